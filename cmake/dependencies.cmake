@@ -1,0 +1,20 @@
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(fmt REQUIRED)
+find_package(gflags REQUIRED)
+find_package(hwy REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(minizip REQUIRED IMPORTED_TARGET minizip)
+
+# Newer releases need their own package files, which older ones, and Debian's, lack.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED)
+endif()
+find_package(glog CONFIG QUIET)
+if(NOT glog_FOUND)
+  pkg_check_modules(glog REQUIRED IMPORTED_TARGET libglog)
+  add_library(glog::glog ALIAS PkgConfig::glog)
+endif()
+
+target_link_libraries(scull_settings INTERFACE fmt::fmt glog::glog protobuf::libprotobuf ZLIB::ZLIB Threads::Threads)

@@ -1,0 +1,45 @@
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+# The hot loops are vectorised by hand, so -O3 would only slow the build.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+find_program(SCULL_CCACHE ccache)
+if(SCULL_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${SCULL_CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${SCULL_CCACHE})
+endif()
+
+if(SCULL_SANITIZE)
+  add_compile_options(-fsanitize=${SCULL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
+  add_link_options(-fsanitize=${SCULL_SANITIZE})
+endif()
+
+add_library(scull_settings INTERFACE)
+target_include_directories(scull_settings INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(scull_settings SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated)
+target_compile_definitions(scull_settings INTERFACE SCULL_VERSION="${PROJECT_VERSION}")
+target_compile_options(scull_settings INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;$<$<BOOL:${SCULL_WERROR}>:-Werror>>"
+  # GCC 12 warns wrongly about std::string and std::variant.
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+
+# Kernels are compiled for AVX-512, AVX2, SSE4 and NEON, and chosen at run time. They keep vectors in arrays, which
+# rules out the targets whose vectors have no fixed size.
+target_compile_definitions(scull_settings INTERFACE
+  "SCULL_KERNEL_TARGETS=(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR)"
+  "HWY_DISABLED_TARGETS=(~SCULL_KERNEL_TARGETS)")
+
+function(scull_glob variable)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
+  set(${variable} ${files} PARENT_SCOPE)
+endfunction()

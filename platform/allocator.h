@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+namespace scull::core {
+
+inline constexpr size_t kCacheLineBytes = 64;
+
+// Hands out memory aligned to a cache line at least. Safe from any thread.
+class Allocator {
+ public:
+  virtual ~Allocator() = default;
+  // Throws an Error when there is not enough.
+  virtual void* Allocate(size_t bytes) = 0;
+  virtual void Free(void* data, size_t bytes) noexcept = 0;
+};
+
+Allocator& HostAllocator();
+
+// Owns one allocation.
+class Memory {
+ public:
+  Memory() = default;
+  explicit Memory(size_t bytes, Allocator& allocator = HostAllocator())
+      : allocator_(&allocator), data_(allocator.Allocate(bytes)), bytes_(bytes) {}
+  ~Memory() {
+    if (data_ != nullptr) allocator_->Free(data_, bytes_);
+  }
+  Memory(Memory&& other) noexcept { *this = std::move(other); }
+  Memory& operator=(Memory&& other) noexcept {
+    std::swap(allocator_, other.allocator_);
+    std::swap(data_, other.data_);
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+
+  // Grows to hold `bytes`, dropping the contents if it has to grow.
+  void Reserve(size_t bytes, Allocator& allocator = HostAllocator()) {
+    if (data_ != nullptr && bytes <= bytes_) return;
+    *this = Memory();  // Freed first, so that the two are never held at once.
+    *this = Memory(bytes, allocator);
+  }
+
+  template <typename T = void>
+  T* data() const {
+    return static_cast<T*>(data_);
+  }
+  size_t bytes() const { return bytes_; }
+
+ private:
+  Allocator* allocator_ = nullptr;
+  void* data_ = nullptr;
+  size_t bytes_ = 0;
+};
+
+}  // namespace scull::core

@@ -1,0 +1,142 @@
+#include "platform/cuda/nvidia/cupti.h"
+
+#include <cupti.h>
+#include <dlfcn.h>
+
+#include <array>
+#include <cstdlib>
+#include <mutex>
+#include <utility>
+
+#include "platform/clock.h"
+#include "platform/cuda/nvidia/cupti_records.h"
+#include "platform/error.h"
+
+namespace scull::core::cupti {
+namespace {
+
+constexpr size_t kBufferBytes = size_t{1} << 20;
+
+// Links to our launches come only with the records of API calls. Plain KERNEL would serialise the GPU.
+constexpr std::array kKinds = {
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET,
+    CUPTI_ACTIVITY_KIND_RUNTIME,           CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION};
+
+void* OpenLibrary() {
+  // The records' layout is that of the header that we were built with.
+  const std::string name = fmt::format("libcupti.so.{}", CUDA_VERSION / 1000);
+  void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
+  Require(library != nullptr, "{} does not load; put its folder on LD_LIBRARY_PATH", name);
+  return library;
+}
+
+void* Find(void* library, const char* name) {
+  void* function = dlsym(library, name);
+  Require(function != nullptr, "this CUPTI has no {}; use the one from the toolkit that built scull", name);
+  return function;
+}
+
+#define SCULL_CUPTI_FUNCTION(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(Find(handle, #name))
+
+struct Library {
+  void* handle = OpenLibrary();
+  SCULL_CUPTI_FUNCTION(cuptiGetResultString);
+  SCULL_CUPTI_FUNCTION(cuptiSubscribe);
+  SCULL_CUPTI_FUNCTION(cuptiUnsubscribe);
+  SCULL_CUPTI_FUNCTION(cuptiActivityRegisterTimestampCallback);
+  SCULL_CUPTI_FUNCTION(cuptiActivityRegisterCallbacks);
+  SCULL_CUPTI_FUNCTION(cuptiActivityEnable);
+  SCULL_CUPTI_FUNCTION(cuptiActivityDisable);
+  SCULL_CUPTI_FUNCTION(cuptiActivityFlushAll);
+  SCULL_CUPTI_FUNCTION(cuptiActivityGetNextRecord);
+  SCULL_CUPTI_FUNCTION(cuptiActivityGetNumDroppedRecords);
+  SCULL_CUPTI_FUNCTION(cuptiActivityPushExternalCorrelationId);
+  SCULL_CUPTI_FUNCTION(cuptiActivityPopExternalCorrelationId);
+
+  CUpti_SubscriberHandle subscriber = nullptr;
+  bool has_our_clock = false;
+  std::mutex records_mutex;  // Never held across a flush, which calls back into us.
+  TraceRecords records;
+};
+
+Library& Cupti() {
+  static auto* const library = new Library;  // CUPTI's threads may call back while the process exits.
+  return *library;
+}
+
+void Check(CUptiResult status, const char* call) {
+  if (status == CUPTI_SUCCESS) return;
+  const char* text = "an unknown error";
+  Cupti().cuptiGetResultString(status, &text);
+  Fail("{} failed with {}", call, text);
+}
+
+uint64_t CUPTIAPI Now() { return TicksToNanoseconds(Ticks()); }
+
+void CUPTIAPI IgnoreCallback(void* /*data*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/,
+                             const void* /*call*/) {}
+
+void CUPTIAPI GiveBuffer(uint8_t** buffer, size_t* size, size_t* most_records) {
+  *buffer = static_cast<uint8_t*>(std::malloc(kBufferBytes));
+  *size = *buffer != nullptr ? kBufferBytes : 0;
+  *most_records = 0;
+}
+
+void CUPTIAPI TakeBuffer(CUcontext context, uint32_t stream, uint8_t* buffer, size_t /*size*/, size_t used) {
+  Library& cupti = Cupti();
+  size_t dropped = 0;
+  cupti.cuptiActivityGetNumDroppedRecords(context, stream, &dropped);  // Reading resets the count.
+  const std::lock_guard lock(cupti.records_mutex);
+  cupti.records.dropped += dropped;
+  for (CUpti_Activity* record = nullptr;
+       used > 0 && cupti.cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;) {
+    Decode(*record, cupti.records);
+  }
+  std::free(buffer);
+}
+
+// cuptiFinalize is left alone: it is known to crash, and to race with the next start.
+void Disable() {
+  for (const CUpti_ActivityKind kind : kKinds) Cupti().cuptiActivityDisable(kind);
+  Cupti().cuptiUnsubscribe(Cupti().subscriber);
+}
+
+}  // namespace
+
+void Start() {
+  Library& cupti = Cupti();
+  // There can be one subscriber, so this is how to learn that another tool is tracing.
+  const CUptiResult status = cupti.cuptiSubscribe(&cupti.subscriber, IgnoreCallback, nullptr);
+  Require(status != CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, "another tool holds CUPTI; run without it");
+  Check(status, "cuptiSubscribe");
+  try {
+    // Once for the process: each further registration corrupts a record.
+    if (!cupti.has_our_clock) Check(cupti.cuptiActivityRegisterTimestampCallback(Now), "registering the clock");
+    cupti.has_our_clock = true;
+    Check(cupti.cuptiActivityRegisterCallbacks(GiveBuffer, TakeBuffer), "cuptiActivityRegisterCallbacks");
+    for (const CUpti_ActivityKind kind : kKinds) Check(cupti.cuptiActivityEnable(kind), "cuptiActivityEnable");
+  } catch (const Error&) {
+    Disable();
+    throw;
+  }
+}
+
+TraceRecords Flush(bool stop) {
+  Library& cupti = Cupti();
+  const CUptiResult status = cupti.cuptiActivityFlushAll(stop ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+  if (stop) Disable();
+  Check(status, "cuptiActivityFlushAll");
+  const std::lock_guard lock(cupti.records_mutex);
+  return std::exchange(cupti.records, {});
+}
+
+void PushLaunch(uint32_t launch) noexcept {
+  Cupti().cuptiActivityPushExternalCorrelationId(kOurCorrelationKind, launch);
+}
+
+void PopLaunch() noexcept {
+  uint64_t popped = 0;
+  Cupti().cuptiActivityPopExternalCorrelationId(kOurCorrelationKind, &popped);
+}
+
+}  // namespace scull::core::cupti

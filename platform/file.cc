@@ -1,0 +1,124 @@
+#include "platform/file.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+#include <vector>
+
+#include "platform/error.h"
+#include "platform/text.h"
+
+namespace scull::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void FailAt(const std::string& path, std::string_view cause) {
+  Fail("{}: cannot be written: {}; choose another path", Printable(path), cause);
+}
+
+bool IsDeviceOrPipe(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_other(path, ignored);
+}
+
+// Renaming over a symbolic link would replace the link, not the file that it names.
+std::string FollowLinks(const std::string& path) {
+  std::error_code error;
+  if (!fs::is_symlink(path, error)) return path;
+  const fs::path target = fs::canonical(path, error);
+  return error ? path : target.string();
+}
+
+}  // namespace
+
+std::string LastSystemError() { return std::generic_category().message(errno); }
+
+FileHandle OpenForReading(const std::string& path) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (error) Fail("{}: cannot be read: {}; check the path", Printable(path), error.message());
+  if (!fs::is_regular_file(status)) {
+    Fail("{}: is {}; name a file", Printable(path), fs::is_directory(status) ? "a folder" : "a pipe or a device");
+  }
+  FileHandle file(std::fopen(path.c_str(), "rbe"));
+  if (!file) Fail("{}: cannot be read: {}; check its permissions", Printable(path), LastSystemError());
+  return file;
+}
+
+std::string ReadFile(const std::string& path, size_t limit) {
+  const FileHandle file = OpenForReading(path);
+  std::string bytes(std::min<size_t>(fs::file_size(path), limit), '\0');
+  bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file.get()));
+  if (std::ferror(file.get()) != 0) Fail("{}: cannot be read: {}; check the disk", Printable(path), LastSystemError());
+  return bytes;
+}
+
+void RequireWritable(const std::string& path) { const AtomicFile trial(path); }
+
+std::string CreateTemporaryFile() {
+  std::error_code error;
+  fs::path folder = fs::temp_directory_path(error);
+  if (error) folder = "/tmp";
+  std::string path = (folder / "scull-XXXXXX").string();
+  const int descriptor = mkstemp(path.data());
+  if (descriptor < 0) {
+    Fail("{}: cannot hold a temporary file: {}; set TMPDIR to another folder", folder.string(), LastSystemError());
+  }
+  close(descriptor);
+  return path;
+}
+
+void MoveFile(const std::string& from, const std::string& to) {
+  AtomicFile target(to);
+  const FileHandle source = OpenForReading(from);
+  std::vector<char> buffer(size_t{1} << 20);
+  while (const size_t count = std::fread(buffer.data(), 1, buffer.size(), source.get())) {
+    target.Write({buffer.data(), count});
+  }
+  if (std::ferror(source.get()) != 0) FailAt(to, LastSystemError());
+  target.Commit();
+  std::remove(from.c_str());
+}
+
+AtomicFile::AtomicFile(const std::string& path) : path_(path), staging_path_(path) {
+  std::error_code error;
+  if (path.empty() || path.back() == '/' || fs::is_directory(path, error)) FailAt(path, "it names a folder");
+  const bool direct = IsDeviceOrPipe(path);
+  if (!direct) {
+    path_ = FollowLinks(path);
+    if (fs::exists(path_, error) && access(path_.c_str(), W_OK) != 0) FailAt(path, LastSystemError());
+    if (error) FailAt(path, error.message());
+    const fs::path folder = fs::path(path_).parent_path();
+    if (!folder.empty()) fs::create_directories(folder, error);
+    if (error) FailAt(path, error.message());
+    static std::atomic<int> serial = 0;
+    staging_path_ = (folder / fmt::format(".scull-{}-{}.partial", getpid(), serial++)).string();
+  }
+  file_.reset(std::fopen(staging_path_.c_str(), direct ? "we" : "wxe"));
+  if (!file_) FailAt(path, LastSystemError());
+}
+
+AtomicFile::~AtomicFile() {
+  if (staging_path_ != path_) std::remove(staging_path_.c_str());
+}
+
+void AtomicFile::Write(std::string_view bytes) {
+  if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) FailToWrite();
+}
+
+void AtomicFile::FailToWrite() const { FailAt(path_, LastSystemError()); }
+
+void AtomicFile::Commit() {
+  if (std::fclose(file_.release()) != 0) FailToWrite();
+  if (staging_path_ == path_) return;
+  if (std::rename(staging_path_.c_str(), path_.c_str()) != 0) FailToWrite();
+  staging_path_ = path_;
+}
+
+}  // namespace scull::core

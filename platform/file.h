@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace scull::core {
+
+struct FileCloser {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using FileHandle = std::unique_ptr<std::FILE, FileCloser>;
+
+// The system's words for `errno`.
+std::string LastSystemError();
+
+// Refuses anything but a regular file, since reading a pipe or a device may never end.
+FileHandle OpenForReading(const std::string& path);
+std::string ReadFile(const std::string& path, size_t limit = SIZE_MAX);
+
+// Makes the folders above `path` and checks that a file can be put there, leaving any file there as it is.
+void RequireWritable(const std::string& path);
+
+// A new, empty file in the system's temporary folder.
+std::string CreateTemporaryFile();
+
+// Puts `from` at `to` in one step, also across file systems.
+void MoveFile(const std::string& from, const std::string& to);
+
+// A file that appears whole on Commit, or not at all. Devices and pipes are written directly.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const std::string& path);
+  ~AtomicFile();
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+
+  // Where the bytes go until Commit, for libraries that open files by name.
+  const std::string& staging_path() const { return staging_path_; }
+  void Write(std::string_view bytes);
+  void Commit();
+  // Throws an Error that names the file and gives the cause in `errno`.
+  [[noreturn]] void FailToWrite() const;
+
+ private:
+  std::string path_;
+  std::string staging_path_;
+  FileHandle file_;
+};
+
+}  // namespace scull::core

@@ -1,0 +1,61 @@
+#include "platform/machine.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <thread>
+
+namespace scull::core {
+namespace {
+
+std::optional<int> QuotaOfFolder(const std::string& folder) {
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(std::ifstream(folder + "/cpu.max") >> quota >> period)) {
+    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  // Rounds down: a spinning worker would spend the fraction and get the whole group throttled.
+  return static_cast<int>(std::max<int64_t>(1, quota / period));
+}
+
+std::string RestOfLine(const char* path, const std::string& marker) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (const size_t at = line.find(marker); at != std::string::npos) return line.substr(at + marker.size());
+  }
+  return "";
+}
+
+}  // namespace
+
+std::optional<int> CpuQuota(const std::string& root, const std::string& group) {
+  std::optional<int> tightest;
+  for (std::string path = group;; path.resize(path.rfind('/'))) {
+    if (const std::optional<int> quota = QuotaOfFolder(root + path)) {
+      tightest = std::min(*quota, tightest.value_or(*quota));
+    }
+    if (path.find('/') == std::string::npos) return tightest;
+  }
+}
+
+int AvailableCpus() {
+  cpu_set_t mask;
+  int cpus = sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask)
+                                                            : static_cast<int>(std::thread::hardware_concurrency());
+  cpus = std::min(cpus, CpuQuota("/sys/fs/cgroup", RestOfLine("/proc/self/cgroup", "0::")).value_or(cpus));
+  cpus = std::min(cpus, CpuQuota("/sys/fs/cgroup/cpu", RestOfLine("/proc/self/cgroup", "cpuacct:")).value_or(cpus));
+  return std::max(cpus, 1);
+}
+
+uint64_t PhysicalMemoryBytes() {
+  static const uint64_t kBytes = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  return kBytes;
+}
+
+std::string CpuModel() { return RestOfLine("/proc/cpuinfo", "model name\t: "); }
+
+}  // namespace scull::core

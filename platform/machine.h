@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace scull::core {
+
+// How many threads can run at once: the affinity mask, capped by the control group's quota.
+int AvailableCpus();
+
+// The tightest CPU quota on `group` and its ancestors under `root`, in whole CPUs. Reads cgroup v2 and v1.
+std::optional<int> CpuQuota(const std::string& root, const std::string& group);
+
+uint64_t PhysicalMemoryBytes();
+std::string CpuModel();
+
+}  // namespace scull::core

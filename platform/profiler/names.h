@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace scull::core::profiler {
+
+using NameId = uint32_t;
+
+// Numbered as EventName.Kind in timeline.proto.
+enum class EventKind { kRange = 0, kOp = 1, kStep = 2 };
+
+struct Name {
+  std::string text;
+  EventKind kind;
+};
+
+// Ids below this mark records that begin no event.
+inline constexpr NameId kFirstNameId = 2;
+
+// The outcome of a kStep event: the run failed, found its plan ready, bound new shapes, or compiled a graph.
+enum class StepKind : uint32_t { kFailed = 0, kSteady = 1, kNewShape = 2, kCold = 3 };
+
+// An id that lasts as long as the process. Once the table holds 64 MiB, new ranges all get one name that says so.
+NameId Intern(std::string_view text, EventKind kind = EventKind::kRange);
+
+Name LookUpName(NameId id);
+
+}  // namespace scull::core::profiler

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string_view>
+
+namespace scull::core::profiler {
+
+// Whose time a report's Total counts: the host's, the device's, or both.
+enum class State { kCpu, kGpu, kAll };
+
+enum class TracerOption {
+  kDefault,      // One event for each planned step.
+  kOpDetail,     // Also its prepare_data, infer_shape and compute.
+  kAllOpDetail,  // The same events, reported for each single op as well as for its type.
+};
+
+enum class SortKey { kFirstEnd, kCalls, kTotal, kMax, kMin, kAverage, kCpuTime, kGpuTime };
+
+// Each takes Paddle's spelling, and throws an Error that lists the choices.
+State ParseState(std::string_view text);
+TracerOption ParseTracerOption(std::string_view text);
+SortKey ParseSortKey(std::string_view text);
+
+const char* Spelling(State state);
+const char* Spelling(TracerOption option);
+const char* Spelling(SortKey key);
+
+}  // namespace scull::core::profiler

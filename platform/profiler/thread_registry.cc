@@ -1,0 +1,42 @@
+#include "platform/profiler/thread_registry.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+namespace scull::core::profiler {
+
+ThreadRegistry& ThreadRegistry::Get() {
+  static auto* const registry = new ThreadRegistry;  // Threads may end after static destructors have run.
+  return *registry;
+}
+
+RecordedThread& ThreadRegistry::AddCurrentThread() {
+  std::array<char, 16> name{};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  const std::lock_guard lock(mutex_);
+  RecordedThread& thread = threads_.emplace_back();
+  thread.serial = ++last_serial_;
+  thread.system_id = gettid();
+  thread.name = name.data();
+  return thread;
+}
+
+void ThreadRegistry::Retire(RecordedThread& thread) {
+  const std::lock_guard lock(mutex_);
+  thread.retired = true;
+  if (!keep_retired_) threads_.remove_if([](const RecordedThread& other) { return other.retired; });
+}
+
+void ThreadRegistry::Visit(bool keep_retired, FunctionRef<void(RecordedThread&)> visit) {
+  const std::lock_guard lock(mutex_);
+  keep_retired_ = keep_retired;
+  for (RecordedThread& thread : threads_) visit(thread);
+  threads_.remove_if([](const RecordedThread& thread) { return thread.retired; });
+}
+
+size_t ThreadRegistry::size() const {
+  const std::lock_guard lock(mutex_);
+  return threads_.size();
+}
+
+}  // namespace scull::core::profiler

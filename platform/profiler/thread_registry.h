@@ -1,0 +1,40 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+#include <string>
+
+#include "platform/function_ref.h"
+#include "platform/profiler/thread_log.h"
+
+namespace scull::core::profiler {
+
+struct RecordedThread {
+  ThreadLog log;
+  uint64_t serial = 0;  // Unlike the system's id, never reused.
+  uint64_t system_id = 0;
+  std::string name;
+  bool retired = false;
+};
+
+// Every thread that has recorded an event. A thread that exits during a recording stays until its log has been read.
+class ThreadRegistry {
+ public:
+  static ThreadRegistry& Get();
+
+  RecordedThread& AddCurrentThread();
+  void Retire(RecordedThread& thread);
+
+  // Visits each thread, then frees the retired ones. `keep_retired` says whether another visit will follow.
+  void Visit(bool keep_retired, FunctionRef<void(RecordedThread&)> visit);
+
+  size_t size() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::list<RecordedThread> threads_;
+  uint64_t last_serial_ = 0;
+  bool keep_retired_ = false;
+};
+
+}  // namespace scull::core::profiler

@@ -1,0 +1,159 @@
+#include "platform/profiler/timeline.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "platform/error.h"
+#include "platform/file.h"
+#include "platform/profiler/timeline_format.h"
+#include "platform/text.h"
+
+namespace scull::core::profiler {
+namespace {
+
+void ReadFileHeader(std::FILE* file, const std::string& path) {
+  std::string magic(kTimelineMagic.size(), '\0');
+  magic.resize(std::fread(magic.data(), 1, magic.size(), file));
+  Require(kTimelineMagic.starts_with(magic),
+          "{}: is not a scull timeline; record one with scull run --profile=FILE or StopProfiler", Printable(path));
+  uint32_t version = 0;
+  Require(std::fread(&version, sizeof(version), 1, file) == 1,
+          "{}: is empty or ends within its header, so it holds no events; record it again", Printable(path));
+  Require(version >= 1 && version <= kTimelineVersion,
+          "{}: is in timeline format {}, and this scull reads up to {}; use a newer scull", Printable(path), version,
+          kTimelineVersion);
+}
+
+bool ReferencesAreValid(const proto::Plan& plan) {
+  const auto is_value = [&](uint32_t index) { return index < static_cast<uint32_t>(plan.values_size()); };
+  const auto is_node = [&](uint32_t index) { return index < static_cast<uint32_t>(plan.nodes_size()); };
+  for (const proto::Plan::Node& node : plan.nodes()) {
+    if (!std::all_of(node.inputs().begin(), node.inputs().end(), is_value)) return false;
+    if (!std::all_of(node.outputs().begin(), node.outputs().end(), is_value)) return false;
+  }
+  return std::all_of(plan.edges().begin(), plan.edges().end(),
+                     [&](const proto::Plan::Edge& edge) { return is_node(edge.from()) && is_node(edge.to()); });
+}
+
+}  // namespace
+
+Timeline::Timeline(std::string path) : path_(std::move(path)) {
+  chunk_count_ = ReadChunks(SIZE_MAX, [this](uint32_t kind, const std::string& payload) {
+    switch (kind) {
+      case proto::CHUNK_DEFINITIONS:
+        return ParseDefinitions(payload);
+      case proto::CHUNK_TOTALS:
+        return totals_.ParseFromString(payload);
+      case proto::CHUNK_DEVICE_ACTIVITY:
+        return device_.MergeFromString(payload);
+      default:
+        return true;
+    }
+  });
+  try {
+    if (!recording_.state().empty()) state_ = ParseState(recording_.state());
+    if (!recording_.tracer_option().empty()) tracer_option_ = ParseTracerOption(recording_.tracer_option());
+    ParseSortKey(totals_.sorted_key());
+  } catch (const Error& error) {
+    Fail("{}: {}", Printable(path_), error.what());
+  }
+}
+
+size_t Timeline::ReadChunks(size_t limit, FunctionRef<bool(uint32_t, const std::string&)> parse) const {
+  const FileHandle file = OpenForReading(path_);
+  const uint64_t file_bytes = std::filesystem::file_size(path_);
+  ReadFileHeader(file.get(), path_);
+  std::string payload;
+  size_t count = 0;
+  for (ChunkHeader header{}; count < limit && std::fread(&header, sizeof(header), 1, file.get()) == 1; ++count) {
+    if (header.size > file_bytes) break;
+    payload.resize(header.size);
+    if (std::fread(payload.data(), 1, payload.size(), file.get()) != payload.size()) break;
+    if (ChunkChecksum(header.kind, payload) != header.checksum) break;
+    if (!parse(header.kind, payload)) {
+      Fail("{}: chunk {} has a good checksum but makes no sense, so scull did not write it; record it again",
+           Printable(path_), count);
+    }
+  }
+  return count;
+}
+
+bool Timeline::ParseDefinitions(const std::string& payload) {
+  proto::Definitions definitions;
+  if (!definitions.ParseFromString(payload)) return false;
+  if (definitions.has_recording()) recording_ = definitions.recording();
+  for (const proto::EventName& name : definitions.names()) names_[name.id()] = name;
+  for (const proto::Definitions::Thread& thread : definitions.threads()) threads_[thread.id()] = thread;
+  for (proto::Plan& plan : *definitions.mutable_plans()) {
+    if (!ReferencesAreValid(plan)) return false;
+    const uint32_t first_node_id = plan.first_node_id();
+    plans_[first_node_id] = std::move(plan);
+  }
+  return true;
+}
+
+PlannedNode Timeline::FindNode(uint32_t id) const {
+  auto after = plans_.upper_bound(id);
+  if (id == 0 || after == plans_.begin()) return {};
+  const proto::Plan& plan = (--after)->second;
+  const uint32_t index = id - plan.first_node_id();
+  if (index >= static_cast<uint32_t>(plan.nodes_size())) return {};
+  return {&plan, &plan.nodes(static_cast<int>(index))};
+}
+
+void Timeline::Replay(EventVisitor& visitor) const {
+  std::map<uint32_t, ThreadCursor> cursors;
+  proto::Events chunk;
+  // Stops where the definitions did, in case the file is still being written.
+  ReadChunks(chunk_count_, [&](uint32_t kind, const std::string& payload) {
+    if (kind != proto::CHUNK_EVENTS) return true;
+    return chunk.ParseFromString(payload) && ReplayChunk(chunk, cursors[chunk.thread()], visitor);
+  });
+  for (auto& [thread, cursor] : cursors) {
+    for (; !cursor.open.empty(); cursor.open.pop_back()) {
+      cursor.open.back().end_ns = std::max(cursor.now_ns, totals_.time_ns());
+      visitor.End(cursor.open.back());
+    }
+  }
+}
+
+bool Timeline::ReplayChunk(const proto::Events& chunk, ThreadCursor& cursor, EventVisitor& visitor) const {
+  const int size = static_cast<int>(chunk.records().size());
+  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(chunk.records().data()), size);
+  cursor.now_ns = std::max(cursor.now_ns, chunk.base_ns());
+  uint32_t last_detail = 0;
+  while (in.CurrentPosition() < size) {
+    uint64_t head = 0;
+    if (!in.ReadVarint64(&head) || __builtin_add_overflow(cursor.now_ns, head >> kTagBits, &cursor.now_ns))
+      return false;
+    const uint64_t tag = head & ((1U << kTagBits) - 1);
+    uint32_t id = 0;
+    if (tag > kEndWithOutcomeTag || (tag != kEndTag && !in.ReadVarint32(&id))) return false;
+    if (tag == kEndTag || tag == kEndWithOutcomeTag) {
+      if (cursor.open.empty()) return false;
+      TimelineEvent& event = cursor.open.back();
+      event.end_ns = cursor.now_ns;
+      event.outcome = id;
+      event.finished = true;
+      visitor.End(event);
+      cursor.open.pop_back();
+      continue;
+    }
+    if (tag == kLaunchTag) {
+      visitor.Launch(chunk.thread(), id, cursor.now_ns);
+      continue;
+    }
+    uint32_t change = 0;
+    const auto name = names_.find(id);
+    if (name == names_.end() || (tag == kBeginWithDetailTag && !in.ReadVarint32(&change))) return false;
+    last_detail += google::protobuf::internal::WireFormatLite::ZigZagDecode32(change);
+    cursor.open.push_back({chunk.thread(), &name->second, tag == kBeginTag ? 0 : last_detail, cursor.now_ns});
+    visitor.Begin(cursor.open.back());
+  }
+  return true;
+}
+
+}  // namespace scull::core::profiler

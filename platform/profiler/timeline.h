@@ -1,0 +1,82 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "platform/function_ref.h"
+#include "platform/profiler/options.h"
+#include "proto/timeline.pb.h"
+
+namespace scull::core::profiler {
+
+struct TimelineEvent {
+  uint32_t thread;
+  const proto::EventName* name;
+  uint32_t node;  // For Timeline::FindNode, or 0.
+  uint64_t start_ns;
+  // These are set at its end. An event that was still open when the timeline ended is cut off there, unfinished.
+  uint64_t end_ns = 0;
+  uint32_t outcome = 0;
+  bool finished = false;
+};
+
+// Receives each thread's events in order, properly nested. Calls for different threads interleave.
+class EventVisitor {
+ public:
+  virtual ~EventVisitor() = default;
+  virtual void Begin(const TimelineEvent& event) = 0;
+  virtual void End(const TimelineEvent& event) = 0;
+  virtual void Launch(uint32_t thread, uint32_t launch, uint64_t time_ns) = 0;
+};
+
+struct PlannedNode {
+  const proto::Plan* plan = nullptr;
+  const proto::Plan::Node* node = nullptr;
+};
+
+// A timeline file. Its definitions are held in memory, and its events are read from the file when asked for.
+// A file that was cut short or damaged gives the whole chunks before that place, and is not complete().
+class Timeline {
+ public:
+  explicit Timeline(std::string path);
+
+  void Replay(EventVisitor& visitor) const;
+
+  bool complete() const { return totals_.stopped(); }
+  State state() const { return state_; }
+  TracerOption tracer_option() const { return tracer_option_; }
+  const proto::Recording& recording() const { return recording_; }
+  const proto::Totals& totals() const { return totals_; }
+  const std::map<uint32_t, proto::Definitions::Thread>& threads() const { return threads_; }
+  const std::map<uint32_t, proto::Plan>& plans() const { return plans_; }
+  const proto::DeviceActivities& device() const { return device_; }
+
+  // Null members if the timeline does not describe that node.
+  PlannedNode FindNode(uint32_t id) const;
+
+ private:
+  struct ThreadCursor {
+    std::vector<TimelineEvent> open;
+    uint64_t now_ns = 0;
+  };
+
+  // Returns how many whole chunks there were, up to `limit`.
+  size_t ReadChunks(size_t limit, FunctionRef<bool(uint32_t kind, const std::string& payload)> parse) const;
+  bool ParseDefinitions(const std::string& payload);
+  bool ReplayChunk(const proto::Events& chunk, ThreadCursor& cursor, EventVisitor& visitor) const;
+
+  std::string path_;
+  size_t chunk_count_ = 0;
+  State state_ = State::kCpu;
+  TracerOption tracer_option_ = TracerOption::kDefault;
+  proto::Recording recording_;
+  proto::Totals totals_;
+  std::unordered_map<uint32_t, proto::EventName> names_;
+  std::map<uint32_t, proto::Definitions::Thread> threads_;
+  std::map<uint32_t, proto::Plan> plans_;  // By first node id.
+  proto::DeviceActivities device_;
+};
+
+}  // namespace scull::core::profiler

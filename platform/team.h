@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+#include "platform/function_ref.h"
+#include "platform/thread_pool.h"
+
+namespace scull::core {
+
+// Work under this is not worth another thread: the hand-off and the moved cache lines cost as much.
+inline constexpr double kSmallestSharedNs = 2500;
+
+// The threads that one run may use: the pool's workers, and the run's caller whenever it has nothing else to do.
+class Team {
+ public:
+  Team() = default;  // The calling thread alone.
+  explicit Team(ThreadPool& pool) : pool_(&pool), threads_(pool.threads()) {}
+
+  int threads() const { return threads_; }
+
+  // Calls body(begin, end) on pieces of [0, count), given a rough time for one item. The pieces depend only on the
+  // arguments and the thread budget, never on who is idle. If pieces throw, the first one's error is rethrown.
+  void ParallelFor(int64_t count, double item_ns, FunctionRef<void(int64_t, int64_t)> body);
+
+  // How many pieces ParallelFor would make.
+  int64_t Pieces(int64_t count, double item_ns) const;
+
+  // Offers `job` to idle threads, and returns how many of the `wanted` it found.
+  int Recruit(Job& job, int wanted);
+
+  // For the run's caller: does `job`, then helps the others with their loops until all have left it.
+  void Lead(Job& job);
+
+ private:
+  void WithdrawOffers(Job& job);
+
+  ThreadPool* pool_ = nullptr;
+  int threads_ = 1;
+  Mailbox leader_;
+};
+
+}  // namespace scull::core

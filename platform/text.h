@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace scull::core {
+
+// The length of the well-formed UTF-8 character that `text` starts with, or 0.
+size_t Utf8Length(std::string_view text);
+
+// Spells control characters and invalid UTF-8 as \xNN, so that a user's text cannot steer a terminal.
+std::string Printable(std::string_view text);
+std::string Quote(std::string_view text);
+
+// "a", "b" and so on, with a count in place of the names past `limit`.
+std::string QuoteAll(const std::vector<std::string>& names, size_t limit = 8);
+
+std::string Join(const std::vector<std::string>& parts, std::string_view separator);
+
+// Empty parts are left out.
+std::vector<std::string> Split(std::string_view text, char separator);
+
+std::string FormatBytes(double bytes);
+
+// "1 op", "2 ops".
+std::string Count(uint64_t count, std::string_view noun);
+
+}  // namespace scull::core

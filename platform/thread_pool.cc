@@ -1,0 +1,133 @@
+#include "platform/thread_pool.h"
+
+#include <pthread.h>
+
+#include <map>
+#include <system_error>
+
+#include "platform/clock.h"
+#include "platform/error.h"
+
+namespace scull::core {
+namespace {
+
+constexpr int kSpinsBeforeYielding = 256;
+// Waking a parked thread takes 20 to 60 us, and steps often follow each other closely.
+constexpr int64_t kPatienceNs = 300'000;
+
+thread_local int current_seat = 0;
+
+size_t WorkerCount(int threads) {
+  Require(threads >= 1 && threads <= kMaxThreads, "cannot run on {} threads; ask for 1 to {}", threads, kMaxThreads);
+  return threads - 1;
+}
+
+}  // namespace
+
+bool Mailbox::Offer(Job& job) {
+  if (slot_.load(std::memory_order_relaxed) != nullptr) return false;
+  job.helpers_.fetch_add(1, std::memory_order_relaxed);  // First, or the helper could leave before it is counted.
+  void* idle = nullptr;
+  if (!slot_.compare_exchange_strong(idle, &job)) {
+    job.helpers_.fetch_sub(1, std::memory_order_release);
+    return false;
+  }
+  // Sequentially consistent with SleepUnless: either we see the sleeper, or it sees the offer.
+  if (sleeping_.load()) Wake();
+  return true;
+}
+
+void Mailbox::Withdraw(Job& job) {
+  void* offered = &job;
+  if (slot_.load(std::memory_order_relaxed) == offered && slot_.compare_exchange_strong(offered, nullptr)) {
+    job.helpers_.fetch_sub(1, std::memory_order_release);
+  }
+}
+
+void Mailbox::Wake() {
+  {
+    const std::lock_guard lock(mutex_);
+    sleeping_.store(false);
+  }
+  woken_.notify_one();
+}
+
+bool Mailbox::ServeOffer() {
+  void* offered = slot_.load(std::memory_order_relaxed);
+  if (offered == nullptr || !slot_.compare_exchange_strong(offered, this)) return false;
+  Job& job = *static_cast<Job*>(offered);
+  job.Work();
+  Open();  // Before leaving, so that the job's owner finds us idle for its next one.
+  job.helpers_.fetch_sub(1, std::memory_order_release);  // The job may be gone after this.
+  return true;
+}
+
+void Mailbox::SleepUnless(const std::atomic<bool>& stopping) {
+  std::unique_lock lock(mutex_);
+  sleeping_.store(true);
+  // Once woken we stay up even if the offer was withdrawn meanwhile, since more are likely to follow.
+  if (slot_.load() == nullptr && !stopping.load()) woken_.wait(lock, [this] { return !sleeping_.load(); });
+  sleeping_.store(false);
+}
+
+void Backoff::Pause() {
+  if (++spins_ < kSpinsBeforeYielding) {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+    return;
+  }
+  spins_ = 0;
+  std::this_thread::yield();
+  const int64_t now = SteadyNanoseconds();
+  if (first_yield_ns_ == 0) first_yield_ns_ = now;
+  tired_ = now - first_yield_ns_ > kPatienceNs;
+}
+
+ThreadPool::ThreadPool(int threads) : mailboxes_(WorkerCount(threads)) {
+  try {
+    for (int seat = 1; seat < threads; ++seat) {
+      mailboxes_[seat - 1].Open();
+      workers_.emplace_back([this, seat] { WorkerLoop(seat); });
+    }
+  } catch (const std::system_error& error) {
+    StopWorkers();
+    Fail("cannot start {} threads: {}; ask for fewer", threads, error.what());
+  }
+}
+
+std::shared_ptr<ThreadPool> ThreadPool::Shared(int threads) {
+  static std::mutex mutex;
+  static std::map<int, std::weak_ptr<ThreadPool>> pools;
+  const std::lock_guard lock(mutex);
+  std::shared_ptr<ThreadPool> pool = pools[threads].lock();
+  if (!pool) pools[threads] = pool = std::make_shared<ThreadPool>(threads);
+  return pool;
+}
+
+int ThreadPool::CurrentSeat() { return current_seat; }
+
+void ThreadPool::WorkerLoop(int seat) {
+  current_seat = seat;
+  pthread_setname_np(pthread_self(), fmt::format("scull-{}", seat).c_str());
+  Mailbox& mailbox = mailboxes_[seat - 1];
+  Backoff backoff;
+  while (!stopping_.load(std::memory_order_relaxed)) {
+    if (mailbox.ServeOffer()) {
+      backoff = Backoff();
+    } else if (backoff.tired()) {
+      mailbox.SleepUnless(stopping_);
+      backoff = Backoff();
+    } else {
+      backoff.Pause();
+    }
+  }
+}
+
+void ThreadPool::StopWorkers() {
+  stopping_.store(true);
+  for (Mailbox& mailbox : mailboxes_) mailbox.Wake();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+}  // namespace scull::core
