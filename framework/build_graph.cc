@@ -1,0 +1,135 @@
+#include "framework/build_graph.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "platform/error.h"
+#include "platform/text.h"
+
+namespace scull::core {
+namespace {
+
+// Sizes are not checked: PaddleOCR feeds other sizes than its models declare.
+void CheckFeed(const Program& program, const std::vector<std::string>& inputs, const std::string& name,
+               const TensorType& type) {
+  const VarDesc* var = program.FindVar(name);
+  const std::string path = Printable(program.path);
+  if (var == nullptr || !(var->is_feed || std::ranges::find(inputs, name) != inputs.end())) {
+    Fail("{}: has no input called {}; its inputs are {}", path, Quote(name), QuoteAll(inputs));
+  }
+  if (!var->dtype) Fail("{}: the input {} is {}, which cannot be fed", path, Quote(name), var->unsupported);
+  if (type.dtype != *var->dtype || type.shape.rank() != var->shape.rank()) {
+    Fail("{}: the feed {} is {} but the program declares {}; give it that type and number of dimensions", path,
+         Quote(name), type.ToString(), TensorType{*var->dtype, var->shape}.ToString());
+  }
+}
+
+class GraphBuilder {
+ public:
+  GraphBuilder(const std::shared_ptr<const Program>& program, const OpRegistry& registry, Scope& scope)
+      : registry_(registry), scope_(scope), graph_{.program = program} {}
+
+  void AddFeed(const std::string& name, const TensorType& type, int position) {
+    if (newest_.contains(name)) Fail("{}: {} is fed twice; feed it once", Printable(graph_.program->path), Quote(name));
+    newest_[name] = graph_.AddValue({.name = name, .kind = ValueKind::kFeed, .sample = type, .position = position});
+  }
+
+  void AddOp(const OpDesc& op, int index) {
+    Node node(registry_.Get(op.type), op.attrs);
+    node.origins = {index};
+    if (op.attrs.Int("op_role", 0) == kLossGradientRole) node.name = "Scale LossGrad";
+    for (const auto& [slot, names] : op.inputs) {
+      for (const std::string& name : names) node.inputs[node.def->InputSlot(slot)].push_back(Read(name));
+    }
+    for (const auto& [slot, names] : op.outputs) {
+      const int position = node.def->OutputSlot(slot);
+      if (position < 0) continue;
+      for (const std::string& name : names) node.outputs[position].push_back(Write(name));
+    }
+    graph_.nodes.push_back(std::move(node));
+  }
+
+  void AddFetch(const std::string& name, int position) {
+    const Program& program = *graph_.program;
+    if (!newest_.contains(name) && program.FindVar(name) == nullptr) {
+      Fail("{}: has no variable called {} to fetch; scull inspect --format=pbtxt lists them (by default it fetches {})",
+           Printable(program.path), Quote(name), QuoteAll(program.DefaultFetches()));
+    }
+    const ValueId source = Read(name);
+    const ValueId result = graph_.AddValue({.name = name, .kind = ValueKind::kResult, .position = position});
+    graph_.nodes.push_back(UnaryNode(registry_.Get("fetch"), source, result));
+    graph_.nodes.back().name = "Fetch";
+  }
+
+  Graph Finish() { return std::move(graph_); }
+
+ private:
+  Variable* FindState(const std::string& name) {
+    const VarDesc* var = graph_.program->FindVar(name);
+    return (var != nullptr && var->persistable) || name == kRandomEngineName ? &scope_.FindOrAdd(name) : nullptr;
+  }
+
+  ValueId Read(const std::string& name) {
+    if (const auto found = newest_.find(name); found != newest_.end()) return found->second;
+    Value value{.name = name, .kind = ValueKind::kMissing, .variable = FindState(name)};
+    if (value.variable != nullptr && value.variable->has_value()) {
+      value.kind = ValueKind::kState;
+      value.sample = value.variable->type();
+    }
+    return newest_[name] = graph_.AddValue(std::move(value));
+  }
+
+  ValueId Write(const std::string& name) {
+    Variable* variable = FindState(name);
+    const ValueKind kind = variable != nullptr ? ValueKind::kState : ValueKind::kTemporary;
+    return newest_[name] = graph_.AddValue({.name = name, .kind = kind, .variable = variable});
+  }
+
+  const OpRegistry& registry_;
+  Scope& scope_;
+  Graph graph_;
+  std::unordered_map<std::string, ValueId> newest_;
+};
+
+}  // namespace
+
+Graph BuildGraph(const Request& request, std::span<const TensorView> feeds, const OpRegistry& registry, Scope& scope) {
+  const Program& program = *request.program;
+  GraphBuilder builder(request.program, registry, scope);
+  const std::vector<std::string> inputs = program.InputNames();
+  for (int i = 0; i < std::ssize(feeds); ++i) {
+    CheckFeed(program, inputs, request.feeds[i], feeds[i].type);
+    builder.AddFeed(request.feeds[i], feeds[i].type, i);
+  }
+  const std::vector<OpDesc>& ops = program.blocks[0].ops;
+  for (int i = 0; i < std::ssize(ops); ++i) {
+    if (!ops[i].IsFeedOrFetch()) builder.AddOp(ops[i], i);
+  }
+  for (int i = 0; i < std::ssize(request.fetches); ++i) builder.AddFetch(request.fetches[i], i);
+  return builder.Finish();
+}
+
+void RequireInputsPresent(const Graph& graph) {
+  const std::vector<std::string> inputs = graph.program->InputNames();
+  std::vector<std::string> feeds;
+  std::vector<std::string> parameters;
+  std::vector<std::string> others;
+  const std::vector<std::vector<int>> consumers = graph.Consumers();
+  for (size_t id = 0; id < graph.values.size(); ++id) {
+    const Value& value = graph.values[id];
+    if (value.kind != ValueKind::kMissing || consumers[id].empty()) continue;
+    const bool is_input = std::ranges::find(inputs, value.name) != inputs.end();
+    (value.variable != nullptr ? parameters : is_input ? feeds : others).push_back(value.name);
+  }
+  const std::string path = Printable(graph.program->path);
+  if (!parameters.empty()) {
+    Fail("{}: no value for the persistable {}; load its parameters (--params) or run its startup program (--startup)",
+         path, QuoteAll(parameters, 4));
+  }
+  if (!feeds.empty()) Fail("{}: no feed for {}; add each to the feed under that name", path, QuoteAll(feeds));
+  if (!others.empty()) {
+    Fail("{}: no op gives a value to {} here; fetch something else, or export the model again", path, QuoteAll(others));
+  }
+}
+
+}  // namespace scull::core

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+
+#include "framework/graph.h"
+#include "framework/op_registry.h"
+#include "framework/scope.h"
+
+namespace scull::core {
+
+// What a caller wants of a program whose ops have been resolved.
+struct Request {
+  std::shared_ptr<const Program> program;
+  std::vector<std::string> feeds;
+  std::vector<std::string> fetches;
+
+  bool operator==(const Request&) const = default;
+};
+
+// Block 0 op for op, with a node for each fetch. Only feeds and the state's first versions have their types yet.
+// The caller holds the scope's exclusive lock.
+Graph BuildGraph(const Request& request, std::span<const TensorView> feeds, const OpRegistry& registry, Scope& scope);
+
+// Throws if a node takes a value that is neither fed, written nor in the scope.
+void RequireInputsPresent(const Graph& graph);
+
+}  // namespace scull::core

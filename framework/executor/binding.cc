@@ -1,0 +1,73 @@
+#include "framework/executor/binding.h"
+
+#include <algorithm>
+
+#include "framework/op_context.h"
+
+namespace scull::core {
+namespace {
+
+std::atomic<uint64_t> last_serial = 0;
+
+void RequireCompiledRanks(const Graph& graph, const std::vector<TensorType>& types) {
+  for (size_t value = 0; value < types.size(); ++value) {
+    const TensorType& sample = graph.values[value].sample;
+    Require(types[value].dtype == sample.dtype && types[value].shape.rank() == sample.shape.rank(),
+            "the graph was compiled for other ranks or types");
+  }
+}
+
+}  // namespace
+
+Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<const TensorView> feeds,
+                 const BindOptions& options)
+    : serial(++last_serial), compiled(std::move(compiled_graph)) {
+  for (const TensorView& feed : feeds) feed_types.push_back(feed.type);
+  for (const Value& value : compiled->graph.values) {
+    if (value.kind != ValueKind::kFeed) continue;
+    const TensorType& fed = feed_types[value.position];
+    Require(fed.dtype == value.sample.dtype && fed.shape.rank() == value.sample.shape.rank(),
+            "the graph was compiled for other feeds");
+  }
+  inferred = InferTypes(compiled->graph, feeds);
+  RequireCompiledRanks(compiled->graph, inferred.types);
+
+  const Dependencies& dependencies = compiled->dependencies;
+  for (const StateUse& state : compiled->states) {
+    size_t& largest = state_bytes.emplace_back(0);
+    if (state.buffer < 0) continue;
+    for (const ValueId value : dependencies.buffers[state.buffer].values) {
+      largest = std::max(largest, inferred.types[value].bytes());
+    }
+  }
+
+  std::vector<double> node_ns(compiled->steps.size());
+  for (int node = 0; node < std::ssize(node_ns); ++node) node_ns[node] = EstimateNs(CostOf(node));
+  const bool parallel = options.scheduling == Scheduling::kByCost
+                            ? IsWorthRunningInParallel(node_ns, dependencies.edges, options.threads)
+                            : options.scheduling == Scheduling::kParallel;
+  if (options.plan_memory) memory = PlanMemory(*compiled, inferred.types, parallel ? node_ns : std::span<double>());
+  if (!parallel) return;
+  std::vector<Edge> edges = dependencies.edges;
+  if (memory) edges.insert(edges.end(), memory->reuse_edges.begin(), memory->reuse_edges.end());
+  // A reuse often follows a path that is there already, and each edge costs an atomic step.
+  const auto ends = [](const Edge& edge) { return std::pair(edge.to, edge.from); };
+  std::ranges::sort(edges, {}, ends);
+  edges.erase(std::ranges::unique(edges, {}, ends).begin(), edges.end());
+  schedule.emplace(node_ns, edges);
+}
+
+bool Binding::Fits(std::span<const TensorView> feeds) const {
+  return std::ranges::equal(feeds, feed_types, {}, &TensorView::type);
+}
+
+Cost Binding::CostOf(int node) const {
+  return OpContext(compiled->graph.nodes[node], inferred.types.data(), inferred.plans[node]).EstimateCost();
+}
+
+size_t Binding::bytes() const {
+  constexpr size_t kTypicalNodeBytes = 384;  // Its plan, offsets and edges.
+  return sizeof(*this) + inferred.types.size() * sizeof(TensorType) + inferred.plans.size() * kTypicalNodeBytes;
+}
+
+}  // namespace scull::core

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "framework/executor/compiled_graph.h"
+#include "framework/executor/memory_plan.h"
+#include "framework/executor/schedule.h"
+#include "framework/infer_types.h"
+
+namespace scull::core {
+
+enum class Scheduling {
+  kByCost,
+  kInOrder,   // Nodes run one by one in program order, each on all threads.
+  kParallel,  // Nodes run as soon as their edges allow.
+};
+
+struct BindOptions {
+  int threads = 1;
+  Scheduling scheduling = Scheduling::kByCost;
+  bool plan_memory = true;
+};
+
+// All that follows from a compiled graph and its feeds' shapes. Runs share it, and do not change it.
+struct Binding {
+  // Throws if the graph cannot take these feeds.
+  Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<const TensorView> feeds,
+          const BindOptions& options);
+
+  bool Fits(std::span<const TensorView> feeds) const;
+  Cost CostOf(int node) const;
+  // Roughly what it holds.
+  size_t bytes() const;
+
+  const uint64_t serial;  // Unlike its address, never reused.
+  const std::shared_ptr<const CompiledGraph> compiled;
+  std::vector<TensorType> feed_types;
+  InferredTypes inferred;
+  std::vector<size_t> state_bytes;   // For each of the graph's states, the size of its largest version.
+  std::optional<MemoryPlan> memory;  // Without one, buffers come from a pool and go back after their last user.
+  std::optional<Schedule> schedule;  // Without one, nodes run in order.
+
+  // The serial of the recording that has this plan, above the id that it gave the first node.
+  mutable std::atomic<uint64_t> recorded_as = 0;
+};
+
+}  // namespace scull::core

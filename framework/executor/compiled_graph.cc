@@ -1,0 +1,121 @@
+#include "framework/executor/compiled_graph.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "framework/infer_types.h"
+#include "framework/op_context.h"
+
+namespace scull::core {
+namespace {
+
+// A node with its attributes, its values and their edges, as measured on image models.
+constexpr size_t kTypicalNodeBytes = 4096;
+
+void FindStates(CompiledGraph& compiled) {
+  const Graph& graph = compiled.graph;
+  std::unordered_map<const Variable*, size_t> index_of;
+  const auto use = [&](ValueId value, bool writes) {
+    Variable* variable = graph.values[value].variable;
+    if (variable == nullptr) return;
+    const auto [entry, is_new] = index_of.try_emplace(variable, compiled.states.size());
+    if (is_new) compiled.states.push_back({variable, -1, writes ? -1 : value, -1});
+    StateUse& state = compiled.states[entry->second];
+    state.buffer = std::max(state.buffer, compiled.dependencies.buffer_of[value]);
+    if (writes) state.final = value;
+    compiled.writes_state |= writes;
+  };
+  for (const Node& node : graph.nodes) {
+    node.ForEachInput([&](ValueId value) { use(value, false); });
+    node.ForEachOutput([&](ValueId value) { use(value, true); });
+  }
+}
+
+void SharePackedWeights(CompiledGraph& compiled) {
+  std::unordered_map<const Variable*, bool> is_constant;
+  for (const StateUse& state : compiled.states) is_constant[state.variable] = state.final < 0;
+  for (size_t index = 0; index < compiled.steps.size(); ++index) {
+    if (compiled.steps[index].pack == nullptr) continue;
+    const Node& node = compiled.graph.nodes[index];
+    auto weights = std::make_unique<PackedWeights>();
+    size_t bytes = 0;
+    for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+      if (!node.def->inputs[slot].Is(kWeight)) continue;
+      for (const ValueId value : node.inputs[slot]) {
+        weights->sources.push_back(compiled.graph.values[value].variable);
+        bytes += compiled.graph.values[value].sample.bytes();
+      }
+    }
+    if (!std::ranges::all_of(weights->sources, [&](const Variable* source) { return is_constant[source]; })) continue;
+    compiled.steps[index].shared_weights = std::move(weights);
+    compiled.bytes += bytes;
+  }
+}
+
+void ChooseKernels(CompiledGraph& compiled, DeviceKind device) {
+  std::vector<TensorType> types;
+  types.reserve(compiled.graph.values.size());
+  for (const Value& value : compiled.graph.values) types.push_back(value.sample);
+  const std::any no_plan;
+  for (const Node& node : compiled.graph.nodes) {
+    const Kernel* kernel = node.def->FindKernel(device, OpContext(node, types.data(), no_plan).KernelDtype());
+    if (kernel == nullptr) compiled.graph.FailAt(node, "this op has no kernel on this device; use the CPU", types);
+    compiled.steps.push_back(
+        {.run = kernel->run, .pack = kernel->pack, .name = profiler::Intern(node.name, profiler::EventKind::kOp)});
+  }
+}
+
+void IndexBuffers(CompiledGraph& compiled) {
+  compiled.results.resize(compiled.request.fetches.size());
+  for (int index = 0; index < std::ssize(compiled.dependencies.buffers); ++index) {
+    const Buffer& buffer = compiled.dependencies.buffers[index];
+    if (buffer.kind == ValueKind::kFeed) compiled.feed_buffers.push_back(index);
+    if (buffer.kind == ValueKind::kResult) {
+      compiled.results[compiled.graph.values[buffer.values[0]].position] = buffer.values[0];
+    }
+    if (buffer.kind != ValueKind::kTemporary) continue;
+    for (const int user : buffer.users) compiled.steps[user].temporaries.push_back(index);
+  }
+}
+
+}  // namespace
+
+bool CompiledGraph::FitsState() const {
+  return std::ranges::all_of(states, [this](const StateUse& state) {
+    return state.initial < 0 || state.variable->type() == graph.values[state.initial].sample;
+  });
+}
+
+Graph BuildCheckedGraph(const Request& request, std::span<const TensorView> feeds, const OpRegistry& registry,
+                        Scope& scope, const PassSet& passes) {
+  Graph graph = BuildGraph(request, feeds, registry, scope);
+  if (passes.remove_dead_code) RemoveDeadCode(graph);
+  RequireInputsPresent(graph);
+  InferSamples(graph, feeds);
+  return graph;
+}
+
+std::unique_ptr<CompiledGraph> Compile(const Request& request, std::span<const TensorView> feeds,
+                                       const OpRegistry& registry, Scope& scope, const PassSet& passes,
+                                       DeviceKind device) {
+  auto compiled = std::make_unique<CompiledGraph>();
+  compiled->request = request;
+  Graph& graph = compiled->graph = BuildCheckedGraph(request, feeds, registry, scope, passes);
+  if (device == DeviceKind::kGpu) {
+    PlaceOnGpu(graph, registry);
+  } else {
+    if (passes.fuse_convolution) FuseConvolution(graph);
+    AssignLayouts(graph, registry);
+  }
+  ProtectState(graph, registry);
+
+  compiled->dependencies = FindDependencies(graph);
+  compiled->bytes = graph.nodes.size() * kTypicalNodeBytes;
+  ChooseKernels(*compiled, device);
+  IndexBuffers(*compiled);
+  FindStates(*compiled);
+  SharePackedWeights(*compiled);
+  return compiled;
+}
+
+}  // namespace scull::core

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "framework/build_graph.h"
+#include "framework/executor/dependencies.h"
+#include "framework/passes/passes.h"
+#include "platform/profiler/names.h"
+
+namespace scull::core {
+
+// A node's weights as its kernel wants them, shared by every binding and every thread.
+struct PackedWeights {
+  std::vector<const Variable*> sources;
+  std::mutex mutex;                 // Held while packing.
+  std::atomic<uint64_t> stamp = 0;  // The sum of the sources' write counters when they were packed.
+  Memory memory;
+};
+
+// What running a node takes, beyond its shapes.
+struct Step {
+  KernelFunction run = nullptr;
+  PackFunction pack = nullptr;
+  // Null if there is nothing to pack, or if the weights can change during a run and so are packed in each.
+  std::unique_ptr<PackedWeights> shared_weights;
+  profiler::NameId name = 0;
+  std::vector<int> temporaries;  // The temporary buffers that it uses.
+};
+
+struct StateUse {
+  Variable* variable;
+  int buffer;       // -1 if only its shape is used.
+  ValueId initial;  // The version that a run finds, or -1 if it reads none.
+  ValueId final;    // The version that a run leaves, or -1 if it writes none.
+};
+
+// All that follows from a program, the fetches, and the feeds' names, ranks and types.
+struct CompiledGraph {
+  Request request;
+  Graph graph;
+  Dependencies dependencies;
+  std::vector<Step> steps;  // By node.
+  std::vector<StateUse> states;
+  std::vector<ValueId> results;  // In the order of the fetches.
+  std::vector<int> feed_buffers;
+  bool writes_state = false;
+  size_t bytes = 0;  // Roughly what it holds, packed weights included.
+
+  // Whether the state still has the types that this was compiled for.
+  bool FitsState() const;
+};
+
+// The graph as written, less its dead code if the passes say so, with its samples inferred.
+// Every error that can be known before a run is thrown here. The caller holds the scope's exclusive lock.
+Graph BuildCheckedGraph(const Request& request, std::span<const TensorView> feeds, const OpRegistry& registry,
+                        Scope& scope, const PassSet& passes);
+
+std::unique_ptr<CompiledGraph> Compile(const Request& request, std::span<const TensorView> feeds,
+                                       const OpRegistry& registry, Scope& scope, const PassSet& passes,
+                                       DeviceKind device);
+
+}  // namespace scull::core

@@ -1,0 +1,177 @@
+#include "framework/executor/executor.h"
+
+#include <glog/logging.h>
+
+#include "framework/executor/parallel_run.h"
+#include "framework/executor/record_plan.h"
+#include "platform/machine.h"
+#include "platform/profiler/event.h"
+#include "platform/text.h"
+
+namespace scull::core {
+namespace {
+
+constexpr size_t kHostPoolLimitBytes = size_t{512} << 20;
+
+DeviceKind KindOf(const ExecutorOptions& options) { return options.device ? DeviceKind::kGpu : DeviceKind::kCpu; }
+
+}  // namespace
+
+// One call of Run, with the locks and the workspace that it holds.
+class Executor::ActiveRun {
+ public:
+  ActiveRun(Executor& executor, const Request& request, std::span<const TensorView> feeds)
+      : executor_(executor),
+        scope_(executor.scope_),
+        device_(executor.options_.device.get()),
+        request_(request),
+        feeds_(feeds),
+        reading_(scope_.mutex()),
+        writing_(scope_.mutex(), std::defer_lock) {}
+
+  ~ActiveRun() {
+    if (!workspace_) return;
+    workspace_->ReleaseAllBuffers();
+    const std::lock_guard lock(executor_.workspaces_mutex_);
+    executor_.idle_workspaces_.push_back(std::move(workspace_));
+  }
+
+  void Prepare(std::vector<Tensor>& results) {
+    static const profiler::NameId kPrepare = profiler::Intern("FastThreadedSSAGraphExecutorPrepare");
+    const profiler::Event event(kPrepare);
+    FindPlan();
+    // Runs that only read share the scope. The state may change while the lock is traded, hence the second look.
+    if (!binding_ || binding_->compiled->writes_state || !StateIsReady()) {
+      const uint64_t epoch = scope_.type_epoch();
+      reading_.unlock();
+      writing_.lock();
+      if (!binding_ || scope_.type_epoch() != epoch) FindPlan();
+      if (!binding_) CompilePlan();
+    }
+    try {
+      if (writing_) MakeStateReady();
+      if (device_ != nullptr) queueing_ = device_->Lock();
+      TakeWorkspace();
+      workspace_->Bind(*binding_, feeds_, results);
+    } catch (const Error& error) {
+      Fail("{}: {}", Printable(request_.program->path), error.what());
+    }
+    if (event.begun()) first_node_id_ = RecordPlan(*binding_, device_, executor_.threads());
+  }
+
+  void Execute() {
+    const CompiledGraph& compiled = *binding_->compiled;
+    for (const StateUse& state : compiled.states) {
+      if (state.final >= 0) state.variable->MarkWritten(device_);
+    }
+    StepRunner runner(*binding_, *workspace_, device_, first_node_id_);
+    if (binding_->schedule) {
+      RunInParallel(*binding_->schedule, runner, *workspace_);
+    } else {
+      for (int node = 0; node < std::ssize(compiled.steps); ++node) runner.Run(node);
+    }
+    // A fetch has waited for the device already.
+    if (device_ != nullptr && compiled.results.empty()) device_->Synchronize();
+    for (const StateUse& state : compiled.states) {
+      if (state.final >= 0) scope_.SetType(*state.variable, binding_->inferred.types[state.final]);
+    }
+  }
+
+  profiler::StepKind kind() const { return kind_; }
+
+ private:
+  void FindPlan() {
+    binding_ = executor_.plans_.FindBinding(request_, feeds_, scope_);
+    if (binding_) return;
+    for (std::shared_ptr<const CompiledGraph>& compiled : executor_.plans_.FindGraphs(request_)) {
+      try {
+        return Bind(std::move(compiled), profiler::StepKind::kNewShape);
+      } catch (const Error&) {
+        // Either a pass assumed something that these shapes break, or the feeds are wrong. Compiling afresh settles
+        // which, and words the error in terms of the ops as they were written.
+      }
+    }
+  }
+
+  void CompilePlan() {
+    const ExecutorOptions& options = executor_.options_;
+    Bind(Compile(request_, feeds_, executor_.registry_, scope_, options.passes, KindOf(options)),
+         profiler::StepKind::kCold);
+  }
+
+  void Bind(std::shared_ptr<const CompiledGraph> compiled, profiler::StepKind kind) {
+    const ExecutorOptions& options = executor_.options_;
+    const BindOptions bind_options{.threads = executor_.threads(),
+                                   .scheduling = device_ != nullptr ? Scheduling::kInOrder : options.scheduling,
+                                   .plan_memory = options.passes.plan_memory};
+    binding_ = std::make_shared<Binding>(std::move(compiled), feeds_, bind_options);
+    executor_.plans_.Add(binding_);
+    kind_ = kind;
+  }
+
+  bool StateIsReady() const {
+    const std::vector<StateUse>& states = binding_->compiled->states;
+    for (size_t i = 0; i < states.size(); ++i) {
+      if (!states[i].variable->IsReadyOn(device_, binding_->state_bytes[i])) return false;
+    }
+    return true;
+  }
+
+  void MakeStateReady() {
+    const std::vector<StateUse>& states = binding_->compiled->states;
+    for (size_t i = 0; i < states.size(); ++i) {
+      states[i].variable->MakeReadyOn(executor_.options_.device, binding_->state_bytes[i]);
+    }
+  }
+
+  void TakeWorkspace() {
+    const std::lock_guard lock(executor_.workspaces_mutex_);
+    if (executor_.idle_workspaces_.empty()) {
+      Allocator& pool = device_ != nullptr ? device_->allocator() : executor_.host_pool_;
+      workspace_ = std::make_unique<Workspace>(*executor_.threads_, device_, pool);
+    } else {
+      workspace_ = std::move(executor_.idle_workspaces_.back());
+      executor_.idle_workspaces_.pop_back();
+    }
+  }
+
+  Executor& executor_;
+  Scope& scope_;
+  Device* const device_;
+  const Request& request_;
+  const std::span<const TensorView> feeds_;
+  std::shared_lock<FairSharedMutex> reading_;
+  std::unique_lock<FairSharedMutex> writing_;
+  std::unique_lock<std::mutex> queueing_;
+  std::shared_ptr<const Binding> binding_;
+  std::unique_ptr<Workspace> workspace_;
+  profiler::StepKind kind_ = profiler::StepKind::kSteady;
+  uint32_t first_node_id_ = 0;
+};
+
+Executor::Executor(const OpRegistry& registry, Scope& scope, ExecutorOptions options)
+    : registry_(registry),
+      scope_(scope),
+      options_(std::move(options)),
+      threads_(ThreadPool::Shared(options_.threads != 0 ? options_.threads : AvailableCpus())),
+      host_pool_(HostAllocator(), kHostPoolLimitBytes),
+      plans_(options_.cache_limits) {}
+
+void Executor::Run(const Request& request, std::span<const TensorView> feeds, std::vector<Tensor>& results) {
+  CHECK_EQ(feeds.size(), request.feeds.size());
+  static const profiler::NameId kStep = profiler::Intern("step", profiler::EventKind::kStep);
+  profiler::Event step(kStep);
+  ActiveRun run(*this, request, feeds);
+  run.Prepare(results);
+  run.Execute();
+  step.set_outcome(static_cast<uint32_t>(run.kind()));
+}
+
+void Executor::Check(const Request& request, std::span<const TensorView> feeds) {
+  CHECK_EQ(feeds.size(), request.feeds.size());
+  const std::unique_lock lock(scope_.mutex());
+  Graph graph = BuildCheckedGraph(request, feeds, registry_, scope_, options_.passes);
+  if (options_.device) PlaceOnGpu(graph, registry_);
+}
+
+}  // namespace scull::core

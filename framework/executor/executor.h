@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "framework/executor/plan_cache.h"
+#include "framework/executor/workspace.h"
+#include "platform/caching_allocator.h"
+
+namespace scull::core {
+
+struct ExecutorOptions {
+  int threads = 0;  // 0 for as many as the process may use.
+  PassSet passes;
+  Scheduling scheduling = Scheduling::kByCost;
+  std::shared_ptr<Device> device;  // Null for the CPU.
+  PlanCacheLimits cache_limits;
+};
+
+// Runs programs on the state in one scope. Any number of threads may call it at once.
+class Executor {
+ public:
+  // The registry and the scope must outlive it.
+  Executor(const OpRegistry& registry, Scope& scope, ExecutorOptions options = {});
+
+  // `feeds` are in the order of the request's, and `results` come in the order of its fetches. Tensors already in
+  // `results` are reused. After an error the executor stays usable, and state that was already updated stays so.
+  void Run(const Request& request, std::span<const TensorView> feeds, std::vector<Tensor>& results);
+
+  // Throws whatever Run would throw before it computes anything, and keeps nothing.
+  void Check(const Request& request, std::span<const TensorView> feeds);
+
+  int threads() const { return threads_->threads(); }
+  size_t cached_plan_bytes() const { return plans_.bytes(); }
+
+ private:
+  class ActiveRun;
+
+  const OpRegistry& registry_;
+  Scope& scope_;
+  const ExecutorOptions options_;
+  const std::shared_ptr<ThreadPool> threads_;
+  CachingAllocator host_pool_;
+  PlanCache plans_;
+  std::mutex workspaces_mutex_;
+  std::vector<std::unique_ptr<Workspace>> idle_workspaces_;
+};
+
+}  // namespace scull::core

@@ -1,0 +1,114 @@
+#include "framework/infer_types.h"
+
+#include <set>
+
+#include "framework/op_context.h"
+#include "platform/team.h"
+#include "platform/text.h"
+
+namespace scull::core {
+namespace {
+
+class Inference {
+ public:
+  Inference(const Graph& graph, std::span<const TensorView> feeds) : graph_(graph) {
+    result_.types.reserve(graph.values.size());
+    for (const Value& value : graph.values) {
+      result_.types.push_back(value.kind == ValueKind::kFeed ? feeds[value.position].type : value.sample);
+    }
+    result_.plans.resize(graph.nodes.size());
+  }
+
+  InferredTypes Run() {
+    for (size_t index = 0; index < graph_.nodes.size(); ++index) {
+      try {
+        InferNode(graph_.nodes[index], result_.plans[index]);
+      } catch (const Error& error) {
+        graph_.FailAt(graph_.nodes[index], error.what(), result_.types);
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  void InferNode(const Node& node, std::any& plan) {
+    CheckInputDtypes(node);
+    const auto source = [this](ValueId value) -> const void* { return Evaluate(value); };
+    const auto sink = [this](ValueId value, DataType dtype, const Shape& shape) {
+      TensorType& type = result_.types[value];
+      Require(type.layout == Layout::kPlain || shape.rank() == 4, "the output's rank has changed");
+      type.dtype = dtype;
+      type.shape = shape;
+      type.RequireValid();
+    };
+    ShapeContext ctx(node, result_.types.data(), plan, source, sink);
+    node.def->infer_shape(ctx);
+    const DataType dtype = ctx.KernelDtype();
+    Require(node.def->FindKernel(DeviceKind::kCpu, dtype) != nullptr,
+            "this op is not supported on {}; export the model in float32", NameOf(dtype));
+  }
+
+  void CheckInputDtypes(const Node& node) const {
+    const TensorType* first = nullptr;
+    for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+      if (node.def->inputs[slot].Is(kAnyType)) continue;
+      for (const ValueId value : node.inputs[slot]) {
+        if (first == nullptr) first = &result_.types[value];
+        Require(result_.types[value].dtype == first->dtype, "{} is {} but the first input is {}; they must be the same",
+                node.def->inputs[slot].name, NameOf(result_.types[value].dtype), NameOf(first->dtype));
+      }
+    }
+  }
+
+  // Runs the nodes that `target` depends on, which must start from shapes and constants alone.
+  const void* Evaluate(ValueId target) {
+    if (producers_.empty()) {
+      producers_ = graph_.Producers();
+      data_.resize(graph_.values.size());
+    }
+    std::set<int> needed;
+    for (std::vector<ValueId> stack = {target}; !stack.empty();) {
+      const ValueId value = stack.back();
+      stack.pop_back();
+      if (data_[value] != nullptr) continue;
+      if (producers_[value] < 0) {
+        Fail("a size depends on the data in {}, which is not supported; compute it from shapes and constants",
+             Quote(graph_.values[value].name));
+      }
+      if (!needed.insert(producers_[value]).second) continue;
+      graph_.nodes[producers_[value]].ForEachRead([&](ValueId input) { stack.push_back(input); });
+    }
+    for (const int index : needed) RunOnHost(graph_.nodes[index], result_.plans[index]);
+    return data_[target];
+  }
+
+  void RunOnHost(const Node& node, const std::any& plan) {
+    node.ForEachOutput(
+        [&](ValueId value) { data_[value] = (result_.sizes[value] = Memory(result_.types[value].bytes())).data(); });
+    Team alone;
+    const KernelContext::Place place{.team = &alone};
+    const OpContext op(node, result_.types.data(), plan);
+    const Kernel& kernel = *node.def->FindKernel(DeviceKind::kCpu, op.KernelDtype());
+    Memory packed;
+    if (kernel.pack != nullptr) kernel.pack(KernelContext(op, data_.data(), place), packed);
+    kernel.run(KernelContext(op, data_.data(), place, packed.data()));
+  }
+
+  const Graph& graph_;
+  InferredTypes result_;
+  std::vector<int> producers_;
+  std::vector<void*> data_;
+};
+
+}  // namespace
+
+InferredTypes InferTypes(const Graph& graph, std::span<const TensorView> feeds) {
+  return Inference(graph, feeds).Run();
+}
+
+void InferSamples(Graph& graph, std::span<const TensorView> feeds) {
+  const std::vector<TensorType> types = InferTypes(graph, feeds).types;
+  for (size_t value = 0; value < types.size(); ++value) graph.values[value].sample = types[value];
+}
+
+}  // namespace scull::core

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <any>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "framework/graph.h"
+
+namespace scull::core {
+
+struct InferredTypes {
+  std::vector<TensorType> types;  // By value.
+  std::vector<std::any> plans;    // By node.
+  // The small tensors that shapes were computed from, evaluated on the host.
+  std::unordered_map<ValueId, Memory> sizes;
+};
+
+// Runs every node's shape rule for these feeds. Layouts are taken from the values' samples.
+InferredTypes InferTypes(const Graph& graph, std::span<const TensorView> feeds);
+
+// The same, keeping the result as the values' samples.
+void InferSamples(Graph& graph, std::span<const TensorView> feeds);
+
+}  // namespace scull::core

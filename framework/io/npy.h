@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "framework/tensor.h"
+#include "platform/function_ref.h"
+
+namespace scull::core {
+
+// Reads one array of `size` bytes through `read`, which fills its buffer or throws. Any byte order and either memory
+// order will do. Errors do not name the file.
+Tensor ParseNpy(uint64_t size, FunctionRef<void(void* out, size_t bytes)> read);
+
+Tensor ReadNpy(const std::string& path);
+
+// What precedes the data of such an array.
+std::string NpyHeader(const TensorType& type);
+
+}  // namespace scull::core

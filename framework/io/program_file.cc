@@ -1,0 +1,125 @@
+#include "framework/io/program_file.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+
+#include <cctype>
+#include <climits>
+
+#include "framework/io/file_kind.h"
+#include "framework/io/program_from_proto.h"
+#include "platform/error.h"
+#include "platform/file.h"
+#include "platform/text.h"
+
+namespace scull::core {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+// The first block's tag and length, then its index, 0.
+bool LooksBinary(std::string_view head) {
+  if (!head.starts_with('\x0a')) return false;
+  size_t at = 1;
+  while (at < head.size() && (head[at] & 0x80) != 0) ++at;
+  return at < head.size() && head.substr(at + 1).starts_with(std::string_view("\x08\x00", 2));
+}
+
+std::string_view WithoutByteOrderMark(std::string_view text) {
+  return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
+}
+
+bool LooksTextual(std::string_view head) {
+  const auto skip_to = [&](size_t at) { head.remove_prefix(std::min(at, head.size())); };
+  head = WithoutByteOrderMark(head);
+  for (skip_to(head.find_first_not_of(" \t\r\n")); head.starts_with('#'); skip_to(head.find_first_not_of(" \t\r\n"))) {
+    skip_to(head.find('\n'));
+  }
+  const size_t word = std::min(head.find_first_of(" \t\r\n:{"), head.size());
+  if (head.substr(0, word) != "blocks" && head.substr(0, word) != "version") return false;
+  skip_to(head.find_first_not_of(" \t\r\n:", word));
+  return head.starts_with('{');
+}
+
+// Paddle 3 renamed these and kept their numbers, so only the text format can tell.
+std::string WithPaddle2Names(std::string_view text) {
+  static const std::map<std::string_view, std::string_view> kRenames = {{"DENSE_TENSOR", "LOD_TENSOR"},
+                                                                        {"DENSE_TENSOR_ARRAY", "LOD_TENSOR_ARRAY"},
+                                                                        {"dense_tensor", "lod_tensor"},
+                                                                        {"legacy_lod_level", "lod_level"}};
+  const auto in_word = [&](size_t at) {
+    return std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_';
+  };
+  std::string out;
+  while (!text.empty()) {
+    size_t end = 1;
+    if (text[0] == '"' || text[0] == '\'') {
+      while (end < text.size() && text[end] != text[0]) end += text[end] == '\\' ? 2 : 1;
+      ++end;
+    } else if (text[0] == '#') {
+      end = text.find('\n');
+    } else if (in_word(0)) {
+      while (end < text.size() && in_word(end)) ++end;
+    }
+    const std::string_view token = text.substr(0, end);
+    const auto renamed = kRenames.find(token);
+    out += renamed == kRenames.end() ? token : renamed->second;
+    text.remove_prefix(token.size());
+  }
+  return out;
+}
+
+class FirstSyntaxError final : public google::protobuf::io::ErrorCollector {
+ public:
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(int line, int column, absl::string_view message) override {
+#else
+  void AddError(int line, int column, const std::string& message) override {
+#endif
+    if (text.empty()) text = fmt::format("line {}, column {}: {}", line + 1, column + 1, Printable(message));
+  }
+
+  std::string text;
+};
+
+void ParseProto(std::string_view bytes, const std::string& path, proto::ProgramDesc& desc) {
+  Require(bytes.size() <= INT_MAX, "{}: is over 2 GiB, which no program is; name the program's file", Printable(path));
+  if (LooksBinary(bytes)) {
+    Require(desc.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
+            "{}: starts as a Paddle program but is truncated or damaged ({} bytes); copy or export it again",
+            Printable(path), bytes.size());
+    return;
+  }
+  if (!LooksTextual(bytes)) {
+    Fail("{}: is {}, not a Paddle program; name a .pdmodel, __model__ or .pbtxt file, or its folder", Printable(path),
+         DescribeContent(bytes));
+  }
+  FirstSyntaxError error;
+  google::protobuf::TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  if (!parser.ParseFromString(WithPaddle2Names(WithoutByteOrderMark(bytes)), &desc)) {
+    Fail("{}, {} Correct the text there, or copy the file again if it is truncated", Printable(path), error.text);
+  }
+}
+
+}  // namespace
+
+bool LooksLikeProgram(std::string_view head) { return LooksBinary(head) || LooksTextual(head); }
+
+Program ParseProgram(std::string_view bytes, const std::string& path) {
+  proto::ProgramDesc desc;
+  ParseProto(bytes, path, desc);
+  return ProgramFromProto(desc, path);
+}
+
+Program ReadProgram(const std::string& path) { return ParseProgram(ReadFile(path), path); }
+
+std::string ProgramFileAsText(const std::string& path) {
+  proto::ProgramDesc desc;
+  ParseProto(ReadFile(path), path, desc);
+  std::string text;
+  google::protobuf::TextFormat::PrintToString(desc, &text);
+  return text;
+}
+
+}  // namespace scull::core

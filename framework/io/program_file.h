@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "framework/program.h"
+
+namespace scull::core {
+
+// Whether a file that starts with `head` is a ProgramDesc, binary or text.
+bool LooksLikeProgram(std::string_view head);
+
+// `path` is for messages.
+Program ParseProgram(std::string_view bytes, const std::string& path);
+Program ReadProgram(const std::string& path);
+
+// The whole file in Protobuf's text format.
+std::string ProgramFileAsText(const std::string& path);
+
+}  // namespace scull::core

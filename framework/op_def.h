@@ -1,0 +1,102 @@
+#pragma once
+
+#include <any>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "framework/program.h"
+#include "framework/tensor.h"
+#include "platform/device.h"
+
+namespace scull::core {
+
+class KernelContext;
+class OpContext;
+class ShapeContext;
+
+enum SlotFlags : unsigned {
+  kOptional = 1,
+  kList = 2,
+  kAnyType = 4,                        // Exempt from the rule that every input has the type of the first.
+  kShapeOnly = 8,                      // The kernel does not read the data, so it need not be kept or waited for.
+  kWeight = 16,                        // Read by the kernel's `pack` alone.
+  kImage = 32,                         // Subject to the op's LayoutRule. Other slots are always plain.
+  kSizes = kOptional | kAnyType | 64,  // Read by the shape rule, so it must be computable from shapes and constants.
+};
+
+struct SlotDef {
+  std::string name;
+  unsigned flags = 0;
+
+  SlotDef(const char* slot_name, unsigned slot_flags = 0) : name(slot_name), flags(slot_flags) {}
+  bool Is(unsigned wanted) const { return (flags & wanted) == wanted; }
+};
+
+// The layout of the kImage slots.
+enum class LayoutRule {
+  kPlain,
+  kChannelsLast,
+  kFollowInputs,  // Channels-last if any input is, and then all of rank 4 are.
+  kAnyToPlain,    // Inputs come as they are, and outputs are plain.
+};
+
+// The kernel works if this output is in the memory of this input.
+struct InPlace {
+  int input;
+  int output;
+  bool broadcasts = false;  // If so, the output may be the larger, and the pair holds only where they are alike.
+};
+
+struct Cost {
+  int64_t flops = 0;
+  int64_t bytes = 0;
+};
+
+using KernelFunction = void (*)(const KernelContext& ctx);
+using PackFunction = void (*)(const KernelContext& ctx, Memory& packed);
+
+struct Kernel {
+  DeviceKind device = DeviceKind::kCpu;
+  std::optional<DataType> dtype = DataType::kFloat32;  // Of the first input, or else output. Unset for any type.
+  KernelFunction run = nullptr;
+  // Rearranges the kWeight inputs, whenever they have changed. It may not depend on the other inputs' shapes.
+  PackFunction pack = nullptr;
+};
+
+// All that scull knows of an op. Contexts name slots by their position in `inputs` and `outputs`.
+struct OpDef {
+  std::string type;
+  std::string doc;
+  std::vector<SlotDef> inputs;
+  std::vector<SlotDef> outputs;
+
+  // Rewrites an op as loaded, so that what follows needs no knowledge of Paddle's releases.
+  void (*resolve)(OpDesc& op, Release release) = nullptr;
+  // Checks the attributes, and returns what the contexts' params() give.
+  std::any (*parse)(const Attributes& attrs) = nullptr;
+  void (*infer_shape)(ShapeContext& ctx) = nullptr;
+  // By default, one for each element of the first output. Bytes are those of the operands.
+  int64_t (*flops)(const OpContext& ctx) = nullptr;
+  // By default kFollowInputs, which is moot without kImage slots.
+  LayoutRule (*layout)(const std::any& params) = nullptr;
+
+  // The op that gives the gradients. Its slots are named after ours, with "@GRAD" added for gradients.
+  std::string gradient;
+  std::vector<InPlace> in_place;
+  bool is_view = false;      // The first output holds the same bytes as the first input.
+  bool is_transfer = false;  // Moves data in or out of the program, and so has no phases.
+
+  std::vector<Kernel> kernels;
+
+  // -1 if there is no such slot.
+  int InputSlot(std::string_view name) const;
+  int OutputSlot(std::string_view name) const;
+  const Kernel* FindKernel(DeviceKind device, DataType dtype) const;
+};
+
+inline int64_t NoFlops(const OpContext& /*ctx*/) { return 0; }
+// For counts that are products of sizes, which absurd shapes could take past int64.
+inline int64_t FlopsOf(double count) { return static_cast<int64_t>(std::min(count, 0x1p60)); }
+
+}  // namespace scull::core

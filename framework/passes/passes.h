@@ -1,0 +1,36 @@
+// Rewrites of a graph. Each keeps the nodes in a valid order, and the `origins` of whatever it merges.
+#pragma once
+
+#include <string_view>
+
+#include "framework/graph.h"
+#include "framework/op_registry.h"
+
+namespace scull::core {
+
+// The passes that can be switched off. Those that make a graph runnable always run.
+struct PassSet {
+  bool remove_dead_code = true;
+  bool fuse_convolution = true;
+  bool plan_memory = true;  // Runs for each binding: see executor/memory_plan.h.
+
+  // "all", "none", or names with commas between.
+  static PassSet Parse(std::string_view text);
+};
+
+// Drops nodes, and optional outputs, that neither a fetch nor the state depends on.
+void RemoveDeadCode(Graph& graph);
+
+// Folds a bias, a batch norm, a residual sum and an activation into the convolution that they follow.
+void FuseConvolution(Graph& graph);
+
+// Gives each value the layout that its kernels want, and inserts the conversions.
+void AssignLayouts(Graph& graph, const OpRegistry& registry);
+
+// Inserts the copies of the feeds to the GPU. Throws if any node has no kernel there.
+void PlaceOnGpu(Graph& graph, const OpRegistry& registry);
+
+// Where an op would overwrite state that it is still reading, makes it write to a temporary that is then copied.
+void ProtectState(Graph& graph, const OpRegistry& registry);
+
+}  // namespace scull::core

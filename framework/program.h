@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "framework/attributes.h"
+#include "framework/shape.h"
+
+namespace scull::core {
+
+// The Paddle releases whose answers differ for the same op and attributes.
+enum class Release { k1_8, k2_6, k3_3 };
+
+// Values of the `op_role` attribute.
+inline constexpr int64_t kLossRole = 256;
+inline constexpr int64_t kLossGradientRole = 257;
+
+struct VarDesc {
+  bool persistable = false;
+  bool is_feed = false;  // Paddle's need_check_feed.
+  // Set for dense tensors of a type that scull has; otherwise `unsupported` says what this is.
+  std::optional<DataType> dtype;
+  std::string unsupported;
+  bool is_stored = false;  // Whether parameter files hold it.
+  Shape shape;             // -1 where unknown.
+};
+
+// Variables by slot. Empty slots and Paddle's @EMPTY@ are left out.
+using Arguments = std::map<std::string, std::vector<std::string>, std::less<>>;
+
+struct OpDesc {
+  std::string type;
+  Arguments inputs;
+  Arguments outputs;
+  Attributes attrs;
+  std::string name_scope;
+  std::string source_line;  // Of the script that made the op, if the file has it.
+
+  bool IsFeedOrFetch() const { return type == "feed" || type == "fetch"; }
+};
+
+struct Block {
+  std::map<std::string, VarDesc, std::less<>> vars;
+  std::vector<OpDesc> ops;
+};
+
+struct Program {
+  std::string path;     // For messages.
+  int64_t version = 0;  // As stamped: major * 1,000,000 + minor * 1,000 + patch, or 0.
+  std::vector<Block> blocks;
+
+  Release StampedRelease() const;
+  const VarDesc* FindVar(std::string_view name) const;
+
+  // The targets of the feed ops in their order, and then whatever else the ops read that nothing provides.
+  std::vector<std::string> InputNames() const;
+  // The sources of the fetch ops in their order. Without any, the loss: the output of the op with that role, or of
+  // the last op if no op has a role beyond the forward pass. Empty for a program that only sets state.
+  std::vector<std::string> DefaultFetches() const;
+
+  // "mlp.pbtxt, block 0, op 3 (mul)".
+  std::string Locate(int block, int op_index) const;
+};
+
+}  // namespace scull::core

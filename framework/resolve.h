@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "framework/op_registry.h"
+#include "framework/program.h"
+
+namespace scull::core {
+
+// Fixes each op's meaning as that of `release`, and checks its slots and attributes.
+// Returns a line for each kind of thing that scull cannot run, with how often and where it first occurs.
+std::vector<std::string> ResolveOps(Program& program, Release release, const OpRegistry& registry);
+
+// The same, but throws an Error that lists them all.
+void ResolveOpsOrFail(Program& program, Release release, const OpRegistry& registry);
+
+}  // namespace scull::core

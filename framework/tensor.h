@@ -1,0 +1,72 @@
+#pragma once
+
+#include <string>
+
+#include "framework/data_type.h"
+#include "framework/shape.h"
+#include "platform/allocator.h"
+
+namespace scull::core {
+
+enum class Layout : uint8_t {
+  kPlain,         // Row-major in the logical shape, as Paddle has it.
+  kChannelsLast,  // The logical shape is [N, C, H, W], and memory is ordered N, H, W, C.
+};
+
+struct TensorType {
+  DataType dtype = DataType::kFloat32;
+  Shape shape;
+  Layout layout = Layout::kPlain;
+
+  size_t bytes() const { return shape.numel() * SizeOf(dtype); }
+  // In elements, for each logical axis.
+  Shape Strides() const;
+  // Throws unless every size is known and no product of sizes can overflow.
+  void RequireValid() const;
+  // "float32[64, 128]".
+  std::string ToString() const;
+  bool operator==(const TensorType&) const = default;
+};
+
+// Host memory that someone else owns.
+struct TensorView {
+  TensorType type;
+  const void* data = nullptr;
+};
+
+// Host memory of its own, in the plain layout.
+class Tensor {
+ public:
+  Tensor() = default;
+  // The contents start uninitialised.
+  Tensor(DataType dtype, const Shape& shape) { Reset({dtype, shape}); }
+  explicit Tensor(const TensorView& source);
+
+  // Keeps its memory if that is large enough.
+  void Reset(const TensorType& type);
+
+  const TensorType& type() const { return type_; }
+  DataType dtype() const { return type_.dtype; }
+  const Shape& shape() const { return type_.shape; }
+  TensorView view() const { return {type_, memory_.data()}; }
+
+  template <typename T = void>
+  T* data() {
+    return memory_.data<T>();
+  }
+  template <typename T = void>
+  const T* data() const {
+    return memory_.data<T>();
+  }
+
+ private:
+  TensorType type_{.shape = {0}};
+  Memory memory_;
+};
+
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
+}  // namespace scull::core
