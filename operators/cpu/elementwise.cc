@@ -1,0 +1,135 @@
+#include "operators/cpu/elementwise.h"
+
+#include "operators/cpu/parallel.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "operators/cpu/elementwise.cc"
+#include <hwy/foreach_target.h>
+
+#include "operators/cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace scull::core::HWY_NAMESPACE {
+namespace {
+
+template <BinaryOp Op>
+HWY_INLINE Vec Combine(Vec x, Vec y) {
+  return Op == BinaryOp::kAdd ? hn::Add(x, y) : hn::Mul(x, y);
+}
+
+template <typename At>
+HWY_INLINE Vec Gather(const At& at, const float* row, int64_t stride, int64_t columns) {
+  float lanes[kLanes] = {};
+  for (int64_t i = 0; i < std::min<int64_t>(kLanes, columns - at.index); ++i) lanes[i] = row[(at.index + i) * stride];
+  return hn::LoadU(Floats(), lanes);
+}
+
+template <BinaryOp Op>
+void CombineRows(int64_t rows, int64_t columns, StridedRows x, StridedRows y, float* out) {
+  if (x.column_stride != 1) std::swap(x, y);  // Both ops commute.
+  for (int64_t r = 0; r < rows; ++r, out += columns, x.data += x.row_stride, y.data += y.row_stride) {
+    if (x.column_stride == 1 && y.column_stride == 1) {
+      ForEachVector(columns, [&](auto at) HWY_ATTR { at.Store(Combine<Op>(at.Load(x.data), at.Load(y.data)), out); });
+    } else if (x.column_stride == 1 && y.column_stride == 0) {
+      const Vec repeated = Splat(*y.data);
+      ForEachVector(columns, [&](auto at) HWY_ATTR { at.Store(Combine<Op>(at.Load(x.data), repeated), out); });
+    } else if (x.column_stride == 0 && y.column_stride == 0) {
+      const Vec repeated = Combine<Op>(Splat(*x.data), Splat(*y.data));
+      ForEachVector(columns, [&](auto at) HWY_ATTR { at.Store(repeated, out); });
+    } else {
+      ForEachVector(columns, [&](auto at) HWY_ATTR {
+        at.Store(
+            Combine<Op>(Gather(at, x.data, x.column_stride, columns), Gather(at, y.data, y.column_stride, columns)),
+            out);
+      });
+    }
+  }
+}
+
+}  // namespace
+
+void BinaryRows(BinaryOp op, int64_t rows, int64_t columns, StridedRows x, StridedRows y, float* out) {
+  (op == BinaryOp::kAdd ? CombineRows<BinaryOp::kAdd> : CombineRows<BinaryOp::kMultiply>)(rows, columns, x, y, out);
+}
+
+void RampElements(const Ramp& shared_ramp, int64_t count, const float* in, float* out) {
+  const Ramp ramp = shared_ramp;  // A copy that no store can alias.
+  ForEachVector(count, [&](auto at) HWY_ATTR {
+    Vec x = at.Load(in);
+    ApplyRamp<1>(Floats(), ramp, &x);
+    at.Store(x, out);
+  });
+}
+
+void AccumulateRows(int64_t rows, int64_t columns, const float* in, int64_t in_stride, float* out, int64_t out_stride) {
+  for (int64_t r = 0; r < rows; ++r) {
+    const float* from = in + r * in_stride;
+    float* to = out + r * out_stride;
+    ForEachVector(columns, [&](auto at) HWY_ATTR { at.Store(hn::Add(at.Load(to), at.Load(from)), to); });
+  }
+}
+
+void ScaleAndShift(int64_t rows, int64_t columns, const float* scale, const float* bias, bool by_row, const float* in,
+                   float* out) {
+  for (int64_t r = 0; r < rows; ++r, in += columns, out += columns) {
+    if (by_row) {
+      const Vec row_scale = Splat(scale[r]);
+      const Vec row_bias = Splat(bias[r]);
+      ForEachVector(columns, [&](auto at) HWY_ATTR { at.Store(hn::MulAdd(at.Load(in), row_scale, row_bias), out); });
+    } else {
+      ForEachVector(columns,
+                    [&](auto at) HWY_ATTR { at.Store(hn::MulAdd(at.Load(in), at.Load(scale), at.Load(bias)), out); });
+    }
+  }
+}
+
+}  // namespace scull::core::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace scull::core {
+
+HWY_EXPORT(BinaryRows);
+HWY_EXPORT(RampElements);
+HWY_EXPORT(AccumulateRows);
+HWY_EXPORT(ScaleAndShift);
+
+void ApplyBinary(Team& team, BinaryOp op, const Broadcast& loop, const float* x, const float* y, float* out) {
+  const int last = loop.sizes.rank() - 1;
+  const int64_t columns = loop.sizes[last];
+  // Pieces are cut by element, so each is the end of a row, runs of whole rows, and the start of a row.
+  ParallelForElements(team, loop.sizes.numel(), kStreamedElementNs, [&](int64_t begin, int64_t end) {
+    while (begin < end) {
+      StridedRows x_rows{x, loop.x_strides[last - 1], loop.x_strides[last]};
+      StridedRows y_rows{y, loop.y_strides[last - 1], loop.y_strides[last]};
+      Shape index = loop.sizes;
+      int64_t rest = begin;
+      for (int axis = last; axis >= 0; rest /= loop.sizes[axis--]) {
+        index[axis] = rest % loop.sizes[axis];
+        x_rows.data += index[axis] * loop.x_strides[axis];
+        y_rows.data += index[axis] * loop.y_strides[axis];
+      }
+      const int64_t width = std::min(columns - index[last], end - begin);
+      const int64_t rows =
+          width < columns ? 1 : std::min(loop.sizes[last - 1] - index[last - 1], (end - begin) / columns);
+      HWY_DYNAMIC_DISPATCH(BinaryRows)(op, rows, width, x_rows, y_rows, out + begin);
+      begin += rows * width;
+    }
+  });
+}
+
+void ApplyRamp(const Ramp& ramp, int64_t count, const float* in, float* out) {
+  HWY_DYNAMIC_DISPATCH(RampElements)(ramp, count, in, out);
+}
+
+void AccumulateRows(int64_t rows, int64_t columns, const float* in, int64_t in_stride, float* out, int64_t out_stride) {
+  HWY_DYNAMIC_DISPATCH(AccumulateRows)(rows, columns, in, in_stride, out, out_stride);
+}
+
+void ScaleAndShift(int64_t rows, int64_t columns, const float* scale, const float* bias, bool by_row, const float* in,
+                   float* out) {
+  HWY_DYNAMIC_DISPATCH(ScaleAndShift)(rows, columns, scale, bias, by_row, in, out);
+}
+
+}  // namespace scull::core
+#endif

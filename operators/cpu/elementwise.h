@@ -1,0 +1,29 @@
+// The loops that element-wise ops share. An output may be in the memory of an input of its own shape.
+#pragma once
+
+#include "framework/ramp.h"
+#include "operators/broadcast.h"
+#include "platform/team.h"
+
+namespace scull::core {
+
+enum class BinaryOp { kAdd, kMultiply };
+
+// The last two axes of one operand of a Broadcast.
+struct StridedRows {
+  const float* data;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+void ApplyBinary(Team& team, BinaryOp op, const Broadcast& loop, const float* x, const float* y, float* out);
+
+// These run on the calling thread.
+void ApplyRamp(const Ramp& ramp, int64_t count, const float* in, float* out);
+void AccumulateRows(int64_t rows, int64_t columns, const float* in, int64_t in_stride, float* out, int64_t out_stride);
+
+// out = in * scale + bias, with a scale and bias for each column, or for each row if `by_row`.
+void ScaleAndShift(int64_t rows, int64_t columns, const float* scale, const float* bias, bool by_row, const float* in,
+                   float* out);
+
+}  // namespace scull::core

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "operators/cpu/gemm_kernel.h"
+#include "platform/team.h"
+
+namespace scull::core {
+
+struct GemmPiece {
+  int64_t first_row;
+  int64_t rows;
+  int64_t first_panel;
+  int64_t end_panel;
+};
+
+// Cuts a product into cache-sized blocks of rows and shares them out: by rows, or by panels where the weights
+// outweigh the rows.
+void ForEachGemmPiece(Team& team, int64_t rows, const PanelLayout& layout,
+                      FunctionRef<void(const GemmPiece&)> multiply);
+
+// A row-major matrix, or its transpose.
+struct Matrix {
+  const float* data;
+  bool transposed = false;
+};
+
+// out[m, n] = alpha * a[m, k] * b[k, n].
+void Gemm(Team& team, int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float alpha, float* out);
+
+// Packs b[k, n] on all threads, and multiplies by it once it is.
+void PackMatrix(Team& team, Matrix b, float alpha, const PanelLayout& layout, float* packed);
+void GemmPacked(Team& team, int64_t m, Matrix a, const PanelLayout& layout, const float* packed, float* out);
+
+}  // namespace scull::core

@@ -1,0 +1,210 @@
+#include "operators/cpu/gemm_kernel.h"
+
+#include <algorithm>
+
+#include "platform/arithmetic.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "operators/cpu/gemm_kernel.cc"
+#include <hwy/foreach_target.h>
+
+#include "operators/cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace scull::core::HWY_NAMESPACE {
+namespace {
+
+constexpr bool kHas32Registers = kLanes == 16 || HWY_ARCH_ARM_A64;
+HWY_ALIGN constexpr float kNoBias[3 * kLanes] = {};
+
+// One panel's part of a block.
+struct PanelWork {
+  const GemmBlock& block;
+  const float* bias;
+  const float* weights;
+  int64_t run;  // Floats in each tap.
+  int64_t first_column;
+  int64_t last_lanes;  // How many lanes of the last vector are real columns.
+};
+
+template <int Rows, int Vectors>
+HWY_INLINE void Finish(const PanelWork& work, int64_t row, Vec* sums) {
+  const Floats d;
+  const GemmBlock& block = work.block;
+  const int64_t stride = block.out_stride;
+  const int64_t start = row * stride + work.first_column;
+  const bool whole = work.last_lanes == kLanes;
+  if (block.residual != nullptr) {
+    SCULL_UNROLL_FULLY
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      const float* from = block.residual + start + i / Vectors * stride + i % Vectors * kLanes;
+      sums[i] =
+          hn::Add(sums[i], whole || i % Vectors < Vectors - 1 ? hn::LoadU(d, from) : LoadFirst(from, work.last_lanes));
+    }
+  }
+  if (block.ramp != nullptr) ApplyRamp<Rows * Vectors>(d, *block.ramp, sums);
+  float* out = block.out + start;
+  const int64_t last_lanes = work.last_lanes;
+  SCULL_UNROLL_FULLY
+  for (int r = 0; r < Rows; ++r, out += stride) {
+    SCULL_UNROLL_FULLY
+    for (int v = 0; v < Vectors; ++v) {
+      if (whole || v < Vectors - 1) {
+        hn::StoreU(sums[r * Vectors + v], d, out + v * kLanes);
+      } else {
+        StoreFirst(sums[r * Vectors + v], out + v * kLanes, last_lanes);
+      }
+    }
+  }
+}
+
+HWY_INLINE const float* RowStart(const GemmBlock& block, int64_t tap, int64_t row) {
+  return block.tap_rows != nullptr ? block.tap_rows[tap * block.a_stride + row] : block.a + row * block.a_stride;
+}
+
+template <int Rows, int Vectors>
+HWY_INLINE void MultiplyTile(const PanelWork& work, int64_t row) {
+  const Floats d;
+  const float* b = work.weights;
+  Vec sums[Rows * Vectors];
+  SCULL_UNROLL_FULLY
+  for (int i = 0; i < Rows * Vectors; ++i) sums[i] = hn::Load(d, work.bias + i % Vectors * kLanes);
+
+  const int64_t run = work.run;
+  for (int64_t tap = 0; tap < work.block.taps; ++tap) {
+    const float* a[Rows];
+    SCULL_UNROLL_FULLY
+    for (int r = 0; r < Rows; ++r) a[r] = RowStart(work.block, tap, row + r);
+    for (int64_t k = 0; k < run; ++k, b += Vectors * kLanes) {
+      Vec weights[Vectors];
+      SCULL_UNROLL_FULLY
+      for (int v = 0; v < Vectors; ++v) weights[v] = hn::Load(d, b + v * kLanes);
+      SCULL_UNROLL_FULLY
+      for (int r = 0; r < Rows; ++r) {
+        const Vec x = Splat(a[r][k]);
+        SCULL_UNROLL_FULLY
+        for (int v = 0; v < Vectors; ++v) sums[r * Vectors + v] = hn::MulAdd(x, weights[v], sums[r * Vectors + v]);
+      }
+    }
+  }
+  Finish<Rows, Vectors>(work, row, sums);
+}
+
+// A lone row has too few sums to hide the latency of an FMA, so it keeps four sets and adds them at the end.
+template <int Vectors>
+HWY_NOINLINE void MultiplyRow(const PanelWork& work, int64_t row) {
+  constexpr int kSets = 4;
+  const Floats d;
+  const float* b = work.weights;
+  Vec sums[kSets * Vectors];
+  SCULL_UNROLL_FULLY
+  for (int i = 0; i < kSets * Vectors; ++i) sums[i] = i < Vectors ? hn::Load(d, work.bias + i * kLanes) : hn::Zero(d);
+  for (int64_t tap = 0; tap < work.block.taps; ++tap) {
+    const float* a = RowStart(work.block, tap, row);
+    int64_t k = 0;
+    for (; k + kSets <= work.run; k += kSets, b += kSets * Vectors * kLanes) {
+      SCULL_UNROLL_FULLY
+      for (int i = 0; i < kSets * Vectors; ++i) {
+        sums[i] = hn::MulAdd(Splat(a[k + i / Vectors]), hn::Load(d, b + i * kLanes), sums[i]);
+      }
+    }
+    for (; k < work.run; ++k, b += Vectors * kLanes) {
+      SCULL_UNROLL_FULLY
+      for (int v = 0; v < Vectors; ++v) sums[v] = hn::MulAdd(Splat(a[k]), hn::Load(d, b + v * kLanes), sums[v]);
+    }
+  }
+  SCULL_UNROLL_FULLY
+  for (int i = Vectors; i < kSets * Vectors; ++i) sums[i % Vectors] = hn::Add(sums[i % Vectors], sums[i]);
+  Finish<1, Vectors>(work, row, sums);
+}
+
+template <int Rows, int Vectors>
+HWY_NOINLINE void MultiplyPanel(const PanelWork& work) {
+  const int64_t rows = work.block.rows;
+  // A few rows left over go one by one. More make a whole tile, which overlaps the one before.
+  const int64_t tiled_rows = rows < Rows ? 0 : rows % Rows * 2 < Rows ? rows - rows % Rows : rows;
+  for (int64_t row = 0; row < tiled_rows; row += Rows) MultiplyTile<Rows, Vectors>(work, std::min(row, rows - Rows));
+  for (int64_t row = tiled_rows; row < rows; ++row) MultiplyRow<Vectors>(work, row);
+}
+
+}  // namespace
+
+int64_t FloatLanes() { return kLanes; }
+
+void MultiplyPanels(const GemmBlock& block, const PanelLayout& layout, const float* packed, int64_t first_panel,
+                    int64_t end_panel) {
+  const int64_t run = layout.depth / block.taps;
+  for (int64_t panel = first_panel; panel < end_panel; ++panel) {
+    const int64_t vectors = layout.Vectors(panel);
+    const int64_t first_column = layout.FirstColumn(panel);
+    const float* head = packed + layout.Offset(panel);
+    const PanelWork work{block,
+                         block.adds_bias ? head : kNoBias,
+                         head + vectors * kLanes,
+                         run,
+                         first_column,
+                         std::min<int64_t>(kLanes, layout.columns - first_column - (vectors - 1) * kLanes)};
+    if (vectors == 1) {
+      MultiplyPanel<8, 1>(work);
+    } else if (vectors == 2) {
+      MultiplyPanel<kHas32Registers ? 8 : 6, 2>(work);
+    } else {
+      MultiplyPanel<kHas32Registers ? 8 : 4, 3>(work);
+    }
+  }
+}
+
+void PackPanels(const MatrixToPack& matrix, const PanelLayout& layout, int64_t first_panel, int64_t end_panel,
+                float* packed) {
+  const Vec scale = Splat(matrix.scale);
+  for (int64_t panel = first_panel; panel < end_panel; ++panel) {
+    const int64_t first = layout.FirstColumn(panel);
+    const int64_t width = layout.Vectors(panel) * kLanes;
+    const int64_t columns = std::min(width, layout.columns - first);
+    float* out = packed + layout.Offset(panel);
+    std::fill_n(out, columns < width ? width * (layout.depth + 1) : width, 0.0F);
+    if (matrix.bias != nullptr) std::copy_n(matrix.bias + first, columns, out);
+    out += width;
+    const float* source = matrix.data + first * matrix.column_stride;
+    if (matrix.column_stride == 1) {
+      for (int64_t k = 0; k < layout.depth; ++k, source += matrix.depth_stride, out += width) {
+        ForEachVector(columns,
+                      [&](auto at) HWY_ATTR { hn::Store(hn::Mul(at.Load(source), scale), Floats(), out + at.index); });
+      }
+      continue;
+    }
+    for (int64_t k = 0; k < layout.depth; ++k, source += matrix.depth_stride, out += width) {
+      for (int64_t n = 0; n < columns; ++n) out[n] = source[n * matrix.column_stride] * matrix.scale;
+    }
+  }
+}
+
+}  // namespace scull::core::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace scull::core {
+
+HWY_EXPORT(FloatLanes);
+HWY_EXPORT(MultiplyPanels);
+HWY_EXPORT(PackPanels);
+
+PanelLayout::PanelLayout(int64_t depth, int64_t columns)
+    : depth(depth),
+      columns(columns),
+      lanes(HWY_DYNAMIC_DISPATCH(FloatLanes)()),
+      vectors(CeilDiv(columns, lanes)),
+      panels(vectors == 1 ? 1 : vectors / 2) {}
+
+void PackPanels(const MatrixToPack& matrix, const PanelLayout& layout, int64_t first_panel, int64_t end_panel,
+                float* packed) {
+  HWY_DYNAMIC_DISPATCH(PackPanels)(matrix, layout, first_panel, end_panel, packed);
+}
+
+void MultiplyPanels(const GemmBlock& block, const PanelLayout& layout, const float* packed, int64_t first_panel,
+                    int64_t end_panel) {
+  HWY_DYNAMIC_DISPATCH(MultiplyPanels)(block, layout, packed, first_panel, end_panel);
+}
+
+}  // namespace scull::core
+#endif

@@ -1,0 +1,112 @@
+// Helpers for Highway kernels. Like Highway's own headers, this one is compiled once for each target.
+#if defined(SCULL_OPERATORS_CPU_SIMD_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef SCULL_OPERATORS_CPU_SIMD_INL_H_
+#undef SCULL_OPERATORS_CPU_SIMD_INL_H_
+#else
+#define SCULL_OPERATORS_CPU_SIMD_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+#include <cstring>
+
+#include "framework/ramp.h"
+
+#ifndef SCULL_UNROLL_FULLY
+// An array of vectors lives in registers only if every loop over it is gone.
+#define SCULL_UNROLL_FULLY _Pragma("GCC unroll 32")
+#endif
+
+HWY_BEFORE_NAMESPACE();
+namespace scull::core::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Vec = hn::Vec<Floats>;
+inline constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
+
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+// Touches only the first `count` floats. The other lanes are zero.
+HWY_INLINE Vec LoadFirst(const float* from, int64_t count) {
+  return hn::MaskedLoad(hn::FirstN(Floats(), count), Floats(), from);
+}
+HWY_INLINE void StoreFirst(Vec v, float* to, int64_t count) {
+  hn::BlendedStore(v, hn::FirstN(Floats(), count), Floats(), to);
+}
+#else
+// Without masks in hardware, Highway's versions touch the whole vector.
+HWY_INLINE Vec LoadFirst(const float* from, int64_t count) {
+  float lanes[kLanes] = {};
+  std::memcpy(lanes, from, count * sizeof(float));
+  return hn::LoadU(Floats(), lanes);
+}
+HWY_INLINE void StoreFirst(Vec v, float* to, int64_t count) {
+  float lanes[kLanes];
+  hn::StoreU(v, Floats(), lanes);
+  std::memcpy(to, lanes, count * sizeof(float));
+}
+#endif
+
+HWY_INLINE Vec Splat(float value) { return hn::Set(Floats(), value); }
+
+// A loop body is written once, against `at.Load` and `at.Store`, and serves whole vectors and the last part of one.
+struct WholeVector {
+  int64_t index;
+  HWY_INLINE Vec Load(const float* row) const { return hn::LoadU(Floats(), row + index); }
+  HWY_INLINE Vec LoadOr(const float* row, Vec /*filler*/) const { return Load(row); }
+  HWY_INLINE void Store(Vec v, float* row) const { hn::StoreU(v, Floats(), row + index); }
+};
+
+struct PartVector {
+  int64_t index;
+  int64_t count;
+  HWY_INLINE Vec Load(const float* row) const { return LoadFirst(row + index, count); }
+  HWY_INLINE Vec LoadOr(const float* row, Vec filler) const {
+    return hn::IfThenElse(hn::FirstN(Floats(), count), Load(row), filler);
+  }
+  HWY_INLINE void Store(Vec v, float* row) const { StoreFirst(v, row + index, count); }
+};
+
+template <typename Body>
+HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
+  int64_t index = 0;
+  for (; index + kLanes <= count; index += kLanes) body(WholeVector{index});
+  if (index < count) body(PartVector{index, count - index});
+}
+
+HWY_INLINE float SumOfLanes(Vec v) { return hn::GetLane(hn::SumOfLanes(Floats(), v)); }
+
+// x86 returns the second operand if either is NaN, so this order lets a NaN through.
+template <typename V>
+HWY_INLINE V ClampKeepingNaN(V x, V low, V high) {
+  return hn::Min(high, hn::Max(low, x));
+}
+
+// Applies a ramp to vectors in registers, deciding once which form it has.
+template <int Count, typename Tag>
+HWY_INLINE void ApplyRamp(Tag tag, const Ramp& ramp, hn::Vec<Tag>* values) {
+  const auto low = hn::Set(tag, ramp.low);
+  const auto high = hn::Set(tag, ramp.high);
+  if (ramp.IsClamp()) {
+    SCULL_UNROLL_FULLY
+    for (int i = 0; i < Count; ++i) values[i] = ClampKeepingNaN(values[i], low, high);
+    return;
+  }
+  const auto slope = hn::Set(tag, ramp.slope);
+  const auto offset = hn::Set(tag, ramp.offset);
+  if (ramp.gated) {
+    SCULL_UNROLL_FULLY
+    for (int i = 0; i < Count; ++i)
+      values[i] = hn::Mul(values[i], ClampKeepingNaN(hn::MulAdd(values[i], slope, offset), low, high));
+  } else {
+    SCULL_UNROLL_FULLY
+    for (int i = 0; i < Count; ++i) values[i] = ClampKeepingNaN(hn::MulAdd(values[i], slope, offset), low, high);
+  }
+}
+
+}  // namespace scull::core::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

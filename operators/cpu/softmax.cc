@@ -1,0 +1,100 @@
+#include "operators/cpu/softmax.h"
+
+#include <cmath>
+#include <limits>
+
+#include "operators/cpu/parallel.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "operators/cpu/softmax.cc"
+#include <hwy/foreach_target.h>
+
+#include "operators/cpu/exp-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace scull::core::HWY_NAMESPACE {
+namespace {
+
+constexpr float kLowest = -std::numeric_limits<float>::infinity();
+
+HWY_INLINE Vec ShiftedExp(Vec x, Vec largest) {
+  const Vec shifted = hn::Sub(x, largest);
+  return Exp(hn::IfThenElse(hn::Lt(shifted, Splat(kSoftmaxFloor)), Splat(kSoftmaxFloor), shifted));
+}
+
+}  // namespace
+
+void SoftmaxOfRow(int64_t classes, const float* in, float* out, float* log_sum) {
+  Vec largest = Splat(kLowest);
+  ForEachVector(classes, [&](auto at) HWY_ATTR { largest = hn::Max(largest, at.LoadOr(in, Splat(kLowest))); });
+  largest = hn::MaxOfLanes(Floats(), largest);
+  Vec sums = Splat(0);
+  ForEachVector(classes, [&](auto at) HWY_ATTR {
+    const Vec power = ShiftedExp(at.Load(in), largest);
+    at.Store(power, out);
+    sums =
+        hn::Add(sums, hn::IfThenElseZero(hn::FirstN(Floats(), std::min<int64_t>(classes - at.index, kLanes)), power));
+  });
+  const float sum = SumOfLanes(sums);
+  ForEachVector(classes, [&](auto at) HWY_ATTR { at.Store(hn::Mul(at.Load(out), Splat(1 / sum)), out); });
+  if (log_sum == nullptr) return;
+  log_sum[0] = hn::GetLane(largest);
+  log_sum[1] = std::log(sum);
+}
+
+// Each lane is a softmax of its own, whose classes are `stride` apart.
+void SoftmaxOfColumns(int64_t classes, int64_t stride, int64_t columns, const float* in, float* out, float* log_sums) {
+  ForEachVector(columns, [&](auto at) HWY_ATTR {
+    Vec largest = Splat(kLowest);
+    for (int64_t c = 0; c < classes; ++c) largest = hn::Max(largest, at.Load(in + c * stride));
+    Vec sum = Splat(0);
+    for (int64_t c = 0; c < classes; ++c) {
+      const Vec power = ShiftedExp(at.Load(in + c * stride), largest);
+      at.Store(power, out + c * stride);
+      sum = hn::Add(sum, power);
+    }
+    const Vec inverse = hn::Div(Splat(1), sum);
+    for (int64_t c = 0; c < classes; ++c) at.Store(hn::Mul(at.Load(out + c * stride), inverse), out + c * stride);
+    if (log_sums == nullptr) return;
+    float largests[kLanes];
+    float sums[kLanes];
+    hn::StoreU(largest, Floats(), largests);
+    hn::StoreU(sum, Floats(), sums);
+    for (int64_t i = 0; i < std::min<int64_t>(columns - at.index, kLanes); ++i) {
+      log_sums[2 * (at.index + i)] = largests[i];
+      log_sums[2 * (at.index + i) + 1] = std::log(sums[i]);
+    }
+  });
+}
+
+}  // namespace scull::core::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace scull::core {
+
+HWY_EXPORT(SoftmaxOfRow);
+HWY_EXPORT(SoftmaxOfColumns);
+
+void Softmax(Team& team, const SoftmaxShape& shape, const float* in, float* out, float* log_sums) {
+  constexpr int64_t kBlockColumns = 256;
+  const int64_t blocks = CeilDiv(shape.inner, kBlockColumns);
+  const double block_ns =
+      20 + static_cast<double>(shape.classes * std::min(shape.inner, kBlockColumns)) * kExponentialNs;
+  team.ParallelFor(shape.outer * blocks, block_ns, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t column = i % blocks * kBlockColumns;
+      const int64_t start = i / blocks * shape.classes * shape.inner + column;
+      float* logs = log_sums != nullptr ? log_sums + 2 * (i / blocks * shape.inner + column) : nullptr;
+      if (shape.inner == 1) {
+        HWY_DYNAMIC_DISPATCH(SoftmaxOfRow)(shape.classes, in + start, out + start, logs);
+      } else {
+        HWY_DYNAMIC_DISPATCH(SoftmaxOfColumns)
+        (shape.classes, shape.inner, std::min(kBlockColumns, shape.inner - column), in + start, out + start, logs);
+      }
+    }
+  });
+}
+
+}  // namespace scull::core
+#endif

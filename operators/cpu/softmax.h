@@ -1,0 +1,12 @@
+#pragma once
+
+#include "operators/nn/softmax.h"
+#include "platform/team.h"
+
+namespace scull::core {
+
+// `out` may be `in`. If `log_sums` is not null it gets, for each [outer, inner], the largest value and then the
+// logarithm of the sum that was divided by.
+void Softmax(Team& team, const SoftmaxShape& shape, const float* in, float* out, float* log_sums);
+
+}  // namespace scull::core

@@ -1,0 +1,212 @@
+#include "framework/op_context.h"
+#include "operators/builtin_ops.h"
+#include "operators/cpu/gemm.h"
+#include "operators/cpu/parallel.h"
+#include "operators/cpu/reduce.h"
+#include "operators/math/matmul_plan.h"
+#include "platform/scratch.h"
+
+namespace scull::core {
+namespace {
+
+using namespace matmul;
+
+struct Params {
+  bool flattens = false;  // mul.
+  int64_t x_row_axes = 0;
+  int64_t y_row_axes = 0;
+  bool transpose_x = false;
+  bool transpose_y = false;
+  bool transposes_vectors = false;  // matmul does, and matmul_v2 does not.
+  float alpha = 1;
+  Shape scalar;
+};
+
+std::any ParseMul(const Attributes& attrs) {
+  return Params{
+      .flattens = true, .x_row_axes = attrs.Int("x_num_col_dims", 1), .y_row_axes = attrs.Int("y_num_col_dims", 1)};
+}
+
+void RequireNoFusedLayouts(const Attributes& attrs) {
+  for (const char* name : {"fused_reshape_X", "fused_reshape_Y", "fused_reshape_Out"}) {
+    Require(attrs.Ints(name).empty(), "the attribute {} is not supported; export the model without oneDNN's passes",
+            name);
+  }
+}
+
+std::any ParseMatmul(const Attributes& attrs) {
+  RequireNoFusedLayouts(attrs);
+  return Params{.transpose_x = attrs.Bool("transpose_X", false),
+                .transpose_y = attrs.Bool("transpose_Y", false),
+                .transposes_vectors = true,
+                .alpha = attrs.Float("alpha", 1),
+                .scalar = {1}};
+}
+
+std::any ParseMatmulV2(const Attributes& attrs) {
+  RequireNoFusedLayouts(attrs);
+  return Params{.transpose_x = attrs.Bool("trans_x", false), .transpose_y = attrs.Bool("trans_y", false)};
+}
+
+// One operand as a batch of matrices, after any transpose.
+struct Matrices {
+  Shape batch;
+  int64_t rows;
+  int64_t columns;
+  bool transposed;
+};
+
+Matrices AsMatrices(const Shape& shape, const Params& params, Operand operand) {
+  const char* name = operand == kX ? "X" : "Y";
+  if (params.flattens) {
+    const int64_t split = operand == kX ? params.x_row_axes : params.y_row_axes;
+    Require(split >= 1 && split < shape.rank(), "{} has {} dimensions and cannot be split after {}; it needs more",
+            name, shape.rank(), split);
+    return {{}, shape.Product(0, static_cast<int>(split)), shape.Product(static_cast<int>(split), shape.rank()), false};
+  }
+  Require(shape.rank() >= 1, "{} is a scalar; it must have a dimension at least", name);
+  const bool is_vector = shape.rank() == 1;
+  const Shape full = !is_vector ? shape : operand == kX ? Shape{1, shape[0]} : Shape{shape[0], 1};
+  const int rank = full.rank();
+  const bool transposed =
+      (operand == kX ? params.transpose_x : params.transpose_y) && (!is_vector || params.transposes_vectors);
+  return {full.Axes(0, rank - 2), full[rank - (transposed ? 1 : 2)], full[rank - (transposed ? 2 : 1)], transposed};
+}
+
+Shape ProductShape(const ShapeContext& ctx, const Plan& plan) {
+  const auto& params = ctx.params<Params>();
+  const Shape& x = ctx.InputShape(kX);
+  const Shape& y = ctx.InputShape(kY);
+  Shape out = params.flattens ? x.Axes(0, static_cast<int>(params.x_row_axes)) : plan.batch;
+  if (params.flattens) {
+    for (const int64_t dim : y.Axes(static_cast<int>(params.y_row_axes), y.rank())) out.push_back(dim);
+    return out;
+  }
+  if (x.rank() > 1 || plan.forward.m != 1) out.push_back(plan.forward.m);
+  if (y.rank() > 1 || plan.forward.n != 1) out.push_back(plan.forward.n);
+  return out.rank() == 0 ? params.scalar : out;
+}
+
+// Returns the shape of the product.
+Shape MakePlan(ShapeContext& ctx) {
+  const auto& params = ctx.params<Params>();
+  const Matrices x = AsMatrices(ctx.InputShape(kX), params, kX);
+  const Matrices y = AsMatrices(ctx.InputShape(kY), params, kY);
+  Require(x.columns == y.rows, "X has {} columns but Y has {} rows; they must be equal", x.columns, y.rows);
+  const int rank = std::max(x.batch.rank(), y.batch.rank());
+  Plan plan{.forward = {x.rows, y.columns, x.columns, kX, x.transposed, kY, y.transposed},
+            .alpha = params.alpha,
+            .own_batch = {AlignShape(x.batch, rank, -1), AlignShape(y.batch, rank, -1)}};
+  const std::optional<Shape> batch = BroadcastShapes(plan.own_batch[kX], plan.own_batch[kY]);
+  if (!batch)
+    Fail("X is a batch of {} and Y of {}; on each axis they must be equal or one must be 1", x.batch, y.batch);
+  plan.batch = *batch;
+  const Shape out = ProductShape(ctx, plan);
+  TensorType{.shape = out}.RequireValid();
+  if (y.batch.numel() == 1 && !x.transposed) {  // Then the batch is just more rows.
+    plan.forward.m *= plan.batch.numel();
+    plan.batch = plan.own_batch[kX] = plan.own_batch[kY] = {};
+  }
+  ctx.SetPlan(plan);
+  return out;
+}
+
+void InferShape(ShapeContext& ctx) { ctx.SetOutput(0, MakePlan(ctx)); }
+
+void InferGradShape(ShapeContext& ctx) {
+  ctx.RequireElements(kOutGrad, MakePlan(ctx).numel());
+  ctx.SetOutput(kX, ctx.InputShape(kX));
+  ctx.SetOutput(kY, ctx.InputShape(kY));
+}
+
+int64_t Flops(const OpContext& ctx) {
+  const auto& plan = ctx.plan<Plan>();
+  return FlopsOf(2.0 * static_cast<double>(plan.batch.numel() * plan.MatrixSize(kOutGrad)) *
+                 static_cast<double>(plan.forward.k));
+}
+
+// Many small products are shared out whole, and a few large ones each use the team.
+void ForEachProduct(Team& team, int64_t count, const Product& product, FunctionRef<void(Team&, int64_t)> multiply) {
+  if (count < 2 * int64_t{team.threads()}) {
+    for (int64_t index = 0; index < count; ++index) multiply(team, index);
+    return;
+  }
+  const double product_ns =
+      50 + static_cast<double>(product.m * product.n) * static_cast<double>(product.k) * kMultiplyAddNs;
+  team.ParallelFor(count, product_ns, [&](int64_t begin, int64_t end) {
+    Team alone;
+    for (int64_t index = begin; index < end; ++index) multiply(alone, index);
+  });
+}
+
+void PackCpu(const KernelContext& ctx, Memory& packed) {
+  const auto& plan = ctx.plan<Plan>();
+  const PanelLayout layout(plan.forward.k, plan.forward.n);
+  const int64_t matrices = plan.own_batch[kY].numel();
+  packed.Reserve(matrices * layout.floats() * sizeof(float));
+  ForEachProduct(ctx.team(), matrices, {.m = 8, .n = layout.columns, .k = layout.depth},
+                 [&](Team& team, int64_t index) {
+                   PackMatrix(team, {ctx.Input(kY) + index * plan.MatrixSize(kY), plan.forward.b_transposed},
+                              plan.alpha, layout, packed.data<float>() + index * layout.floats());
+                 });
+}
+
+void MatmulCpu(const KernelContext& ctx) {
+  const auto& plan = ctx.plan<Plan>();
+  const PanelLayout layout(plan.forward.k, plan.forward.n);
+  ForEachProduct(ctx.team(), plan.batch.numel(), plan.forward, [&](Team& team, int64_t index) {
+    GemmPacked(team, plan.forward.m, {ctx.Input(kX) + plan.Offset(kX, index), plan.forward.a_transposed}, layout,
+               ctx.packed() + plan.MatrixIndex(kY, index) * layout.floats(),
+               ctx.Output(0) + plan.Offset(kOutGrad, index));
+  });
+}
+
+void MatmulGradCpu(const KernelContext& ctx) {
+  const auto& plan = ctx.plan<Plan>();
+  for (const Operand operand : {kX, kY}) {
+    if (!ctx.HasOutput(operand)) continue;
+    const Product product = plan.Gradient(operand);
+    const std::optional<Reduction> sum = plan.GradientSum(operand);
+    const Scratch<float> unsummed(sum ? sum->sizes.numel() : 0);
+    float* out = sum ? unsummed.data() : ctx.Output(operand);
+    ForEachProduct(ctx.team(), plan.batch.numel(), product, [&](Team& team, int64_t index) {
+      Gemm(team, product.m, product.n, product.k,
+           {ctx.Input(product.a) + plan.Offset(product.a, index), product.a_transposed},
+           {ctx.Input(product.b) + plan.Offset(product.b, index), product.b_transposed}, plan.alpha,
+           out + index * plan.MatrixSize(operand));
+    });
+    if (sum) ReduceSum(ctx.team(), *sum, 1, out, ctx.Output(operand));
+  }
+}
+
+void AddWithGradient(OpRegistry& registry, const std::string& type, const char* doc,
+                     std::any (*parse)(const Attributes&)) {
+  registry.Add({.type = type,
+                .doc = doc,
+                .inputs = {"X", {"Y", kWeight}},
+                .outputs = {"Out"},
+                .parse = parse,
+                .infer_shape = InferShape,
+                .flops = Flops,
+                .gradient = type + "_grad",
+                .kernels = {{.run = MatmulCpu, .pack = PackCpu}}});
+  registry.Add(
+      {.type = type + "_grad",
+       .doc = "The gradients of " + type + ".",
+       .inputs = {"X", "Y", "Out@GRAD"},
+       .outputs = {{"X@GRAD", kOptional}, {"Y@GRAD", kOptional}},
+       .parse = parse,
+       .infer_shape = InferGradShape,
+       .flops = [](const OpContext& ctx) { return Flops(ctx) * (int{ctx.HasOutput(kX)} + int{ctx.HasOutput(kY)}); },
+       .kernels = {{.run = MatmulGradCpu}}});
+}
+
+}  // namespace
+
+void AddMatmulOps(OpRegistry& registry) {
+  AddWithGradient(registry, "mul", "The product of X and Y, each flattened to a matrix.", ParseMul);
+  AddWithGradient(registry, "matmul", "alpha times a batched matrix product.", ParseMatmul);
+  AddWithGradient(registry, "matmul_v2", "A batched matrix product, broadcast as numpy does.", ParseMatmulV2);
+}
+
+}  // namespace scull::core
