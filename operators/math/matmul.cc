@@ -4,6 +4,7 @@
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/reduce.h"
 #include "operators/math/matmul_plan.h"
+#include "operators/scalar_rank.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
@@ -40,7 +41,7 @@ std::any ParseMatmul(const Attributes& attrs) {
                 .transpose_y = attrs.Bool("transpose_Y", false),
                 .transposes_vectors = true,
                 .alpha = attrs.Float("alpha", 1),
-                .scalar = {1}};
+                .scalar = ScalarShape(attrs)};
 }
 
 std::any ParseMatmulV2(const Attributes& attrs) {
@@ -185,6 +186,7 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
                 .doc = doc,
                 .inputs = {"X", {"Y", kWeight}},
                 .outputs = {"Out"},
+                .resolve = ResolveScalarRank,
                 .parse = parse,
                 .infer_shape = InferShape,
                 .flops = Flops,

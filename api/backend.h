@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "framework/op_registry.h"
+
+namespace scull::core {
+
+// Where programs run, and the ops with their kernels for that place.
+struct Backend {
+  const OpRegistry* registry;
+  std::shared_ptr<Device> device;  // Null for the CPU.
+};
+
+// The GPU's number for "gpu" or "gpu:N", and nothing for "cpu".
+std::optional<int> ParseDevice(std::string_view text);
+
+Backend CpuBackend();
+// Loads the CUDA plug-in on first use. The error says what stands in the way.
+Backend GpuBackend(int ordinal);
+
+}  // namespace scull::core

@@ -1,0 +1,68 @@
+// The profiler. Every function here is safe from any thread, also while others run models and record events.
+// Errors are thrown as std::runtime_error.
+//
+//   scull::StartProfiler("All", "OpDetail");
+//   {
+//     scull::RecordEvent event("request");
+//     model.Run(feeds);
+//   }
+//   scull::StopProfiler("total", "profile/run.timeline");
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace scull {
+
+namespace core::profiler {  // Not for users: what RecordEvent needs in order to cost next to nothing when off.
+extern std::atomic<bool> recording;
+bool BeginEvent(uint32_t name, uint32_t detail) noexcept;
+void EndEvent(uint32_t outcome) noexcept;
+}  // namespace core::profiler
+
+// `state` says whose time the report's Total counts: "CPU", "GPU" or "All".
+// `tracer_option` is "Default" (a row for each op type), "OpDetail" (and its phases) or "AllOpDetail" (and each op).
+// With a `path`, the timeline is written there as it grows, and so survives a crash.
+// Does nothing if the profiler is running.
+void StartProfiler(std::string_view state, std::string_view tracer_option = "Default", const std::string& path = "");
+
+// Prints the report to standard output, and leaves the timeline at `path`, creating its folder. With no `path` it
+// stays where StartProfiler put it, or is discarded if that had none either.
+// `sorted_key` is "default" (by first end), "calls", "total", "max", "min", "ave", "cpu" or "gpu".
+// Does nothing if the profiler is not running. A bad key or path throws, and leaves it running.
+void StopProfiler(std::string_view sorted_key = "default", const std::string& path = "");
+
+// Forgets what has been recorded so far.
+void ResetProfiler();
+
+// A name looked up once, for events on a hot path.
+class EventName {
+ public:
+  explicit EventName(std::string_view name);
+
+ private:
+  friend class RecordEvent;
+  uint32_t id_;
+};
+
+// Times its own scope, on the thread that made it. Events nest as their scopes do. An empty name records nothing.
+class RecordEvent {
+ public:
+  explicit RecordEvent(const EventName& name) : begun_(IsRecording() && Begin(name)) {}
+  explicit RecordEvent(std::string_view name) : begun_(IsRecording() && Begin(EventName(name))) {}
+  ~RecordEvent() {
+    if (begun_) core::profiler::EndEvent(0);
+  }
+  RecordEvent(const RecordEvent&) = delete;
+  RecordEvent& operator=(const RecordEvent&) = delete;
+
+ private:
+  static bool IsRecording() { return core::profiler::recording.load(std::memory_order_relaxed); }
+  static bool Begin(const EventName& name) { return name.id_ != 0 && core::profiler::BeginEvent(name.id_, 0); }
+
+  const bool begun_;
+};
+
+}  // namespace scull

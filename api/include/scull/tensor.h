@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+namespace scull {
+
+// Numbered as in Paddle.
+enum class DataType {
+  kBool = 0,
+  kInt16 = 1,
+  kInt32 = 2,
+  kInt64 = 3,
+  kFloat16 = 4,
+  kFloat32 = 5,
+  kFloat64 = 6,
+  kUint8 = 20,
+  kInt8 = 21,
+};
+
+// A dense, row-major array in host memory. Copies share their elements.
+class Tensor {
+ public:
+  // All zeros. Throws std::runtime_error for a negative size, or if there is not enough memory.
+  Tensor(DataType dtype, std::vector<int64_t> shape);
+
+  DataType dtype() const { return dtype_; }
+  const std::vector<int64_t>& shape() const { return shape_; }
+
+  // The elements. Throws std::runtime_error unless T is the tensor's type.
+  template <typename T>
+  std::span<T> values() {
+    return {static_cast<T*>(Checked(TypeOf<T>())), count_};
+  }
+  template <typename T>
+  std::span<const T> values() const {
+    return {static_cast<const T*>(Checked(TypeOf<T>())), count_};
+  }
+
+ private:
+  friend class Model;
+
+  Tensor(DataType dtype, std::vector<int64_t> shape, std::shared_ptr<void> data);
+  void* Checked(DataType wanted) const;
+
+  template <typename T>
+  static constexpr DataType TypeOf() {
+    if constexpr (std::is_same_v<T, float>)
+      return DataType::kFloat32;
+    else if constexpr (std::is_same_v<T, double>)
+      return DataType::kFloat64;
+    else if constexpr (std::is_same_v<T, int64_t>)
+      return DataType::kInt64;
+    else if constexpr (std::is_same_v<T, int32_t>)
+      return DataType::kInt32;
+    else if constexpr (std::is_same_v<T, int16_t>)
+      return DataType::kInt16;
+    else if constexpr (std::is_same_v<T, int8_t>)
+      return DataType::kInt8;
+    else if constexpr (std::is_same_v<T, uint8_t>)
+      return DataType::kUint8;
+    else {
+      static_assert(std::is_same_v<T, bool>, "A tensor cannot hold this type.");
+      return DataType::kBool;
+    }
+  }
+
+  DataType dtype_;
+  std::vector<int64_t> shape_;
+  size_t count_;
+  std::shared_ptr<void> data_;
+};
+
+}  // namespace scull

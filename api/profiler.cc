@@ -1,0 +1,72 @@
+#include "scull/profiler.h"
+
+#include <cstdio>
+#include <filesystem>
+#include <mutex>
+
+#include "platform/error.h"
+#include "platform/file.h"
+#include "platform/profiler/event.h"
+#include "platform/profiler/recording.h"
+#include "platform/text.h"
+#include "report/events_report.h"
+
+namespace scull {
+namespace {
+
+namespace profiler = core::profiler;
+
+// Keeps a new recording from replacing a file that the last one's report is still reading.
+std::mutex session_mutex;
+
+void PrintReport(const profiler::FinishedRecording& finished) {
+  if (!finished.write_error.empty()) {
+    std::fprintf(stderr, "warning: %s: the timeline is cut short: %s\n", core::Printable(finished.path).c_str(),
+                 finished.write_error.c_str());
+  }
+  try {
+    const std::string report = core::EventsAsText(core::AnalyseEvents({&finished.path, 1}, std::nullopt));
+    std::fwrite(report.data(), 1, report.size(), stdout);
+    std::fflush(stdout);
+  } catch (const core::Error&) {
+    if (finished.write_error.empty()) throw;  // Otherwise not even the header fitted, and the warning has said why.
+  }
+}
+
+}  // namespace
+
+void StartProfiler(std::string_view state, std::string_view tracer_option, const std::string& path) {
+  const std::lock_guard lock(session_mutex);
+  if (profiler::IsRecording()) return;
+  profiler::StartRecording(profiler::ParseState(state), profiler::ParseTracerOption(tracer_option), path);
+}
+
+void StopProfiler(std::string_view sorted_key, const std::string& path) {
+  const std::lock_guard lock(session_mutex);
+  if (!profiler::IsRecording()) return;
+  const profiler::SortKey key = profiler::ParseSortKey(sorted_key);
+  if (!path.empty()) core::RequireWritable(path);
+  const std::optional<profiler::FinishedRecording> finished = profiler::StopRecording(key);
+  if (!finished) return;
+  PrintReport(*finished);
+
+  std::error_code ignored;
+  if (!path.empty() && !std::filesystem::equivalent(path, finished->path, ignored)) {
+    try {
+      core::MoveFile(finished->path, path);
+    } catch (const core::Error& error) {
+      core::Fail("{}. The timeline is still at {}", error.what(), core::Printable(finished->path));
+    }
+  } else if (finished->temporary) {
+    std::filesystem::remove(finished->path, ignored);
+  }
+}
+
+void ResetProfiler() {
+  const std::lock_guard lock(session_mutex);
+  profiler::ResetRecording();
+}
+
+EventName::EventName(std::string_view name) : id_(name.empty() ? 0 : profiler::Intern(name)) {}
+
+}  // namespace scull

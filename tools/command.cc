@@ -1,0 +1,104 @@
+#include "tools/command.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+
+#include "platform/error.h"
+#include "platform/file.h"
+#include "platform/text.h"
+#include "tools/shared_flags.h"
+
+DEFINE_string(out, "", "");
+DEFINE_string(format, "text", "");
+DEFINE_string(sorted_key, "", "");
+DEFINE_string(paddle_version, "", "Whose answers to give where releases differ. By default the file's stamp chooses.");
+
+namespace scull::tools {
+
+using core::Quote;
+
+// gflags' own parser would accept every command's flags, and exit with 1 on a bad one.
+std::vector<std::string> ParseArguments(const Command& command, const std::vector<std::string>& arguments) {
+  std::vector<std::string> operands;
+  for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
+    if (*argument == "--") {
+      operands.insert(operands.end(), argument + 1, arguments.end());
+      break;
+    }
+    if (!argument->starts_with('-')) {
+      operands.push_back(*argument);
+      continue;
+    }
+    const size_t equals = argument->find('=');
+    std::string name = argument->substr(0, equals);
+    name.erase(0, name.find_first_not_of('-'));
+    std::ranges::replace(name, '-', '_');
+    const auto flag = std::ranges::find(command.flags, name, &Flag::name);
+    if (flag == command.flags.end())
+      throw UsageError(fmt::format("there is no flag {}", Quote(argument->substr(0, equals))));
+    if (equals == std::string::npos && argument + 1 == arguments.end()) {
+      throw UsageError(fmt::format("--{} needs a value: --{}={}", name, name, flag->value));
+    }
+    const std::string value = equals == std::string::npos ? *++argument : argument->substr(equals + 1);
+    if (gflags::SetCommandLineOption(name.c_str(), value.c_str()).empty()) {
+      throw UsageError(fmt::format("--{} is {}; it must be a whole number", name, Quote(value)));
+    }
+  }
+  if (operands.empty()) throw UsageError(fmt::format("{} is missing", command.operand));
+  if (operands.size() > 1 && !command.operand.ends_with("...")) {
+    throw UsageError(fmt::format("there must be one {}, but there are {}", command.operand, core::QuoteAll(operands)));
+  }
+  return operands;
+}
+
+std::string HelpFor(const Command& command) {
+  std::string help =
+      fmt::format("usage: scull {} {} [flags]\n\n{}\n\n", command.name, command.operand, command.summary);
+  for (const Flag& flag : command.flags) {
+    const gflags::CommandLineFlagInfo info = gflags::GetCommandLineFlagInfoOrDie(flag.name.c_str());
+    help +=
+        fmt::format("  --{}={}\n      {}{}\n", flag.name, flag.value, flag.help.empty() ? info.description : flag.help,
+                    info.default_value.empty() ? "" : " Default: " + info.default_value + ".");
+  }
+  return help;
+}
+
+void CheckFlag(std::string_view flag, core::FunctionRef<void()> check) {
+  try {
+    check();
+  } catch (const core::Error& error) {
+    throw UsageError(fmt::format("--{}: {}", flag, error.what()));
+  }
+}
+
+void RequireChoice(std::string_view flag, const std::string& value, const std::vector<std::string>& choices) {
+  if (std::ranges::find(choices, value) != choices.end()) return;
+  throw UsageError(fmt::format("--{} is {}; it must be {}", flag, Quote(value), core::Join(choices, " or ")));
+}
+
+void RequireNotAnInput(std::string_view flag, const std::string& output, const std::vector<std::string>& inputs) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  if (output.empty() || fs::is_other(output, ignored)) return;
+  const auto resolved = [&](const std::string& path) { return fs::weakly_canonical(fs::absolute(path), ignored); };
+  for (const std::string& input : inputs) {
+    if (input.empty() || resolved(output).empty() || resolved(output) != resolved(input)) continue;
+    throw UsageError(
+        fmt::format("--{} would replace {}, which this command also uses; choose another path", flag, Quote(input)));
+  }
+}
+
+void WriteOutput(const std::string& path, core::FunctionRef<void(core::TextSink)> write) {
+  if (path.empty()) {
+    write([](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); });
+    return;
+  }
+  core::AtomicFile file(path);
+  write([&](std::string_view text) { file.Write(text); });
+  file.Commit();
+}
+
+void Notice(const std::string& text) { std::fprintf(stderr, "note: %s\n", text.c_str()); }
+
+}  // namespace scull::tools

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "framework/program.h"
+#include "framework/tensor.h"
+
+namespace scull::tools {
+
+using Shapes = std::map<std::string, core::Shape>;
+
+// "x:1,3,224,224;y:1".
+Shapes ParseShapes(const std::string& text);
+
+// The tensors of one step, sorted by name.
+struct Batch {
+  std::vector<std::string> names;
+  std::vector<core::Tensor> tensors;
+  std::vector<core::TensorView> views;
+};
+
+// Where `scull run` gets its inputs. Float64 and integer arrays are converted to the declared type, with a notice.
+class Feeds {
+ public:
+  // `source` is the --feed flag. If it is empty, inputs are seeded random values of the declared or given shapes.
+  Feeds(const core::Program& program, const std::string& source, const Shapes& shapes);
+
+  size_t batch_count() const { return std::max<size_t>(archives_.size(), 1); }
+  // Good until the next call.
+  const Batch& BatchFor(int64_t step);
+  // For messages; "" if it is not one file.
+  std::string FileFor(int64_t step) const { return archives_.empty() ? "" : archives_[step % archives_.size()]; }
+  std::vector<std::string> Files() const { return archives_.empty() ? arrays_ : archives_; }
+
+ private:
+  void SetBatch(std::vector<core::NamedTensor> tensors, const std::string& source);
+
+  const core::Program& program_;
+  std::vector<std::string> archives_;
+  std::vector<std::string> arrays_;
+  size_t loaded_ = SIZE_MAX;
+  Batch batch_;
+  std::vector<std::string> converted_;
+};
+
+}  // namespace scull::tools
