@@ -31,6 +31,7 @@ target_sources(scull PRIVATE ${core_sources})
 
 include(cmake/cuda.cmake)
 add_subdirectory(tools)
+add_custom_target(product DEPENDS scull_cli $<TARGET_NAME_IF_EXISTS:scull_cuda>)
 add_subdirectory(examples)
 if(SCULL_BUILD_TESTS)
   enable_testing()

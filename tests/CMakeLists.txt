@@ -1,0 +1,43 @@
+find_package(GTest REQUIRED)
+
+scull_glob(support_sources support/*.cc)
+add_library(scull_test_support STATIC ${support_sources})
+target_link_libraries(scull_test_support PUBLIC scull_internal GTest::gmock GTest::gtest)
+target_compile_definitions(scull_test_support PUBLIC SCULL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(scull_test_support PUBLIC -O1)  # Tests build in half the time, and wait on the library anyway.
+
+# The GPU's kernels as plain C++, for the simulated device.
+set_source_files_properties(${SCULL_CUDA_KERNELS} PROPERTIES LANGUAGE CXX)
+add_library(scull_simulated_gpu STATIC simulated_gpu/simulated_gpu.cc ${SCULL_CUDA_KERNELS})
+target_link_libraries(scull_simulated_gpu PUBLIC scull_test_support PRIVATE scull_cuda_common)
+
+function(scull_test name)
+  scull_glob(sources ${ARGN})
+  list(FILTER sources EXCLUDE REGEX "/nvidia/")
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE scull_test_support GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endfunction()
+
+scull_test(platform_test platform/*.cc)
+scull_test(framework_test framework/*.cc)
+scull_test(report_test report/*.cc)
+scull_test(operators_test operators/*.cc)
+scull_test(api_test api/*.cc)
+scull_test(tools_test tools/*.cc)
+
+find_package(simdjson REQUIRED)
+target_link_libraries(platform_test PRIVATE scull_simulated_gpu)
+target_link_libraries(report_test PRIVATE simdjson::simdjson)
+target_link_libraries(operators_test PRIVATE scull_simulated_gpu hwy::hwy)
+target_link_libraries(api_test PRIVATE scull_simulated_gpu)
+target_compile_definitions(tools_test PRIVATE SCULL_BINARY="$<TARGET_FILE:scull_cli>")
+add_dependencies(tools_test scull_cli)
+if(TARGET scull_cuda)
+  target_sources(platform_test PRIVATE platform/cuda/nvidia/cupti_records_test.cc)
+  target_link_libraries(platform_test PRIVATE scull_cupti_records)
+endif()
+
+add_test(NAME example_train_spirals COMMAND train_spirals ${PROJECT_SOURCE_DIR}/examples/spirals)
+set_tests_properties(example_train_spirals PROPERTIES PASS_REGULAR_EXPRESSION "draw_batch +500 .*loss is now 0\\.0")

@@ -84,8 +84,10 @@ void Pool(Team& team, const PoolGeometry& pool, const float* in, float* out) {
   }
   const int64_t line_reads = pool.adaptive ? pixels / pool.y.out : pool.x.out * pool.y.kernel * pool.x.kernel;
   team.ParallelFor(pool.batch * pool.y.out, static_cast<double>(line_reads * pool.channels) * kStreamedElementNs,
-                   [&](int64_t begin, int64_t end) { HWY_DYNAMIC_DISPATCH(PoolLines)
-                                                     (pool, in, out, begin, end); });
+                   [&](int64_t begin, int64_t end) {
+                     HWY_DYNAMIC_DISPATCH(PoolLines)
+                     (pool, in, out, begin, end);
+                   });
 }
 
 }  // namespace scull::core

@@ -78,10 +78,13 @@ HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
 
 HWY_INLINE float SumOfLanes(Vec v) { return hn::GetLane(hn::SumOfLanes(Floats(), v)); }
 
-// x86 returns the second operand if either is NaN, so this order lets a NaN through.
 template <typename V>
 HWY_INLINE V ClampKeepingNaN(V x, V low, V high) {
-  return hn::Min(high, hn::Max(low, x));
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
+  return hn::Min(high, hn::Max(low, x));  // x86 returns the second operand if either is NaN.
+#else
+  return hn::IfThenElse(hn::Lt(x, low), low, hn::IfThenElse(hn::Gt(x, high), high, x));
+#endif
 }
 
 // Applies a ramp to vectors in registers, deciding once which form it has.

@@ -36,7 +36,8 @@ std::any Parse(const Attributes& attrs) {
 WindowAxis PlanAxis(const Params& params, int axis, int64_t in) {
   Require(in > 0, "the image is empty; use a larger input");
   if (params.global) {
-    return {.in = in, .out = params.adaptive ? in : 1, .kernel = in, .stride = params.window.Along(axis, in, in).stride};
+    return {
+        .in = in, .out = params.adaptive ? in : 1, .kernel = in, .stride = params.window.Along(axis, in, in).stride};
   }
   WindowAxis window = params.window.Along(axis, in, params.size[axis]);
   if (params.adaptive) {
@@ -57,7 +58,8 @@ void InferShape(ShapeContext& ctx) {
   // For a maximum Paddle sizes the output adaptively, but slides an ordinary window. Its layers use another op there.
   const bool adaptive = params.adaptive && !params.is_max;
   const PoolGeometry pool{
-      in.batch,        in.channels,   PlanAxis(params, 0, in.height), PlanAxis(params, 1, in.width), params.is_max, adaptive, params.divisor};
+      in.batch, in.channels,   PlanAxis(params, 0, in.height), PlanAxis(params, 1, in.width), params.is_max,
+      adaptive, params.divisor};
   ctx.SetOutput(0, params.window.format.ShapeOf({in.batch, in.channels, pool.y.out, pool.x.out}));
   ctx.SetPlan(pool);
 }

@@ -67,8 +67,10 @@ void AdamCpu(const KernelContext& ctx) {
   const Scalars scalars(ctx);
   const Coefficients step = scalars.Read();
   ParallelForElements(ctx.team(), ctx.InputShape(kParam).numel(), 3 * kStreamedElementNs,
-                      [&](int64_t begin, int64_t end) { HWY_DYNAMIC_DISPATCH(AdamElements)
-                                                        (ctx, step, begin, end); });
+                      [&](int64_t begin, int64_t end) {
+                        HWY_DYNAMIC_DISPATCH(AdamElements)
+                        (ctx, step, begin, end);
+                      });
   scalars.AdvancePowers();
 }
 

@@ -10,15 +10,6 @@ namespace {
 
 using Kind = profiler::DeviceActivity::Kind;
 
-// CUPTI fills only its newest version of each record.
-#if CUDA_VERSION >= 13000
-using KernelRecord = CUpti_ActivityKernel10;
-using CopyRecord = CUpti_ActivityMemcpy6;
-#else
-using KernelRecord = CUpti_ActivityKernel9;
-using CopyRecord = CUpti_ActivityMemcpy5;
-#endif
-
 std::string Demangled(const char* name) {
   if (name == nullptr) return "kernel";
   const std::unique_ptr<char, void (*)(void*)> readable(abi::__cxa_demangle(name, nullptr, nullptr, nullptr),

@@ -6,6 +6,15 @@
 
 namespace scull::core::cupti {
 
+// CUPTI fills only its newest version of each record.
+#if CUDA_VERSION >= 13000
+using KernelRecord = CUpti_ActivityKernel10;
+using CopyRecord = CUpti_ActivityMemcpy6;
+#else
+using KernelRecord = CUpti_ActivityKernel9;
+using CopyRecord = CUpti_ActivityMemcpy5;
+#endif
+
 inline constexpr CUpti_ExternalCorrelationKind kOurCorrelationKind = CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM0;
 
 // Adds what `record` says to `out`, if it is of a kind that we keep.

@@ -1,0 +1,156 @@
+#include <thread>
+
+#include "tests/support/files.h"
+#include "tests/support/reports.h"
+#include "tests/support/test_program.h"
+
+namespace scull::core {
+namespace {
+
+using profiler::TracerOption;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using IntList = std::vector<int64_t>;
+
+void AddRelu(TestProgram& program, const std::string& from, const std::string& to) {
+  program.Op("relu", {{"X", {from}}}, {{"Out", {to}}});
+}
+
+void AddProduct(TestProgram& program) {
+  program.Feed("x", {{1, 2}, {1, 2}})
+      .State("w", {{2, 1}, {3, 4}})
+      .Op("mul", {{"X", {"x"}}, {"Y", {"w"}}}, {{"Out", {"y"}}});
+}
+
+TEST(Dependencies, CoverAllThreeHazards) {
+  TestProgram program;
+  program.Feed("x", Random({2})).State("w", Random({2}));
+  AddRelu(program, "w", "a");
+  AddRelu(program, "x", "w");
+  AddRelu(program, "x", "w");
+  AddRelu(program, "w", "a");  // A second version of a temporary is new memory, and waits for no reader of the first.
+  EXPECT_THAT(program.Compile({}, PassSet::Parse("none"))->dependencies.edges,
+              ElementsAre(Edge{0, 1, Edge::Kind::kWriteAfterRead}, Edge{1, 2, Edge::Kind::kWriteAfterWrite},
+                          Edge{2, 3, Edge::Kind::kReadAfterWrite}));
+}
+
+TEST(MemoryPlan, AChainNeedsOneBufferInPlaceAndTwoOtherwise) {
+  for (const std::string op : {"relu", "mul"}) {
+    TestProgram program;
+    program.Feed("v0", Random({16, 16})).State("w", Random({16, 16}));
+    for (int i = 0; i < 20; ++i) {
+      Arguments inputs = {{"X", {fmt::format("v{}", i)}}};
+      if (op == "mul") inputs["Y"] = {"w"};
+      program.Op(op, inputs, {{"Out", {fmt::format("v{}", i + 1)}}});
+    }
+    EXPECT_EQ(Binding(program.Compile({"v20"}), program.Views(), {}).memory.value().arena_bytes,
+              op == "relu" ? 1024 : 2048);
+  }
+}
+
+TEST(Schedule, BranchesOfMiddlingOpsRunSideBySideAndShareNoMemory) {
+  TestProgram program;
+  program.Feed("a0", Random({10'000})).Feed("b0", Random({10'000}));
+  for (const char branch : {'a', 'b'}) {
+    for (int i = 0; i < 10; ++i) AddRelu(program, fmt::format("{}{}", branch, i), fmt::format("{}{}", branch, i + 1));
+  }
+  const Binding both(program.Compile({"a10", "b10"}), program.Views(), {.threads = 2});
+  EXPECT_EQ(both.schedule.value().roots.size(), 2);
+  EXPECT_FALSE(Binding(program.Compile({"a10"}), program.Views(), {.threads = 2}).schedule.has_value());
+}
+
+TEST(Executor, CompilesOnceAndBindsOnceForEachShape) {
+  TestProgram program;
+  AddProduct(program);
+  Executor executor(Builtins(), program.scope);
+  const EventsReport report = Profile(TracerOption::kDefault, [&] {
+    for (const int64_t rows : {1, 1, 2, 1, 2}) program.Feed("x", Random({rows, 2})).Run(executor, {"y"}, Builtins());
+  });
+  EXPECT_EQ(report.steps.count, 5);
+  EXPECT_EQ(report.steps.steady, 3);
+}
+
+TEST(Executor, KeepsItsPlanCacheWithinItsLimits) {
+  TestProgram program;
+  AddProduct(program);
+  Executor executor(Builtins(), program.scope, {.cache_limits = {.graph_bytes = 30'000, .binding_bytes = 10'000}});
+  for (int64_t rows = 1; rows < 200; ++rows) {
+    program.Feed("x", Random({rows, 2})).Run(executor, std::vector<std::string>(1 + rows / 40, "y"), Builtins());
+    ASSERT_LT(executor.cached_plan_bytes(), 80'000);
+  }
+}
+
+TEST(Executor, PacksWeightsAgainWhenTheyChange) {
+  TestProgram program;
+  AddProduct(program);
+  Executor executor(Builtins(), program.scope);
+  EXPECT_THAT(program.Run(executor, {"y"}, Builtins())[0].values, ElementsAre(11));
+  EXPECT_THAT(program.State("w", {{2, 1}, {5, 6}}).Run(executor, {"y"}, Builtins())[0].values, ElementsAre(17));
+  EXPECT_THAT(program.State("w", {{2, 2}, {1, 0, 0, 1}}).Run(executor, {"y"}, Builtins())[0].values, ElementsAre(1, 2));
+}
+
+TEST(Executor, ComputesSizesFromShapesForEachBinding) {
+  TestProgram program;
+  program.Feed("like", Random({2, 3})).Feed("x", Random({6})).Feed("sizes", Ints({1}, {6}));
+  program.Op("shape", {{"Input", {"like"}}}, {{"Out", {"s"}}})
+      .Op("reshape2", {{"X", {"x"}}, {"Shape", {"s"}}}, {{"Out", {"y"}}});
+  program.Op("reshape2", {{"X", {"x"}}, {"Shape", {"sizes"}}}, {{"Out", {"z"}}});
+  Executor executor(Builtins(), program.scope);
+  Profile(TracerOption::kOpDetail, [&] {
+    EXPECT_EQ(program.Run(executor, {"y"}, Builtins())[0].shape, (Shape{2, 3}));
+    EXPECT_EQ(program.Feed("like", Random({6, 1})).Run(executor, {"y"}, Builtins())[0].shape, (Shape{6, 1}));
+  });
+  EXPECT_THAT(ErrorFrom([&] { program.Run(executor, {"z"}, Builtins()); }),
+              HasSubstr("depends on the data in \"sizes\""));
+}
+
+TEST(Executor, TheGlobalRandomEngineMovesOnAndASeedDoesNot) {
+  TestProgram program;
+  program.Op("uniform_random", {}, {{"Out", {"a"}}}, {{"shape", IntList{4}}});
+  program.Op("uniform_random", {}, {{"Out", {"b"}}}, {{"shape", IntList{4}}});
+  program.Op("uniform_random", {}, {{"Out", {"seeded"}}}, {{"shape", IntList{4}}, {"seed", 1}});
+  const std::vector<Array> first = program.Run({"a", "b", "seeded"});
+  const std::vector<Array> second = program.Run({"a", "b", "seeded"});
+  EXPECT_NE(first[0].values, first[1].values);
+  EXPECT_NE(first[0].values, second[0].values);
+  EXPECT_EQ(first[2].values, second[2].values);
+}
+
+TEST(Executor, AnErrorNamesTheOpAndItsInputs) {
+  TestProgram program;
+  program.Feed("x", Random({64, 128})).State("fc2.w", Random({256, 10}));
+  AddRelu(program, "x", "hidden1");
+  program.Op("mul", {{"X", {"hidden1"}}, {"Y", {"fc2.w"}}}, {{"Out", {"y"}}});
+  EXPECT_EQ(ErrorFrom([&] { program.Run({"y"}); }),
+            "test, block 0, op 1 (mul): X has 128 columns but Y has 256 rows; they must be equal\n"
+            "  X = \"hidden1\"  float32[64, 128]  written by op 0 (relu)\n"
+            "  Y = \"fc2.w\"  float32[256, 10]  parameter");
+}
+
+TEST(Executor, ServesManyCallersWhileTheProfilerComesAndGoes) {
+  TestProgram program;
+  program.Feed("x", Random({1, 4, 8, 8})).State("w", Random({16, 4, 3, 3}));
+  program.Op("conv2d", {{"Input", {"x"}}, {"Filter", {"w"}}}, {{"Output", {"y"}}});
+  AddRelu(program, "y", "z");
+  const Request request = program.RequestFor({"z"}, Builtins());
+  Executor executor(Builtins(), program.scope, {.threads = 3});
+  std::vector<std::jthread> callers;
+  for (int64_t size = 20; size < 26; ++size) {
+    const Array x = Random({1, 4, size, size});
+    callers.emplace_back([&, x, want = program.Feed("x", x).Run({"z"})[0]](const std::stop_token& stop) {
+      const Tensor tensor = x.ToTensor();
+      std::vector<Tensor> results;
+      do {
+        executor.Run(request, std::array{tensor.view()}, results);
+        ASSERT_TRUE(Agrees(Array::From(results[0]), want, 1e-6));
+      } while (!stop.stop_requested());
+    });
+  }
+  for (int round = 0; round < 20; ++round) {
+    const auto nap = [] { std::this_thread::sleep_for(std::chrono::milliseconds(2)); };
+    EXPECT_TRUE(Profile(static_cast<TracerOption>(round % 3), nap).health.complete);
+  }
+}
+
+}  // namespace
+}  // namespace scull::core

@@ -1,0 +1,182 @@
+#include <filesystem>
+#include <random>
+#include <regex>
+
+#include "framework/io/model_files.h"
+#include "framework/io/npy.h"
+#include "framework/io/npz.h"
+#include "framework/io/parameters.h"
+#include "framework/io/program_file.h"
+#include "framework/resolve.h"
+#include "tests/support/files.h"
+#include "tests/support/test_program.h"
+
+namespace scull::core {
+namespace {
+
+using namespace std::string_literals;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+std::string Saved(const std::string& file) { return SourcePath("tests/data/paddle-2.6/image_network/" + file); }
+
+std::string Npy(const std::string& dict, const std::string& data) {
+  return "\x93NUMPY\x01\x00"s + static_cast<char>(dict.size()) + '\0' + dict + data;
+}
+
+// Every damaged form of `bytes` must be read or refused: what this rules out is a crash.
+void TryDamaged(const std::string& bytes, FunctionRef<void(const std::string&)> read) {
+  const TemporaryFolder folder;
+  std::mt19937 engine(1);
+  for (int round = 0; round < 300; ++round) {
+    std::string damaged = bytes;
+    for (int i = 0; i < 3; ++i) damaged[engine() % damaged.size()] = static_cast<char>(engine());
+    ErrorFrom([&] { read(folder.Write("file", damaged)); });
+    const std::string cut = bytes.substr(0, engine() % (bytes.size() - 64));
+    ASSERT_THAT(ErrorFrom([&] { read(folder.Write("file", cut)); }), HasSubstr(folder / "file")) << cut.size();
+  }
+}
+
+TEST(ProgramFile, ReadsTextAsEachReleaseAndEditorWritesIt) {
+  const Program binary = ReadProgram(Saved("inference.pdmodel"));
+  const std::string text = ProgramFileAsText(Saved("inference.pdmodel"));
+  const std::string paddle3 = std::regex_replace(std::regex_replace(text, std::regex("LOD_TENSOR"), "DENSE_TENSOR"),
+                                                 std::regex("lod_tensor"), "dense_tensor");
+  for (const std::string& form :
+       {text, paddle3, "\xef\xbb\xbf# it's a comment\r\n" + std::regex_replace(text, std::regex("\n"), "\r\n")}) {
+    const Program program = ParseProgram(form, "text");
+    EXPECT_EQ(program.blocks[0].ops.size(), binary.blocks[0].ops.size());
+    EXPECT_EQ(program.FindVar("x")->shape, (Shape{-1, 3, -1, -1}));
+    EXPECT_EQ(program.version, 2'006'002);
+  }
+  EXPECT_THAT(ErrorFrom([] { ParseProgram("blocks {\n idx: oops }", "m.pbtxt"); }),
+              HasSubstr("m.pbtxt, line 2, column 7"));
+}
+
+TEST(ProgramFile, FindsTheVersionWhereEarlyReleasesPutIt) {
+  EXPECT_EQ(ParseProgram("\x0a\x02\x08\x00\x12\x04\x08\xc0\x84\x3d"s, "early").StampedRelease(), Release::k1_8);
+  EXPECT_EQ(ParseProgram("\x0a\x02\x08\x00"s, "unstamped").StampedRelease(), Release::k2_6);
+}
+
+TEST(ProgramFile, OrdersFeedsByColumnAndKeepsTheUsersSourceLine) {
+  const Program program = ParseProgram(R"(blocks {
+    ops { type: "feed" outputs { parameter: "Out" arguments: "b" } attrs { name: "col" type: INT i: 1 } }
+    ops { type: "feed" outputs { parameter: "Out" arguments: "a" } attrs { name: "col" type: INT i: 0 }
+          attrs { name: "op_callstack" type: STRINGS strings: ['  File "train.py", line 7\n', '  File "/x/paddle/io.py"'] } }
+  })",
+                                       "text");
+  EXPECT_THAT(program.InputNames(), ElementsAre("a", "b"));
+  EXPECT_EQ(program.blocks[0].ops[1].source_line, "File \"train.py\", line 7");
+}
+
+TEST(ProgramFile, SaysWhatAWrongFileIs) {
+  for (const auto& [bytes, kind] : {std::pair(""s, "is empty"),
+                                    {"version https://git-lfs.github.com/spec/v1", "Git LFS pointer"},
+                                    {ReadFile(Saved("feed.npz")), ".npz"},
+                                    {ReadFile(Saved("inference.pdiparams")), "a parameter file"},
+                                    {R"({"base_code":{}})", "Paddle 3 JSON"}}) {
+    EXPECT_THAT(ErrorFrom([&text = bytes] { ParseProgram(text, "model"); }), HasSubstr(kind));
+  }
+}
+
+TEST(ProgramFile, SurvivesDamage) {
+  Scope scope;
+  LoadParameters(ReadProgram(Saved("inference.pdmodel")), Saved("inference.pdiparams"), scope);
+  Executor executor(Builtins(), scope, {.threads = 1});
+  const Tensor x = Random({1, 3, 4, 4}).ToTensor();
+  const std::string bytes = ReadFile(Saved("inference.pdmodel"));
+  // The end of the file lists ops' versions, and a program is whole without that.
+  TryDamaged(bytes.substr(0, bytes.rfind("fetch")), [](const std::string& path) { ReadProgram(path); });
+  std::mt19937 engine(2);
+  int ran = 0;
+  for (int round = 0; round < 1000; ++round) {
+    std::string damaged = bytes;
+    for (int i = 0; i < 3; ++i) damaged[engine() % damaged.size()] = static_cast<char>(engine() % 16);
+    ErrorFrom([&] {
+      const auto program = std::make_shared<Program>(ParseProgram(damaged, "damaged"));
+      ResolveOpsOrFail(*program, Release::k2_6, Builtins());
+      std::vector<Tensor> results;
+      executor.Run({program, {"x"}, program->DefaultFetches()}, std::array{x.view()}, results);
+      ++ran;
+    });
+  }
+  EXPECT_GT(ran, 0);
+}
+
+TEST(Resolve, ListsEveryProblemAtOnce) {
+  TestProgram program;
+  program.Op("gap", {}, {}).Op("gap", {}, {}).Op("warp\n", {}, {}).Op("relu", {}, {{"Out", {"y"}}});
+  program.Op("relu", {{"X", {"x"}}, {"Extra", {"x"}}}, {{"Out", {"y"}}});
+  EXPECT_THAT(ErrorFrom([&] { program.Run({}); }),
+              AllOf(HasSubstr("gap (2 uses, first at block 0, op 0): no such op"), HasSubstr("warp\\x0a (1 use"),
+                    HasSubstr("its input X is missing"), HasSubstr("its input Extra is not supported")));
+}
+
+TEST(Parameters, MustFitTheProgram) {
+  Program program = ReadProgram(Saved("inference.pdmodel"));
+  const std::string bytes = ReadFile(Saved("inference.pdiparams"));
+  const TemporaryFolder folder;
+  Scope scope;
+  TryDamaged(bytes, [&](const std::string& path) { LoadParameters(program, path, scope); });
+  EXPECT_THAT(ErrorFrom([&] { LoadParameters(program, folder.Write("long", bytes + "xx"), scope); }),
+              HasSubstr("2 bytes beyond"));
+  EXPECT_THAT(ErrorFrom([&] { LoadParameters(program, folder / "", scope); }),
+              HasSubstr("no file for the parameter \"batch_norm_0.b_0\""));
+  program.blocks[0].vars["batch_norm_0.b_0"].shape = {11};
+  EXPECT_THAT(ErrorFrom([&] { LoadParameters(program, Saved("inference.pdiparams"), scope); }),
+              HasSubstr("\"batch_norm_0.b_0\": the file has float32[10] but the program declares float32[11]"));
+  program.blocks[0].vars["../secret"] = {.is_stored = true};
+  EXPECT_THAT(ErrorFrom([&] { LoadParameters(program, folder / "", scope); }), HasSubstr("outside this folder"));
+}
+
+TEST(ModelFiles, AreFoundByContent) {
+  for (const char* name : {"", "inference", "inference.pdmodel", "inference.pdiparams"}) {
+    EXPECT_TRUE(std::filesystem::equivalent(FindPrograms(Saved(name)).main, Saved("inference.pdmodel"))) << name;
+  }
+  const TemporaryFolder folder;
+  const std::string program = folder.Write("模型 a/graph", ReadFile(Saved("inference.pdmodel")));
+  const std::string weights = folder.Write("模型 a/weights.bin", ReadFile(Saved("inference.pdiparams")));
+  folder.Write("模型 a/README", "version 2 of the model");
+  EXPECT_EQ(FindPrograms(folder / "模型 a").main, program);
+  EXPECT_EQ(FindParameters(ReadProgram(program)), weights);
+  folder.Write("模型 a/another", ReadFile(program));
+  EXPECT_THAT(ErrorFrom([&] { FindPrograms(folder / "模型 a"); }), HasSubstr("holds 2 programs"));
+  EXPECT_THAT(ErrorFrom([&] { FindPrograms(folder / ""); }), HasSubstr("holds no Paddle program"));
+}
+
+TEST(Npy, ReadsEitherOrderOfBytesAndAxes) {
+  const TemporaryFolder folder;
+  const std::string data = "\0\1\0\4\0\2\0\5\0\3\0\6"s;
+  const std::string path =
+      folder.Write("a.npy", Npy("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }", data));
+  EXPECT_TRUE(Agrees(Array::From(ReadNpy(path)), Ints({2, 3}, {1, 2, 3, 4, 5, 6}, DataType::kInt16), 0));
+  folder.Write("a.npy", Npy("{'descr': '|O', 'fortran_order': False, 'shape': (), }", ""));
+  EXPECT_THAT(ErrorFrom([&] { ReadNpy(path); }), HasSubstr("a.npy: its dtype \"|O\" is not supported"));
+  folder.Write("a.npy", Npy("{'descr': '<f4', 'fortran_order': False, 'shape': (99999999999,), }", data));
+  EXPECT_THAT(ErrorFrom([&] { ReadNpy(path); }), HasSubstr("truncated"));
+}
+
+TEST(Npz, KeepsNamesOrderAndValues) {
+  const std::vector<std::pair<std::string, Array>> arrays = {
+      {"z/scale_0@GRAD", Random({2, 3})}, {"标量", Ints({}, {7}, DataType::kInt64)}, {"empty", Random({0, 2})}};
+  std::vector<NamedTensor> tensors;
+  tensors.reserve(arrays.size());
+  for (const auto& [name, array] : arrays) tensors.push_back({name, array.ToTensor()});
+  const TemporaryFolder folder;
+  AtomicFile file(folder / "out.npz");
+  WriteNpz(tensors, file);
+  file.Commit();
+  tensors = ReadNpz(folder / "out.npz");
+  ASSERT_EQ(tensors.size(), arrays.size());
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    EXPECT_EQ(tensors[i].name, arrays[i].first);
+    EXPECT_TRUE(Agrees(Array::From(tensors[i].tensor), arrays[i].second, 0));
+  }
+  for (const std::string& path : {folder / "out.npz", Saved("feed.npz")}) {
+    TryDamaged(ReadFile(path), [](const std::string& damaged) { ReadNpz(damaged); });
+  }
+}
+
+}  // namespace
+}  // namespace scull::core

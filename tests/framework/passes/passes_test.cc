@@ -1,0 +1,105 @@
+#include "tests/support/files.h"
+#include "tests/support/test_program.h"
+
+namespace scull::core {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using IntList = std::vector<int64_t>;
+
+// x -> convolution -> bias -> batch norm -> plus `other` -> hard_swish -> out.
+void AddBlock(TestProgram& program, const std::string& conv, const Shape& filter, int64_t groups, bool reshapes_bias) {
+  program.Feed("x", Random({2, 10, 5, 9})).Feed("other", Random({2, 10, 5, 9}, 1));
+  program.State("w", Random(filter)).State("b", Random({10}, 1)).State("scale", Random({10}, 2));
+  program.State("shift", Random({10}, 3)).State("mean", Random({10}, 4)).State("variance", Random({10}, 5, 0.5, 2));
+  program.Op(conv, {{"Input", {"x"}}, {"Filter", {"w"}}}, {{"Output", {"c"}}},
+             {{"paddings", IntList{1, 1}}, {"groups", groups}});
+  if (reshapes_bias) program.Op("reshape2", {{"X", {"b"}}}, {{"Out", {"b4"}}}, {{"shape", IntList{1, -1, 1, 1}}});
+  program.Op("elementwise_add", {{"X", {"c"}}, {"Y", {reshapes_bias ? "b4" : "b"}}}, {{"Out", {"biased"}}},
+             {{"axis", reshapes_bias ? -1 : 1}});
+  program.Op(
+      "batch_norm",
+      {{"X", {"biased"}}, {"Scale", {"scale"}}, {"Bias", {"shift"}}, {"Mean", {"mean"}}, {"Variance", {"variance"}}},
+      {{"Y", {"normed"}}, {"MeanOut", {"mean"}}}, {{"is_test", 1}});
+  program.Op("elementwise_add", {{"X", {"other"}}, {"Y", {"normed"}}}, {{"Out", {"sum"}}});
+  program.Op("hard_swish", {{"X", {"sum"}}}, {{"Out", {"out"}}});
+}
+
+void ExpectSameWithoutPasses(TestProgram& program, Executor& executor, const std::vector<std::string>& fetches) {
+  const std::vector<Array> fused = program.Run(executor, fetches, Builtins());
+  const std::vector<Array> plain = program.Run(fetches, {.threads = 1, .passes = PassSet::Parse("none")});
+  for (size_t i = 0; i < fetches.size(); ++i) EXPECT_TRUE(Agrees(fused[i], plain[i], 1e-5)) << fetches[i];
+}
+
+TEST(FuseConvolution, FoldsAWholeBlockAndKeepsItsOrigins) {
+  for (const bool depthwise : {false, true}) {
+    TestProgram program;
+    AddBlock(program, "conv2d", {10, depthwise ? 1 : 10, 3, 3}, depthwise ? 10 : 1, /*reshapes_bias=*/depthwise);
+    const auto compiled = program.Compile({"out"});
+    EXPECT_THAT(NodeNames(*compiled),
+                ElementsAre("transfer_layout", "transfer_layout",
+                            "conv2d+elementwise_add+batch_norm+elementwise_add+hard_swish", "Fetch"));
+    EXPECT_EQ(compiled->graph.nodes[2].origins.size(), depthwise ? 6 : 5);
+    Executor executor(Builtins(), program.scope);
+    ExpectSameWithoutPasses(program, executor, {"out"});
+    program.State("mean", Random({10}, 9));
+    ExpectSameWithoutPasses(program, executor, {"out"});
+  }
+}
+
+TEST(FuseConvolution, FoldsIntoATransposedConvolution) {
+  TestProgram program;
+  AddBlock(program, "conv2d_transpose", {10, 5, 3, 3}, 2, false);
+  program.Op("relu", {{"X", {"normed"}}}, {{"Out", {"positive"}}});
+  EXPECT_THAT(NodeNames(*program.Compile({"positive"})), Contains("conv2d_transpose+elementwise_add+batch_norm+relu"));
+  Executor executor(Builtins(), program.scope);
+  ExpectSameWithoutPasses(program, executor, {"positive"});
+}
+
+TEST(FuseConvolution, StopsAtAFetchedValue) {
+  TestProgram program;
+  AddBlock(program, "conv2d", {10, 10, 3, 3}, 1, false);
+  EXPECT_THAT(NodeNames(*program.Compile({"out", "biased"})), Contains("conv2d+elementwise_add"));
+  Executor executor(Builtins(), program.scope);
+  ExpectSameWithoutPasses(program, executor, {"out", "biased", "c"});
+}
+
+TEST(FuseConvolution, GivesWayWhenTheResidualStartsToBroadcast) {
+  TestProgram program;
+  AddBlock(program, "conv2d", {10, 10, 3, 3}, 1, false);
+  Executor executor(Builtins(), program.scope);
+  for (const int64_t width : {9, 1, 9})
+    ExpectSameWithoutPasses(program.Feed("other", Random({2, 10, 5, width})), executor, {"out"});
+}
+
+TEST(FuseConvolution, NeverFoldsStateThatTheProgramWrites) {
+  TestProgram program;
+  AddBlock(program, "conv2d", {10, 10, 3, 3}, 1, false);
+  program.Op("relu", {{"X", {"mean"}}}, {{"Out", {"mean"}}});
+  EXPECT_THAT(NodeNames(*program.Compile({"out"})), Contains("batch_norm"));
+}
+
+TEST(RemoveDeadCode, KeepsWhatFetchesAndStateNeed) {
+  TestProgram program;
+  program.Feed("x", Random({2})).State("w", Random({2}));
+  program.Op("sigmoid", {{"X", {"unfed"}}}, {{"Out", {"dead"}}}).Op("relu", {{"X", {"x"}}}, {{"Out", {"w"}}});
+  program.Op("relu6", {{"X", {"x"}}}, {{"Out", {"y"}}});
+  EXPECT_THAT(NodeNames(*program.Compile({"y"})), ElementsAre("relu", "relu6", "Fetch"));
+  EXPECT_THAT(ErrorFrom([&] { program.Compile({"y"}, PassSet::Parse("none")); }), testing::HasSubstr("\"unfed\""));
+}
+
+TEST(AssignLayouts, ConvertsOnceAndLeavesTheScopePlain) {
+  TestProgram program;
+  const Array x = Random({2, 3, 4, 5});
+  program.Feed("x", x).State("kept", Random({1}));
+  for (const char* out : {"y", "kept"})
+    program.Op("pool2d", {{"X", {"x"}}}, {{"Out", {out}}}, {{"ksize", IntList{1, 1}}});
+  EXPECT_THAT(NodeNames(*program.Compile({"y"})),
+              ElementsAre("transfer_layout", "pool2d", "pool2d", "transfer_layout", "Fetch"));
+  EXPECT_TRUE(Agrees(program.Run({"y"})[0], x, 0));
+  EXPECT_TRUE(Agrees(Array::From(program.scope.Get("kept")), x, 0));
+}
+
+}  // namespace
+}  // namespace scull::core

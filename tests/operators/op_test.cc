@@ -1,0 +1,249 @@
+#include "tests/operators/op_test.h"
+
+#include <hwy/targets.h>
+
+#include <cstring>
+#include <set>
+
+#include "framework/op_context.h"
+#include "platform/file.h"
+#include "tests/simulated_gpu/simulated_gpu.h"
+#include "tests/support/files.h"
+#include "tests/support/test_program.h"
+
+namespace scull::core {
+
+// NOLINTNEXTLINE(misc-use-anonymous-namespace): GoogleTest finds it by its argument's namespace.
+static void PrintTo(const OpCase& op_case, std::ostream* out) { *out << op_case.op << " " << op_case.name; }
+
+namespace {
+
+using testing::HasSubstr;
+
+constexpr double kTolerance = 1e-5;
+
+const OpCases& AllCases() {
+  static const OpCases kCases = [] {
+    OpCases all;
+    for (const OpCases& table : {ImageCases(), MathCases(), NetworkCases(), TensorCases()}) {
+      all.insert(all.end(), table.begin(), table.end());
+    }
+    return all;
+  }();
+  return kCases;
+}
+
+// Sizes come from constants in the program, and everything else is fed.
+std::string AddInput(TestProgram& program, const SlotDef& slot, const Array& value, const std::string& name,
+                     bool channels_last) {
+  if (slot.Is(kSizes)) {
+    std::vector<std::string> parts;
+    for (const double element : value.values) {
+      parts.push_back(name + "." + std::to_string(parts.size()));
+      program.Op("fill_constant", {}, {{"Out", {parts.back()}}},
+                 {{"shape", IntList{1}}, {"value", element}, {"dtype", static_cast<int64_t>(value.dtype)}});
+    }
+    program.Op("concat", {{"X", parts}}, {{"Out", {name}}});
+    return name;
+  }
+  program.Feed(name, value);
+  const bool is_image = slot.Is(kImage) && value.shape.rank() == 4 && value.dtype == DataType::kFloat32;
+  if (!channels_last || !is_image || value.values.empty()) return name;
+  // A pooling of one pixel changes nothing but the layout.
+  program.Op("pool2d", {{"X", {name}}}, {{"Out", {name + ".last"}}}, {{"ksize", IntList{1, 1}}});
+  return name + ".last";
+}
+
+// Each output is named after its slot. Returns the op's inputs.
+Arguments AddOp(TestProgram& program, const OpCase& op_case, bool channels_last = false) {
+  const OpDef& def = Builtins().Get(op_case.op);
+  program.release = op_case.release;
+  Arguments inputs;
+  for (const auto& [slot, value] : op_case.inputs) {
+    const std::string name = "in." + slot + std::to_string(inputs[slot].size());
+    inputs[slot].push_back(AddInput(program, def.inputs.at(def.InputSlot(slot)), value, name, channels_last));
+  }
+  Arguments outputs;
+  for (const SlotDef& slot : def.outputs) {
+    if (!slot.Is(kOptional) || op_case.want.contains(slot.name)) outputs[slot.name] = {slot.name};
+  }
+  program.Op(op_case.op, inputs, outputs, op_case.attrs);
+  return inputs;
+}
+
+std::vector<std::string> Fetches(const OpCase& op_case) {
+  std::vector<std::string> fetches;
+  for (const auto& [slot, value] : op_case.want) fetches.push_back(slot);
+  if (fetches.empty()) fetches.push_back(Builtins().Get(op_case.op).outputs[0].name);
+  return fetches;
+}
+
+void ExpectWanted(const OpCase& op_case, const std::vector<Array>& results) {
+  ASSERT_FALSE(op_case.want.empty());
+  auto result = results.begin();
+  for (const auto& [slot, want] : op_case.want) EXPECT_TRUE(Agrees(*result++, want, kTolerance)) << slot;
+}
+
+// Runs the kernels by hand, with each value in memory of its own between bytes that must not change. The guards and
+// the outputs start as NaNs, so reading too far or writing too little shows in the result.
+std::vector<Array> RunGuarded(TestProgram& program, const OpCase& op_case, ThreadPool& threads) {
+  constexpr size_t kGuard = 256;
+  const std::shared_ptr<const CompiledGraph> compiled = program.Compile(Fetches(op_case));
+  const std::vector<TensorView> feeds = program.Views();
+  const Binding binding(compiled, feeds, {});
+  const std::vector<TensorType>& types = binding.inferred.types;
+  std::vector<Memory> memory;
+  std::vector<void*> data;
+  for (size_t id = 0; id < types.size(); ++id) {
+    const Value& value = compiled->graph.values[id];
+    std::memset(memory.emplace_back(types[id].bytes() + 2 * kGuard).data(), 0xff, types[id].bytes() + 2 * kGuard);
+    data.push_back(memory.back().data<char>() + kGuard);
+    if (value.kind == ValueKind::kFeed) std::memcpy(data.back(), feeds[value.position].data, types[id].bytes());
+  }
+  Team team(threads);
+  const KernelContext::Place place{.team = &team};
+  for (int index = 0; index < std::ssize(compiled->steps); ++index) {
+    const Node& node = compiled->graph.nodes[index];
+    const OpContext op(node, types.data(), binding.inferred.plans[index]);
+    Memory packed;
+    if (compiled->steps[index].pack != nullptr)
+      compiled->steps[index].pack(KernelContext(op, data.data(), place), packed);
+    compiled->steps[index].run(KernelContext(op, data.data(), place, packed.data()));
+    if (node.name == op_case.op && op_case.flops >= 0) {
+      EXPECT_EQ(binding.CostOf(index).flops, op_case.flops);
+    }
+  }
+  const std::string guard(kGuard, '\xff');
+  for (const Memory& block : memory) {
+    const std::string_view bytes(block.data<char>(), block.bytes());
+    EXPECT_TRUE(bytes.starts_with(guard) && bytes.ends_with(guard)) << "a kernel wrote out of bounds";
+  }
+  std::vector<Array> results;
+  for (const ValueId id : compiled->results) results.push_back(Array::From(Tensor(TensorView{types[id], data[id]})));
+  return results;
+}
+
+// Compares the gradient op, on `backend`, with central differences of the sum of weights * output, on the CPU.
+void CheckGradients(const OpCase& op_case, const Backend& backend) {
+  const OpDef& forward = Builtins().Get(op_case.op);
+  const OpDef& backward = Builtins().Get(forward.gradient);
+  TestProgram program;
+  const Arguments inputs = AddOp(program, op_case);
+  Arguments backward_inputs;
+  std::string output;
+  for (const SlotDef& slot : backward.inputs) {
+    if (slot.name.ends_with("@GRAD")) output = slot.name.substr(0, slot.name.find('@'));
+    backward_inputs[slot.name] = inputs.contains(slot.name) ? inputs.at(slot.name) : std::vector{slot.name};
+  }
+  const Array weights = Random(op_case.want.at(output).shape, 99);
+  Arguments backward_outputs;
+  for (const SlotDef& slot : backward.outputs) backward_outputs[slot.name] = {slot.name};
+  program.Feed(output + "@GRAD", weights).Op(backward.type, backward_inputs, backward_outputs, op_case.attrs);
+
+  Executor on_cpu(Builtins(), program.scope, {.threads = 1});
+  Executor under_test(*backend.registry, program.scope, {.threads = 3, .device = backend.device});
+  for (const SlotDef& slot : backward.outputs) {
+    const std::string input = slot.name.substr(0, slot.name.find('@'));
+    const Array point = op_case.inputs.find(input)->second;
+    const Array gradient = program.Run(under_test, {slot.name}, Builtins())[0];
+    ASSERT_EQ(gradient.shape, point.shape);
+    for (size_t i = 0; i < point.values.size(); i += 1 + point.values.size() / 13) {
+      constexpr double kStep = 1.0 / 32;
+      std::array<Array, 2> sides = {point, point};
+      sides[0].values[i] += kStep;
+      sides[1].values[i] -= kStep;
+      for (Array& side : sides) side = program.Feed(inputs.at(input)[0], side).Run(on_cpu, {output}, Builtins())[0];
+      double slope = 0;
+      for (size_t j = 0; j < weights.values.size(); ++j) {
+        slope += weights.values[j] * (sides[0].values[j] - sides[1].values[j]) / (2 * kStep);
+      }
+      EXPECT_NEAR(gradient.values[i], slope, 1e-3 * std::max(1.0, std::abs(slope))) << slot.name << " " << i;
+    }
+    program.Feed(inputs.at(input)[0], point);
+  }
+}
+
+void CheckThroughExecutor(const OpCase& op_case, const Backend& backend) {
+  for (const char* passes : {"all", "none"}) {
+    TestProgram program;
+    AddOp(program, op_case);
+    Executor executor(*backend.registry, program.scope,
+                      {.threads = 2, .passes = PassSet::Parse(passes), .device = backend.device});
+    if (op_case.error.empty()) {
+      ExpectWanted(op_case, program.Run(executor, Fetches(op_case), Builtins()));
+    } else {
+      EXPECT_THAT(ErrorFrom([&] { program.Run(executor, Fetches(op_case), Builtins()); }),
+                  testing::AllOf(HasSubstr(op_case.error), HasSubstr(op_case.op)));
+    }
+  }
+  if (op_case.error.empty() && op_case.smooth && !Builtins().Get(op_case.op).gradient.empty())
+    CheckGradients(op_case, backend);
+}
+
+OpCases GpuCases() {
+  const Backend gpu = SimulatedGpu();
+  OpCases cases = AllCases();
+  std::erase_if(cases, [&](const OpCase& op_case) {
+    const OpDef& def = gpu.registry->Get(op_case.op);
+    const auto is_sizes = [&](const auto& input) { return def.inputs.at(def.InputSlot(input.first)).Is(kSizes); };
+    return def.FindKernel(DeviceKind::kGpu, DataType::kFloat32) == nullptr ||
+           std::ranges::any_of(op_case.inputs, is_sizes);
+  });
+  return cases;
+}
+
+using CpuOp = testing::TestWithParam<OpCase>;
+using GpuOp = testing::TestWithParam<OpCase>;
+
+TEST_P(CpuOp, Agrees) {
+  CheckThroughExecutor(GetParam(), CpuBackend());
+  if (!GetParam().error.empty()) return;
+  for (int64_t targets = hwy::SupportedTargets() & SCULL_KERNEL_TARGETS; targets != 0; targets &= targets - 1) {
+    hwy::SetSupportedTargetsForTest(targets);
+    for (const int threads : {1, 3}) {
+      SCOPED_TRACE(fmt::format("{} on {} threads", hwy::TargetName(targets & -targets), threads));
+      TestProgram program;
+      AddOp(program, GetParam(), /*channels_last=*/threads > 1);
+      ExpectWanted(GetParam(), RunGuarded(program, GetParam(), *ThreadPool::Shared(threads)));
+    }
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+TEST_P(GpuOp, AgreesWhenSimulated) { CheckThroughExecutor(GetParam(), SimulatedGpu()); }
+
+TEST_P(GpuOp, AgreesOnARealGpu) {
+  std::string why_not;
+  const std::optional<Backend> gpu = RealGpu(why_not);
+  if (!gpu) GTEST_SKIP() << "no GPU";
+  CheckThroughExecutor(GetParam(), *gpu);
+}
+
+std::string CaseName(const testing::TestParamInfo<OpCase>& info) { return info.param.op + "_" + info.param.name; }
+
+INSTANTIATE_TEST_SUITE_P(Table, CpuOp, testing::ValuesIn(AllCases()), CaseName);
+INSTANTIATE_TEST_SUITE_P(Table, GpuOp, testing::ValuesIn(GpuCases()), CaseName);
+
+TEST(OpTables, CoverEveryOp) {
+  std::set<std::string> covered = {"feed", "fetch", "transfer_layout"};  // The harness itself runs these.
+  for (const OpCase& op_case : AllCases()) {
+    if (!op_case.error.empty()) continue;
+    covered.insert(op_case.op);
+    if (op_case.smooth) covered.insert(Builtins().Get(op_case.op).gradient);
+  }
+  for (const auto& [type, def] : Builtins().ops()) EXPECT_TRUE(covered.contains(type)) << type << " has no case";
+}
+
+TEST(OpTables, TheManualListsEveryOp) {
+  const Backend gpu = SimulatedGpu();
+  std::string table;
+  for (const auto& [type, def] : gpu.registry->ops()) {
+    const bool on_gpu = def.FindKernel(DeviceKind::kGpu, DataType::kFloat32) != nullptr;
+    table += fmt::format("| `{}` | {} | {} |\n", type, on_gpu ? "yes" : "", def.doc);
+  }
+  EXPECT_TRUE(ReadFile(SourcePath("docs/operators.md")).find(table) != std::string::npos) << "The table should be:\n"
+                                                                                          << table;
+}
+
+}  // namespace
+}  // namespace scull::core

@@ -1,0 +1,119 @@
+#include <numeric>
+
+#include "tests/simulated_gpu/simulated_gpu.h"
+#include "tests/support/files.h"
+#include "tests/support/reports.h"
+#include "tests/support/test_program.h"
+
+namespace scull::core {
+namespace {
+
+using profiler::TracerOption;
+using testing::HasSubstr;
+
+// A product, a view of it and an update of its weights.
+class GpuProgram {
+ public:
+  explicit GpuProgram(const Backend& gpu)
+      : executor_(*gpu.registry, program.scope, {.threads = 1, .device = gpu.device}) {
+    program.Feed("x", {{1, 1}, {2}}).State("w", {{1, 1}, {3}}).State("rate", {{1}, {1}});
+    program.Op("mul", {{"X", {"x"}}, {"Y", {"w"}}}, {{"Out", {"y"}}});
+    program.Op("reshape2", {{"X", {"y"}}}, {{"Out", {"z"}}}, {{"shape", std::vector<int64_t>{-1}}});
+    program.Op("sgd", {{"Param", {"w"}}, {"Grad", {"x"}}, {"LearningRate", {"rate"}}}, {{"ParamOut", {"w"}}});
+  }
+  double Step() { return program.Run(executor_, {"z"}, Builtins())[0].values[0]; }
+
+  TestProgram program;
+
+ private:
+  Executor executor_;
+};
+
+void CopiesMoreThanTheStagingAreaHolds(const Backend& gpu) {
+  std::vector<int> sent(5'000'003);
+  std::iota(sent.begin(), sent.end(), 0);
+  std::vector<int> received(sent.size());
+  const auto lock = gpu.device->Lock();
+  const Memory memory(sent.size() * sizeof(int), gpu.device->allocator());
+  gpu.device->Upload(memory.data(), sent.data(), memory.bytes());
+  gpu.device->Download(received.data(), memory.data(), memory.bytes());
+  EXPECT_TRUE(received == sent);
+}
+
+void StateMovesBetweenHostAndDevice(const Backend& gpu) {
+  GpuProgram model(gpu);
+  EXPECT_EQ(model.Step(), 6);
+  EXPECT_EQ(model.Step(), 2);
+  EXPECT_EQ(Array::From(model.program.scope.Get("w")).values[0], -1);
+  EXPECT_EQ(model.program.Run({"z"})[0].values[0], -2) << "on the CPU";
+  EXPECT_EQ(model.Step(), -6);
+}
+
+void EachRecordingChargesDeviceTimeToItsOp(const Backend& gpu) {
+  GpuProgram model(gpu);
+  model.Step();
+  for (int cycle = 0; cycle < 20; ++cycle) {
+    const EventsReport report = Profile(TracerOption::kOpDetail, [&] { model.Step(); });
+    for (const char* row :
+         {"mul", "mul/compute", "sgd/compute", "GpuMemcpyAsync:CPU->GPU", "Fetch/GpuMemcpyAsync:GPU->CPU"}) {
+      const EventRow found = RowNamed(report, row);
+      ASSERT_GT(found.gpu_ns, 0) << row;
+      ASSERT_EQ(found.total_ns, found.host_ns + found.gpu_ns);
+    }
+    ASSERT_EQ(RowNamed(report, "reshape2").calls, 1);
+    ASSERT_EQ(RowNamed(report, "reshape2").gpu_ns + RowNamed(report, "mul/prepare_data").gpu_ns, 0);
+    ASSERT_EQ(report.health.gpu_dropped + report.health.gpu_unattributed, 0);
+  }
+}
+
+void CheckDevice(const Backend& gpu) {
+  CopiesMoreThanTheStagingAreaHolds(gpu);
+  StateMovesBetweenHostAndDevice(gpu);
+  EachRecordingChargesDeviceTimeToItsOp(gpu);
+}
+
+TEST(CudaDevice, WorksWhenSimulated) { CheckDevice(SimulatedGpu()); }
+
+TEST(CudaDevice, WorksOnARealGpu) {
+  std::string why_not;
+  const std::optional<Backend> gpu = RealGpu(why_not);
+  if (!gpu) GTEST_SKIP() << why_not;
+  CheckDevice(*gpu);
+}
+
+// Long enough that the profiler's periodic flush sees the activities before their links.
+TEST(CudaDevice, ALongKernelIsNotChargedToTheFetchThatWaitsForIt) {
+  GpuProgram model(SimulatedGpu({.gemm_time = std::chrono::milliseconds(400)}));
+  const EventsReport report = Profile(TracerOption::kDefault, [&] { model.Step(), model.Step(); });
+  EXPECT_GE(RowNamed(report, "mul").gpu_ns, 800'000'000);
+  EXPECT_LT(RowNamed(report, "Fetch").gpu_ns, RowNamed(report, "mul").gpu_ns / 20);
+  EXPECT_EQ(report.health.gpu_unattributed, 0);
+}
+
+TEST(CudaDevice, RunsWithoutCuptiAndSaysSo) {
+  GpuProgram model(SimulatedGpu({.has_cupti = false}));
+  const EventsReport report = Profile(TracerOption::kDefault, [&] { EXPECT_EQ(model.Step(), 6); });
+  EXPECT_THAT(EventsAsText(report), HasSubstr("GPU times are missing: the simulated GPU has no CUPTI"));
+}
+
+TEST(CudaDevice, SurvivesRunningOutOfMemory) {
+  GpuProgram model(SimulatedGpu({.memory_bytes = 4096}));
+  model.program.Feed("x", Random({1, 5000})).State("w", Random({5000, 1}));
+  EXPECT_THAT(ErrorFrom([&] { model.Step(); }), HasSubstr("out of memory"));
+  model.program.Feed("x", {{1, 1}, {2}}).State("w", {{1, 1}, {3}});
+  EXPECT_EQ(model.Step(), 6);
+}
+
+TEST(CudaDevice, ListsEveryOpThatItLacks) {
+  TestProgram program;
+  program.Feed("x", Random({2}))
+      .Op("sigmoid", {{"X", {"x"}}}, {{"Out", {"y"}}})
+      .Op("softmax", {{"X", {"y"}}}, {{"Out", {"z"}}});
+  const Backend gpu = SimulatedGpu();
+  Executor executor(*gpu.registry, program.scope, {.device = gpu.device});
+  EXPECT_THAT(ErrorFrom([&] { program.Run(executor, {"z"}, Builtins()); }),
+              HasSubstr("no GPU kernel: sigmoid, softmax"));
+}
+
+}  // namespace
+}  // namespace scull::core

@@ -1,0 +1,70 @@
+#include "tests/support/test_program.h"
+
+#include "api/backend.h"
+#include "framework/resolve.h"
+
+namespace scull::core {
+
+TestProgram& TestProgram::Feed(const std::string& name, const Array& value) {
+  program_.blocks[0].vars[name] = {.is_feed = true, .dtype = value.dtype, .shape = value.shape};
+  feeds_[name] = value.ToTensor();
+  return *this;
+}
+
+TestProgram& TestProgram::State(const std::string& name, const Array& value) {
+  program_.blocks[0].vars[name] = {.persistable = true, .dtype = value.dtype, .is_stored = true, .shape = value.shape};
+  scope.Set(name, value.ToTensor().view());
+  return *this;
+}
+
+TestProgram& TestProgram::Op(std::string type, Arguments inputs, Arguments outputs, Attributes attrs) {
+  program_.blocks[0].ops.push_back({std::move(type), std::move(inputs), std::move(outputs), std::move(attrs)});
+  return *this;
+}
+
+Request TestProgram::RequestFor(std::vector<std::string> fetches, const OpRegistry& registry) {
+  if (!resolved_) {
+    ResolveOpsOrFail(program_, release, registry);
+    resolved_ = std::make_shared<Program>(program_);
+  }
+  Request request{.program = resolved_, .fetches = std::move(fetches)};
+  for (const auto& [name, tensor] : feeds_) request.feeds.push_back(name);
+  return request;
+}
+
+std::vector<TensorView> TestProgram::Views() const {
+  std::vector<TensorView> views;
+  views.reserve(feeds_.size());
+  for (const auto& [name, tensor] : feeds_) views.push_back(tensor.view());
+  return views;
+}
+
+std::vector<Array> TestProgram::Run(Executor& executor, std::vector<std::string> fetches, const OpRegistry& registry) {
+  std::vector<Tensor> results;
+  executor.Run(RequestFor(std::move(fetches), registry), Views(), results);
+  std::vector<Array> arrays;
+  arrays.reserve(results.size());
+  for (const Tensor& result : results) arrays.push_back(Array::From(result));
+  return arrays;
+}
+
+std::vector<Array> TestProgram::Run(std::vector<std::string> fetches, ExecutorOptions options) {
+  Executor executor(Builtins(), scope, std::move(options));
+  return Run(executor, std::move(fetches), Builtins());
+}
+
+std::shared_ptr<const CompiledGraph> TestProgram::Compile(std::vector<std::string> fetches, const PassSet& passes) {
+  return core::Compile(RequestFor(std::move(fetches), Builtins()), Views(), Builtins(), scope, passes,
+                       DeviceKind::kCpu);
+}
+
+const OpRegistry& Builtins() { return *CpuBackend().registry; }
+
+std::vector<std::string> NodeNames(const CompiledGraph& compiled) {
+  std::vector<std::string> names;
+  names.reserve(compiled.graph.nodes.size());
+  for (const Node& node : compiled.graph.nodes) names.push_back(node.name);
+  return names;
+}
+
+}  // namespace scull::core

@@ -1,0 +1,64 @@
+"""Runs clang-tidy on every file of ours that the build compiles as C++, skipping those that passed as they are.
+
+usage: tidy.py BUILD_DIR    (after a build, which records what each file includes)
+"""
+
+import functools
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(sys.argv[1]).resolve()
+PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "scull-tidy"
+VERSION = subprocess.check_output(["clang-tidy", "--version"])
+
+
+@functools.cache
+def digest(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+def check(entry: dict[str, str]) -> bool:
+    # A kernel's file holds the same code once for each instruction set, so one of them will do.
+    flags = [*shlex.split(entry["command"])[1:], "-DHWY_COMPILE_ONLY_STATIC", "-Wno-unknown-warning-option"]
+    target = flags[flags.index("-o") + 1]
+    listing = subprocess.check_output(["ninja", "-C", BUILD, "-t", "deps", target], text=True).splitlines()
+    inputs = [BUILD / line.strip() for line in listing if line.startswith(" ")]
+    if not inputs:
+        sys.exit(f"{target} has not been built")
+    settings = [ROOT / ".clang-tidy", ROOT / "tests/.clang-tidy"]
+    key = " ".join(flags).replace(str(ROOT), "").encode() + VERSION + b"".join(map(digest, inputs + settings))
+    stamp = PASSED / hashlib.sha256(key).hexdigest()
+    if stamp.exists():
+        return True
+    flags.remove(entry["file"])
+    command = ["clang-tidy", "--quiet", "--header-filter=.*", entry["file"], "--"]
+    done = subprocess.run(command + flags, cwd=BUILD, capture_output=True, text=True, check=False)
+    if done.returncode == 0:
+        stamp.touch()
+    else:
+        print(done.stdout or done.stderr, flush=True)
+    return done.returncode == 0
+
+
+def main() -> int:
+    entries = [
+        entry
+        for entry in json.loads((BUILD / "compile_commands.json").read_text())
+        if not Path(entry["file"]).is_relative_to(BUILD) and "nvcc" not in entry["command"].split()[0]
+    ]
+    PASSED.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        failures = list(pool.map(check, entries)).count(False)
+    print(f"clang-tidy: {failures} of {len(entries)} files have findings")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
