@@ -150,7 +150,8 @@ void Compare(const std::vector<Layer>& layers, int threads, bool by_layer) {
   for (const Memory& buffer : buffers) std::ranges::copy(RandomFloats(kBufferFloats, 1), buffer.data<float>());
   ThreadPool pool(threads);
   Team team(pool);
-  dnnl::stream stream(dnnl::engine(dnnl::engine::kind::cpu, 0));
+  const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  dnnl::stream stream(engine);
   std::array<Pass, 3> passes;
   for (size_t i = 0; i < layers.size(); ++i) {
     const ConvGeometry& conv = layers[i].conv;

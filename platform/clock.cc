@@ -56,9 +56,9 @@ int64_t SteadyNanoseconds() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-int64_t TicksToNanoseconds(uint64_t ticks) {
-  static const double kNanosecondsPerTick = MeasureNanosecondsPerTick(kOrigin);
-  return static_cast<int64_t>(static_cast<double>(static_cast<int64_t>(ticks - kOrigin.ticks)) * kNanosecondsPerTick);
+const TickScale& TickScale::Get() {
+  static const TickScale kScale{kOrigin.ticks, MeasureNanosecondsPerTick(kOrigin)};
+  return kScale;
 }
 
 }  // namespace scull::core

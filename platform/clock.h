@@ -19,7 +19,18 @@ inline uint64_t Ticks() {
   return SteadyNanoseconds();
 }
 
-// Nanoseconds since the library was loaded. The rate is measured once, so every time in a process is on one scale.
-int64_t TicksToNanoseconds(uint64_t ticks);
+// Gives nanoseconds since the library was loaded. The rate is measured once, so all times in a process are on one scale.
+struct TickScale {
+  static const TickScale& Get();
+
+  int64_t ToNanoseconds(uint64_t ticks) const {
+    return static_cast<int64_t>(static_cast<double>(static_cast<int64_t>(ticks - origin)) * nanoseconds_per_tick);
+  }
+
+  uint64_t origin;
+  double nanoseconds_per_tick;
+};
+
+inline int64_t TicksToNanoseconds(uint64_t ticks) { return TickScale::Get().ToNanoseconds(ticks); }
 
 }  // namespace scull::core

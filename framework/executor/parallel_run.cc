@@ -2,6 +2,7 @@
 
 #include <climits>
 #include <exception>
+#include <utility>
 
 namespace scull::core {
 namespace {
@@ -14,34 +15,29 @@ class ParallelRun final : public Job {
  public:
   ParallelRun(const Schedule& schedule, StepRunner& runner, Workspace& workspace)
       : schedule_(schedule), runner_(runner), workspace_(workspace), shares_(workspace.team.threads() > 1) {
-    const size_t count = schedule.nodes.size();
-    workspace.waiting_for.Reserve(count);
-    workspace.ready_queue.Reserve(count);
-    workspace.next_local.resize(count);
-    for (size_t node = 0; node < count; ++node) {
-      workspace.waiting_for[node].store(schedule.nodes[node].predecessors, std::memory_order_relaxed);
-      workspace.ready_queue[node].store(kNone, std::memory_order_relaxed);
-    }
+    workspace.waiting_for.Reserve(schedule.counts.size());
+    workspace.ready_queue.Reserve(schedule.nodes.size());
+    workspace.next_local.resize(schedule.nodes.size());
+    std::atomic<int>* counter = workspace.waiting_for.data();
+    for (const int count : schedule.counts) (counter++)->store(count, std::memory_order_relaxed);
   }
 
   void Work() noexcept override {
-    int local = kNone;
+    const Schedule::Entry* const entries = schedule_.nodes.data();
+    const Schedule::Successor* const successors = schedule_.successors.data();
+    std::atomic<int>* const counters = workspace_.waiting_for.data();
+    Ready ready;
     if (!roots_taken_) {  // The caller is first, and recruits only after this.
       roots_taken_ = true;
-      for (const int root : schedule_.roots) MakeReady(root, local);
+      for (const Schedule::Successor& root : schedule_.roots) MakeReady(root, ready);
     }
-    while (local != kNone || PopShared(local)) {
-      const int node = local;
-      local = workspace_.next_local[node];
-      if (const int queued = tail_.load(std::memory_order_relaxed) - head_.load(std::memory_order_relaxed);
-          queued > 0) {
-        workspace_.team.Recruit(*this, queued);
-      }
+    for (int node = TakeNext(ready); node != kNone; node = TakeNext(ready)) {
+      if (shares_) RecruitForQueue();
       RunNode(node);
-      const Schedule::Entry& entry = schedule_.nodes[node];
+      const Schedule::Entry entry = entries[node];
       for (int i = entry.first_successor; i < entry.end_successor; ++i) {
-        const int successor = schedule_.successors[i];
-        if (IsLastPredecessor(successor)) MakeReady(successor, local);
+        const Schedule::Successor& successor = successors[i];
+        if (successor.counter < 0 || CountsDownToZero(counters[successor.counter])) MakeReady(successor, ready);
       }
     }
   }
@@ -51,32 +47,51 @@ class ParallelRun final : public Job {
   }
 
  private:
-  bool IsLastPredecessor(int node) {
-    std::atomic<int>& waiting_for = workspace_.waiting_for[node];
-    // At 1 nobody else will touch the counter, so a chain needs no atomic step.
-    return waiting_for.load(std::memory_order_acquire) == 1 || waiting_for.fetch_sub(1, std::memory_order_acq_rel) == 1;
+  // One thread's ready nodes. The first stays out of memory, so a chain touches no list.
+  struct Ready {
+    int next = kNone;
+    int stack = kNone;  // Linked through the workspace's next_local.
+  };
+
+  // At 1 nobody else will touch the counter, which spares the atomic step.
+  static bool CountsDownToZero(std::atomic<int>& counter) {
+    return counter.load(std::memory_order_acquire) == 1 || counter.fetch_sub(1, std::memory_order_acq_rel) == 1;
   }
 
-  void MakeReady(int node, int& local) {
-    if (shares_ && local != kNone && schedule_.nodes[node].worth_sharing) {
-      // Each node is queued at most once, so the queue never wraps.
-      workspace_.ready_queue[tail_.fetch_add(1, std::memory_order_relaxed)].store(node, std::memory_order_release);
+  void MakeReady(const Schedule::Successor& successor, Ready& ready) {
+    if (ready.next == kNone) {
+      ready.next = successor.node;
+    } else if (shares_ && successor.worth_sharing) {
+      // Each node is queued at most once, so the queue never wraps. A place holds its node plus 1, or else 0.
+      const int place = tail_.fetch_add(1, std::memory_order_relaxed);
+      workspace_.ready_queue[place].store(successor.node + 1, std::memory_order_release);
     } else {
-      workspace_.next_local[node] = std::exchange(local, node);
+      workspace_.next_local[successor.node] = std::exchange(ready.stack, successor.node);
     }
   }
 
-  bool PopShared(int& local) {
+  int TakeNext(Ready& ready) {
+    if (ready.next != kNone) return std::exchange(ready.next, kNone);
+    const int top = ready.stack;
+    if (top == kNone) return PopShared();
+    ready.stack = workspace_.next_local[top];
+    return top;
+  }
+
+  int PopShared() {
     int head = head_.load(std::memory_order_relaxed);
     do {
-      if (head >= tail_.load(std::memory_order_relaxed)) return false;
+      if (head >= tail_.load(std::memory_order_relaxed)) return kNone;
     } while (!head_.compare_exchange_weak(head, head + 1, std::memory_order_relaxed));
-    // The place is claimed before it is filled.
-    for (Backoff backoff; (local = workspace_.ready_queue[head].load(std::memory_order_acquire)) == kNone;) {
-      backoff.Pause();
+    // The place is claimed before it is filled. It is left empty for the next run.
+    for (Backoff backoff;; backoff.Pause()) {
+      if (const int held = workspace_.ready_queue[head].exchange(0, std::memory_order_acquire)) return held - 1;
     }
-    workspace_.next_local[local] = kNone;
-    return true;
+  }
+
+  void RecruitForQueue() {
+    const int queued = tail_.load(std::memory_order_relaxed) - head_.load(std::memory_order_relaxed);
+    if (queued > 0) workspace_.team.Recruit(*this, queued);
   }
 
   void RunNode(int node) noexcept {

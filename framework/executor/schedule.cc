@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "platform/team.h"
 
@@ -41,27 +42,24 @@ bool IsWorthRunningInParallel(std::span<const double> node_ns, std::span<const E
 
 Schedule::Schedule(std::span<const double> node_ns, std::span<const Edge> edges)
     : nodes(node_ns.size()), successors(edges.size()) {
-  for (const Edge& edge : edges) {
-    ++nodes[edge.from].end_successor;
-    ++nodes[edge.to].predecessors;
-  }
-  int total = 0;
-  for (Entry& node : nodes) {
-    node.first_successor = total;
-    total += std::exchange(node.end_successor, total);
-  }
-  for (const Edge& edge : edges) successors[nodes[edge.from].end_successor++] = edge.to;
-
+  std::vector<int> predecessors(nodes.size());
   std::vector<double> longest_tail_ns(node_ns.begin(), node_ns.end());
-  for (int index = static_cast<int>(nodes.size()) - 1; index >= 0; --index) {
-    Entry& node = nodes[index];
-    for (int i = node.first_successor; i < node.end_successor; ++i) {
-      longest_tail_ns[index] = std::max(longest_tail_ns[index], node_ns[index] + longest_tail_ns[successors[i]]);
-    }
-    node.worth_sharing = longest_tail_ns[index] >= kSmallestSharedNs;
-    if (node.predecessors == 0) roots.push_back(index);
+  for (auto edge = edges.rbegin(); edge != edges.rend(); ++edge) {
+    ++nodes[edge->from].end_successor;
+    ++predecessors[edge->to];
+    longest_tail_ns[edge->from] = std::max(longest_tail_ns[edge->from], node_ns[edge->from] + longest_tail_ns[edge->to]);
   }
-  std::ranges::reverse(roots);
+  std::vector<Successor> as_successor;
+  int total = 0;
+  for (int index = 0; index < std::ssize(nodes); ++index) {
+    nodes[index].first_successor = total;
+    total += std::exchange(nodes[index].end_successor, total);
+    as_successor.push_back({index, predecessors[index] > 1 ? static_cast<int>(counts.size()) : -1,
+                            longest_tail_ns[index] >= kSmallestSharedNs});
+    if (predecessors[index] > 1) counts.push_back(predecessors[index]);
+    if (predecessors[index] == 0) roots.push_back(as_successor.back());
+  }
+  for (const Edge& edge : edges) successors[nodes[edge.from].end_successor++] = as_successor[edge.to];
 }
 
 }  // namespace scull::core

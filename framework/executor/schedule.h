@@ -22,7 +22,10 @@ struct Schedule {
   struct Entry {
     int first_successor = 0;
     int end_successor = 0;
-    int predecessors = 0;
+  };
+  struct Successor {
+    int node = 0;
+    int counter = -1;            // Among `counts`, or -1 if the node waits for nothing else.
     bool worth_sharing = false;  // Whether enough work hangs on the node to pay for handing it to another thread.
   };
 
@@ -30,8 +33,9 @@ struct Schedule {
   Schedule(std::span<const double> node_ns, std::span<const Edge> edges);
 
   std::vector<Entry> nodes;
-  std::vector<int> successors;
-  std::vector<int> roots;
+  std::vector<Successor> successors;
+  std::vector<Successor> roots;
+  std::vector<int> counts;  // The predecessors of each node that has several.
 };
 
 }  // namespace scull::core

@@ -9,13 +9,14 @@
 
 namespace scull::core {
 
-// Atomic counters whose number can change between runs.
+// Atomic counters whose number can change between runs. New ones are 0.
 class Counters {
  public:
   void Reserve(size_t count) {
     if (count > counters_.size()) counters_ = std::vector<std::atomic<int>>(count);
   }
   std::atomic<int>& operator[](size_t index) { return counters_[index]; }
+  std::atomic<int>* data() { return counters_.data(); }
 
  private:
   std::vector<std::atomic<int>> counters_;

@@ -26,7 +26,7 @@ struct Line {
   const float* bias;
   float* out;
   const float* residual;
-  const Ramp* ramp;
+  VectorRamp ramp;
 };
 
 Line LineAt(const ConvGeometry& conv, const ConvOperands& operands, int64_t index) {
@@ -46,7 +46,7 @@ Line LineAt(const ConvGeometry& conv, const ConvOperands& operands, int64_t inde
           .bias = operands.packed,
           .out = operands.out + out_start,
           .residual = operands.residual != nullptr ? operands.residual + out_start : nullptr,
-          .ramp = operands.ramp};
+          .ramp = VectorRamp(operands.ramp)};
 }
 
 // At an edge, the tile's input columns outside [first_column, end_column) are padding, and only `pixels` are stored.
@@ -83,7 +83,7 @@ HWY_INLINE void Tile(Tag d, const Line& line, int64_t channels, int64_t channel,
       if (!AtEdge || p < pixels) sums[p] = hn::Add(sums[p], hn::LoadU(d, line.residual + start + p * channels));
     }
   }
-  if (line.ramp != nullptr) ApplyRamp<kTilePixels>(d, *line.ramp, sums);
+  line.ramp.Apply<kTilePixels>(d, sums);
   float* out = line.out + start;
   SCULL_UNROLL_FULLY
   for (int p = 0; p < kTilePixels; ++p, out += channels) {
@@ -132,7 +132,7 @@ void GeneralLine(const ConvGeometry& conv, const Line& line) {
         }
       }
       if (line.residual != nullptr) sum = hn::Add(sum, at.Load(line.residual + out_x * channels));
-      if (line.ramp != nullptr) ApplyRamp<1>(Floats(), *line.ramp, &sum);
+      line.ramp.Apply<1>(Floats(), &sum);
       at.Store(sum, line.out + out_x * channels);
     });
   }

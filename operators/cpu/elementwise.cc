@@ -52,11 +52,11 @@ void BinaryRows(BinaryOp op, int64_t rows, int64_t columns, StridedRows x, Strid
   (op == BinaryOp::kAdd ? CombineRows<BinaryOp::kAdd> : CombineRows<BinaryOp::kMultiply>)(rows, columns, x, y, out);
 }
 
-void RampElements(const Ramp& shared_ramp, int64_t count, const float* in, float* out) {
-  const Ramp ramp = shared_ramp;  // A copy that no store can alias.
+void RampElements(const Ramp& ramp, int64_t count, const float* in, float* out) {
+  const VectorRamp vector_ramp(&ramp);
   ForEachVector(count, [&](auto at) HWY_ATTR {
     Vec x = at.Load(in);
-    ApplyRamp<1>(Floats(), ramp, &x);
+    vector_ramp.Apply<1>(Floats(), &x);
     at.Store(x, out);
   });
 }

@@ -17,65 +17,72 @@ namespace {
 constexpr bool kHas32Registers = kLanes == 16 || HWY_ARCH_ARM_A64;
 HWY_ALIGN constexpr float kNoBias[3 * kLanes] = {};
 
-// One panel's part of a block.
+// One panel's part of a block. Tiles take it by value, so that the compiler knows that no store can change it.
 struct PanelWork {
-  const GemmBlock& block;
+  GemmBlock block;  // With `out` and `residual` at the panel's first column.
   const float* bias;
   const float* weights;
-  int64_t run;  // Floats in each tap.
-  int64_t first_column;
+  int64_t run;         // Floats in each tap.
   int64_t last_lanes;  // How many lanes of the last vector are real columns.
+  // The rows before this one may store whole vectors: either they fit, or they spill into rows that are stored later.
+  int64_t whole_rows;
+  VectorRamp ramp;
 };
+
+template <int Rows, int Vectors, bool Whole>
+HWY_INLINE void FinishRows(const PanelWork& work, int64_t row, Vec* sums) {
+  const Floats d;
+  const int64_t stride = work.block.out_stride;
+  if (work.block.residual != nullptr) {
+    const float* from = work.block.residual + row * stride;
+    SCULL_UNROLL_FULLY
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      const bool ends_row = i % Vectors == Vectors - 1;
+      const float* at = from + i % Vectors * kLanes;
+      sums[i] = hn::Add(sums[i], Whole || !ends_row ? hn::LoadU(d, at) : LoadFirst(at, work.last_lanes));
+      if (ends_row) from += stride;
+    }
+  }
+  work.ramp.Apply<Rows * Vectors>(d, sums);
+  float* out = work.block.out + row * stride;
+  SCULL_UNROLL_FULLY
+  for (int i = 0; i < Rows * Vectors; ++i) {
+    const bool ends_row = i % Vectors == Vectors - 1;
+    if (Whole || !ends_row) {
+      hn::StoreU(sums[i], d, out + i % Vectors * kLanes);
+    } else {
+      StoreFirst(sums[i], out + i % Vectors * kLanes, work.last_lanes);
+    }
+    if (ends_row) out += stride;
+  }
+}
 
 template <int Rows, int Vectors>
 HWY_INLINE void Finish(const PanelWork& work, int64_t row, Vec* sums) {
-  const Floats d;
-  const GemmBlock& block = work.block;
-  const int64_t stride = block.out_stride;
-  const int64_t start = row * stride + work.first_column;
-  const bool whole = work.last_lanes == kLanes;
-  if (block.residual != nullptr) {
-    SCULL_UNROLL_FULLY
-    for (int i = 0; i < Rows * Vectors; ++i) {
-      const float* from = block.residual + start + i / Vectors * stride + i % Vectors * kLanes;
-      sums[i] =
-          hn::Add(sums[i], whole || i % Vectors < Vectors - 1 ? hn::LoadU(d, from) : LoadFirst(from, work.last_lanes));
-    }
-  }
-  if (block.ramp != nullptr) ApplyRamp<Rows * Vectors>(d, *block.ramp, sums);
-  float* out = block.out + start;
-  const int64_t last_lanes = work.last_lanes;
-  SCULL_UNROLL_FULLY
-  for (int r = 0; r < Rows; ++r, out += stride) {
-    SCULL_UNROLL_FULLY
-    for (int v = 0; v < Vectors; ++v) {
-      if (whole || v < Vectors - 1) {
-        hn::StoreU(sums[r * Vectors + v], d, out + v * kLanes);
-      } else {
-        StoreFirst(sums[r * Vectors + v], out + v * kLanes, last_lanes);
-      }
-    }
-  }
+  if (row + Rows <= work.whole_rows) return FinishRows<Rows, Vectors, true>(work, row, sums);
+  FinishRows<Rows, Vectors, false>(work, row, sums);
 }
 
 HWY_INLINE const float* RowStart(const GemmBlock& block, int64_t tap, int64_t row) {
   return block.tap_rows != nullptr ? block.tap_rows[tap * block.a_stride + row] : block.a + row * block.a_stride;
 }
 
-template <int Rows, int Vectors>
+template <int Rows, int Vectors, bool HasTaps>
 HWY_INLINE void MultiplyTile(const PanelWork& work, int64_t row) {
   const Floats d;
+  const GemmBlock& block = work.block;
   const float* b = work.weights;
   Vec sums[Rows * Vectors];
   SCULL_UNROLL_FULLY
   for (int i = 0; i < Rows * Vectors; ++i) sums[i] = hn::Load(d, work.bias + i % Vectors * kLanes);
 
-  const int64_t run = work.run;
-  for (int64_t tap = 0; tap < work.block.taps; ++tap) {
+  for (int64_t tap = 0; tap < (HasTaps ? block.taps : 1); ++tap) {
     const float* a[Rows];
     SCULL_UNROLL_FULLY
-    for (int r = 0; r < Rows; ++r) a[r] = RowStart(work.block, tap, row + r);
-    for (int64_t k = 0; k < run; ++k, b += Vectors * kLanes) {
+    for (int r = 0; r < Rows; ++r) {
+      a[r] = HasTaps ? block.tap_rows[tap * block.a_stride + row + r] : block.a + (row + r) * block.a_stride;
+    }
+    for (int64_t k = 0; k < work.run; ++k, b += Vectors * kLanes) {
       Vec weights[Vectors];
       SCULL_UNROLL_FULLY
       for (int v = 0; v < Vectors; ++v) weights[v] = hn::Load(d, b + v * kLanes);
@@ -88,6 +95,11 @@ HWY_INLINE void MultiplyTile(const PanelWork& work, int64_t row) {
     }
   }
   Finish<Rows, Vectors>(work, row, sums);
+}
+
+template <int Rows, int Vectors, bool HasTaps>
+HWY_NOINLINE void MultiplyTiles(const PanelWork work, int64_t rows) {
+  for (int64_t row = 0; row < rows; row += Rows) MultiplyTile<Rows, Vectors, HasTaps>(work, std::min(row, rows - Rows));
 }
 
 // A lone row has too few sums to hide the latency of an FMA, so it keeps four sets and adds them at the end.
@@ -119,11 +131,11 @@ HWY_NOINLINE void MultiplyRow(const PanelWork& work, int64_t row) {
 }
 
 template <int Rows, int Vectors>
-HWY_NOINLINE void MultiplyPanel(const PanelWork& work) {
+void MultiplyPanel(const PanelWork& work) {
   const int64_t rows = work.block.rows;
   // A few rows left over go one by one. More make a whole tile, which overlaps the one before.
   const int64_t tiled_rows = rows < Rows ? 0 : rows % Rows * 2 < Rows ? rows - rows % Rows : rows;
-  for (int64_t row = 0; row < tiled_rows; row += Rows) MultiplyTile<Rows, Vectors>(work, std::min(row, rows - Rows));
+  (work.block.tap_rows != nullptr ? MultiplyTiles<Rows, Vectors, true> : MultiplyTiles<Rows, Vectors, false>)(work, tiled_rows);
   for (int64_t row = tiled_rows; row < rows; ++row) MultiplyRow<Vectors>(work, row);
 }
 
@@ -134,16 +146,22 @@ int64_t FloatLanes() { return kLanes; }
 void MultiplyPanels(const GemmBlock& block, const PanelLayout& layout, const float* packed, int64_t first_panel,
                     int64_t end_panel) {
   const int64_t run = layout.depth / block.taps;
+  const VectorRamp ramp(block.ramp);
   for (int64_t panel = first_panel; panel < end_panel; ++panel) {
     const int64_t vectors = layout.Vectors(panel);
     const int64_t first_column = layout.FirstColumn(panel);
     const float* head = packed + layout.Offset(panel);
-    const PanelWork work{block,
-                         block.adds_bias ? head : kNoBias,
-                         head + vectors * kLanes,
-                         run,
-                         first_column,
-                         std::min<int64_t>(kLanes, layout.columns - first_column - (vectors - 1) * kLanes)};
+    const int64_t spill = std::max<int64_t>(first_column + vectors * kLanes - layout.columns, 0);
+    const bool may_spill = layout.panels == 1 && block.out_stride == layout.columns;
+    PanelWork work{.block = block,
+                   .bias = block.adds_bias ? head : kNoBias,
+                   .weights = head + vectors * kLanes,
+                   .run = run,
+                   .last_lanes = kLanes - spill,
+                   .whole_rows = spill == 0 ? block.rows : may_spill ? block.rows - CeilDiv(spill, layout.columns) : 0,
+                   .ramp = ramp};
+    work.block.out += first_column;
+    if (block.residual != nullptr) work.block.residual += first_column;
     if (vectors == 1) {
       MultiplyPanel<8, 1>(work);
     } else if (vectors == 2) {

@@ -87,27 +87,41 @@ HWY_INLINE V ClampKeepingNaN(V x, V low, V high) {
 #endif
 }
 
-// Applies a ramp to vectors in registers, deciding once which form it has.
-template <int Count, typename Tag>
-HWY_INLINE void ApplyRamp(Tag tag, const Ramp& ramp, hn::Vec<Tag>* values) {
-  const auto low = hn::Set(tag, ramp.low);
-  const auto high = hn::Set(tag, ramp.high);
-  if (ramp.IsClamp()) {
-    SCULL_UNROLL_FULLY
-    for (int i = 0; i < Count; ++i) values[i] = ClampKeepingNaN(values[i], low, high);
-    return;
+// A ramp for vectors in registers, which has decided once which of its forms to use.
+class VectorRamp {
+ public:
+  // Null for none.
+  explicit VectorRamp(const Ramp* ramp)
+      : ramp_(ramp != nullptr ? *ramp : Ramp()),
+        form_(ramp == nullptr ? kNone : ramp->IsClamp() ? kClamp : ramp->gated ? kGated : kLine) {}
+
+  template <int Count, typename Tag>
+  HWY_INLINE void Apply(Tag tag, hn::Vec<Tag>* values) const {
+    if (form_ == kNone) return;
+    const auto low = hn::Set(tag, ramp_.low);
+    const auto high = hn::Set(tag, ramp_.high);
+    if (form_ == kClamp) {
+      SCULL_UNROLL_FULLY
+      for (int i = 0; i < Count; ++i) values[i] = ClampKeepingNaN(values[i], low, high);
+      return;
+    }
+    const auto slope = hn::Set(tag, ramp_.slope);
+    const auto offset = hn::Set(tag, ramp_.offset);
+    if (form_ == kGated) {
+      SCULL_UNROLL_FULLY
+      for (int i = 0; i < Count; ++i) values[i] = hn::Mul(values[i], ClampKeepingNaN(hn::MulAdd(values[i], slope, offset), low, high));
+    } else {
+      SCULL_UNROLL_FULLY
+      for (int i = 0; i < Count; ++i) values[i] = ClampKeepingNaN(hn::MulAdd(values[i], slope, offset), low, high);
+    }
   }
-  const auto slope = hn::Set(tag, ramp.slope);
-  const auto offset = hn::Set(tag, ramp.offset);
-  if (ramp.gated) {
-    SCULL_UNROLL_FULLY
-    for (int i = 0; i < Count; ++i)
-      values[i] = hn::Mul(values[i], ClampKeepingNaN(hn::MulAdd(values[i], slope, offset), low, high));
-  } else {
-    SCULL_UNROLL_FULLY
-    for (int i = 0; i < Count; ++i) values[i] = ClampKeepingNaN(hn::MulAdd(values[i], slope, offset), low, high);
-  }
-}
+
+ private:
+  enum Form { kNone, kClamp, kLine, kGated };
+
+  Ramp ramp_;
+  Form form_;
+};
 
 }  // namespace scull::core::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -19,9 +19,11 @@
 namespace scull::core::profiler {
 namespace {
 
-// A thread that does nothing but record fills its log in about 50 ms.
 constexpr std::chrono::milliseconds kDrainPeriod(20);
-constexpr int kDrainsPerDeviceFlush = 25;
+// A thread that does nothing but record fills its log in 50 ms. Short rounds also keep its blocks in the cache.
+constexpr std::chrono::milliseconds kBusyDrainPeriod(1);
+constexpr uint64_t kBusyEvents = 10'000;
+constexpr int64_t kDeviceFlushPeriodNs = 500'000'000;
 
 double MeasureEventCostNs() {
   constexpr int kEvents = 200;
@@ -156,12 +158,16 @@ class Recorder {
   void DrainUntilClosed() {
     pthread_setname_np(pthread_self(), "scull-timeline");
     std::unique_lock lock(writer_mutex_);
-    for (uint64_t round = 1; !closing_changed_.wait_for(lock, kDrainPeriod, [this] { return closing_; }); ++round) {
-      if (round % kDrainsPerDeviceFlush == 0) {
+    int64_t device_flushed_ns = SteadyNanoseconds();
+    for (auto period = kBusyDrainPeriod; !closing_changed_.wait_for(lock, period, [this] { return closing_; });) {
+      if (SteadyNanoseconds() - device_flushed_ns > kDeviceFlushPeriodNs) {
         for (DeviceTracer* tracer : running_tracers_) Guarded([&] { writer_->AddDeviceActivity(tracer->Collect()); });
+        device_flushed_ns = SteadyNanoseconds();
       }
+      const uint64_t before = writer_->recorded();
       Gather(/*more_to_come=*/true);
       writer_->Flush();
+      period = writer_->recorded() - before > kBusyEvents ? kBusyDrainPeriod : kDrainPeriod;
     }
   }
 

@@ -4,6 +4,7 @@
 #include <google/protobuf/wire_format_lite.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "platform/error.h"
 #include "platform/profiler/timeline_format.h"
@@ -55,7 +56,13 @@ TimelineWriter::ThreadState& TimelineWriter::StateOf(const RecordedThread& threa
   return entry->second;
 }
 
-void TimelineWriter::Encode(ThreadState& thread, std::span<const Record> records) {
+void TimelineWriter::Encode(ThreadState& state, std::span<const Record> records) {
+  // Copies, which stay in registers though the loop stores bytes. It has to keep up with a thread that only records.
+  ThreadState thread = state;
+  const TickScale scale = TickScale::Get();
+  const int64_t start_ns = start_ns_;
+  NameId last_name = kEndRecord;
+
   proto::Events& chunk = events_.emplace_back();
   chunk.set_thread(thread.id);
   chunk.set_base_ns(thread.last_ns);
@@ -66,7 +73,7 @@ void TimelineWriter::Encode(ThreadState& thread, std::span<const Record> records
   for (const Record& record : records) {
     if (record.name == kEndRecord && thread.depth == 0) continue;  // It began before this recording did.
     // Cores' counters can differ by a few ticks, and a thread's time must not run backwards.
-    const uint64_t now = std::max(SinceStart(TicksToNanoseconds(record.ticks)), thread.last_ns);
+    const uint64_t now = std::max<int64_t>(scale.ToNanoseconds(record.ticks) - start_ns, static_cast<int64_t>(thread.last_ns));
     const uint64_t head = (now - thread.last_ns) << kTagBits;
     thread.last_ns = now;
     if (record.name == kEndRecord) {
@@ -78,7 +85,7 @@ void TimelineWriter::Encode(ThreadState& thread, std::span<const Record> records
     } else {
       ++thread.depth;
       ++begun;
-      if (record.name >= name_is_defined_.size() || !name_is_defined_[record.name]) DefineName(record.name);
+      if (std::exchange(last_name, record.name) != record.name) DefineName(record.name);
       out = PutVarint(record.name, PutVarint(head | (record.detail != 0 ? kBeginWithDetailTag : kBeginTag), out));
       if (record.detail == 0) continue;
       const auto change = static_cast<int32_t>(record.detail - last_detail);
@@ -86,12 +93,14 @@ void TimelineWriter::Encode(ThreadState& thread, std::span<const Record> records
       last_detail = record.detail;
     }
   }
+  state = thread;
   chunk.set_records(reinterpret_cast<const char*>(encoded_.data()), out - encoded_.data());
   totals_.set_recorded(totals_.recorded() + begun);
 }
 
 void TimelineWriter::DefineName(NameId name) {
   if (name >= name_is_defined_.size()) name_is_defined_.resize(name + 1);
+  if (name_is_defined_[name]) return;
   name_is_defined_[name] = true;
   const Name found = LookUpName(name);
   proto::EventName& definition = *definitions_.add_names();

@@ -32,6 +32,7 @@ class TimelineWriter {
   void Flush();
   void Finish(SortKey sorted_key, uint64_t stop_ticks);
 
+  uint64_t recorded() const { return totals_.recorded(); }
   const std::string& write_error() const { return write_error_; }
 
  private:
