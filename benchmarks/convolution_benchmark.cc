@@ -27,12 +27,7 @@ namespace {
 using Tag = dnnl::memory::format_tag;
 using Pass = std::vector<std::function<void()>>;
 
-struct Layer {
-  ConvGeometry conv;
-  bool transposed;
-};
-
-std::vector<Layer> LayersOf(const std::string& model, const std::string& feed_path) {
+std::vector<ConvGeometry> LayersOf(const std::string& model, const std::string& feed_path) {
   const OpRegistry registry = BuiltinOps();
   const auto program = std::make_shared<Program>(ReadProgram(FindPrograms(model).main));
   ResolveOpsOrFail(*program, program->StampedRelease(), registry);
@@ -43,10 +38,10 @@ std::vector<Layer> LayersOf(const std::string& model, const std::string& feed_pa
   const Binding binding(
       Compile({program, {feed[0].name}, program->DefaultFetches()}, views, registry, scope, {}, DeviceKind::kCpu),
       views, {});
-  std::vector<Layer> layers;
+  std::vector<ConvGeometry> layers;
   for (size_t node = 0; node < binding.inferred.plans.size(); ++node) {
     if (const auto* conv = std::any_cast<ConvGeometry>(&binding.inferred.plans[node])) {
-      layers.push_back({*conv, binding.compiled->graph.nodes[node].def->type == "conv2d_transpose"});
+      layers.push_back(*conv);
     }
   }
   return layers;
@@ -70,21 +65,18 @@ struct Weights {
   std::vector<float> bias;
 };
 
-std::function<void()> ScullLayer(const Layer& layer, const Weights& weights, Team& team, const float* in, float* out) {
+std::function<void()> ScullLayer(const ConvGeometry& layer, const Weights& weights, Team& team, const float* in, float* out) {
   static const Ramp kRelu{.low = 0};
-  const bool depthwise = layer.conv.IsDepthwise();
+  const ConvKernel kernel = ChooseConvKernel(layer);
   const auto packed = std::make_shared<Memory>();
-  const std::vector<float> ones(layer.conv.out_channels, 1);
-  (layer.transposed ? PackTransposedConv
-   : depthwise      ? PackDepthwiseConv
-                    : PackDenseConv)(layer.conv, {weights.filter.data(), ones.data(), weights.bias.data()}, *packed);
-  const auto run = layer.transposed ? TransposedConv : depthwise ? DepthwiseConv : DenseConv;
-  return [=, &team] { run(team, layer.conv, {in, packed->data<float>(), out, nullptr, &kRelu}); };
+  const std::vector<float> ones(layer.out_channels, 1);
+  kernel.pack(layer, {weights.filter.data(), ones.data(), weights.bias.data()}, *packed);
+  return [=, &team] { kernel.run(team, layer, {in, packed->data<float>(), out, nullptr, &kRelu}); };
 }
 
-std::function<void()> OneDnnLayer(const Layer& layer, Weights weights, Tag layout, dnnl::stream& stream, float* in,
+std::function<void()> OneDnnLayer(const ConvGeometry& layer, Weights weights, Tag layout, dnnl::stream& stream, float* in,
                                   float* out) {
-  ConvGeometry conv = layer.conv;
+  ConvGeometry conv = layer;
   if (layer.transposed) {
     conv.out_channels *= conv.y.kernel * conv.x.kernel;
     conv.y = {.in = conv.y.in, .out = conv.y.in};
@@ -144,7 +136,7 @@ void Time(const Pass& pass, Best& best) {
   }
 }
 
-void Compare(const std::vector<Layer>& layers, int threads, bool by_layer) {
+void Compare(const std::vector<ConvGeometry>& layers, int threads, bool by_layer) {
   constexpr int64_t kBufferFloats = 8 << 20;
   const std::array buffers = {Memory(kBufferFloats * sizeof(float)), Memory(kBufferFloats * sizeof(float))};
   for (const Memory& buffer : buffers) std::ranges::copy(RandomFloats(kBufferFloats, 1), buffer.data<float>());
@@ -154,7 +146,7 @@ void Compare(const std::vector<Layer>& layers, int threads, bool by_layer) {
   dnnl::stream stream(engine);
   std::array<Pass, 3> passes;
   for (size_t i = 0; i < layers.size(); ++i) {
-    const ConvGeometry& conv = layers[i].conv;
+    const ConvGeometry& conv = layers[i];
     const int64_t outputs = conv.batch * conv.out_channels * conv.y.out * conv.x.out;
     Require(16 * conv.batch * conv.y.out * conv.x.out + outputs <= kBufferFloats,
             "layer {} is too large for the buffers", i);
@@ -176,7 +168,7 @@ void Compare(const std::vector<Layer>& layers, int threads, bool by_layer) {
     for (size_t side = 0; side < passes.size(); ++side) Time(passes[side], best[side]);
   }
   for (size_t i = 0; by_layer && i < layers.size(); ++i) {
-    const ConvGeometry& c = layers[i].conv;
+    const ConvGeometry& c = layers[i];
     fmt::print("{:>4} -> {:<4} {}x{} /{} groups {:<4} {:>3}x{:<3} {:9.1f} {:9.1f} {:9.1f} us\n", c.in_channels,
                c.out_channels, c.y.kernel, c.x.kernel, c.y.stride, c.groups, c.y.out, c.x.out, best[0].layer_us[i],
                best[1].layer_us[i], best[2].layer_us[i]);

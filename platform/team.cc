@@ -11,7 +11,7 @@ namespace {
 
 // Spare pieces let the others take over from a thread that is late or slow.
 constexpr int kMostPiecesPerThread = 8;
-constexpr double kSparePieceNs = 8 * kSmallestSharedNs;
+constexpr double kSparePieceNs = 4 * kSmallestPieceNs;
 
 // A thread starts on its own lane of neighbouring pieces, so that from op to op it meets the rows in its own cache.
 struct alignas(kCacheLineBytes) Lane {
@@ -76,7 +76,7 @@ class Loop final : public Job {
 int64_t Team::Pieces(int64_t count, double item_ns) const {
   if (threads_ == 1) return 1;
   const double total_ns = static_cast<double>(count) * item_ns;
-  const auto lanes = static_cast<int64_t>(std::clamp<double>(total_ns / kSmallestSharedNs, 1, threads_));
+  const auto lanes = static_cast<int64_t>(std::clamp<double>(total_ns / kSmallestPieceNs, 1, threads_));
   const auto each =
       static_cast<int64_t>(std::clamp<double>(total_ns / threads_ / kSparePieceNs, 1, kMostPiecesPerThread));
   return std::max<int64_t>(1, std::min(count, lanes * each));

@@ -9,6 +9,8 @@ namespace scull::core {
 
 // Work under this is not worth another thread: the hand-off and the moved cache lines cost as much.
 inline constexpr double kSmallestSharedNs = 2500;
+// A piece of a loop must be larger, since its neighbours in the graph want the same data on one core.
+inline constexpr double kSmallestPieceNs = 6000;
 
 // The threads that one run may use: the pool's workers, and the run's caller whenever it has nothing else to do.
 class Team {

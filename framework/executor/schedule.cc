@@ -33,7 +33,7 @@ bool IsWorthRunningInParallel(std::span<const double> node_ns, std::span<const E
   if (threads == 1 || node_ns.empty()) return false;
   std::vector<double> split_ns;
   split_ns.reserve(node_ns.size());
-  for (const double ns : node_ns) split_ns.push_back(ns / std::clamp<double>(ns / kSmallestSharedNs, 1, threads));
+  for (const double ns : node_ns) split_ns.push_back(ns / std::clamp<double>(ns / kSmallestPieceNs, 1, threads));
   const double in_order = std::accumulate(split_ns.begin(), split_ns.end(), 0.0);
   const double critical_path = std::ranges::max(EarliestFinishes(split_ns, edges));
   const double evenly_shared = std::accumulate(node_ns.begin(), node_ns.end(), 0.0) / threads;

@@ -15,8 +15,8 @@ struct ConvGeometry {
   int64_t groups = 1;
   WindowAxis y;
   WindowAxis x;
+  bool transposed = false;
 
-  bool IsDepthwise() const { return groups > 1 && groups == in_channels && groups == out_channels; }
   int64_t group_inputs() const { return in_channels / groups; }
   int64_t group_outputs() const { return out_channels / groups; }
 };
@@ -36,11 +36,20 @@ struct ConvOperands {
   const Ramp* ramp = nullptr;  // Null for none.
 };
 
-// The Pack functions read only the geometry's channels and kernel sizes.
+struct ConvKernel {
+  void (*pack)(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed);
+  void (*run)(Team& team, const ConvGeometry& conv, const ConvOperands& operands);
+};
+
+// One of those below. Neither the choice nor the packing depends on the image's size, so one packing serves all.
+ConvKernel ChooseConvKernel(const ConvGeometry& conv);
 
 // The filter is [out, in / groups, height, width].
 void PackDenseConv(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed);
 void DenseConv(Team& team, const ConvGeometry& conv, const ConvOperands& operands);
+
+void PackWinogradConv(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed);
+void WinogradConv(Team& team, const ConvGeometry& conv, const ConvOperands& operands);
 
 void PackDepthwiseConv(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed);
 void DepthwiseConv(Team& team, const ConvGeometry& conv, const ConvOperands& operands);

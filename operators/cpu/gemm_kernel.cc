@@ -17,11 +17,12 @@ namespace {
 constexpr bool kHas32Registers = kLanes == 16 || HWY_ARCH_ARM_A64;
 HWY_ALIGN constexpr float kNoBias[3 * kLanes] = {};
 
-// One panel's part of a block. Tiles take it by value, so that the compiler knows that no store can change it.
+// A block's part of some panels of one width. Tiles take it by value, so that the compiler knows that no store can change it.
 struct PanelWork {
-  GemmBlock block;  // With `out` and `residual` at the panel's first column.
-  const float* bias;
-  const float* weights;
+  GemmBlock block;  // With `out` and `residual` at the first panel's first column.
+  const float* packed;
+  int64_t panels;
+  int64_t panel_floats;
   int64_t run;         // Floats in each tap.
   int64_t last_lanes;  // How many lanes of the last vector are real columns.
   // The rows before this one may store whole vectors: either they fit, or they spill into rows that are stored later.
@@ -30,11 +31,11 @@ struct PanelWork {
 };
 
 template <int Rows, int Vectors, bool Whole>
-HWY_INLINE void FinishRows(const PanelWork& work, int64_t row, Vec* sums) {
+HWY_INLINE void FinishRows(const PanelWork& work, int64_t row, int64_t panel, Vec* sums) {
   const Floats d;
   const int64_t stride = work.block.out_stride;
   if (work.block.residual != nullptr) {
-    const float* from = work.block.residual + row * stride;
+    const float* from = work.block.residual + row * stride + panel * Vectors * kLanes;
     SCULL_UNROLL_FULLY
     for (int i = 0; i < Rows * Vectors; ++i) {
       const bool ends_row = i % Vectors == Vectors - 1;
@@ -44,7 +45,7 @@ HWY_INLINE void FinishRows(const PanelWork& work, int64_t row, Vec* sums) {
     }
   }
   work.ramp.Apply<Rows * Vectors>(d, sums);
-  float* out = work.block.out + row * stride;
+  float* out = work.block.out + row * stride + panel * Vectors * kLanes;
   SCULL_UNROLL_FULLY
   for (int i = 0; i < Rows * Vectors; ++i) {
     const bool ends_row = i % Vectors == Vectors - 1;
@@ -58,9 +59,9 @@ HWY_INLINE void FinishRows(const PanelWork& work, int64_t row, Vec* sums) {
 }
 
 template <int Rows, int Vectors>
-HWY_INLINE void Finish(const PanelWork& work, int64_t row, Vec* sums) {
-  if (row + Rows <= work.whole_rows) return FinishRows<Rows, Vectors, true>(work, row, sums);
-  FinishRows<Rows, Vectors, false>(work, row, sums);
+HWY_INLINE void Finish(const PanelWork& work, int64_t row, int64_t panel, Vec* sums) {
+  if (row + Rows <= work.whole_rows) return FinishRows<Rows, Vectors, true>(work, row, panel, sums);
+  FinishRows<Rows, Vectors, false>(work, row, panel, sums);
 }
 
 HWY_INLINE const float* RowStart(const GemmBlock& block, int64_t tap, int64_t row) {
@@ -68,13 +69,14 @@ HWY_INLINE const float* RowStart(const GemmBlock& block, int64_t tap, int64_t ro
 }
 
 template <int Rows, int Vectors, bool HasTaps>
-HWY_INLINE void MultiplyTile(const PanelWork& work, int64_t row) {
+HWY_INLINE void MultiplyTile(const PanelWork& work, int64_t row, int64_t panel) {
   const Floats d;
   const GemmBlock& block = work.block;
-  const float* b = work.weights;
+  const float* b = work.packed + panel * work.panel_floats + Vectors * kLanes;
+  const float* bias = work.block.adds_bias ? b - Vectors * kLanes : kNoBias;
   Vec sums[Rows * Vectors];
   SCULL_UNROLL_FULLY
-  for (int i = 0; i < Rows * Vectors; ++i) sums[i] = hn::Load(d, work.bias + i % Vectors * kLanes);
+  for (int i = 0; i < Rows * Vectors; ++i) sums[i] = hn::Load(d, bias + i % Vectors * kLanes);
 
   for (int64_t tap = 0; tap < (HasTaps ? block.taps : 1); ++tap) {
     const float* a[Rows];
@@ -94,23 +96,33 @@ HWY_INLINE void MultiplyTile(const PanelWork& work, int64_t row) {
       }
     }
   }
-  Finish<Rows, Vectors>(work, row, sums);
+  Finish<Rows, Vectors>(work, row, panel, sums);
 }
 
 template <int Rows, int Vectors, bool HasTaps>
 HWY_NOINLINE void MultiplyTiles(const PanelWork work, int64_t rows) {
-  for (int64_t row = 0; row < rows; row += Rows) MultiplyTile<Rows, Vectors, HasTaps>(work, std::min(row, rows - Rows));
+  // Panels that fit the first-level cache together go by each tile in turn, and the output is written in order.
+  // Larger ones each go over all the rows while they are in the cache.
+  constexpr int64_t kCachedFloats = 5 << 10;
+  const int64_t group = std::max<int64_t>(kCachedFloats / work.panel_floats, 1);
+  for (int64_t first = 0; first < work.panels; first += group) {
+    const int64_t end = std::min(first + group, work.panels);
+    for (int64_t row = 0; row < rows; row += Rows) {
+      for (int64_t panel = first; panel < end; ++panel) MultiplyTile<Rows, Vectors, HasTaps>(work, std::min(row, rows - Rows), panel);
+    }
+  }
 }
 
 // A lone row has too few sums to hide the latency of an FMA, so it keeps four sets and adds them at the end.
 template <int Vectors>
-HWY_NOINLINE void MultiplyRow(const PanelWork& work, int64_t row) {
+HWY_NOINLINE void MultiplyRow(const PanelWork& work, int64_t row, int64_t panel) {
   constexpr int kSets = 4;
   const Floats d;
-  const float* b = work.weights;
+  const float* b = work.packed + panel * work.panel_floats + Vectors * kLanes;
+  const float* bias = work.block.adds_bias ? b - Vectors * kLanes : kNoBias;
   Vec sums[kSets * Vectors];
   SCULL_UNROLL_FULLY
-  for (int i = 0; i < kSets * Vectors; ++i) sums[i] = i < Vectors ? hn::Load(d, work.bias + i * kLanes) : hn::Zero(d);
+  for (int i = 0; i < kSets * Vectors; ++i) sums[i] = i < Vectors ? hn::Load(d, bias + i * kLanes) : hn::Zero(d);
   for (int64_t tap = 0; tap < work.block.taps; ++tap) {
     const float* a = RowStart(work.block, tap, row);
     int64_t k = 0;
@@ -127,16 +139,19 @@ HWY_NOINLINE void MultiplyRow(const PanelWork& work, int64_t row) {
   }
   SCULL_UNROLL_FULLY
   for (int i = Vectors; i < kSets * Vectors; ++i) sums[i % Vectors] = hn::Add(sums[i % Vectors], sums[i]);
-  Finish<1, Vectors>(work, row, sums);
+  Finish<1, Vectors>(work, row, panel, sums);
 }
 
 template <int Rows, int Vectors>
-void MultiplyPanel(const PanelWork& work) {
+void MultiplyRows(const PanelWork& work) {
   const int64_t rows = work.block.rows;
   // A few rows left over go one by one. More make a whole tile, which overlaps the one before.
   const int64_t tiled_rows = rows < Rows ? 0 : rows % Rows * 2 < Rows ? rows - rows % Rows : rows;
-  (work.block.tap_rows != nullptr ? MultiplyTiles<Rows, Vectors, true> : MultiplyTiles<Rows, Vectors, false>)(work, tiled_rows);
-  for (int64_t row = tiled_rows; row < rows; ++row) MultiplyRow<Vectors>(work, row);
+  const auto tiles = work.block.tap_rows != nullptr ? MultiplyTiles<Rows, Vectors, true> : MultiplyTiles<Rows, Vectors, false>;
+  if (tiled_rows > 0) tiles(work, tiled_rows);
+  for (int64_t panel = 0; tiled_rows < rows && panel < work.panels; ++panel) {
+    for (int64_t row = tiled_rows; row < rows; ++row) MultiplyRow<Vectors>(work, row, panel);
+  }
 }
 
 }  // namespace
@@ -147,27 +162,29 @@ void MultiplyPanels(const GemmBlock& block, const PanelLayout& layout, const flo
                     int64_t end_panel) {
   const int64_t run = layout.depth / block.taps;
   const VectorRamp ramp(block.ramp);
-  for (int64_t panel = first_panel; panel < end_panel; ++panel) {
+  // All panels are alike, but for the last if it has another width or is padded.
+  const int64_t regular_end = std::min(end_panel, layout.columns == layout.FirstColumn(layout.panels) ? layout.panels : layout.panels - 1);
+  for (int64_t panel = first_panel; panel < end_panel; panel = std::max(panel + 1, regular_end)) {
     const int64_t vectors = layout.Vectors(panel);
     const int64_t first_column = layout.FirstColumn(panel);
-    const float* head = packed + layout.Offset(panel);
     const int64_t spill = std::max<int64_t>(first_column + vectors * kLanes - layout.columns, 0);
     const bool may_spill = layout.panels == 1 && block.out_stride == layout.columns;
     PanelWork work{.block = block,
-                   .bias = block.adds_bias ? head : kNoBias,
-                   .weights = head + vectors * kLanes,
-                   .run = run,
+                   .packed = packed + layout.Offset(panel),
+ .panels = std::max<int64_t>(regular_end - panel, 1),
+ .panel_floats = vectors * kLanes * (layout.depth + 1),
+ .run = run,
                    .last_lanes = kLanes - spill,
                    .whole_rows = spill == 0 ? block.rows : may_spill ? block.rows - CeilDiv(spill, layout.columns) : 0,
                    .ramp = ramp};
     work.block.out += first_column;
     if (block.residual != nullptr) work.block.residual += first_column;
     if (vectors == 1) {
-      MultiplyPanel<8, 1>(work);
+      MultiplyRows<8, 1>(work);
     } else if (vectors == 2) {
-      MultiplyPanel<kHas32Registers ? 8 : 6, 2>(work);
+      MultiplyRows<kHas32Registers ? 8 : 6, 2>(work);
     } else {
-      MultiplyPanel<kHas32Registers ? 8 : 4, 3>(work);
+      MultiplyRows<kHas32Registers ? 8 : 4, 3>(work);
     }
   }
 }

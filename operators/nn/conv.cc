@@ -79,6 +79,7 @@ void InferTransposedShape(ShapeContext& ctx) {
   const auto& params = ctx.params<Params>();
   ConvGeometry conv = StartGeometry(ctx);
   const Shape& filter = ctx.InputShape(kFilter);
+  conv.transposed = true;
   conv.out_channels = filter[1] * conv.groups;
   for (const int i : {0, 1}) {
     WindowAxis& axis = i == 0 ? conv.y : conv.x;
@@ -92,8 +93,7 @@ void InferTransposedShape(ShapeContext& ctx) {
   FinishGeometry(ctx, conv, filter[0]);
 }
 
-template <void (*Pack)(const ConvGeometry&, const ConvWeights&, Memory&)>
-void PackWith(const KernelContext& ctx, Memory& packed) {
+void PackCpu(const KernelContext& ctx, Memory& packed) {
   const auto& conv = ctx.plan<ConvGeometry>();
   const Scratch<float> scale(conv.out_channels);
   const Scratch<float> bias(conv.out_channels);
@@ -105,30 +105,21 @@ void PackWith(const KernelContext& ctx, Memory& packed) {
     scale.data()[c] = has_norm ? norm.Scale(c) : 1;
     bias.data()[c] = has_norm ? norm.Shift(c, own_bias) : own_bias;
   }
-  Pack(conv, {ctx.Input(kFilter), scale.data(), bias.data()}, packed);
-}
-
-ConvOperands OperandsOf(const KernelContext& ctx, const float* residual) {
-  const Ramp& ramp = ctx.params<Params>().ramp;
-  return {ctx.Input(kInput), ctx.packed(), ctx.Output(0), residual, ramp.IsIdentity() ? nullptr : &ramp};
-}
-
-void PackConvCpu(const KernelContext& ctx, Memory& packed) {
-  (ctx.plan<ConvGeometry>().IsDepthwise() ? PackWith<PackDepthwiseConv> : PackWith<PackDenseConv>)(ctx, packed);
+  ChooseConvKernel(conv).pack(conv, {ctx.Input(kFilter), scale.data(), bias.data()}, packed);
 }
 
 void ConvCpu(const KernelContext& ctx) {
   const auto& conv = ctx.plan<ConvGeometry>();
-  (conv.IsDepthwise() ? DepthwiseConv : DenseConv)(ctx.team(), conv, OperandsOf(ctx, ctx.Input(kFusedResidual)));
+  const Ramp& ramp = ctx.params<Params>().ramp;
+  const float* residual = conv.transposed ? nullptr : ctx.Input(kFusedResidual);
+  ChooseConvKernel(conv).run(ctx.team(), conv, {ctx.Input(kInput), ctx.packed(), ctx.Output(0), residual, ramp.IsIdentity() ? nullptr : &ramp});
 }
 
-void TransposedConvCpu(const KernelContext& ctx) {
-  TransposedConv(ctx.team(), ctx.plan<ConvGeometry>(), OperandsOf(ctx, nullptr));
-}
-
-int64_t FlopsFor(const OpContext& ctx, int64_t pixels) {
-  return FlopsOf(2 * static_cast<double>(ctx.plan<ConvGeometry>().batch * pixels) *
-                 static_cast<double>(ctx.InputShape(kFilter).numel()));
+// Those of the direct sum, whichever kernel runs.
+int64_t Flops(const OpContext& ctx) {
+  const auto& conv = ctx.plan<ConvGeometry>();
+  const int64_t pixels = conv.batch * (conv.transposed ? conv.y.in * conv.x.in : conv.y.out * conv.x.out);
+  return FlopsOf(2 * static_cast<double>(pixels) * static_cast<double>(ctx.InputShape(kFilter).numel()));
 }
 
 OpDef ConvOp(const char* type, const char* doc) {
@@ -142,12 +133,9 @@ OpDef ConvOp(const char* type, const char* doc) {
           .outputs = {{"Output", kImage}},
           .parse = Parse,
           .infer_shape = InferConvShape,
-          .flops =
-              [](const OpContext& ctx) {
-                return FlopsFor(ctx, ctx.plan<ConvGeometry>().y.out * ctx.plan<ConvGeometry>().x.out);
-              },
-          .layout = [](const std::any& params) { return std::any_cast<const Params&>(params).window.format.layout(); },
-          .kernels = {{.run = ConvCpu, .pack = PackConvCpu}}};
+          .flops = Flops,
+ .layout = [](const std::any& params) { return std::any_cast<const Params&>(params).window.format.layout(); },
+          .kernels = {{.run = ConvCpu, .pack = PackCpu}}};
 }
 
 }  // namespace
@@ -159,10 +147,6 @@ void AddConvOps(OpRegistry& registry) {
   OpDef transposed = ConvOp("conv2d_transpose", "A transposed 2-D convolution.");
   transposed.inputs.pop_back();
   transposed.infer_shape = InferTransposedShape;
-  transposed.flops = [](const OpContext& ctx) {
-    return FlopsFor(ctx, ctx.plan<ConvGeometry>().y.in * ctx.plan<ConvGeometry>().x.in);
-  };
-  transposed.kernels = {{.run = TransposedConvCpu, .pack = PackWith<PackTransposedConv>}};
   registry.Add(std::move(transposed));
 }
 

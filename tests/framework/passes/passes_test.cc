@@ -8,11 +8,13 @@ using testing::Contains;
 using testing::ElementsAre;
 using IntList = std::vector<int64_t>;
 
+constexpr int64_t kChannels = 34;
+
 // x -> convolution -> bias -> batch norm -> plus `other` -> hard_swish -> out.
 void AddBlock(TestProgram& program, const std::string& conv, const Shape& filter, int64_t groups, bool reshapes_bias) {
-  program.Feed("x", Random({2, 10, 5, 9})).Feed("other", Random({2, 10, 5, 9}, 1));
-  program.State("w", Random(filter)).State("b", Random({10}, 1)).State("scale", Random({10}, 2));
-  program.State("shift", Random({10}, 3)).State("mean", Random({10}, 4)).State("variance", Random({10}, 5, 0.5, 2));
+  program.Feed("x", Random({2, kChannels, 5, 9})).Feed("other", Random({2, kChannels, 5, 9}, 1));
+  program.State("w", Random(filter)).State("b", Random({kChannels}, 1)).State("scale", Random({kChannels}, 2));
+  program.State("shift", Random({kChannels}, 3)).State("mean", Random({kChannels}, 4)).State("variance", Random({kChannels}, 5, 0.5, 2));
   program.Op(conv, {{"Input", {"x"}}, {"Filter", {"w"}}}, {{"Output", {"c"}}},
              {{"paddings", IntList{1, 1}}, {"groups", groups}});
   if (reshapes_bias) program.Op("reshape2", {{"X", {"b"}}}, {{"Out", {"b4"}}}, {{"shape", IntList{1, -1, 1, 1}}});
@@ -33,9 +35,10 @@ void ExpectSameWithoutPasses(TestProgram& program, Executor& executor, const std
 }
 
 TEST(FuseConvolution, FoldsAWholeBlockAndKeepsItsOrigins) {
-  for (const bool depthwise : {false, true}) {
+  for (const int64_t groups : {int64_t{1}, int64_t{2}, kChannels}) {  // Winograd, dense and depthwise.
+    const bool depthwise = groups == kChannels;
     TestProgram program;
-    AddBlock(program, "conv2d", {10, depthwise ? 1 : 10, 3, 3}, depthwise ? 10 : 1, /*reshapes_bias=*/depthwise);
+    AddBlock(program, "conv2d", {kChannels, kChannels / groups, 3, 3}, groups, /*reshapes_bias=*/depthwise);
     const auto compiled = program.Compile({"out"});
     EXPECT_THAT(NodeNames(*compiled),
                 ElementsAre("transfer_layout", "transfer_layout",
@@ -43,14 +46,14 @@ TEST(FuseConvolution, FoldsAWholeBlockAndKeepsItsOrigins) {
     EXPECT_EQ(compiled->graph.nodes[2].origins.size(), depthwise ? 6 : 5);
     Executor executor(Builtins(), program.scope);
     ExpectSameWithoutPasses(program, executor, {"out"});
-    program.State("mean", Random({10}, 9));
+    program.State("mean", Random({kChannels}, 9));
     ExpectSameWithoutPasses(program, executor, {"out"});
   }
 }
 
 TEST(FuseConvolution, FoldsIntoATransposedConvolution) {
   TestProgram program;
-  AddBlock(program, "conv2d_transpose", {10, 5, 3, 3}, 2, false);
+  AddBlock(program, "conv2d_transpose", {kChannels, kChannels / 2, 3, 3}, 2, false);
   program.Op("relu", {{"X", {"normed"}}}, {{"Out", {"positive"}}});
   EXPECT_THAT(NodeNames(*program.Compile({"positive"})), Contains("conv2d_transpose+elementwise_add+batch_norm+relu"));
   Executor executor(Builtins(), program.scope);
@@ -59,7 +62,7 @@ TEST(FuseConvolution, FoldsIntoATransposedConvolution) {
 
 TEST(FuseConvolution, StopsAtAFetchedValue) {
   TestProgram program;
-  AddBlock(program, "conv2d", {10, 10, 3, 3}, 1, false);
+  AddBlock(program, "conv2d", {kChannels, kChannels, 3, 3}, 1, false);
   EXPECT_THAT(NodeNames(*program.Compile({"out", "biased"})), Contains("conv2d+elementwise_add"));
   Executor executor(Builtins(), program.scope);
   ExpectSameWithoutPasses(program, executor, {"out", "biased", "c"});
@@ -67,15 +70,15 @@ TEST(FuseConvolution, StopsAtAFetchedValue) {
 
 TEST(FuseConvolution, GivesWayWhenTheResidualStartsToBroadcast) {
   TestProgram program;
-  AddBlock(program, "conv2d", {10, 10, 3, 3}, 1, false);
+  AddBlock(program, "conv2d", {kChannels, kChannels, 3, 3}, 1, false);
   Executor executor(Builtins(), program.scope);
   for (const int64_t width : {9, 1, 9})
-    ExpectSameWithoutPasses(program.Feed("other", Random({2, 10, 5, width})), executor, {"out"});
+    ExpectSameWithoutPasses(program.Feed("other", Random({2, kChannels, 5, width})), executor, {"out"});
 }
 
 TEST(FuseConvolution, NeverFoldsStateThatTheProgramWrites) {
   TestProgram program;
-  AddBlock(program, "conv2d", {10, 10, 3, 3}, 1, false);
+  AddBlock(program, "conv2d", {kChannels, kChannels, 3, 3}, 1, false);
   program.Op("relu", {{"X", {"mean"}}}, {{"Out", {"mean"}}});
   EXPECT_THAT(NodeNames(*program.Compile({"out"})), Contains("batch_norm"));
 }
