@@ -65,7 +65,8 @@ struct Weights {
   std::vector<float> bias;
 };
 
-std::function<void()> ScullLayer(const ConvGeometry& layer, const Weights& weights, Team& team, const float* in, float* out) {
+std::function<void()> ScullLayer(const ConvGeometry& layer, const Weights& weights, Team& team, const float* in,
+                                 float* out) {
   static const Ramp kRelu{.low = 0};
   const ConvKernel kernel = ChooseConvKernel(layer);
   const auto packed = std::make_shared<Memory>();
@@ -74,8 +75,8 @@ std::function<void()> ScullLayer(const ConvGeometry& layer, const Weights& weigh
   return [=, &team] { kernel.run(team, layer, {in, packed->data<float>(), out, nullptr, &kRelu}); };
 }
 
-std::function<void()> OneDnnLayer(const ConvGeometry& layer, Weights weights, Tag layout, dnnl::stream& stream, float* in,
-                                  float* out) {
+std::function<void()> OneDnnLayer(const ConvGeometry& layer, Weights weights, Tag layout, dnnl::stream& stream,
+                                  float* in, float* out) {
   ConvGeometry conv = layer;
   if (layer.transposed) {
     conv.out_channels *= conv.y.kernel * conv.x.kernel;

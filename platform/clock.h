@@ -19,7 +19,8 @@ inline uint64_t Ticks() {
   return SteadyNanoseconds();
 }
 
-// Gives nanoseconds since the library was loaded. The rate is measured once, so all times in a process are on one scale.
+// Gives nanoseconds since the library was loaded. The rate is measured once, so all times in a process are on one
+// scale.
 struct TickScale {
   static const TickScale& Get();
 

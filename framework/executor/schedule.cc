@@ -47,7 +47,8 @@ Schedule::Schedule(std::span<const double> node_ns, std::span<const Edge> edges)
   for (auto edge = edges.rbegin(); edge != edges.rend(); ++edge) {
     ++nodes[edge->from].end_successor;
     ++predecessors[edge->to];
-    longest_tail_ns[edge->from] = std::max(longest_tail_ns[edge->from], node_ns[edge->from] + longest_tail_ns[edge->to]);
+    longest_tail_ns[edge->from] =
+        std::max(longest_tail_ns[edge->from], node_ns[edge->from] + longest_tail_ns[edge->to]);
   }
   std::vector<Successor> as_successor;
   int total = 0;

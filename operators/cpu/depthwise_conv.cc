@@ -15,8 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace scull::core::HWY_NAMESPACE {
 namespace {
 
-constexpr int kTilePixels = 8;
-
 // One line of the output, with the rows of the window that fall inside the image.
 struct Line {
   const float* in;       // The first such row.
@@ -50,12 +48,12 @@ Line LineAt(const ConvGeometry& conv, const ConvOperands& operands, int64_t inde
 }
 
 // At an edge, the tile's input columns outside [first_column, end_column) are padding, and only `pixels` are stored.
-template <int Width, int Stride, bool AtEdge, typename Tag>
+template <int Pixels, int Width, int Stride, bool AtEdge, typename Tag>
 HWY_INLINE void Tile(Tag d, const Line& line, int64_t channels, int64_t channel, int64_t in_x, int64_t out_x,
                      int64_t first_column, int64_t end_column, int64_t pixels) {
-  hn::Vec<Tag> sums[kTilePixels];
+  hn::Vec<Tag> sums[Pixels];
   SCULL_UNROLL_FULLY
-  for (int p = 0; p < kTilePixels; ++p) sums[p] = hn::LoadU(d, line.bias + channel);
+  for (int p = 0; p < Pixels; ++p) sums[p] = hn::LoadU(d, line.bias + channel);
   const float* weights = line.weights + channel;
   const float* row = line.in + channel + (in_x + (AtEdge ? first_column : 0)) * channels;
   for (int64_t r = 0; r < line.rows; ++r, row += line.row_step) {
@@ -64,13 +62,13 @@ HWY_INLINE void Tile(Tag d, const Line& line, int64_t channels, int64_t channel,
     for (int k = 0; k < Width; ++k, weights += channels) taps[k] = hn::LoadU(d, weights);
     const float* from = row;
     SCULL_UNROLL_FULLY
-    for (int column = 0; column < (kTilePixels - 1) * Stride + Width; ++column) {
+    for (int column = 0; column < (Pixels - 1) * Stride + Width; ++column) {
       if (AtEdge && column < Width - 1 && column < first_column) continue;
       if (AtEdge && column >= end_column) break;
       const auto x = hn::LoadU(d, from);
       from += channels;
       SCULL_UNROLL_FULLY
-      for (int p = 0; p < kTilePixels; ++p) {
+      for (int p = 0; p < Pixels; ++p) {
         const int k = column - p * Stride;
         if (k >= 0 && k < Width) sums[p] = hn::MulAdd(x, taps[k], sums[p]);
       }
@@ -79,38 +77,38 @@ HWY_INLINE void Tile(Tag d, const Line& line, int64_t channels, int64_t channel,
   const int64_t start = out_x * channels + channel;
   if (line.residual != nullptr) {
     SCULL_UNROLL_FULLY
-    for (int p = 0; p < kTilePixels; ++p) {
+    for (int p = 0; p < Pixels; ++p) {
       if (!AtEdge || p < pixels) sums[p] = hn::Add(sums[p], hn::LoadU(d, line.residual + start + p * channels));
     }
   }
-  line.ramp.Apply<kTilePixels>(d, sums);
+  line.ramp.Apply<Pixels>(d, sums);
   float* out = line.out + start;
   SCULL_UNROLL_FULLY
-  for (int p = 0; p < kTilePixels; ++p, out += channels) {
+  for (int p = 0; p < Pixels; ++p, out += channels) {
     if (!AtEdge || p < pixels) hn::StoreU(sums[p], d, out);
   }
 }
 
 // Needs a whole vector of channels at least: the last vector overlaps the one before.
-template <int Width, int Stride, typename Tag>
+template <int Pixels, int Width, int Stride, typename Tag>
 HWY_NOINLINE void TiledLine(const ConvGeometry& conv, const Line& shared_line) {
   const Tag d;
   const Line line = shared_line;  // A copy that no store can alias.
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   const int64_t channels = conv.in_channels;
   const WindowAxis x = conv.x;
-  for (int64_t out_x = 0; out_x < x.out; out_x += kTilePixels) {
-    const int64_t pixels = std::min<int64_t>(kTilePixels, x.out - out_x);
+  for (int64_t out_x = 0; out_x < x.out; out_x += Pixels) {
+    const int64_t pixels = std::min<int64_t>(Pixels, x.out - out_x);
     const int64_t in_x = x.Start(out_x);
     const int64_t columns = (pixels - 1) * Stride + Width;
-    if (pixels == kTilePixels && in_x >= 0 && in_x + columns <= x.in) {
+    if (pixels == Pixels && in_x >= 0 && in_x + columns <= x.in) {
       for (int64_t c = 0; c < channels; c += lanes) {
-        Tile<Width, Stride, false>(d, line, channels, std::min(c, channels - lanes), in_x, out_x, 0, 0, 0);
+        Tile<Pixels, Width, Stride, false>(d, line, channels, std::min(c, channels - lanes), in_x, out_x, 0, 0, 0);
       }
     } else {
       for (int64_t c = 0; c < channels; c += lanes) {
-        Tile<Width, Stride, true>(d, line, channels, std::min(c, channels - lanes), in_x, out_x,
-                                  std::max<int64_t>(-in_x, 0), std::min(columns, x.in - in_x), pixels);
+        Tile<Pixels, Width, Stride, true>(d, line, channels, std::min(c, channels - lanes), in_x, out_x,
+                                          std::max<int64_t>(-in_x, 0), std::min(columns, x.in - in_x), pixels);
       }
     }
   }
@@ -145,8 +143,11 @@ LineFunction ChooseLineFunction(const ConvGeometry& conv) {
   const WindowAxis& x = conv.x;
   const bool fits = x.dilation == 1 && x.pad_before < x.kernel && x.stride <= 2 &&
                     conv.in_channels >= static_cast<int64_t>(hn::Lanes(Tag()));
-  if (fits && x.kernel == 3) return x.stride == 1 ? TiledLine<3, 1, Tag> : TiledLine<3, 2, Tag>;
-  if (fits && x.kernel == 5) return x.stride == 1 ? TiledLine<5, 1, Tag> : TiledLine<5, 2, Tag>;
+  // Widths of 7, 14 and 28 are common, and tiles of 8 would waste an eighth of their work there.
+  if (fits && x.kernel == 3 && x.out <= 28 && x.out % 7 == 0)
+    return x.stride == 1 ? TiledLine<7, 3, 1, Tag> : TiledLine<7, 3, 2, Tag>;
+  if (fits && x.kernel == 3) return x.stride == 1 ? TiledLine<8, 3, 1, Tag> : TiledLine<8, 3, 2, Tag>;
+  if (fits && x.kernel == 5) return x.stride == 1 ? TiledLine<8, 5, 1, Tag> : TiledLine<8, 5, 2, Tag>;
   return GeneralLine;
 }
 

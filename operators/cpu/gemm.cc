@@ -14,7 +14,8 @@ int64_t BlockRows(const PanelLayout& layout) {
   constexpr int64_t kBlockFloats = 4 << 10;
   if (layout.floats() > kLargeWeights) return 8 * kGemmRowMultiple;
   const int64_t row_floats = std::max<int64_t>(layout.depth + layout.columns, 1);
-  return std::clamp<int64_t>(kBlockFloats / row_floats / kGemmRowMultiple, layout.floats() < kBlockFloats ? 4 : 2, 8) * kGemmRowMultiple;
+  return std::clamp<int64_t>(kBlockFloats / row_floats / kGemmRowMultiple, layout.floats() < kBlockFloats ? 4 : 2, 8) *
+         kGemmRowMultiple;
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ namespace {
 constexpr bool kHas32Registers = kLanes == 16 || HWY_ARCH_ARM_A64;
 HWY_ALIGN constexpr float kNoBias[3 * kLanes] = {};
 
-// A block's part of some panels of one width. Tiles take it by value, so that the compiler knows that no store can change it.
+// A block's part of some panels of one width.
 struct PanelWork {
   GemmBlock block;  // With `out` and `residual` at the first panel's first column.
   const float* packed;
@@ -60,7 +60,7 @@ HWY_INLINE void FinishRows(const PanelWork& work, int64_t row, int64_t panel, Ve
 
 template <int Rows, int Vectors>
 HWY_INLINE void Finish(const PanelWork& work, int64_t row, int64_t panel, Vec* sums) {
-  if (row + Rows <= work.whole_rows) return FinishRows<Rows, Vectors, true>(work, row, panel, sums);
+  if (HWY_LIKELY(row + Rows <= work.whole_rows)) return FinishRows<Rows, Vectors, true>(work, row, panel, sums);
   FinishRows<Rows, Vectors, false>(work, row, panel, sums);
 }
 
@@ -99,20 +99,6 @@ HWY_INLINE void MultiplyTile(const PanelWork& work, int64_t row, int64_t panel) 
   Finish<Rows, Vectors>(work, row, panel, sums);
 }
 
-template <int Rows, int Vectors, bool HasTaps>
-HWY_NOINLINE void MultiplyTiles(const PanelWork work, int64_t rows) {
-  // Panels that fit the first-level cache together go by each tile in turn, and the output is written in order.
-  // Larger ones each go over all the rows while they are in the cache.
-  constexpr int64_t kCachedFloats = 5 << 10;
-  const int64_t group = std::max<int64_t>(kCachedFloats / work.panel_floats, 1);
-  for (int64_t first = 0; first < work.panels; first += group) {
-    const int64_t end = std::min(first + group, work.panels);
-    for (int64_t row = 0; row < rows; row += Rows) {
-      for (int64_t panel = first; panel < end; ++panel) MultiplyTile<Rows, Vectors, HasTaps>(work, std::min(row, rows - Rows), panel);
-    }
-  }
-}
-
 // A lone row has too few sums to hide the latency of an FMA, so it keeps four sets and adds them at the end.
 template <int Vectors>
 HWY_NOINLINE void MultiplyRow(const PanelWork& work, int64_t row, int64_t panel) {
@@ -142,15 +128,32 @@ HWY_NOINLINE void MultiplyRow(const PanelWork& work, int64_t row, int64_t panel)
   Finish<1, Vectors>(work, row, panel, sums);
 }
 
+// `work` is read afresh for each tile. Given a copy, the compiler keeps the ramp in registers and spills the sums.
+template <int Rows, int Vectors, bool HasTaps>
+HWY_NOINLINE void MultiplyTiles(const PanelWork& work, int64_t rows, int64_t first_panel, int64_t end_panel) {
+  for (int64_t row = 0; row < rows; row += Rows) {
+    for (int64_t panel = first_panel; panel < end_panel; ++panel)
+      MultiplyTile<Rows, Vectors, HasTaps>(work, std::min(row, rows - Rows), panel);
+  }
+}
+
 template <int Rows, int Vectors>
 void MultiplyRows(const PanelWork& work) {
   const int64_t rows = work.block.rows;
   // A few rows left over go one by one. More make a whole tile, which overlaps the one before.
   const int64_t tiled_rows = rows < Rows ? 0 : rows % Rows * 2 < Rows ? rows - rows % Rows : rows;
-  const auto tiles = work.block.tap_rows != nullptr ? MultiplyTiles<Rows, Vectors, true> : MultiplyTiles<Rows, Vectors, false>;
-  if (tiled_rows > 0) tiles(work, tiled_rows);
-  for (int64_t panel = 0; tiled_rows < rows && panel < work.panels; ++panel) {
-    for (int64_t row = tiled_rows; row < rows; ++row) MultiplyRow<Vectors>(work, row, panel);
+  const auto tiles =
+      work.block.tap_rows != nullptr ? MultiplyTiles<Rows, Vectors, true> : MultiplyTiles<Rows, Vectors, false>;
+  // Shallow panels go by each tile in turn, so that the output is written in order. A deep one goes over all the rows
+  // while it is in the cache.
+  constexpr int64_t kCachedFloats = 4 << 10;
+  const int64_t group = work.panel_floats > kCachedFloats / 8 ? 1 : kCachedFloats / work.panel_floats;
+  for (int64_t first = 0; first < work.panels; first += group) {
+    const int64_t end = std::min(first + group, work.panels);
+    if (tiled_rows > 0) tiles(work, tiled_rows, first, end);
+    for (int64_t row = tiled_rows; row < rows; ++row) {
+      for (int64_t panel = first; panel < end; ++panel) MultiplyRow<Vectors>(work, row, panel);
+    }
   }
 }
 
@@ -163,7 +166,8 @@ void MultiplyPanels(const GemmBlock& block, const PanelLayout& layout, const flo
   const int64_t run = layout.depth / block.taps;
   const VectorRamp ramp(block.ramp);
   // All panels are alike, but for the last if it has another width or is padded.
-  const int64_t regular_end = std::min(end_panel, layout.columns == layout.FirstColumn(layout.panels) ? layout.panels : layout.panels - 1);
+  const int64_t regular_end =
+      std::min(end_panel, layout.columns == layout.FirstColumn(layout.panels) ? layout.panels : layout.panels - 1);
   for (int64_t panel = first_panel; panel < end_panel; panel = std::max(panel + 1, regular_end)) {
     const int64_t vectors = layout.Vectors(panel);
     const int64_t first_column = layout.FirstColumn(panel);
@@ -171,11 +175,13 @@ void MultiplyPanels(const GemmBlock& block, const PanelLayout& layout, const flo
     const bool may_spill = layout.panels == 1 && block.out_stride == layout.columns;
     PanelWork work{.block = block,
                    .packed = packed + layout.Offset(panel),
- .panels = std::max<int64_t>(regular_end - panel, 1),
- .panel_floats = vectors * kLanes * (layout.depth + 1),
- .run = run,
+                   .panels = std::max<int64_t>(regular_end - panel, 1),
+                   .panel_floats = vectors * kLanes * (layout.depth + 1),
+                   .run = run,
                    .last_lanes = kLanes - spill,
-                   .whole_rows = spill == 0 ? block.rows : may_spill ? block.rows - CeilDiv(spill, layout.columns) : 0,
+                   .whole_rows = spill == 0  ? block.rows
+                                 : may_spill ? block.rows - CeilDiv(spill, layout.columns)
+                                             : 0,
                    .ramp = ramp};
     work.block.out += first_column;
     if (block.residual != nullptr) work.block.residual += first_column;

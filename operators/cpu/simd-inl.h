@@ -78,13 +78,17 @@ HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
 
 HWY_INLINE float SumOfLanes(Vec v) { return hn::GetLane(hn::SumOfLanes(Floats(), v)); }
 
+// These let a NaN through. x86's minimum and maximum return the second operand if either is one.
+inline constexpr bool kSecondOperandWins = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4;
+
+template <typename V>
+HWY_INLINE V AtLeast(V x, V low) {
+  return kSecondOperandWins ? hn::Max(low, x) : hn::IfThenElse(hn::Lt(x, low), low, x);
+}
+
 template <typename V>
 HWY_INLINE V ClampKeepingNaN(V x, V low, V high) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE4
-  return hn::Min(high, hn::Max(low, x));  // x86 returns the second operand if either is NaN.
-#else
-  return hn::IfThenElse(hn::Lt(x, low), low, hn::IfThenElse(hn::Gt(x, high), high, x));
-#endif
+  return kSecondOperandWins ? hn::Min(high, AtLeast(x, low)) : hn::IfThenElse(hn::Gt(x, high), high, AtLeast(x, low));
 }
 
 // A ramp for vectors in registers, which has decided once which of its forms to use.
@@ -93,12 +97,20 @@ class VectorRamp {
   // Null for none.
   explicit VectorRamp(const Ramp* ramp)
       : ramp_(ramp != nullptr ? *ramp : Ramp()),
-        form_(ramp == nullptr ? kNone : ramp->IsClamp() ? kClamp : ramp->gated ? kGated : kLine) {}
+        form_(ramp == nullptr   ? kNone
+              : ramp->IsClamp() ? (ramp->high == Ramp().high ? kFloor : kClamp)
+              : ramp->gated     ? kGated
+                                : kLine) {}
 
   template <int Count, typename Tag>
   HWY_INLINE void Apply(Tag tag, hn::Vec<Tag>* values) const {
     if (form_ == kNone) return;
     const auto low = hn::Set(tag, ramp_.low);
+    if (form_ == kFloor) {
+      SCULL_UNROLL_FULLY
+      for (int i = 0; i < Count; ++i) values[i] = AtLeast(values[i], low);
+      return;
+    }
     const auto high = hn::Set(tag, ramp_.high);
     if (form_ == kClamp) {
       SCULL_UNROLL_FULLY
@@ -109,7 +121,8 @@ class VectorRamp {
     const auto offset = hn::Set(tag, ramp_.offset);
     if (form_ == kGated) {
       SCULL_UNROLL_FULLY
-      for (int i = 0; i < Count; ++i) values[i] = hn::Mul(values[i], ClampKeepingNaN(hn::MulAdd(values[i], slope, offset), low, high));
+      for (int i = 0; i < Count; ++i)
+        values[i] = hn::Mul(values[i], ClampKeepingNaN(hn::MulAdd(values[i], slope, offset), low, high));
     } else {
       SCULL_UNROLL_FULLY
       for (int i = 0; i < Count; ++i) values[i] = ClampKeepingNaN(hn::MulAdd(values[i], slope, offset), low, high);
@@ -117,7 +130,7 @@ class VectorRamp {
   }
 
  private:
-  enum Form { kNone, kClamp, kLine, kGated };
+  enum Form { kNone, kFloor, kClamp, kLine, kGated };
 
   Ramp ramp_;
   Form form_;

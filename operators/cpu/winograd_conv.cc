@@ -60,7 +60,8 @@ Tile TileAt(const ConvGeometry& conv, int64_t index) {
 }
 
 // Writes the tile's channels at each point, `stride` apart.
-void TransformInput(const ConvGeometry& conv, const Tile& tile, const float* in, const float* zeros, float* out, int64_t stride) {
+void TransformInput(const ConvGeometry& conv, const Tile& tile, const float* in, const float* zeros, float* out,
+                    int64_t stride) {
   const float* pixels[kPoints];
   for (int i = 0; i < kPoints; ++i) {
     const int64_t y = conv.y.Start(tile.y) + i / 6;
@@ -87,8 +88,8 @@ void TransformInput(const ConvGeometry& conv, const Tile& tile, const float* in,
   });
 }
 
-void TransformOutput(const ConvGeometry& conv, const Tile& tile, const float* products, int64_t stride, const float* bias,
-                     const ConvOperands& operands) {
+void TransformOutput(const ConvGeometry& conv, const Tile& tile, const float* products, int64_t stride,
+                     const float* bias, const ConvOperands& operands) {
   const VectorRamp ramp(operands.ramp);
   const int64_t channels = conv.out_channels;
   const int64_t height = std::min<int64_t>(4, conv.y.out - tile.y);
@@ -110,7 +111,8 @@ void TransformOutput(const ConvGeometry& conv, const Tile& tile, const float* pr
       SCULL_UNROLL_FULLY
       for (int x = 0; x < 4; ++x) {
         pixels[x] = hn::Add(pixels[x], at.Load(bias));
-        if (operands.residual != nullptr && x < width) pixels[x] = hn::Add(pixels[x], at.Load(operands.residual + start + x * channels));
+        if (operands.residual != nullptr && x < width)
+          pixels[x] = hn::Add(pixels[x], at.Load(operands.residual + start + x * channels));
       }
       ramp.Apply<4>(Floats(), pixels);
       SCULL_UNROLL_FULLY
@@ -135,7 +137,8 @@ void WinogradTiles(const ConvGeometry& conv, const ConvOperands& operands, int64
   for (; begin < end; begin += kBlockTiles) {
     const int64_t count = std::min(kBlockTiles, end - begin);
     for (int64_t i = 0; i < count; ++i) {
-      TransformInput(conv, TileAt(conv, begin + i), operands.in, zeros.data(), inputs.data() + i * conv.in_channels, in_stride);
+      TransformInput(conv, TileAt(conv, begin + i), operands.in, zeros.data(), inputs.data() + i * conv.in_channels,
+                     in_stride);
     }
     for (int point = 0; point < kPoints; ++point) {
       const GemmBlock block{.rows = count,
@@ -181,14 +184,16 @@ void PackWinogradConv(const ConvGeometry& conv, const ConvWeights& weights, Memo
       const float* g = weights.filter + window * 9;
       const double scale = weights.scale[window / conv.in_channels];
       std::array<double, 3> row{};
-      for (int k = 0; k < 3; ++k) row[k] = (kAtPoint[y][0] * g[k] + kAtPoint[y][1] * g[3 + k] + kAtPoint[y][2] * g[6 + k]) * scale;
+      for (int k = 0; k < 3; ++k)
+        row[k] = (kAtPoint[y][0] * g[k] + kAtPoint[y][1] * g[3 + k] + kAtPoint[y][2] * g[6 + k]) * scale;
       for (int x = 0; x < 6; ++x) {
-        matrices.data()[x * windows + window] = static_cast<float>(kAtPoint[x][0] * row[0] + kAtPoint[x][1] * row[1] + kAtPoint[x][2] * row[2]);
+        matrices.data()[x * windows + window] =
+            static_cast<float>(kAtPoint[x][0] * row[0] + kAtPoint[x][1] * row[1] + kAtPoint[x][2] * row[2]);
       }
     }
     for (int x = 0; x < 6; ++x) {
-      PackPanels({.data = matrices.data() + x * windows, .depth_stride = 1, .column_stride = conv.in_channels}, layout, 0,
-                 layout.panels, packed.data<float>() + (y * 6 + x) * layout.floats());
+      PackPanels({.data = matrices.data() + x * windows, .depth_stride = 1, .column_stride = conv.in_channels}, layout,
+                 0, layout.panels, packed.data<float>() + (y * 6 + x) * layout.floats());
     }
   }
 }

@@ -112,7 +112,9 @@ void ConvCpu(const KernelContext& ctx) {
   const auto& conv = ctx.plan<ConvGeometry>();
   const Ramp& ramp = ctx.params<Params>().ramp;
   const float* residual = conv.transposed ? nullptr : ctx.Input(kFusedResidual);
-  ChooseConvKernel(conv).run(ctx.team(), conv, {ctx.Input(kInput), ctx.packed(), ctx.Output(0), residual, ramp.IsIdentity() ? nullptr : &ramp});
+  ChooseConvKernel(conv).run(
+      ctx.team(), conv,
+      {ctx.Input(kInput), ctx.packed(), ctx.Output(0), residual, ramp.IsIdentity() ? nullptr : &ramp});
 }
 
 // Those of the direct sum, whichever kernel runs.
@@ -134,7 +136,7 @@ OpDef ConvOp(const char* type, const char* doc) {
           .parse = Parse,
           .infer_shape = InferConvShape,
           .flops = Flops,
- .layout = [](const std::any& params) { return std::any_cast<const Params&>(params).window.format.layout(); },
+          .layout = [](const std::any& params) { return std::any_cast<const Params&>(params).window.format.layout(); },
           .kernels = {{.run = ConvCpu, .pack = PackCpu}}};
 }
 

@@ -73,7 +73,8 @@ void TimelineWriter::Encode(ThreadState& state, std::span<const Record> records)
   for (const Record& record : records) {
     if (record.name == kEndRecord && thread.depth == 0) continue;  // It began before this recording did.
     // Cores' counters can differ by a few ticks, and a thread's time must not run backwards.
-    const uint64_t now = std::max<int64_t>(scale.ToNanoseconds(record.ticks) - start_ns, static_cast<int64_t>(thread.last_ns));
+    const uint64_t now =
+        std::max<int64_t>(scale.ToNanoseconds(record.ticks) - start_ns, static_cast<int64_t>(thread.last_ns));
     const uint64_t head = (now - thread.last_ns) << kTagBits;
     thread.last_ns = now;
     if (record.name == kEndRecord) {

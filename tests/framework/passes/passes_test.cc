@@ -14,7 +14,9 @@ constexpr int64_t kChannels = 34;
 void AddBlock(TestProgram& program, const std::string& conv, const Shape& filter, int64_t groups, bool reshapes_bias) {
   program.Feed("x", Random({2, kChannels, 5, 9})).Feed("other", Random({2, kChannels, 5, 9}, 1));
   program.State("w", Random(filter)).State("b", Random({kChannels}, 1)).State("scale", Random({kChannels}, 2));
-  program.State("shift", Random({kChannels}, 3)).State("mean", Random({kChannels}, 4)).State("variance", Random({kChannels}, 5, 0.5, 2));
+  program.State("shift", Random({kChannels}, 3))
+      .State("mean", Random({kChannels}, 4))
+      .State("variance", Random({kChannels}, 5, 0.5, 2));
   program.Op(conv, {{"Input", {"x"}}, {"Filter", {"w"}}}, {{"Output", {"c"}}},
              {{"paddings", IntList{1, 1}}, {"groups", groups}});
   if (reshapes_bias) program.Op("reshape2", {{"X", {"b"}}}, {{"Out", {"b4"}}}, {{"shape", IntList{1, -1, 1, 1}}});
