@@ -147,6 +147,7 @@ void Run(const std::vector<std::string>& operands) {
   CheckOutputs(in_use);
 
   Steps steps(session, feeds);
+  // Otherwise the first step does the same checks, and nothing has been touched by then.
   if (!FLAGS_profile.empty() || feeds.batch_count() > 1) steps.CheckBatches();
   if (!FLAGS_profile.empty()) StartProfiler(FLAGS_state, FLAGS_tracer_option, FLAGS_profile);
   try {

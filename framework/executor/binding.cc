@@ -53,7 +53,8 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
   // A reuse often follows a path that is there already, and each edge costs an atomic step.
   const auto ends = [](const Edge& edge) { return std::pair(edge.to, edge.from); };
   std::ranges::sort(edges, {}, ends);
-  edges.erase(std::ranges::unique(edges, {}, ends).begin(), edges.end());
+  const auto same_ends = [&](const Edge& a, const Edge& b) { return ends(a) == ends(b); };
+  edges.erase(std::unique(edges.begin(), edges.end(), same_ends), edges.end());
   schedule.emplace(node_ns, edges);
 }
 

@@ -9,7 +9,7 @@
 namespace scull::core {
 namespace {
 
-// A node with its attributes, its values and their edges, as measured on image models.
+// An allowance for a node with its attributes, its values and their edges.
 constexpr size_t kTypicalNodeBytes = 4096;
 
 void FindStates(CompiledGraph& compiled) {

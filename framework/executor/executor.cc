@@ -36,7 +36,7 @@ class Executor::ActiveRun {
     executor_.idle_workspaces_.push_back(std::move(workspace_));
   }
 
-  void Prepare(std::vector<Tensor>& results) {
+  void Prepare() {
     static const profiler::NameId kPrepare = profiler::Intern("FastThreadedSSAGraphExecutorPrepare");
     const profiler::Event event(kPrepare);
     FindPlan();
@@ -48,15 +48,18 @@ class Executor::ActiveRun {
       if (!binding_ || scope_.type_epoch() != epoch) FindPlan();
       if (!binding_) CompilePlan();
     }
-    try {
+    NamingTheProgram([&] {
       if (writing_) MakeStateReady();
+    });
+    if (event.begun()) first_node_id_ = RecordPlan(*binding_, device_, executor_.threads());
+  }
+
+  void BindMemory(std::vector<Tensor>& results) {
+    NamingTheProgram([&] {
       if (device_ != nullptr) queueing_ = device_->Lock();
       TakeWorkspace();
       workspace_->Bind(*binding_, feeds_, results);
-    } catch (const Error& error) {
-      Fail("{}: {}", Printable(request_.program->path), error.what());
-    }
-    if (event.begun()) first_node_id_ = RecordPlan(*binding_, device_, executor_.threads());
+    });
   }
 
   void Execute() {
@@ -80,6 +83,14 @@ class Executor::ActiveRun {
   profiler::StepKind kind() const { return kind_; }
 
  private:
+  void NamingTheProgram(FunctionRef<void()> action) const {
+    try {
+      action();
+    } catch (const Error& error) {
+      Fail("{}: {}", Printable(request_.program->path), error.what());
+    }
+  }
+
   void FindPlan() {
     binding_ = executor_.plans_.FindBinding(request_, feeds_, scope_);
     if (binding_) return;
@@ -162,7 +173,8 @@ void Executor::Run(const Request& request, std::span<const TensorView> feeds, st
   static const profiler::NameId kStep = profiler::Intern("step", profiler::EventKind::kStep);
   profiler::Event step(kStep);
   ActiveRun run(*this, request, feeds);
-  run.Prepare(results);
+  run.Prepare();
+  run.BindMemory(results);
   run.Execute();
   step.set_outcome(static_cast<uint32_t>(run.kind()));
 }

@@ -124,6 +124,7 @@ class ConvolutionFusion {
     const ValueId residual = Addend(conv, add);
     const int slot = conv.def->InputSlot("FusedResidual");
     if (residual < 0 || slot < 0 || ShapeOf(residual) != ShapeOf(conv.outputs[0][0])) return false;
+    if (written_.contains(graph_.values[residual].variable)) return false;  // As in CanStartChain.
     conv.inputs[slot] = {residual};
     return true;
   }

@@ -155,8 +155,8 @@ LineFunction ChooseLineFunction(const ConvGeometry& conv) {
 
 void DepthwiseLines(const ConvGeometry& conv, const ConvOperands& operands, int64_t begin, int64_t end) {
   // Mobile networks begin with 8 channels, which is half of the widest vector.
-  const LineFunction run =
-      conv.in_channels >= kLanes ? ChooseLineFunction<Floats>(conv) : ChooseLineFunction<hn::CappedTag<float, 8>>(conv);
+  LineFunction run = ChooseLineFunction<Floats>(conv);
+  if (conv.in_channels < kLanes) run = ChooseLineFunction<hn::CappedTag<float, 8>>(conv);
   for (int64_t index = begin; index < end; ++index) run(conv, LineAt(conv, operands, index));
 }
 

@@ -44,7 +44,7 @@ class TimelineWriter {
 
   uint64_t SinceStart(int64_t nanoseconds) const;
   ThreadState& StateOf(const RecordedThread& thread);
-  void Encode(ThreadState& thread, std::span<const Record> records);
+  void Encode(ThreadState& state, std::span<const Record> records);
   void DefineName(NameId name);
   void WriteChunk(proto::ChunkKind kind, const google::protobuf::MessageLite& message);
   void Write(std::string_view bytes);

@@ -36,6 +36,7 @@ void* Find(void* library, const char* name) {
   return function;
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member's name.
 #define SCULL_CUPTI_FUNCTION(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(Find(handle, #name))
 
 struct Library {

@@ -31,9 +31,9 @@ const char* CopyName(uint8_t kind) {
 }
 
 template <typename Record>
-void Add(const Record& record, Kind kind, std::string name, uint64_t bytes, TraceRecords& out) {
+void Add(const Record& record, Kind kind, const std::string& name, uint64_t bytes, TraceRecords& out) {
   out.activities.push_back({{.kind = kind,
-                             .name = std::move(name),
+                             .name = name,
                              .device = record.deviceId,
                              .stream = record.streamId,
                              .start_ns = static_cast<int64_t>(record.start),

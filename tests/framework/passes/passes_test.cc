@@ -85,6 +85,16 @@ TEST(FuseConvolution, NeverFoldsStateThatTheProgramWrites) {
   EXPECT_THAT(NodeNames(*program.Compile({"out"})), Contains("batch_norm"));
 }
 
+TEST(FuseConvolution, ReadsAResidualBeforeItIsOverwritten) {
+  TestProgram program;
+  program.Feed("x", {{1, 1, 1, 1}, {2}}).State("w", {{1, 1, 1, 1}, {3}}).State("kept", {{1, 1, 1, 1}, {10}});
+  program.Op("relu", {{"X", {"kept"}}}, {{"Out", {"kept"}}});
+  program.Op("conv2d", {{"Input", {"x"}}, {"Filter", {"w"}}}, {{"Output", {"c"}}});
+  program.Op("elementwise_add", {{"X", {"c"}}, {"Y", {"kept"}}}, {{"Out", {"sum"}}});
+  program.Op("relu", {{"X", {"x"}}}, {{"Out", {"kept"}}}).Op("relu", {{"X", {"sum"}}}, {{"Out", {"out"}}});
+  EXPECT_THAT(program.Run({"out"})[0].values, ElementsAre(16));
+}
+
 TEST(RemoveDeadCode, KeepsWhatFetchesAndStateNeed) {
   TestProgram program;
   program.Feed("x", Random({2})).State("w", Random({2}));
