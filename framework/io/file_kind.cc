@@ -11,9 +11,12 @@ bool LooksLikeParameters(std::string_view head) {
   return head.size() > 20 && head.find_first_not_of('\0') == 16 && head[17] == '\0' && head[20] == '\x08';
 }
 
+bool LooksLikeJsonProgram(std::string_view head) {
+  return head.starts_with('{') && head.substr(0, 32).find("\"base_code\"") != std::string_view::npos;
+}
+
 std::string DescribeContent(std::string_view head) {
-  static constexpr std::array<std::pair<std::string_view, const char*>, 9> kSignatures = {{
-      {"{\"base_code\"", "a Paddle 3 JSON program, which scull cannot read (export with FLAGS_enable_pir_api=0)"},
+  static constexpr std::array<std::pair<std::string_view, const char*>, 8> kSignatures = {{
       {"version https://git-lfs", "a Git LFS pointer (run git lfs pull)"},
       {"PK", "a zip archive or .npz file"},
       {"\x1f\x8b", "a gzip archive (unpack it)"},
@@ -24,6 +27,7 @@ std::string DescribeContent(std::string_view head) {
       {profiler::kTimelineMagic, "a scull timeline"},
   }};
   if (head.empty()) return "empty";
+  if (LooksLikeJsonProgram(head)) return "a Paddle 3 JSON program (export with FLAGS_enable_pir_api=0 instead)";
   for (const auto& [signature, description] : kSignatures) {
     if (head.starts_with(signature)) return description;
   }

@@ -10,5 +10,6 @@ std::string DescribeContent(std::string_view head);
 
 // Whether it starts with a tensor as Paddle saves parameters.
 bool LooksLikeParameters(std::string_view head);
+bool LooksLikeJsonProgram(std::string_view head);
 
 }  // namespace scull::core

@@ -43,11 +43,11 @@ ProgramFiles FindProgramsInFolder(const std::string& folder) {
   // Old exports keep the unpruned program beside this one.
   if (const fs::path usual = fs::path(folder) / "__model__"; IsFile(usual)) return {usual.string(), ""};
   std::vector<std::string> programs = FilesThat(LooksLikeProgram, folder);
+  // Reading a file that is all but a program gives the better message.
+  if (programs.empty()) programs = FilesThat(LooksLikeJsonProgram, folder);
   if (programs.empty()) {
-    // Reading a file that is named like a program gives the better message.
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-      const bool is_pir = entry.path().extension() == ".json" && IsFile(WithExtension(entry.path(), ".pdiparams"));
-      if (entry.path().extension() == ".pdmodel" || is_pir) return {entry.path().string(), ""};
+      if (entry.path().extension() == ".pdmodel") return {entry.path().string(), ""};
     }
     Fail("{}: holds no Paddle program; name the folder that has the .pdmodel or __model__ file", Printable(folder));
   }

@@ -91,8 +91,8 @@ void ParseProto(std::string_view bytes, const std::string& path, proto::ProgramD
     return;
   }
   if (!LooksTextual(bytes)) {
-    Fail("{}: is {}, not a Paddle program; name a .pdmodel, __model__ or .pbtxt file, or its folder", Printable(path),
-         DescribeContent(bytes));
+    Fail("{}: is {}, not a Paddle program that scull reads; name a .pdmodel, __model__ or .pbtxt file, or its folder",
+         Printable(path), DescribeContent(bytes));
   }
   FirstSyntaxError error;
   google::protobuf::TextFormat::Parser parser;

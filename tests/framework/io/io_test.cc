@@ -143,6 +143,8 @@ TEST(ModelFiles, AreFoundByContent) {
   folder.Write("模型 a/another", ReadFile(program));
   EXPECT_THAT(ErrorFrom([&] { FindPrograms(folder / "模型 a"); }), HasSubstr("holds 2 programs"));
   EXPECT_THAT(ErrorFrom([&] { FindPrograms(folder / ""); }), HasSubstr("holds no Paddle program"));
+  folder.Write("new/inference.json", "{\n  \"base_code\": {}}");
+  EXPECT_THAT(ErrorFrom([&] { ReadProgram(FindPrograms(folder / "new").main); }), HasSubstr("a Paddle 3 JSON program"));
 }
 
 TEST(Npy, ReadsEitherOrderOfBytesAndAxes) {
