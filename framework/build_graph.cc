@@ -110,6 +110,7 @@ Graph BuildGraph(const Request& request, std::span<const TensorView> feeds, cons
 }
 
 void RequireInputsPresent(const Graph& graph) {
+  if (std::ranges::find(graph.values, ValueKind::kMissing, &Value::kind) == graph.values.end()) return;
   const std::vector<std::string> inputs = graph.program->InputNames();
   std::vector<std::string> feeds;
   std::vector<std::string> parameters;

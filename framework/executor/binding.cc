@@ -9,12 +9,9 @@ namespace {
 
 std::atomic<uint64_t> last_serial = 0;
 
-void RequireCompiledRanks(const Graph& graph, const std::vector<TensorType>& types) {
-  for (size_t value = 0; value < types.size(); ++value) {
-    const TensorType& sample = graph.values[value].sample;
-    Require(types[value].dtype == sample.dtype && types[value].shape.rank() == sample.shape.rank(),
-            "the graph was compiled for other ranks or types");
-  }
+void RequireAsCompiled(const Value& value, const TensorType& type) {
+  Require(type.dtype == value.sample.dtype && type.shape.rank() == value.sample.shape.rank(),
+          "the graph was compiled for other ranks or types");
 }
 
 }  // namespace
@@ -23,14 +20,12 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
                  const BindOptions& options)
     : serial(++last_serial), compiled(std::move(compiled_graph)) {
   for (const TensorView& feed : feeds) feed_types.push_back(feed.type);
-  for (const Value& value : compiled->graph.values) {
-    if (value.kind != ValueKind::kFeed) continue;
-    const TensorType& fed = feed_types[value.position];
-    Require(fed.dtype == value.sample.dtype && fed.shape.rank() == value.sample.shape.rank(),
-            "the graph was compiled for other feeds");
+  const std::vector<Value>& values = compiled->graph.values;
+  for (const Value& value : values) {
+    if (value.kind == ValueKind::kFeed) RequireAsCompiled(value, feed_types[value.position]);
   }
   inferred = InferTypes(compiled->graph, feeds);
-  RequireCompiledRanks(compiled->graph, inferred.types);
+  for (size_t value = 0; value < values.size(); ++value) RequireAsCompiled(values[value], inferred.types[value]);
 
   const Dependencies& dependencies = compiled->dependencies;
   for (const StateUse& state : compiled->states) {
