@@ -40,7 +40,7 @@ std::vector<ConvGeometry> LayersOf(const std::string& model, const std::string& 
       views, {});
   std::vector<ConvGeometry> layers;
   for (size_t node = 0; node < binding.inferred.plans.size(); ++node) {
-    if (const auto* conv = std::any_cast<ConvGeometry>(&binding.inferred.plans[node])) {
+    if (const auto* conv = std::any_cast<ConvGeometry>(&binding.inferred.plans[node].plan)) {
       layers.push_back(*conv);
     }
   }

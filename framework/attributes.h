@@ -11,7 +11,7 @@
 
 namespace scull::core {
 
-// An attribute whose value is in tensors, or is of a kind that no op here takes.
+// An attribute of a kind that no op here takes.
 struct OpaqueAttribute {
   std::string description;
 };
@@ -28,6 +28,7 @@ class Attributes {
   Attributes(std::initializer_list<std::pair<const std::string, Attribute>> values) : values_(values) {}
 
   void Set(std::string name, Attribute value) { values_.insert_or_assign(std::move(name), std::move(value)); }
+  void Erase(const std::string& name) { values_.erase(name); }
   bool Has(std::string_view name) const { return values_.find(name) != values_.end(); }
 
   bool Bool(std::string_view name, bool fallback) const { return Int(name, fallback ? 1 : 0) != 0; }
@@ -39,12 +40,13 @@ class Attributes {
   std::vector<double> Doubles(std::string_view name) const;
   DataType Dtype(std::string_view name) const;
 
+  // Null if it is absent.
+  const Attribute* Find(std::string_view name) const;
+
   // The position of the attribute's text among `choices`; 0 if it is absent.
   int Choice(std::string_view name, const std::vector<std::string>& choices) const;
 
  private:
-  const Attribute* Find(std::string_view name) const;
-
   std::map<std::string, Attribute, std::less<>> values_;
 };
 

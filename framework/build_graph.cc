@@ -35,11 +35,18 @@ class GraphBuilder {
   }
 
   void AddOp(const OpDesc& op, int index) {
-    Node node(registry_.Get(op.type), op.attrs);
+    std::vector<TensorAttribute> tensor_attrs;
+    tensor_attrs.reserve(op.tensor_attrs.size());
+    for (const auto& [attribute, names] : op.tensor_attrs)
+      tensor_attrs.push_back({attribute, static_cast<int>(names.size())});
+    Node node(registry_.Get(op.type), op.attrs, std::move(tensor_attrs));
     node.origins = {index};
     if (op.attrs.Int("op_role", 0) == kLossGradientRole) node.name = "Scale LossGrad";
     for (const auto& [slot, names] : op.inputs) {
       for (const std::string& name : names) node.inputs[node.def->InputSlot(slot)].push_back(Read(name));
+    }
+    for (const auto& [attribute, names] : op.tensor_attrs) {
+      for (const std::string& name : names) node.inputs.back().push_back(Read(name));
     }
     for (const auto& [slot, names] : op.outputs) {
       const int position = node.def->OutputSlot(slot);

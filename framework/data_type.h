@@ -29,6 +29,16 @@ const char* NameOf(DataType dtype);
 const char* NumpyCodeOf(DataType dtype);
 size_t SizeOf(DataType dtype);
 
+template <typename T>
+constexpr DataType DataTypeOf() {
+  if (std::is_same_v<T, bool>) return DataType::kBool;
+  if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? DataType::kFloat32 : DataType::kFloat64;
+  if (sizeof(T) == 1) return std::is_signed_v<T> ? DataType::kInt8 : DataType::kUint8;
+  return sizeof(T) == 2 ? DataType::kInt16 : sizeof(T) == 4 ? DataType::kInt32 : DataType::kInt64;
+}
+
+inline bool IsFloat(DataType dtype) { return dtype >= DataType::kFloat16 && dtype <= DataType::kFloat64; }
+
 [[noreturn]] void FailNoArithmetic(DataType dtype);
 
 // Calls `visit` with a value of the C++ type that holds `dtype`.

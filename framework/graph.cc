@@ -19,20 +19,26 @@ std::string DescribeSource(const Graph& graph, const std::vector<int>& producers
   }
   if (producers[value] >= 0) {
     const int op_index = graph.nodes[producers[value]].origins.back();
-    return fmt::format("written by op {} ({})", op_index, Printable(graph.program->blocks[0].ops[op_index].type));
+    return fmt::format("written by op {} ({})", op_index,
+                       Printable(graph.program->blocks[graph.block].ops[op_index].type));
   }
   return graph.values[value].kind == ValueKind::kFeed ? "feed" : "parameter";
 }
 
 }  // namespace
 
-Node::Node(const OpDef& op, Attributes attributes)
-    : def(&op), name(op.type), attrs(std::move(attributes)), inputs(op.inputs.size()), outputs(op.outputs.size()) {
+Node::Node(const OpDef& op, Attributes attributes, std::vector<TensorAttribute> from_tensors)
+    : def(&op),
+      name(op.type),
+      attrs(std::move(attributes)),
+      tensor_attrs(std::move(from_tensors)),
+      inputs(op.inputs.size()),
+      outputs(op.outputs.size()) {
   ParseAttributes();
 }
 
 void Node::ParseAttributes() {
-  if (def->parse != nullptr) params = def->parse(attrs);
+  if (def->parse != nullptr && tensor_attrs.empty()) params = def->parse(attrs);
 }
 
 void Node::ForEachRead(FunctionRef<void(ValueId)> visit) const {
@@ -51,7 +57,14 @@ ValueId Graph::AddValue(Value value) {
 }
 
 ValueId Graph::AddTemporaryLike(ValueId like) {
-  return AddValue({.name = values[like].name, .sample = values[like].sample});
+  return AddValue({.name = values[like].name, .sample = values[like].sample, .is_dynamic = values[like].is_dynamic});
+}
+
+std::vector<TensorType> Graph::Samples() const {
+  std::vector<TensorType> types;
+  types.reserve(values.size());
+  for (const Value& value : values) types.push_back(value.sample);
+  return types;
 }
 
 std::vector<int> Graph::Producers() const {
@@ -72,7 +85,7 @@ std::vector<std::vector<int>> Graph::Consumers() const {
 
 void Graph::FailAt(const Node& node, std::string_view cause, const std::vector<TensorType>& types) const {
   std::string message = node.origins.empty() ? fmt::format("{}, {}", Printable(program->path), node.name)
-                                             : program->Locate(0, node.origins.front());
+                                             : program->Locate(block, node.origins.front());
   message += fmt::format(": {}", cause);
   const std::vector<int> producers = Producers();
   for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
@@ -82,7 +95,7 @@ void Graph::FailAt(const Node& node, std::string_view cause, const std::vector<T
     }
   }
   if (!node.origins.empty()) {
-    const std::string& line = program->blocks[0].ops[node.origins.front()].source_line;
+    const std::string& line = program->blocks[block].ops[node.origins.front()].source_line;
     if (!line.empty()) message += fmt::format("\n  made at {}", Printable(line));
   }
   throw Error(message);

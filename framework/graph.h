@@ -31,18 +31,28 @@ struct Value {
   TensorType sample;
   Variable* variable = nullptr;  // For kState.
   int position = 0;              // For kFeed and kResult.
+  // Its shape depends on data, and is inferred as the graph runs. The sample is then only what the program declares.
+  bool is_dynamic = false;
+};
+
+// An attribute that is read from the next `count` values of the op's AttributeSlot.
+struct TensorAttribute {
+  std::string name;
+  int count;
 };
 
 struct Node {
   const OpDef* def = nullptr;
   std::string name;  // In reports.
   Attributes attrs;
-  std::any params;
+  std::vector<TensorAttribute> tensor_attrs;
+  std::any params;                           // Empty if there are tensor_attrs.
   std::vector<std::vector<ValueId>> inputs;  // By slot.
   std::vector<std::vector<ValueId>> outputs;
   std::vector<int> origins;  // The ops of the program that this node stands for.
+  bool is_dynamic = false;   // Whether its outputs are.
 
-  Node(const OpDef& op, Attributes attributes);
+  Node(const OpDef& op, Attributes attributes, std::vector<TensorAttribute> from_tensors = {});
   // Call after changing `attrs`.
   void ParseAttributes();
   // The inputs whose data the node needs, as opposed to their shape alone.
@@ -53,6 +63,7 @@ struct Node {
 
 struct Graph {
   std::shared_ptr<const Program> program;
+  int block = 0;
   std::vector<Value> values;
   std::vector<Node> nodes;  // In an order in which they can run one by one.
 
@@ -60,6 +71,7 @@ struct Graph {
   // A temporary with the name and type of `like`.
   ValueId AddTemporaryLike(ValueId like);
 
+  std::vector<TensorType> Samples() const;
   // For each value, the node that writes it, or -1.
   std::vector<int> Producers() const;
   // For each value, the nodes that take it, once for each time they do.

@@ -31,33 +31,10 @@ class Inference {
   }
 
  private:
-  void InferNode(const Node& node, std::any& plan) {
-    CheckInputDtypes(node);
+  void InferNode(const Node& node, NodePlan& plan) {
     const auto source = [this](ValueId value) -> const void* { return Evaluate(value); };
-    const auto sink = [this](ValueId value, DataType dtype, const Shape& shape) {
-      TensorType& type = result_.types[value];
-      Require(type.layout == Layout::kPlain || shape.rank() == 4, "the output's rank has changed");
-      type.dtype = dtype;
-      type.shape = shape;
-      type.RequireValid();
-    };
-    ShapeContext ctx(node, result_.types.data(), plan, source, sink);
-    node.def->infer_shape(ctx);
-    const DataType dtype = ctx.KernelDtype();
-    Require(node.def->FindKernel(DeviceKind::kCpu, dtype) != nullptr,
-            "this op is not supported on {}; export the model in float32", NameOf(dtype));
-  }
-
-  void CheckInputDtypes(const Node& node) const {
-    const TensorType* first = nullptr;
-    for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
-      if (node.def->inputs[slot].Is(kAnyType)) continue;
-      for (const ValueId value : node.inputs[slot]) {
-        if (first == nullptr) first = &result_.types[value];
-        Require(result_.types[value].dtype == first->dtype, "{} is {} but the first input is {}; they must be the same",
-                node.def->inputs[slot].name, NameOf(result_.types[value].dtype), NameOf(first->dtype));
-      }
-    }
+    const auto sink = [this](ValueId value, const TensorType& type) { result_.types[value] = type; };
+    ShapeContext(node, result_.types.data(), plan, source, sink).Infer();
   }
 
   // Runs the nodes that `target` depends on, which must start from shapes and constants alone.
@@ -82,7 +59,7 @@ class Inference {
     return data_[target];
   }
 
-  void RunOnHost(const Node& node, const std::any& plan) {
+  void RunOnHost(const Node& node, const NodePlan& plan) {
     node.ForEachOutput(
         [&](ValueId value) { data_[value] = (result_.sizes[value] = Memory(result_.types[value].bytes())).data(); });
     Team alone;

@@ -1,17 +1,16 @@
 #pragma once
 
-#include <any>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
-#include "framework/graph.h"
+#include "framework/op_context.h"
 
 namespace scull::core {
 
 struct InferredTypes {
   std::vector<TensorType> types;  // By value.
-  std::vector<std::any> plans;    // By node.
+  std::vector<NodePlan> plans;    // By node.
   // The small tensors that shapes were computed from, evaluated on the host.
   std::unordered_map<ValueId, Memory> sizes;
 };

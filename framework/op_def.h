@@ -18,11 +18,14 @@ class ShapeContext;
 enum SlotFlags : unsigned {
   kOptional = 1,
   kList = 2,
-  kAnyType = 4,                        // Exempt from the rule that every input has the type of the first.
-  kShapeOnly = 8,                      // The kernel does not read the data, so it need not be kept or waited for.
-  kWeight = 16,                        // Read by the kernel's `pack` alone.
-  kImage = 32,                         // Subject to the op's LayoutRule. Other slots are always plain.
-  kSizes = kOptional | kAnyType | 64,  // Read by the shape rule, so it must be computable from shapes and constants.
+  kAnyType = 4,    // Exempt from the rule that every input has the type of the first.
+  kShapeOnly = 8,  // The kernel does not read the data, so it need not be kept or waited for.
+  kWeight = 16,    // Read by the kernel's `pack` alone.
+  kImage = 32,     // Subject to the op's LayoutRule. Other slots are always plain.
+  // The shape rule reads the data. Unless that follows from shapes and constants, the node is dynamic.
+  kSizes = kOptional | kAnyType | 64,
+  kSparse = 128,             // Takes Form::kSparseRows as it is. Other slots get a dense copy.
+  kAnyForm = kSparse | 256,  // Takes arrays and unset values too.
 };
 
 struct SlotDef {
@@ -48,6 +51,12 @@ struct InPlace {
   bool broadcasts = false;  // If so, the output may be the larger, and the pair holds only where they are alike.
 };
 
+// An input whose elements, if it is given, are the value of an attribute.
+struct AttributeInput {
+  std::string slot;
+  std::string attribute;
+};
+
 struct Cost {
   int64_t flops = 0;
   int64_t bytes = 0;
@@ -70,25 +79,32 @@ struct OpDef {
   std::string doc;
   std::vector<SlotDef> inputs;
   std::vector<SlotDef> outputs;
+  // Of two for one attribute, the first wins. They count as kSizes, so they are for what decides shapes.
+  std::vector<AttributeInput> attribute_inputs;
 
   // Rewrites an op as loaded, so that what follows needs no knowledge of Paddle's releases.
   void (*resolve)(OpDesc& op, Release release) = nullptr;
-  // Checks the attributes, and returns what the contexts' params() give.
+  // Checks the attributes, and returns what the contexts' params() give. It never sees that some came from tensors.
   std::any (*parse)(const Attributes& attrs) = nullptr;
   void (*infer_shape)(ShapeContext& ctx) = nullptr;
   // By default, one for each element of the first output. Bytes are those of the operands.
   int64_t (*flops)(const OpContext& ctx) = nullptr;
   // By default kFollowInputs, which is moot without kImage slots.
-  LayoutRule (*layout)(const std::any& params) = nullptr;
+  LayoutRule (*layout)(const Attributes& attrs) = nullptr;
 
   // The op that gives the gradients. Its slots are named after ours, with "@GRAD" added for gradients.
   std::string gradient;
   std::vector<InPlace> in_place;
   bool is_view = false;      // The first output holds the same bytes as the first input.
   bool is_transfer = false;  // Moves data in or out of the program, and so has no phases.
+  // The outputs' shapes are known only to the kernel, which calls AllocateOutput. The shape rule only checks the
+  // inputs.
+  bool sizes_outputs = false;
 
   std::vector<Kernel> kernels;
 
+  // The slot that the registry adds to every op, for the tensors that its attributes are read from.
+  int AttributeSlot() const { return static_cast<int>(inputs.size()) - 1; }
   // -1 if there is no such slot.
   int InputSlot(std::string_view name) const;
   int OutputSlot(std::string_view name) const;

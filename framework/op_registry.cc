@@ -5,7 +5,8 @@
 namespace scull::core {
 
 void OpRegistry::Add(OpDef op) {
-  CHECK(op.infer_shape != nullptr) << op.type << " has no shape rule";
+  op.inputs.emplace_back("attribute", kSizes | kList);
+  CHECK(op.infer_shape != nullptr || op.sizes_outputs) << op.type << " has no shape rule";
   const std::string type = op.type;
   CHECK(ops_.emplace(type, std::move(op)).second) << type << " is registered twice";
 }

@@ -33,21 +33,29 @@ std::vector<std::string> MainOutput(const OpDesc& op) {
 
 }  // namespace
 
-Release Program::StampedRelease() const { return version / 1'000'000 == 1 ? Release::k1_8 : Release::k2_6; }
+Release Program::StampedRelease() const {
+  if (is_pir) return Release::k3_3;
+  return version / 1'000'000 == 1 ? Release::k1_8 : Release::k2_6;
+}
 
-const VarDesc* Program::FindVar(std::string_view name) const {
-  const auto found = blocks.front().vars.find(name);
-  return found == blocks.front().vars.end() ? nullptr : &found->second;
+const VarDesc* Program::FindVar(std::string_view name, int block) const {
+  for (; block >= 0; block = blocks[block].parent) {
+    if (const auto found = blocks[block].vars.find(name); found != blocks[block].vars.end()) return &found->second;
+  }
+  return nullptr;
 }
 
 std::vector<std::string> Program::InputNames() const {
   std::vector<std::string> names = ByColumn(blocks.front(), "feed", &OpDesc::outputs, "Out");
   std::unordered_set<std::string> provided(names.begin(), names.end());
   for (const OpDesc& op : blocks.front().ops) {
-    for (const auto& [slot, arguments] : op.inputs) {
-      for (const std::string& name : arguments) {
-        const VarDesc* var = FindVar(name);
-        if (var != nullptr && !var->persistable && provided.insert(name).second) names.push_back(name);
+    for (const Arguments* read : {&op.inputs, &op.tensor_attrs}) {
+      for (const auto& [slot, arguments] : *read) {
+        for (const std::string& name : arguments) {
+          const VarDesc* var = FindVar(name);
+          if (var != nullptr && !var->persistable && !var->is_array && provided.insert(name).second)
+            names.push_back(name);
+        }
       }
     }
     for (const auto& [slot, arguments] : op.outputs) provided.insert(arguments.begin(), arguments.end());

@@ -25,9 +25,15 @@ struct VarDesc {
   std::string unsupported;
   bool is_stored = false;  // Whether parameter files hold it.
   Shape shape;             // -1 where unknown.
+  int lod_level = 0;
+  bool is_array = false;
+  bool is_parameter = false;  // As opposed to an optimizer's state. Files from before Paddle 2.2 do not say.
 };
 
-// Variables by slot. Empty slots and Paddle's @EMPTY@ are left out.
+// Keeps the place of an unwanted output in a list of which others are wanted.
+inline constexpr const char* kEmptyName = "@EMPTY@";
+
+// Variables by slot. Empty slots are left out, and so is kEmptyName wherever it keeps no place.
 using Arguments = std::map<std::string, std::vector<std::string>, std::less<>>;
 
 struct OpDesc {
@@ -35,13 +41,16 @@ struct OpDesc {
   Arguments inputs;
   Arguments outputs;
   Attributes attrs;
+  Arguments tensor_attrs;  // The attributes whose values are the elements of these variables.
   std::string name_scope;
   std::string source_line;  // Of the script that made the op, if the file has it.
 
   bool IsFeedOrFetch() const { return type == "feed" || type == "fetch"; }
 };
 
+// An op runs the block that its attribute `sub_block` numbers, which reaches the variables of its ancestors by name.
 struct Block {
+  int parent = -1;
   std::map<std::string, VarDesc, std::less<>> vars;
   std::vector<OpDesc> ops;
 };
@@ -49,10 +58,12 @@ struct Block {
 struct Program {
   std::string path;     // For messages.
   int64_t version = 0;  // As stamped: major * 1,000,000 + minor * 1,000 + patch, or 0.
+  bool is_pir = false;  // Translated from Paddle 3's JSON.
   std::vector<Block> blocks;
 
   Release StampedRelease() const;
-  const VarDesc* FindVar(std::string_view name) const;
+  // In `block`, or else in its nearest ancestor that has it.
+  const VarDesc* FindVar(std::string_view name, int block = 0) const;
 
   // The targets of the feed ops in their order, and then whatever else the ops read that nothing provides.
   std::vector<std::string> InputNames() const;

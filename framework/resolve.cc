@@ -20,13 +20,17 @@ void ResolveOp(OpDesc& op, Release release, const OpRegistry& registry) {
   const OpDef* def = registry.Find(op.type);
   Require(def != nullptr, "no such op");
   if (def->resolve != nullptr) def->resolve(op, release);
+  for (auto input = def->attribute_inputs.rbegin(); input != def->attribute_inputs.rend(); ++input) {
+    if (auto given = op.inputs.extract(input->slot)) op.tensor_attrs[input->attribute] = std::move(given.mapped());
+  }
   // An input that we ignored would change the answer. An ignored output fails when something reads it.
   for (const auto& [slot, names] : op.inputs) {
-    if (def->InputSlot(slot) < 0) Fail("its input {} is not supported", Printable(slot));
+    if (def->InputSlot(slot) < 0 || def->InputSlot(slot) == def->AttributeSlot())
+      Fail("its input {} is not supported", Printable(slot));
   }
   CheckSlots(def->inputs, op.inputs, "input");
   CheckSlots(def->outputs, op.outputs, "output");
-  if (def->parse != nullptr) def->parse(op.attrs);
+  if (def->parse != nullptr && op.tensor_attrs.empty()) def->parse(op.attrs);
 }
 
 }  // namespace

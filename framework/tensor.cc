@@ -2,9 +2,16 @@
 
 #include <cstring>
 
+#include "platform/arithmetic.h"
 #include "platform/error.h"
 
 namespace scull::core {
+
+size_t TensorType::RowsOffset() const { return RoundUp(stored_rows * int64_t{sizeof(int64_t)}, kCacheLineBytes); }
+
+size_t TensorType::BytesIfNotDense() const {
+  return form == Form::kSparseRows ? RowsOffset() + stored_rows * shape.Product(1, shape.rank()) * SizeOf(dtype) : 0;
+}
 
 Shape TensorType::Strides() const {
   if (layout == Layout::kChannelsLast) return {shape.Product(1, 4), 1, shape[3] * shape[1], shape[1]};
@@ -22,9 +29,16 @@ void TensorType::RequireValid() const {
     elements *= static_cast<double>(std::max<int64_t>(dim, 1));
   }
   Require(elements <= kMostElements, "the shape {} is too large for any machine; check the sizes", shape);
+  if (lod.empty()) return;
+  Require(shape.rank() > 0 && shape[0] == lod.rows(),
+          "the LoD ends at {} but the shape is {}; it must end at the number of rows", lod.rows(), shape);
 }
 
-std::string TensorType::ToString() const { return NameOf(dtype) + shape.ToString(); }
+std::string TensorType::ToString() const {
+  if (form == Form::kArray) return fmt::format("an array of {}", array.size());
+  if (form == Form::kUnset) return "no value";
+  return fmt::format("{}{}{}", NameOf(dtype), shape, form == Form::kSparseRows ? " (sparse)" : "");
+}
 
 Tensor::Tensor(const TensorView& source) {
   Reset(source.type);

@@ -3,7 +3,9 @@
 #include <string>
 
 #include "framework/data_type.h"
+#include "framework/lod.h"
 #include "framework/shape.h"
+#include "framework/tensor_array.h"
 #include "platform/allocator.h"
 
 namespace scull::core {
@@ -13,19 +15,32 @@ enum class Layout : uint8_t {
   kChannelsLast,  // The logical shape is [N, C, H, W], and memory is ordered N, H, W, C.
 };
 
+enum class Form : uint8_t {
+  kDense,
+  kSparseRows,  // Zero but for `stored_rows` rows. Memory holds their numbers as int64, and from RowsOffset() the rows.
+  kArray,       // Has no memory: its elements differ in type, so they travel in `array`.
+  kUnset,       // Has no memory: the block that would have written it did not run.
+};
+
 struct TensorType {
   DataType dtype = DataType::kFloat32;
   Shape shape;
   Layout layout = Layout::kPlain;
+  Form form = Form::kDense;
+  Lod lod;
+  int64_t stored_rows = 0;  // A row may be stored several times, and is then their sum.
+  TensorArray array;
 
-  size_t bytes() const { return shape.numel() * SizeOf(dtype); }
+  size_t bytes() const { return form == Form::kDense ? shape.numel() * SizeOf(dtype) : BytesIfNotDense(); }
+  size_t RowsOffset() const;
   // In elements, for each logical axis.
   Shape Strides() const;
-  // Throws unless every size is known and no product of sizes can overflow.
+  // Throws unless every size is known, no product of sizes can overflow, and the LoD covers the rows.
   void RequireValid() const;
   // "float32[64, 128]".
   std::string ToString() const;
   bool operator==(const TensorType&) const = default;
+  size_t BytesIfNotDense() const;
 };
 
 // Host memory that someone else owns.

@@ -4,26 +4,16 @@ namespace scull::core {
 
 OpRegistry BuiltinOps() {
   OpRegistry registry;
-  AddActivationOps(registry);
-  AddAdamOp(registry);
-  AddBatchNormOp(registry);
-  AddConcatOp(registry);
-  AddConvOps(registry);
-  AddCrossEntropyOps(registry);
-  AddElementwiseOps(registry);
-  AddFillConstantOp(registry);
-  AddInterpolateOps(registry);
-  AddMatmulOps(registry);
-  AddMeanOps(registry);
-  AddPoolOp(registry);
-  AddRandomOps(registry);
-  AddReshapeOp(registry);
-  AddScaleOp(registry);
-  AddSgdOp(registry);
-  AddShapeOp(registry);
-  AddSliceOp(registry);
-  AddSoftmaxOp(registry);
-  AddTransferOps(registry);
+  AddActivationFolder(registry);
+  AddControlFolder(registry);
+  AddCreationFolder(registry);
+  AddDetectionFolder(registry);
+  AddLossFolder(registry);
+  AddMathFolder(registry);
+  AddNnFolder(registry);
+  AddOptimizerFolder(registry);
+  AddSequenceFolder(registry);
+  AddTensorFolder(registry);
   return registry;
 }
 

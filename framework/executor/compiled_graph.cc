@@ -53,10 +53,8 @@ void SharePackedWeights(CompiledGraph& compiled) {
 }
 
 void ChooseKernels(CompiledGraph& compiled, DeviceKind device) {
-  std::vector<TensorType> types;
-  types.reserve(compiled.graph.values.size());
-  for (const Value& value : compiled.graph.values) types.push_back(value.sample);
-  const std::any no_plan;
+  const std::vector<TensorType> types = compiled.graph.Samples();
+  const NodePlan no_plan;
   for (const Node& node : compiled.graph.nodes) {
     const Kernel* kernel = node.def->FindKernel(device, OpContext(node, types.data(), no_plan).KernelDtype());
     if (kernel == nullptr) compiled.graph.FailAt(node, "this op has no kernel on this device; use the CPU", types);

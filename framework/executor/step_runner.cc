@@ -65,13 +65,12 @@ void StepRunner::ConfirmShapes(int index) const {
   const auto source = [&](ValueId value) -> const void* {
     return place_.device == nullptr ? workspace_.data()[value] : bound.sizes.at(value).data();
   };
-  const auto sink = [&](ValueId value, DataType dtype, const Shape& shape) {
-    CHECK(bound.types[value].dtype == dtype && bound.types[value].shape == shape)
-        << nodes_[index].name << " was bound to " << bound.types[value].ToString() << " but gives " << shape.ToString();
+  const auto sink = [&](ValueId value, const TensorType& type) {
+    CHECK(bound.types[value] == type) << nodes_[index].name << " was bound to " << bound.types[value].ToString()
+                                      << " but gives " << type.ToString();
   };
-  std::any plan;
-  ShapeContext ctx(nodes_[index], bound.types.data(), plan, source, sink);
-  nodes_[index].def->infer_shape(ctx);
+  NodePlan plan;
+  ShapeContext(nodes_[index], bound.types.data(), plan, source, sink).Infer();
 }
 
 }  // namespace scull::core

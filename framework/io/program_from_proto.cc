@@ -75,7 +75,7 @@ Attribute FromAttr(const proto::OpDesc::Attr& attr) {
     case proto::SCALARS:
       return FromScalars(attr);
     default:
-      return OpaqueAttribute{"read from a tensor"};
+      return OpaqueAttribute{"of an unknown type"};
   }
 }
 
@@ -90,11 +90,12 @@ std::string UsersSourceLine(const proto::OpDesc::Attr& callstack) {
   return "";
 }
 
-Arguments FromVars(const google::protobuf::RepeatedPtrField<proto::OpDesc::Var>& slots) {
+Arguments FromVars(const google::protobuf::RepeatedPtrField<proto::OpDesc::Var>& slots, bool keeps_places) {
   Arguments arguments;
   for (const proto::OpDesc::Var& slot : slots) {
+    if (std::ranges::count(slot.arguments(), kEmptyName) == slot.arguments_size()) continue;
     for (const std::string& name : slot.arguments()) {
-      if (name != "@EMPTY@") arguments[slot.parameter()].push_back(name);
+      if (keeps_places || name != kEmptyName) arguments[slot.parameter()].push_back(name);
     }
   }
   return arguments;
@@ -102,12 +103,18 @@ Arguments FromVars(const google::protobuf::RepeatedPtrField<proto::OpDesc::Var>&
 
 OpDesc FromOp(const proto::OpDesc& desc) {
   Require(desc.has_type(), "it has no type");
-  OpDesc op{.type = desc.type(), .inputs = FromVars(desc.inputs()), .outputs = FromVars(desc.outputs())};
+  OpDesc op{.type = desc.type(), .inputs = FromVars(desc.inputs(), false), .outputs = FromVars(desc.outputs(), true)};
   for (const proto::OpDesc::Attr& attr : desc.attrs()) {
     if (attr.name() == "op_callstack") {
       op.source_line = UsersSourceLine(attr);
     } else if (attr.name() == "op_namescope") {
       op.name_scope = attr.s();
+    } else if (attr.type() == proto::VAR) {
+      op.tensor_attrs[attr.name()] = {attr.var_name()};
+    } else if (attr.type() == proto::VARS && attr.vars_name_size() > 0) {
+      op.tensor_attrs[attr.name()].assign(attr.vars_name().begin(), attr.vars_name().end());
+    } else if (attr.type() == proto::VARS) {
+      op.attrs.Set(attr.name(), std::vector<int64_t>());
     } else {
       op.attrs.Set(attr.name(), FromAttr(attr));
     }
@@ -120,10 +127,13 @@ OpDesc FromOp(const proto::OpDesc& desc) {
 
 VarDesc FromVar(const proto::VarDesc& desc) {
   using Type = proto::VarType;
-  VarDesc var{.persistable = desc.persistable(), .is_feed = desc.need_check_feed()};
+  VarDesc var{
+      .persistable = desc.persistable(), .is_feed = desc.need_check_feed(), .is_parameter = desc.is_parameter()};
   const Type::Type kind = desc.type().type();
   var.is_stored = var.persistable && kind != Type::FEED_MINIBATCH && kind != Type::FETCH_LIST && kind != Type::READER &&
                   kind != Type::RAW;
+  var.is_array = kind == Type::LOD_TENSOR_ARRAY;
+  var.lod_level = desc.type().lod_tensor().lod_level();
   const Type::TensorDesc& tensor = desc.type().lod_tensor().tensor();
   if (kind != Type::LOD_TENSOR) {
     var.unsupported = "a " + Type::Type_Name(kind);
@@ -144,6 +154,13 @@ Program ProgramFromProto(const proto::ProgramDesc& desc, const std::string& path
   for (const proto::BlockDesc& block_desc : desc.blocks()) {
     Block& block = program.blocks.emplace_back();
     const std::string* variable = nullptr;
+    const int index = static_cast<int>(program.blocks.size()) - 1;
+    if (index > 0) {
+      block.parent = block_desc.parent_idx();
+      Require(block.parent >= 0 && block.parent < index,
+              "{}: block {} has the parent {}, which does not come before it; export the model again", Printable(path),
+              index, block.parent);
+    }
     try {
       for (const proto::VarDesc& var : block_desc.vars()) {
         variable = &var.name();

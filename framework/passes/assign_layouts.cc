@@ -27,7 +27,7 @@ class LayoutAssignment {
   }
 
   void Place(Node node) {
-    const LayoutRule rule = node.def->layout != nullptr ? node.def->layout(node.params) : LayoutRule::kFollowInputs;
+    const LayoutRule rule = node.def->layout != nullptr ? node.def->layout(node.attrs) : LayoutRule::kFollowInputs;
     const bool channels_last = WantsChannelsLast(node, rule);
     const auto wanted = [&](const SlotDef& slot, ValueId value) {
       const bool is_image = slot.Is(kImage) && TypeOf(value).shape.rank() == 4;

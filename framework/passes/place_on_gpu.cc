@@ -9,10 +9,8 @@ namespace scull::core {
 namespace {
 
 void RequireGpuKernels(const Graph& graph) {
-  std::vector<TensorType> types;
-  types.reserve(graph.values.size());
-  for (const Value& value : graph.values) types.push_back(value.sample);
-  const std::any no_plan;
+  const std::vector<TensorType> types = graph.Samples();
+  const NodePlan no_plan;
   std::set<std::string> missing;
   for (const Node& node : graph.nodes) {
     const DataType dtype = OpContext(node, types.data(), no_plan).KernelDtype();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "operators/nn/softmax.h"
+#include "operators/activation/softmax.h"
 #include "platform/team.h"
 
 namespace scull::core {

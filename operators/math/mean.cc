@@ -1,7 +1,7 @@
 #include "operators/math/mean.h"
 
 #include "framework/op_context.h"
-#include "operators/builtin_ops.h"
+#include "framework/op_registry.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/reduce.h"
 #include "operators/scalar_rank.h"

@@ -1,7 +1,7 @@
 #include "operators/nn/batch_norm.h"
 
 #include "framework/op_context.h"
-#include "operators/builtin_ops.h"
+#include "framework/op_registry.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/parallel.h"
 #include "operators/window.h"
@@ -87,8 +87,8 @@ void AddBatchNormOp(OpRegistry& registry) {
                 .infer_shape = InferShape,
                 .flops = [](const OpContext& ctx) { return 2 * ctx.InputShape(kX).numel(); },
                 .layout =
-                    [](const std::any& params) {
-                      const bool is_nhwc = std::any_cast<const Params&>(params).format.is_nhwc();
+                    [](const Attributes& attrs) {
+                      const bool is_nhwc = ImageFormat(attrs, "data_layout").is_nhwc();
                       return is_nhwc ? LayoutRule::kPlain : LayoutRule::kFollowInputs;
                     },
                 .in_place = {{kX, 0}},

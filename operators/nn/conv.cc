@@ -1,5 +1,5 @@
 #include "framework/op_context.h"
-#include "operators/builtin_ops.h"
+#include "framework/op_registry.h"
 #include "operators/cpu/convolution.h"
 #include "operators/nn/batch_norm.h"
 #include "platform/scratch.h"
@@ -136,7 +136,7 @@ OpDef ConvOp(const char* type, const char* doc) {
           .parse = Parse,
           .infer_shape = InferConvShape,
           .flops = Flops,
-          .layout = [](const std::any& params) { return std::any_cast<const Params&>(params).window.format.layout(); },
+          .layout = [](const Attributes& attrs) { return ImageFormat(attrs, "data_format").layout(); },
           .kernels = {{.run = ConvCpu, .pack = PackCpu}}};
 }
 

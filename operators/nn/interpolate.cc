@@ -1,5 +1,5 @@
 #include "framework/op_context.h"
-#include "operators/builtin_ops.h"
+#include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/window.h"
 
@@ -124,7 +124,7 @@ void AddInterpolateOps(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferShape,
                 .flops = NoFlops,
-                .layout = [](const std::any& params) { return std::any_cast<const Params&>(params).format.layout(); },
+                .layout = [](const Attributes& attrs) { return ImageFormat(attrs, "data_layout").layout(); },
                 .kernels = {{.run = NearestCpu}}});
 }
 

@@ -1,5 +1,5 @@
 #include "framework/op_context.h"
-#include "operators/builtin_ops.h"
+#include "framework/op_registry.h"
 #include "operators/cpu/pooling.h"
 
 namespace scull::core {
@@ -69,17 +69,16 @@ void PoolCpu(const KernelContext& ctx) { Pool(ctx.team(), ctx.plan<PoolGeometry>
 }  // namespace
 
 void AddPoolOp(OpRegistry& registry) {
-  registry.Add(
-      {.type = "pool2d",
-       .doc = "The maximum or average over windows: sliding, adaptive or global.",
-       .inputs = {{"X", kImage}},
-       .outputs = {{"Out", kImage}},
-       .resolve = Resolve,
-       .parse = Parse,
-       .infer_shape = InferShape,
-       .flops = [](const OpContext& ctx) { return ctx.InputShape(0).numel(); },
-       .layout = [](const std::any& params) { return std::any_cast<const Params&>(params).window.format.layout(); },
-       .kernels = {{.run = PoolCpu}}});
+  registry.Add({.type = "pool2d",
+                .doc = "The maximum or average over windows: sliding, adaptive or global.",
+                .inputs = {{"X", kImage}},
+                .outputs = {{"Out", kImage}},
+                .resolve = Resolve,
+                .parse = Parse,
+                .infer_shape = InferShape,
+                .flops = [](const OpContext& ctx) { return ctx.InputShape(0).numel(); },
+                .layout = [](const Attributes& attrs) { return ImageFormat(attrs, "data_format").layout(); },
+                .kernels = {{.run = PoolCpu}}});
 }
 
 }  // namespace scull::core

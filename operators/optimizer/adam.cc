@@ -1,6 +1,6 @@
 #include "operators/optimizer/adam.h"
 
-#include "operators/builtin_ops.h"
+#include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
 
 #undef HWY_TARGET_INCLUDE

@@ -1,7 +1,7 @@
 #include "operators/optimizer/sgd.h"
 
 #include "framework/op_context.h"
-#include "operators/builtin_ops.h"
+#include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
 
 #undef HWY_TARGET_INCLUDE

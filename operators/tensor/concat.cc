@@ -1,5 +1,5 @@
 #include "framework/op_context.h"
-#include "operators/builtin_ops.h"
+#include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
 
 namespace scull::core {

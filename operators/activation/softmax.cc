@@ -1,7 +1,7 @@
 #include "operators/cpu/softmax.h"
 
 #include "framework/op_context.h"
-#include "operators/builtin_ops.h"
+#include "framework/op_registry.h"
 
 namespace scull::core {
 namespace {

@@ -1,10 +1,10 @@
 #include "framework/op_context.h"
-#include "operators/builtin_ops.h"
+#include "framework/op_registry.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "operators/nn/activation.cc"
+#define HWY_TARGET_INCLUDE "operators/activation/activation.cc"
 #include <hwy/foreach_target.h>
 
 #include "operators/cpu/exp-inl.h"

@@ -1,6 +1,6 @@
+#include "operators/creation/fill_constant.h"
 #include "operators/cuda/cuda_kernels.h"
 #include "operators/cuda/launch.h"
-#include "operators/program/fill_constant.h"
 
 namespace scull::core {
 namespace {

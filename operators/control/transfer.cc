@@ -1,6 +1,6 @@
 // The ops that move a tensor without changing its value.
 #include "framework/op_context.h"
-#include "operators/builtin_ops.h"
+#include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/transpose.h"
 
@@ -39,7 +39,7 @@ void AddTransferOps(OpRegistry& registry) {
 
   OpDef fetch = MoveOp("fetch", "Copies a result out to the caller, in Paddle's layout.");
   fetch.inputs = {{"X", kImage}};
-  fetch.layout = [](const std::any& /*params*/) { return LayoutRule::kAnyToPlain; };
+  fetch.layout = [](const Attributes& /*attrs*/) { return LayoutRule::kAnyToPlain; };
   fetch.is_transfer = true;
   registry.Add(std::move(fetch));
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "operators/program/shape_inputs.h"
+#include "operators/creation/shape_inputs.h"
 
 namespace scull::core::fill_constant {
 

@@ -1,6 +1,6 @@
 #include "operators/cuda/cuda_kernels.h"
 #include "operators/cuda/launch.h"
-#include "operators/nn/cross_entropy.h"
+#include "operators/loss/cross_entropy.h"
 
 namespace scull::core {
 namespace {

@@ -1,6 +1,6 @@
-#include "operators/nn/cross_entropy.h"
+#include "operators/loss/cross_entropy.h"
 
-#include "operators/builtin_ops.h"
+#include "framework/op_registry.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/softmax.h"

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "framework/op_context.h"
-#include "operators/nn/softmax.h"
+#include "operators/activation/softmax.h"
 #include "platform/host_device.h"
 
 namespace scull::core::cross_entropy {

@@ -3,9 +3,9 @@
 #include <cstring>
 #include <random>
 
+#include "framework/op_registry.h"
 #include "framework/scope.h"
-#include "operators/builtin_ops.h"
-#include "operators/program/shape_inputs.h"
+#include "operators/creation/shape_inputs.h"
 
 namespace scull::core {
 namespace {

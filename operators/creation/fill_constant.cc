@@ -1,10 +1,10 @@
-#include "operators/program/fill_constant.h"
+#include "operators/creation/fill_constant.h"
 
 #include <charconv>
 #include <cmath>
 #include <limits>
 
-#include "operators/builtin_ops.h"
+#include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "platform/text.h"
 

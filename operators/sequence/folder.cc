@@ -1,0 +1,7 @@
+#include "operators/builtin_ops.h"
+
+namespace scull::core {
+
+void AddSequenceFolder(OpRegistry& /*registry*/) {}
+
+}  // namespace scull::core
