@@ -7,6 +7,7 @@
 
 #include "framework/op_context.h"
 #include "platform/file.h"
+#include "tests/differential/replay.h"
 #include "tests/simulated_gpu/simulated_gpu.h"
 #include "tests/support/files.h"
 #include "tests/support/test_program.h"
@@ -231,6 +232,8 @@ TEST(OpTables, CoverEveryOp) {
     covered.insert(op_case.op);
     if (op_case.smooth) covered.insert(Builtins().Get(op_case.op).gradient);
   }
+  for (const RecordedCase& recorded : ReadAllCases(SourcePath("tests/data/differential")))
+    covered.merge(OpTypes(recorded));
   for (const auto& [type, def] : Builtins().ops()) EXPECT_TRUE(covered.contains(type)) << type << " has no case";
 }
 

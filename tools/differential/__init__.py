@@ -1,0 +1,1 @@
+"""Runs the same programs in real Paddle and in scull, and compares the answers. See README.md."""
