@@ -1,6 +1,9 @@
 #include "scull/model.h"
 
 #include "api/session.h"
+#include "framework/io/plain_arrays.h"
+#include "platform/error.h"
+#include "platform/text.h"
 
 namespace scull {
 
@@ -16,16 +19,25 @@ std::vector<Tensor> Model::Run(const std::map<std::string, Tensor>& feeds,
   std::vector<core::TensorView> views;
   for (const auto& [name, tensor] : feeds) {
     request.feeds.push_back(name);
-    views.push_back({{static_cast<core::DataType>(tensor.dtype()), core::Shape(tensor.shape())}, tensor.data_.get()});
+    const core::TensorType type{.dtype = static_cast<core::DataType>(tensor.dtype()),
+                                .shape = core::Shape(tensor.shape()),
+                                .lod = core::Lod(tensor.lod())};
+    views.push_back({type, tensor.data_.get()});
   }
   std::vector<core::Tensor> results;
   session_->executor().Run(request, views, results);
 
   std::vector<Tensor> tensors;
   for (core::Tensor& result : results) {
+    const std::string& name = request.fetches[tensors.size()];
+    core::RequireValue(name, result);
+    if (result.type().form == core::Form::kArray) {
+      core::Fail("{} is a tensor array, which a Tensor cannot hold; fetch a tensor made from it", core::Quote(name));
+    }
     const auto owner = std::make_shared<core::Tensor>(std::move(result));
     tensors.push_back(Tensor(static_cast<DataType>(owner->dtype()), {owner->shape().begin(), owner->shape().end()},
                              {owner, owner->data()}));
+    tensors.back().lod_ = owner->type().lod.levels();
   }
   return tensors;
 }

@@ -8,6 +8,16 @@
 namespace scull {
 namespace {
 
+constexpr bool Same(DataType ours, core::DataType inner) { return static_cast<int>(ours) == static_cast<int>(inner); }
+
+// Each is cast to the other.
+static_assert(Same(DataType::kBool, core::DataType::kBool) && Same(DataType::kInt16, core::DataType::kInt16) &&
+              Same(DataType::kInt32, core::DataType::kInt32) && Same(DataType::kInt64, core::DataType::kInt64) &&
+              Same(DataType::kFloat16, core::DataType::kFloat16) &&
+              Same(DataType::kFloat32, core::DataType::kFloat32) &&
+              Same(DataType::kFloat64, core::DataType::kFloat64) && Same(DataType::kUint8, core::DataType::kUint8) &&
+              Same(DataType::kInt8, core::DataType::kInt8));
+
 std::shared_ptr<void> Zeros(DataType dtype, const std::vector<int64_t>& shape) {
   const std::optional<core::DataType> known = core::DataTypeFromPaddle(static_cast<int64_t>(dtype));
   if (!known) core::Fail("{} is not a scull::DataType", static_cast<int>(dtype));
@@ -25,6 +35,11 @@ Tensor::Tensor(DataType dtype, std::vector<int64_t> shape) : dtype_(dtype), shap
 
 Tensor::Tensor(DataType dtype, std::vector<int64_t> shape, std::shared_ptr<void> data)
     : dtype_(dtype), shape_(std::move(shape)), count_(core::Shape(shape_).numel()), data_(std::move(data)) {}
+
+void Tensor::set_lod(std::vector<std::vector<int64_t>> lod) {
+  core::TensorType{.shape = core::Shape(shape_), .lod = core::Lod(lod)}.RequireValid();
+  lod_ = std::move(lod);
+}
 
 void* Tensor::Checked(DataType wanted) const {
   const auto name = [](DataType dtype) { return core::NameOf(static_cast<core::DataType>(dtype)); };

@@ -61,21 +61,31 @@ Scope::Scope() {
 void Scope::Set(const std::string& name, const TensorView& value) {
   Memory copy(value.type.bytes());
   if (copy.bytes() > 0) std::memcpy(copy.data(), value.data, copy.bytes());
+  Adopt(name, value.type, std::move(copy));
+}
+
+void Scope::Adopt(const std::string& name, const TensorType& type, Memory value) {
   const std::unique_lock lock(mutex_);
   Variable& variable = FindOrAdd(name);
-  variable.host_ = std::move(copy);
+  variable.host_ = std::move(value);
   variable.MarkWritten(nullptr);
-  SetType(variable, value.type);
+  SetType(variable, type);
 }
 
 Tensor Scope::Get(std::string_view name) {
+  Tensor copy;
+  Read(name, [&](const TensorView& value) { copy = Tensor(value); });
+  return copy;
+}
+
+void Scope::Read(std::string_view name, FunctionRef<void(const TensorView&)> read) {
   const std::unique_lock lock(mutex_);
   const auto found = variables_.find(name);
   if (found == variables_.end() || !found->second.has_value()) {
     Fail("the variable {} has no value; load the parameters or run the startup program first", Quote(name));
   }
   found->second.MakeHostCurrent();
-  return Tensor(TensorView{found->second.type(), found->second.host_.data()});
+  read({found->second.type(), found->second.host_.data()});
 }
 
 bool Scope::Has(std::string_view name) const {

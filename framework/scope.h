@@ -7,6 +7,7 @@
 #include "framework/tensor.h"
 #include "platform/device.h"
 #include "platform/fair_shared_mutex.h"
+#include "platform/function_ref.h"
 
 namespace scull::core {
 
@@ -51,8 +52,12 @@ class Scope {
   Scope();
 
   void Set(const std::string& name, const TensorView& value);
+  // The same without a copy.
+  void Adopt(const std::string& name, const TensorType& type, Memory value);
   // A copy. Throws if the variable has no value.
   Tensor Get(std::string_view name);
+  // The same without a copy. No run starts until `read` returns.
+  void Read(std::string_view name, FunctionRef<void(const TensorView&)> read);
   bool Has(std::string_view name) const;
 
   // For the executor, which holds mutex(), exclusively for the two that change anything.

@@ -112,6 +112,10 @@ void AtomicFile::Write(std::string_view bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) FailToWrite();
 }
 
+void AtomicFile::Sync() {
+  if (std::fflush(file_.get()) != 0 || (fsync(fileno(file_.get())) != 0 && errno != EINVAL)) FailToWrite();
+}
+
 void AtomicFile::FailToWrite() const { FailAt(path_, LastSystemError()); }
 
 void AtomicFile::Commit() {

@@ -40,6 +40,8 @@ class AtomicFile {
   // Where the bytes go until Commit, for libraries that open files by name.
   const std::string& staging_path() const { return staging_path_; }
   void Write(std::string_view bytes);
+  // Waits until the disk has what was written, so that not even a power cut after Commit leaves half a file.
+  void Sync();
   void Commit();
   // Throws an Error that names the file and gives the cause in `errno`.
   [[noreturn]] void FailToWrite() const;

@@ -1,18 +1,11 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
-#include "framework/program.h"
-#include "framework/tensor.h"
+#include "tools/random_inputs.h"
 
 namespace scull::tools {
-
-using Shapes = std::map<std::string, core::Shape>;
-
-// "x:1,3,224,224;y:1".
-Shapes ParseShapes(const std::string& text);
 
 // The tensors of one step, sorted by name.
 struct Batch {

@@ -2,44 +2,62 @@
 
 #include <cstring>
 
+#include "framework/io/plain_arrays.h"
 #include "platform/error.h"
 #include "platform/text.h"
 
 namespace scull::tools {
+namespace {
 
 using namespace core;
 
+[[noreturn]] void FailToStack(const std::string& name, const std::string& first, const std::string& now, int64_t step) {
+  Fail("--history cannot stack {}: it was {} in the first step and is {} in step {}; use batches of one size, or --out",
+       Quote(name), first, now, step + 1);
+}
+
+std::string FirstValues(const TensorView& array) {
+  constexpr int64_t kShown = 6;
+  if (array.type.dtype == DataType::kFloat16) return "";
+  const int64_t count = array.type.shape.numel();
+  std::string text;
+  VisitDataType(array.type.dtype, [&]<typename T>(T) {
+    using Shown = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;  // A file's bool may hold any byte.
+    const auto* values = static_cast<const Shown*>(array.data);
+    for (int64_t i = 0; i < std::min(kShown, count); ++i) text += fmt::format(" {}", values[i]);
+  });
+  return count > kShown ? text + " ..." : text;
+}
+
+}  // namespace
+
 void History::Add(int64_t step, const std::vector<core::Tensor>& results) {
+  size_t next = 0;
   for (size_t i = 0; i < results.size(); ++i) {
-    const Tensor& result = results[i];
-    if (step == 0) {
-      Shape shape = {steps_};
-      for (const int64_t dim : result.shape()) shape.push_back(dim);
-      stacked_.push_back({names_[i], Tensor(result.dtype(), shape)});
+    for (const auto& [name, array] : ToPlainArrays(names_[i], results[i])) {
+      const TensorType& type = array.type;
+      if (step == 0) {
+        Shape shape = {steps_};
+        for (const int64_t dim : type.shape) shape.push_back(dim);
+        stacked_.push_back({name, Tensor(type.dtype, shape)});
+      }
+      if (next == stacked_.size()) FailToStack(name, "absent", type.ToString(), step);
+      auto& [stack_name, stack] = stacked_[next++];
+      const TensorType first{stack.dtype(), stack.shape().Axes(1, stack.shape().rank())};
+      if (name != stack_name) FailToStack(stack_name, first.ToString(), "replaced by " + Quote(name), step);
+      if (type != first) FailToStack(name, first.ToString(), type.ToString(), step);
+      if (type.bytes() > 0) std::memcpy(stack.data<char>() + step * type.bytes(), array.data, type.bytes());
     }
-    Tensor& stack = stacked_[i].tensor;
-    const Shape first = stack.shape().Axes(1, stack.shape().rank());
-    if (result.shape() != first) {
-      Fail(
-          "--history cannot stack {}: it was {} in the first step and is {} in step {}; use batches of one size, or "
-          "--out",
-          Quote(names_[i]), first, result.shape(), step + 1);
-    }
-    std::memcpy(stack.data<char>() + step * result.type().bytes(), result.data(), result.type().bytes());
   }
+  if (next < stacked_.size()) FailToStack(stacked_[next].name, "there", "absent", step);
 }
 
 std::string Summarise(const NamedTensor& result) {
-  constexpr int64_t kShown = 6;
-  const Tensor& tensor = result.tensor;
-  std::string line = fmt::format("{}  {} ", Printable(result.name), tensor.type().ToString());
-  if (tensor.dtype() == DataType::kFloat16) return line + "\n";
-  VisitDataType(tensor.dtype(), [&]<typename T>(T) {
-    using Shown = std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>;  // A file's bool may hold any byte.
-    for (int64_t i = 0; i < std::min(kShown, tensor.shape().numel()); ++i)
-      line += fmt::format(" {}", tensor.data<Shown>()[i]);
-  });
-  return line + (tensor.shape().numel() > kShown ? " ...\n" : "\n");
+  std::string text;
+  for (const auto& [name, array] : ToPlainArrays(result.name, result.tensor)) {
+    text += fmt::format("{}  {} {}\n", Printable(name), array.type.ToString(), FirstValues(array));
+  }
+  return text.empty() ? fmt::format("{}  {}\n", Printable(result.name), result.tensor.type().ToString()) : text;
 }
 
 }  // namespace scull::tools

@@ -7,7 +7,7 @@
 
 namespace scull::tools {
 
-// Every step's fetches, each stacked along a new first axis.
+// Every step's fetches and their LoDs, each stacked along a new first axis.
 class History {
  public:
   History(std::vector<std::string> names, int64_t steps) : names_(std::move(names)), steps_(steps) {}
@@ -22,7 +22,7 @@ class History {
   std::vector<core::NamedTensor> stacked_;
 };
 
-// One line: the name, the type and the first few values.
+// A line for each of its arrays: the name, the type and the first few values.
 std::string Summarise(const core::NamedTensor& result);
 
 }  // namespace scull::tools

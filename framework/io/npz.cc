@@ -8,6 +8,7 @@
 
 #include "framework/io/file_kind.h"
 #include "framework/io/npy.h"
+#include "framework/io/plain_arrays.h"
 #include "platform/error.h"
 #include "platform/text.h"
 
@@ -41,11 +42,11 @@ bool WriteBytes(zipFile archive, const void* data, size_t bytes) {
   return true;
 }
 
-bool WriteEntry(zipFile archive, const NamedTensor& entry) {
+bool WriteEntry(zipFile archive, const NamedView& entry) {
   constexpr uLong kNameIsUtf8 = 1 << 11;
   const std::string name = entry.name + std::string(kSuffix);
-  const std::string header = NpyHeader(entry.tensor.type());
-  const size_t bytes = entry.tensor.type().bytes();
+  const std::string header = NpyHeader(entry.view.type);
+  const size_t bytes = entry.view.type.bytes();
   zip_fileinfo info{};
   info.tmz_date.tm_year = 1980;  // A fixed date, so that equal results are equal files.
   info.tmz_date.tm_mday = 1;
@@ -53,7 +54,7 @@ bool WriteEntry(zipFile archive, const NamedTensor& entry) {
   return zipOpenNewFileInZip4_64(archive, name.c_str(), &info, nullptr, 0, nullptr, 0, nullptr, /*method=*/0,
                                  /*level=*/0, /*raw=*/0, 0, 0, 0, nullptr, 0, 0, flags,
                                  /*zip64=*/bytes >= kLargestCall ? 1 : 0) == ZIP_OK &&
-         WriteBytes(archive, header.data(), header.size()) && WriteBytes(archive, entry.tensor.data(), bytes) &&
+         WriteBytes(archive, header.data(), header.size()) && WriteBytes(archive, entry.view.data, bytes) &&
          zipCloseFileInZip(archive) == ZIP_OK;
 }
 
@@ -91,10 +92,11 @@ std::vector<NamedTensor> ReadNpz(const std::string& path) {
 }
 
 void WriteNpz(std::span<const NamedTensor> tensors, AtomicFile& file) {
+  std::vector<NamedView> arrays;
+  for (const auto& [name, tensor] : tensors) std::ranges::move(ToPlainArrays(name, tensor), std::back_inserter(arrays));
   zipFile archive = zipOpen64(file.staging_path().c_str(), APPEND_STATUS_CREATE);
   if (archive == nullptr) file.FailToWrite();
-  const bool written =
-      std::ranges::all_of(tensors, [&](const NamedTensor& entry) { return WriteEntry(archive, entry); });
+  const bool written = std::ranges::all_of(arrays, [&](const NamedView& entry) { return WriteEntry(archive, entry); });
   if (zipClose(archive, nullptr) != ZIP_OK || !written) file.FailToWrite();
 }
 

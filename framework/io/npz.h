@@ -12,7 +12,7 @@ namespace scull::core {
 // Compressed or not, in the archive's order.
 std::vector<NamedTensor> ReadNpz(const std::string& path);
 
-// The caller commits the file.
+// Writes each as its ToPlainArrays. The caller commits the file.
 void WriteNpz(std::span<const NamedTensor> tensors, AtomicFile& file);
 
 }  // namespace scull::core

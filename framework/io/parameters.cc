@@ -31,7 +31,8 @@ class RecordReader {
              TensorType{*declared.dtype, declared.shape}.ToString(), kMismatchRemedy);
       }
       RequireLeft(type.bytes());
-      Tensor tensor(type.dtype, type.shape);
+      Tensor tensor;
+      tensor.Reset(type);
       ReadBytes(tensor.data(), type.bytes());
       return tensor;
     } catch (const Error& error) {
@@ -56,13 +57,19 @@ class RecordReader {
 
   TensorType ReadHeader() {
     if (ReadNumber<uint32_t>() != 0) FailNotATensor();
-    for (auto levels = ReadNumber<uint64_t>(); levels > 0; --levels) ReadString(ReadNumber<uint64_t>());
+    std::vector<Lod::Level> levels;
+    for (auto count = ReadNumber<uint64_t>(); count > 0; --count) {
+      const auto bytes = ReadNumber<uint64_t>();
+      if (bytes == 0 || bytes % sizeof(int64_t) != 0) FailNotATensor();
+      RequireLeft(bytes);
+      ReadBytes(levels.emplace_back(bytes / sizeof(int64_t)).data(), bytes);
+    }
     if (ReadNumber<uint32_t>() != 0) FailNotATensor();
     proto::VarType::TensorDesc desc;
     if (!desc.ParseFromString(ReadString(ReadNumber<uint32_t>())) || !desc.has_data_type()) FailNotATensor();
     const std::optional<DataType> dtype = DataTypeFromPaddle(desc.data_type());
     if (!dtype) Fail("it is of type {}, which is not supported", proto::VarType::Type_Name(desc.data_type()));
-    TensorType type{.dtype = *dtype};
+    TensorType type{.dtype = *dtype, .lod = Lod(std::move(levels))};
     for (const int64_t dim : desc.dims()) type.shape.push_back(dim);
     type.RequireValid();
     return type;

@@ -30,6 +30,12 @@ class Tensor {
   DataType dtype() const { return dtype_; }
   const std::vector<int64_t>& shape() const { return shape_; }
 
+  // How the rows are grouped into sequences: for each level, outermost first, the offsets into the next level or into
+  // the rows. {{0, 2, 5}} is a sequence of two rows and one of three. Empty for a plain tensor.
+  const std::vector<std::vector<int64_t>>& lod() const { return lod_; }
+  // Throws std::runtime_error unless the offsets rise from 0 and cover the rows. Other copies keep their LoD.
+  void set_lod(std::vector<std::vector<int64_t>> lod);
+
   // The elements. Throws std::runtime_error unless T is the tensor's type.
   template <typename T>
   std::span<T> values() {
@@ -70,6 +76,7 @@ class Tensor {
 
   DataType dtype_;
   std::vector<int64_t> shape_;
+  std::vector<std::vector<int64_t>> lod_;
   size_t count_;
   std::shared_ptr<void> data_;
 };

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "framework/program.h"
+#include "framework/tensor.h"
+
+namespace scull::tools {
+
+using Shapes = std::map<std::string, core::Shape>;
+
+// "x:1,3,224,224;y:1".
+Shapes ParseShapes(const std::string& text);
+
+// The inputs that can be fed, with the shapes in `shapes` or else the declared ones, where an unknown batch size is 1.
+// An input with a lod_level gets one sequence for each row of the batch. Throws if other sizes stay unknown.
+std::map<std::string, core::TensorType> InputTypes(const core::Program& program, const Shapes& shapes);
+
+// Seeded values of those types.
+std::vector<core::NamedTensor> RandomInputs(const core::Program& program, const Shapes& shapes);
+
+}  // namespace scull::tools
