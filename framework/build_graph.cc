@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "framework/sub_block.h"
 #include "platform/error.h"
 #include "platform/text.h"
 
@@ -18,20 +19,32 @@ void CheckFeed(const Program& program, const std::vector<std::string>& inputs, c
     Fail("{}: has no input called {}; its inputs are {}", path, Quote(name), QuoteAll(inputs));
   }
   if (!var->dtype) Fail("{}: the input {} is {}, which cannot be fed", path, Quote(name), var->unsupported);
+  try {
+    type.RequireValid();
+  } catch (const Error& error) {
+    Fail("{}: the feed {}: {}", path, Quote(name), error.what());
+  }
   if (type.dtype != *var->dtype || type.shape.rank() != var->shape.rank()) {
     Fail("{}: the feed {} is {} but the program declares {}; give it that type and number of dimensions", path,
          Quote(name), type.ToString(), TensorType{*var->dtype, var->shape}.ToString());
   }
 }
 
+bool HasNoMemory(const TensorType& type) { return type.form == Form::kArray || type.form == Form::kUnset; }
+
 class GraphBuilder {
  public:
-  GraphBuilder(const std::shared_ptr<const Program>& program, const OpRegistry& registry, Scope& scope)
-      : registry_(registry), scope_(scope), graph_{.program = program} {}
+  GraphBuilder(const Request& request, const OpRegistry& registry, Scope& scope)
+      : registry_(registry), scope_(scope), graph_{.program = request.program, .block = request.block} {}
 
   void AddFeed(const std::string& name, const TensorType& type, int position) {
     if (newest_.contains(name)) Fail("{}: {} is fed twice; feed it once", Printable(graph_.program->path), Quote(name));
-    newest_[name] = graph_.AddValue({.name = name, .kind = ValueKind::kFeed, .sample = type, .position = position});
+    const bool is_dynamic = HasNoMemory(type);
+    newest_[name] = graph_.AddValue({.name = name,
+                                     .kind = ValueKind::kFeed,
+                                     .sample = is_dynamic ? TensorType{.form = type.form} : type,
+                                     .position = position,
+                                     .is_dynamic = is_dynamic});
   }
 
   void AddOp(const OpDesc& op, int index) {
@@ -48,6 +61,9 @@ class GraphBuilder {
     for (const auto& [attribute, names] : op.tensor_attrs) {
       for (const std::string& name : names) node.inputs.back().push_back(Read(name));
     }
+    if (const auto out = op.outputs.find("Out"); out != op.outputs.end() && node.def->InputSlot(kPriorSlot) >= 0) {
+      for (const std::string& name : out->second) node.inputs[node.def->InputSlot(kPriorSlot)].push_back(Prior(name));
+    }
     for (const auto& [slot, names] : op.outputs) {
       const int position = node.def->OutputSlot(slot);
       if (position < 0) continue;
@@ -58,21 +74,21 @@ class GraphBuilder {
 
   void AddFetch(const std::string& name, int position) {
     const Program& program = *graph_.program;
-    if (!newest_.contains(name) && program.FindVar(name) == nullptr) {
+    if (!newest_.contains(name) && program.FindVar(name, graph_.block) == nullptr) {
       Fail("{}: has no variable called {} to fetch; scull inspect --format=pbtxt lists them (by default it fetches {})",
            Printable(program.path), Quote(name), QuoteAll(program.DefaultFetches()));
     }
     const ValueId source = Read(name);
     const ValueId result = graph_.AddValue({.name = name, .kind = ValueKind::kResult, .position = position});
     graph_.nodes.push_back(UnaryNode(registry_.Get("fetch"), source, result));
-    graph_.nodes.back().name = "Fetch";
+    graph_.nodes.back().name = graph_.block == 0 ? "Fetch" : "yield";
   }
 
   Graph Finish() { return std::move(graph_); }
 
  private:
   Variable* FindState(const std::string& name) {
-    const VarDesc* var = graph_.program->FindVar(name);
+    const VarDesc* var = graph_.program->FindVar(name, graph_.block);
     return (var != nullptr && var->persistable) || name == kRandomEngineName ? &scope_.FindOrAdd(name) : nullptr;
   }
 
@@ -82,12 +98,29 @@ class GraphBuilder {
     if (value.variable != nullptr && value.variable->has_value()) {
       value.kind = ValueKind::kState;
       value.sample = value.variable->type();
+      value.is_dynamic = HasNoMemory(value.sample);
+    } else if (const VarDesc* var = graph_.program->FindVar(name, graph_.block); var != nullptr && var->is_array) {
+      return newest_[name] = AddSource("create_array", name);  // In Paddle, declaring an array makes it.
     }
     return newest_[name] = graph_.AddValue(std::move(value));
   }
 
+  // As Read, for a variable that need not have a value yet.
+  ValueId Prior(const std::string& name) {
+    const ValueId value = Read(name);
+    if (graph_.values[value].kind != ValueKind::kMissing) return value;
+    if (no_value_ < 0) no_value_ = AddSource("no_value", "@NO_VALUE@");
+    return no_value_;
+  }
+
+  ValueId AddSource(std::string_view op_type, const std::string& name) {
+    Node& node = graph_.nodes.emplace_back(registry_.Get(op_type), Attributes());
+    node.outputs[0] = {graph_.AddValue({.name = name})};
+    return node.outputs[0][0];
+  }
+
   ValueId Write(const std::string& name) {
-    Variable* variable = FindState(name);
+    Variable* variable = graph_.block == 0 ? FindState(name) : nullptr;
     const ValueKind kind = variable != nullptr ? ValueKind::kState : ValueKind::kTemporary;
     return newest_[name] = graph_.AddValue({.name = name, .kind = kind, .variable = variable});
   }
@@ -96,19 +129,20 @@ class GraphBuilder {
   Scope& scope_;
   Graph graph_;
   std::unordered_map<std::string, ValueId> newest_;
+  ValueId no_value_ = -1;
 };
 
 }  // namespace
 
 Graph BuildGraph(const Request& request, std::span<const TensorView> feeds, const OpRegistry& registry, Scope& scope) {
   const Program& program = *request.program;
-  GraphBuilder builder(request.program, registry, scope);
+  GraphBuilder builder(request, registry, scope);
   const std::vector<std::string> inputs = program.InputNames();
   for (int i = 0; i < std::ssize(feeds); ++i) {
-    CheckFeed(program, inputs, request.feeds[i], feeds[i].type);
+    if (request.block == 0) CheckFeed(program, inputs, request.feeds[i], feeds[i].type);
     builder.AddFeed(request.feeds[i], feeds[i].type, i);
   }
-  const std::vector<OpDesc>& ops = program.blocks[0].ops;
+  const std::vector<OpDesc>& ops = program.blocks[request.block].ops;
   for (int i = 0; i < std::ssize(ops); ++i) {
     if (!ops[i].IsFeedOrFetch()) builder.AddOp(ops[i], i);
   }

@@ -13,12 +13,13 @@ struct Request {
   std::shared_ptr<const Program> program;
   std::vector<std::string> feeds;
   std::vector<std::string> fetches;
+  int block = 0;  // A sub-block leaves the state alone: what it writes is fetched.
 
   bool operator==(const Request&) const = default;
 };
 
-// Block 0 op for op, with a node for each fetch. Only feeds and the state's first versions have their types yet.
-// The caller holds the scope's exclusive lock.
+// The block op for op, with a node for each fetch. Only feeds and the state's first versions have their types yet.
+// The caller holds the scope's lock, exclusively for block 0.
 Graph BuildGraph(const Request& request, std::span<const TensorView> feeds, const OpRegistry& registry, Scope& scope);
 
 // Throws if a node takes a value that is neither fed, written nor in the scope.

@@ -15,6 +15,7 @@ void ForEach(const std::vector<std::vector<ValueId>>& slots, FunctionRef<void(Va
 std::string DescribeSource(const Graph& graph, const std::vector<int>& producers, ValueId value) {
   // Looks through the copies and conversions that passes have added.
   while (producers[value] >= 0 && graph.nodes[producers[value]].origins.empty()) {
+    if (graph.nodes[producers[value]].inputs[0].empty()) return "never written";
     value = graph.nodes[producers[value]].inputs[0][0];
   }
   if (producers[value] >= 0) {
@@ -22,7 +23,8 @@ std::string DescribeSource(const Graph& graph, const std::vector<int>& producers
     return fmt::format("written by op {} ({})", op_index,
                        Printable(graph.program->blocks[graph.block].ops[op_index].type));
   }
-  return graph.values[value].kind == ValueKind::kFeed ? "feed" : "parameter";
+  if (graph.values[value].kind != ValueKind::kFeed) return "parameter";
+  return graph.block == 0 ? "feed" : "from outside the block";
 }
 
 }  // namespace

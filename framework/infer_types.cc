@@ -2,9 +2,8 @@
 
 #include <set>
 
-#include "framework/op_context.h"
+#include "framework/mark_dynamic.h"
 #include "platform/team.h"
-#include "platform/text.h"
 
 namespace scull::core {
 namespace {
@@ -14,13 +13,19 @@ class Inference {
   Inference(const Graph& graph, std::span<const TensorView> feeds) : graph_(graph) {
     result_.types.reserve(graph.values.size());
     for (const Value& value : graph.values) {
-      result_.types.push_back(value.kind == ValueKind::kFeed ? feeds[value.position].type : value.sample);
+      result_.types.push_back(value.kind == ValueKind::kFeed && !value.is_dynamic ? feeds[value.position].type
+                                                                                  : value.sample);
+    }
+    for (size_t value = 0; value < graph.values.size(); ++value) {
+      if (!graph.values[value].is_dynamic || graph.values[value].sample.form != Form::kDense) continue;
+      result_.types[value].shape = {0};  // So that it is given no memory beforehand.
     }
     result_.plans.resize(graph.nodes.size());
   }
 
   InferredTypes Run() {
     for (size_t index = 0; index < graph_.nodes.size(); ++index) {
+      if (graph_.nodes[index].is_dynamic) continue;
       try {
         InferNode(graph_.nodes[index], result_.plans[index]);
       } catch (const Error& error) {
@@ -33,11 +38,16 @@ class Inference {
  private:
   void InferNode(const Node& node, NodePlan& plan) {
     const auto source = [this](ValueId value) -> const void* { return Evaluate(value); };
-    const auto sink = [this](ValueId value, const TensorType& type) { result_.types[value] = type; };
+    const auto sink = [this](ValueId value, const TensorType& type) {
+      const Layout layout = graph_.values[value].sample.layout;
+      Require(layout == Layout::kPlain || type.shape.rank() == 4, "the output's rank has changed");
+      result_.types[value] = type;
+      result_.types[value].layout = layout;
+    };
     ShapeContext(node, result_.types.data(), plan, source, sink).Infer();
   }
 
-  // Runs the nodes that `target` depends on, which must start from shapes and constants alone.
+  // Runs the nodes that `target` depends on, which start from shapes and constants alone: see MarkDynamic.
   const void* Evaluate(ValueId target) {
     if (producers_.empty()) {
       producers_ = graph_.Producers();
@@ -48,10 +58,6 @@ class Inference {
       const ValueId value = stack.back();
       stack.pop_back();
       if (data_[value] != nullptr) continue;
-      if (producers_[value] < 0) {
-        Fail("a size depends on the data in {}, which is not supported; compute it from shapes and constants",
-             Quote(graph_.values[value].name));
-      }
       if (!needed.insert(producers_[value]).second) continue;
       graph_.nodes[producers_[value]].ForEachRead([&](ValueId input) { stack.push_back(input); });
     }
@@ -84,8 +90,17 @@ InferredTypes InferTypes(const Graph& graph, std::span<const TensorView> feeds) 
 }
 
 void InferSamples(Graph& graph, std::span<const TensorView> feeds) {
+  MarkDynamic(graph);
   const std::vector<TensorType> types = InferTypes(graph, feeds).types;
-  for (size_t value = 0; value < types.size(); ++value) graph.values[value].sample = types[value];
+  for (size_t id = 0; id < types.size(); ++id) {
+    Value& value = graph.values[id];
+    if (!value.is_dynamic) {
+      value.sample = types[id];
+    } else if (const VarDesc* var = graph.program->FindVar(value.name, graph.block);
+               var != nullptr && var->dtype && value.sample.form == Form::kDense) {
+      value.sample = {*var->dtype, var->shape};
+    }
+  }
 }
 
 }  // namespace scull::core

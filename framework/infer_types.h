@@ -15,10 +15,10 @@ struct InferredTypes {
   std::unordered_map<ValueId, Memory> sizes;
 };
 
-// Runs every node's shape rule for these feeds. Layouts are taken from the values' samples.
+// Runs the shape rule of every node but the dynamic ones for these feeds. Layouts are taken from the values' samples.
 InferredTypes InferTypes(const Graph& graph, std::span<const TensorView> feeds);
 
-// The same, keeping the result as the values' samples.
+// Marks what is dynamic, and then does the same, keeping the result as the values' samples.
 void InferSamples(Graph& graph, std::span<const TensorView> feeds);
 
 }  // namespace scull::core

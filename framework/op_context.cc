@@ -92,11 +92,7 @@ void ShapeContext::SetOutputType(int slot, const TensorType& type, int index) co
           "it has {} {} outputs, which is too few for these attributes; export the model again", OutputCount(slot),
           node_.def->outputs[slot].name);
   type.RequireValid();
-  TensorType placed = type;
-  placed.layout = OutputType(slot, index).layout;
-  Require(placed.layout == Layout::kPlain || type.shape.rank() == 4, "the shape is {}; an image must have 4 dimensions",
-          type.shape);
-  sink_(node_.outputs[slot][index], placed);
+  sink_(node_.outputs[slot][index], type);
 }
 
 void ShapeContext::CheckInputs() const {

@@ -1,5 +1,7 @@
 #include "framework/resolve.h"
 
+#include "framework/block_uses.h"
+#include "framework/sub_block.h"
 #include "platform/error.h"
 #include "platform/text.h"
 
@@ -25,7 +27,7 @@ void ResolveOp(OpDesc& op, Release release, const OpRegistry& registry) {
   }
   // An input that we ignored would change the answer. An ignored output fails when something reads it.
   for (const auto& [slot, names] : op.inputs) {
-    if (def->InputSlot(slot) < 0 || def->InputSlot(slot) == def->AttributeSlot())
+    if (def->InputSlot(slot) < 0 || def->InputSlot(slot) == def->AttributeSlot() || slot == kPriorSlot)
       Fail("its input {} is not supported", Printable(slot));
   }
   CheckSlots(def->inputs, op.inputs, "input");
@@ -33,33 +35,82 @@ void ResolveOp(OpDesc& op, Release release, const OpRegistry& registry) {
   if (def->parse != nullptr && op.tensor_attrs.empty()) def->parse(op.attrs);
 }
 
-}  // namespace
+// Goes through the blocks that can be reached: pruning leaves others behind, with ops that never run.
+class Resolution {
+ public:
+  Resolution(Program& program, Release release, const OpRegistry& registry)
+      : program_(program), release_(release), registry_(registry), reached_(program.blocks.size()) {}
 
-std::vector<std::string> ResolveOps(Program& program, Release release, const OpRegistry& registry) {
-  struct Occurrences {
-    size_t block;
-    size_t op_index;
-    int count;
-  };
-  std::map<std::pair<std::string, std::string>, Occurrences> by_type_and_cause;
-  for (size_t block = 0; block < program.blocks.size(); ++block) {
-    std::vector<OpDesc>& ops = program.blocks[block].ops;
+  // NOLINTNEXTLINE(misc-no-recursion): to kDeepestNesting at most.
+  void ResolveBlock(int block, int depth) {
+    reached_[block] = true;
+    std::vector<OpDesc>& ops = program_.blocks[block].ops;
     for (size_t index = 0; index < ops.size(); ++index) {
+      OpDesc& op = ops[index];
       try {
-        ResolveOp(ops[index], release, registry);
+        if (const OpDef* def = registry_.Find(op.type); def != nullptr && RunsBlock(*def)) {
+          const int inner = CheckedSubBlock(op, depth);
+          ResolveBlock(inner, depth + 1);
+          ListUses(op, FindBlockUses(program_, inner, registry_));
+        }
+        ResolveOp(op, release_, registry_);
       } catch (const Error& error) {
-        ++by_type_and_cause.try_emplace({ops[index].type, error.what()}, Occurrences{block, index, 0})
-              .first->second.count;
+        ++by_type_and_cause_.try_emplace({op.type, error.what()}, Occurrences{block, index, 0}).first->second.count;
       }
     }
   }
-  std::vector<std::string> problems;
-  problems.reserve(by_type_and_cause.size());
-  for (const auto& [key, where] : by_type_and_cause) {
-    problems.push_back(fmt::format("{} ({}, first at block {}, op {}): {}", Printable(key.first),
-                                   Count(where.count, "use"), where.block, where.op_index, key.second));
+
+  std::vector<std::string> Problems() const {
+    std::vector<std::string> problems;
+    problems.reserve(by_type_and_cause_.size());
+    for (const auto& [key, where] : by_type_and_cause_) {
+      problems.push_back(fmt::format("{} ({}, first at block {}, op {}): {}", Printable(key.first),
+                                     Count(where.count, "use"), where.block, where.op_index, key.second));
+    }
+    return problems;
   }
-  return problems;
+
+ private:
+  static constexpr int kDeepestNesting = 64;
+
+  struct Occurrences {
+    int block;
+    size_t op_index;
+    int count;
+  };
+
+  int CheckedSubBlock(const OpDesc& op, int depth) const {
+    const int64_t inner = op.attrs.Int("sub_block", -1);
+    Require(inner > 0 && inner < std::ssize(program_.blocks) && !reached_[inner],
+            "its sub_block is {}, which is missing or belongs to another op; export the model again", inner);
+    Require(depth < kDeepestNesting, "its blocks are nested more than {} deep; flatten the control flow",
+            kDeepestNesting);
+    return static_cast<int>(inner);
+  }
+
+  // The lists in files are often too long or too short.
+  static void ListUses(OpDesc& op, const BlockUses& uses) {
+    op.inputs.erase(kBlockReadsSlot);
+    op.outputs.clear();
+    for (const std::string& name : uses.reads) {
+      if (!uses.writes.contains(name)) op.inputs[kBlockReadsSlot].push_back(name);
+    }
+    for (const std::string& name : uses.writes) op.outputs[kBlockWritesSlot].push_back(name);
+  }
+
+  Program& program_;
+  const Release release_;
+  const OpRegistry& registry_;
+  std::vector<bool> reached_;
+  std::map<std::pair<std::string, std::string>, Occurrences> by_type_and_cause_;
+};
+
+}  // namespace
+
+std::vector<std::string> ResolveOps(Program& program, Release release, const OpRegistry& registry) {
+  Resolution resolution(program, release, registry);
+  resolution.ResolveBlock(0, 0);
+  return resolution.Problems();
 }
 
 void ResolveOpsOrFail(Program& program, Release release, const OpRegistry& registry) {

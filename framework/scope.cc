@@ -20,11 +20,7 @@ void Variable::MakeReadyOn(const std::shared_ptr<Device>& device, size_t bytes) 
   const size_t kept_bytes = type_.bytes();
   bytes = std::max(bytes, kept_bytes);
   if (!device) {
-    if (IsReadyOn(nullptr, bytes)) return;
-    Memory larger(bytes);
-    if (kept_bytes > 0) std::memcpy(larger.data(), host_.data(), kept_bytes);
-    host_ = std::move(larger);
-    return;
+    return GrowOnHost(bytes);
   }
   device_is_current_ = false;
   on_device_ = Memory();
@@ -36,6 +32,13 @@ void Variable::MakeReadyOn(const std::shared_ptr<Device>& device, size_t bytes) 
     device->Upload(on_device_.data(), host_.data(), kept_bytes);
   }
   device_is_current_ = true;
+}
+
+void Variable::GrowOnHost(size_t bytes) {
+  if (host_.data() != nullptr && host_.bytes() >= bytes) return;
+  Memory larger(bytes);
+  if (host_.bytes() > 0) std::memcpy(larger.data(), host_.data(), host_.bytes());
+  host_ = std::move(larger);
 }
 
 void Variable::MarkWritten(const Device* device) {

@@ -28,6 +28,9 @@ class Variable {
   void MakeReadyOn(const std::shared_ptr<Device>& device, size_t bytes);
   void* DataOn(const Device* device) const { return device == nullptr ? host_.data() : on_device_.data(); }
 
+  // Makes room on the host in the middle of a run, keeping the bytes that are there.
+  void GrowOnHost(size_t bytes);
+
   // Notes that the copy on `device` is being overwritten.
   void MarkWritten(const Device* device);
 

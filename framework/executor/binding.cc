@@ -10,16 +10,24 @@ namespace {
 std::atomic<uint64_t> last_serial = 0;
 
 void RequireAsCompiled(const Value& value, const TensorType& type) {
-  Require(type.dtype == value.sample.dtype && type.shape.rank() == value.sample.shape.rank(),
+  const TensorType& sample = value.sample;
+  Require(type.form == sample.form &&
+              (value.is_dynamic || (type.dtype == sample.dtype && type.shape.rank() == sample.shape.rank())),
           "the graph was compiled for other ranks or types");
 }
+
+// Any array fits a binding that was made for one.
+TensorType KeyOf(const TensorType& feed) { return feed.form == Form::kArray ? TensorType{.form = Form::kArray} : feed; }
 
 }  // namespace
 
 Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<const TensorView> feeds,
-                 const BindOptions& options)
-    : serial(++last_serial), compiled(std::move(compiled_graph)) {
-  for (const TensorView& feed : feeds) feed_types.push_back(feed.type);
+                 const BindOptions& bind_options)
+    : serial(++last_serial), compiled(std::move(compiled_graph)), options(bind_options) {
+  for (const TensorView& feed : feeds) {
+    feed.type.RequireValid();
+    feed_types.push_back(KeyOf(feed.type));
+  }
   const std::vector<Value>& values = compiled->graph.values;
   for (const Value& value : values) {
     if (value.kind == ValueKind::kFeed) RequireAsCompiled(value, feed_types[value.position]);
@@ -54,10 +62,13 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
 }
 
 bool Binding::Fits(std::span<const TensorView> feeds) const {
-  return std::ranges::equal(feeds, feed_types, {}, &TensorView::type);
+  return std::ranges::equal(feeds, feed_types, [](const TensorView& feed, const TensorType& known) {
+    return feed.type.form == Form::kArray ? known.form == Form::kArray : feed.type == known;
+  });
 }
 
 Cost Binding::CostOf(int node) const {
+  if (compiled->graph.nodes[node].is_dynamic) return {};
   return OpContext(compiled->graph.nodes[node], inferred.types.data(), inferred.plans[node]).EstimateCost();
 }
 

@@ -27,15 +27,17 @@ struct BindOptions {
 struct Binding {
   // Throws if the graph cannot take these feeds.
   Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<const TensorView> feeds,
-          const BindOptions& options);
+          const BindOptions& bind_options);
 
   bool Fits(std::span<const TensorView> feeds) const;
+  // Nothing for a dynamic node.
   Cost CostOf(int node) const;
   // Roughly what it holds.
   size_t bytes() const;
 
   const uint64_t serial;  // Unlike its address, never reused.
   const std::shared_ptr<const CompiledGraph> compiled;
+  const BindOptions options;
   std::vector<TensorType> feed_types;
   InferredTypes inferred;
   std::vector<size_t> state_bytes;   // For each of the graph's states, the size of its largest version.

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "framework/executor/block_plan.h"
 #include "framework/infer_types.h"
-#include "framework/op_context.h"
+#include "framework/mark_dynamic.h"
+#include "framework/sub_block.h"
 
 namespace scull::core {
 namespace {
@@ -35,8 +37,9 @@ void SharePackedWeights(CompiledGraph& compiled) {
   std::unordered_map<const Variable*, bool> is_constant;
   for (const StateUse& state : compiled.states) is_constant[state.variable] = state.final < 0;
   for (size_t index = 0; index < compiled.steps.size(); ++index) {
-    if (compiled.steps[index].pack == nullptr) continue;
     const Node& node = compiled.graph.nodes[index];
+    // Attributes that are read from tensors may change how weights are packed.
+    if (compiled.steps[index].pack == nullptr || (node.is_dynamic && !node.tensor_attrs.empty())) continue;
     auto weights = std::make_unique<PackedWeights>();
     size_t bytes = 0;
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
@@ -56,7 +59,11 @@ void ChooseKernels(CompiledGraph& compiled, DeviceKind device) {
   const std::vector<TensorType> types = compiled.graph.Samples();
   const NodePlan no_plan;
   for (const Node& node : compiled.graph.nodes) {
-    const Kernel* kernel = node.def->FindKernel(device, OpContext(node, types.data(), no_plan).KernelDtype());
+    const DataType dtype = OpContext(node, types.data(), no_plan).KernelDtype();
+    // Of a dynamic node's kernel, all that matters here is whether it has weights to pack.
+    const Kernel* kernel = node.def->FindKernel(device, node.is_dynamic ? DataType::kFloat32 : dtype);
+    if (kernel == nullptr && node.is_dynamic) kernel = &node.def->kernels.front();
+    compiled.is_dynamic |= node.is_dynamic;
     if (kernel == nullptr) compiled.graph.FailAt(node, "this op has no kernel on this device; use the CPU", types);
     compiled.steps.push_back(
         {.run = kernel->run, .pack = kernel->pack, .name = profiler::Intern(node.name, profiler::EventKind::kOp)});
@@ -73,6 +80,16 @@ void IndexBuffers(CompiledGraph& compiled) {
     }
     if (buffer.kind != ValueKind::kTemporary) continue;
     for (const int user : buffer.users) compiled.steps[user].temporaries.push_back(index);
+  }
+}
+
+void PlanBlocks(CompiledGraph& compiled, const OpRegistry& registry, Scope& scope, const PassSet& passes) {
+  if (!compiled.is_dynamic) return;
+  const std::vector<std::vector<int>> consumers = compiled.graph.Consumers();
+  for (size_t index = 0; index < compiled.steps.size(); ++index) {
+    const Node& node = compiled.graph.nodes[index];
+    if (!RunsBlock(*node.def)) continue;
+    compiled.steps[index].block = std::make_shared<BlockPlan>(compiled, node, consumers, registry, scope, passes);
   }
 }
 
@@ -103,9 +120,11 @@ std::unique_ptr<CompiledGraph> Compile(const Request& request, std::span<const T
     PlaceOnGpu(graph, registry);
   } else {
     if (passes.fuse_convolution) FuseConvolution(graph);
+    Densify(graph, registry);
     AssignLayouts(graph, registry);
   }
   ProtectState(graph, registry);
+  MarkDynamic(graph);
 
   compiled->dependencies = FindDependencies(graph);
   compiled->bytes = graph.nodes.size() * kTypicalNodeBytes;
@@ -113,6 +132,7 @@ std::unique_ptr<CompiledGraph> Compile(const Request& request, std::span<const T
   IndexBuffers(*compiled);
   FindStates(*compiled);
   SharePackedWeights(*compiled);
+  PlanBlocks(*compiled, registry, scope, passes);
   return compiled;
 }
 

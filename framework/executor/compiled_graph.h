@@ -12,6 +12,8 @@
 
 namespace scull::core {
 
+struct BlockPlan;
+
 // A node's weights as its kernel wants them, shared by every binding and every thread.
 struct PackedWeights {
   std::vector<const Variable*> sources;
@@ -22,12 +24,13 @@ struct PackedWeights {
 
 // What running a node takes, beyond its shapes.
 struct Step {
-  KernelFunction run = nullptr;
+  KernelFunction run = nullptr;  // A dynamic node chooses its kernel as it runs.
   PackFunction pack = nullptr;
   // Null if there is nothing to pack, or if the weights can change during a run and so are packed in each.
   std::unique_ptr<PackedWeights> shared_weights;
   profiler::NameId name = 0;
-  std::vector<int> temporaries;  // The temporary buffers that it uses.
+  std::vector<int> temporaries;      // The temporary buffers that it uses.
+  std::shared_ptr<BlockPlan> block;  // For a node that runs one.
 };
 
 struct StateUse {
@@ -47,14 +50,15 @@ struct CompiledGraph {
   std::vector<ValueId> results;  // In the order of the fetches.
   std::vector<int> feed_buffers;
   bool writes_state = false;
-  size_t bytes = 0;  // Roughly what it holds, packed weights included.
+  bool is_dynamic = false;  // Whether any node is.
+  size_t bytes = 0;         // Roughly what it holds, packed weights included.
 
   // Whether the state still has the types that this was compiled for.
   bool FitsState() const;
 };
 
 // The graph as written, less its dead code if the passes say so, with its samples inferred.
-// Every error that can be known before a run is thrown here. The caller holds the scope's exclusive lock.
+// Every error that can be known before a run is thrown here. The caller holds the scope's lock, as for BuildGraph.
 Graph BuildCheckedGraph(const Request& request, std::span<const TensorView> feeds, const OpRegistry& registry,
                         Scope& scope, const PassSet& passes);
 

@@ -21,6 +21,9 @@ class DependencyScan {
     for (int index = 0; index < std::ssize(graph_.nodes); ++index) {
       const Node& node = graph_.nodes[index];
       node.ForEachRead([&](ValueId value) { Read(value, index); });
+      node.ForEachInput([&](ValueId value) {  // Even its shape must be waited for.
+        if (graph_.values[value].is_dynamic) AddEdge(producers_[value], index, Edge::Kind::kReadAfterWrite);
+      });
       const ValueId view = SharesItsInput(node, index) ? node.outputs[0][0] : -1;
       if (view >= 0) Assign(view, BufferOf(node.inputs[0][0]));
       node.ForEachOutput([&](ValueId value) {

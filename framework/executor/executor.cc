@@ -2,8 +2,8 @@
 
 #include <glog/logging.h>
 
-#include "framework/executor/parallel_run.h"
 #include "framework/executor/record_plan.h"
+#include "framework/executor/step_runner.h"
 #include "platform/machine.h"
 #include "platform/profiler/event.h"
 #include "platform/text.h"
@@ -68,15 +68,12 @@ class Executor::ActiveRun {
       if (state.final >= 0) state.variable->MarkWritten(device_);
     }
     StepRunner runner(*binding_, *workspace_, device_, first_node_id_);
-    if (binding_->schedule) {
-      RunInParallel(*binding_->schedule, runner, *workspace_);
-    } else {
-      for (int node = 0; node < std::ssize(compiled.steps); ++node) runner.Run(node);
-    }
+    runner.RunAll();
     // A fetch has waited for the device already.
     if (device_ != nullptr && compiled.results.empty()) device_->Synchronize();
     for (const StateUse& state : compiled.states) {
-      if (state.final >= 0) scope_.SetType(*state.variable, binding_->inferred.types[state.final]);
+      if (state.final < 0 || runner.types()[state.final].form == Form::kUnset) continue;
+      scope_.SetType(*state.variable, runner.types()[state.final]);
     }
   }
 
@@ -94,30 +91,24 @@ class Executor::ActiveRun {
   void FindPlan() {
     binding_ = executor_.plans_.FindBinding(request_, feeds_, scope_);
     if (binding_) return;
-    for (std::shared_ptr<const CompiledGraph>& compiled : executor_.plans_.FindGraphs(request_)) {
-      try {
-        return Bind(std::move(compiled), profiler::StepKind::kNewShape);
-      } catch (const Error&) {
-        // Either a pass assumed something that these shapes break, or the feeds are wrong. Compiling afresh settles
-        // which, and words the error in terms of the ops as they were written.
-      }
-    }
+    binding_ = executor_.plans_.BindKnownGraph(request_, feeds_, OptionsOfBindings());
+    if (binding_) kind_ = profiler::StepKind::kNewShape;
   }
 
   void CompilePlan() {
     const ExecutorOptions& options = executor_.options_;
-    Bind(Compile(request_, feeds_, executor_.registry_, scope_, options.passes, KindOf(options)),
-         profiler::StepKind::kCold);
+    binding_ = std::make_shared<Binding>(
+        Compile(request_, feeds_, executor_.registry_, scope_, options.passes, KindOf(options)), feeds_,
+        OptionsOfBindings());
+    executor_.plans_.Add(binding_);
+    kind_ = profiler::StepKind::kCold;
   }
 
-  void Bind(std::shared_ptr<const CompiledGraph> compiled, profiler::StepKind kind) {
+  BindOptions OptionsOfBindings() const {
     const ExecutorOptions& options = executor_.options_;
-    const BindOptions bind_options{.threads = executor_.threads(),
-                                   .scheduling = device_ != nullptr ? Scheduling::kInOrder : options.scheduling,
-                                   .plan_memory = options.passes.plan_memory};
-    binding_ = std::make_shared<Binding>(std::move(compiled), feeds_, bind_options);
-    executor_.plans_.Add(binding_);
-    kind_ = kind;
+    return {.threads = executor_.threads(),
+            .scheduling = device_ != nullptr ? Scheduling::kInOrder : options.scheduling,
+            .plan_memory = options.passes.plan_memory};
   }
 
   bool StateIsReady() const {

@@ -21,13 +21,26 @@ std::shared_ptr<const Binding> PlanCache::FindBinding(const Request& request, st
   return nullptr;
 }
 
-std::vector<std::shared_ptr<const CompiledGraph>> PlanCache::FindGraphs(const Request& request) {
-  const std::lock_guard lock(mutex_);
+std::shared_ptr<const Binding> PlanCache::BindKnownGraph(const Request& request, std::span<const TensorView> feeds,
+                                                         const BindOptions& options) {
   std::vector<std::shared_ptr<const CompiledGraph>> graphs;
-  for (const Entry& entry : entries_) {
-    if (entry.compiled->request == request) graphs.push_back(entry.compiled);
+  {
+    const std::lock_guard lock(mutex_);
+    for (const Entry& entry : entries_) {
+      if (entry.compiled->request == request) graphs.push_back(entry.compiled);
+    }
   }
-  return graphs;
+  for (std::shared_ptr<const CompiledGraph>& compiled : graphs) {
+    try {
+      auto binding = std::make_shared<const Binding>(std::move(compiled), feeds, options);
+      Add(binding);
+      return binding;
+    } catch (const Error&) {
+      // Either a pass assumed something that these shapes break, or the feeds are wrong. Compiling afresh settles
+      // which, and words the error in terms of the ops as they were written.
+    }
+  }
+  return nullptr;
 }
 
 void PlanCache::Add(std::shared_ptr<const Binding> binding) {

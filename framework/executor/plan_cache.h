@@ -21,8 +21,10 @@ class PlanCache {
   // Graphs that no longer fit the scope's state are dropped on the way.
   std::shared_ptr<const Binding> FindBinding(const Request& request, std::span<const TensorView> feeds,
                                              const Scope& scope);
-  // There can be several, as a pass may assume things that hold for some shapes only.
-  std::vector<std::shared_ptr<const CompiledGraph>> FindGraphs(const Request& request);
+  // Binds a graph that is already compiled to new shapes, and keeps the binding. Null if none of them fits: there can
+  // be several, as a pass may assume things that hold for some shapes only.
+  std::shared_ptr<const Binding> BindKnownGraph(const Request& request, std::span<const TensorView> feeds,
+                                                const BindOptions& options);
   void Add(std::shared_ptr<const Binding> binding);
 
   size_t bytes() const;

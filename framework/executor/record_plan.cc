@@ -9,7 +9,7 @@ namespace {
 void DescribeValues(const Binding& binding, proto::Plan& plan) {
   const std::vector<Value>& values = binding.compiled->graph.values;
   for (size_t id = 0; id < values.size(); ++id) {
-    const TensorType& type = binding.inferred.types[id];
+    const TensorType& type = values[id].is_dynamic ? values[id].sample : binding.inferred.types[id];
     proto::Plan::Value& value = *plan.add_values();
     value.set_name(values[id].name);
     value.set_dtype(NameOf(type.dtype));
@@ -31,8 +31,9 @@ void DescribeNodes(const Binding& binding, proto::Plan& plan) {
     out.set_flops(cost.flops);
     out.set_bytes(cost.bytes);
     for (const int op_index : node.origins) {
-      const OpDesc& op = graph.program->blocks[0].ops[op_index];
+      const OpDesc& op = graph.program->blocks[graph.block].ops[op_index];
       proto::Plan::Origin& origin = *out.add_origins();
+      origin.set_block(graph.block);
       origin.set_op_index(op_index);
       origin.set_type(op.type);
       origin.set_name_scope(op.name_scope);

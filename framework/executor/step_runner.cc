@@ -2,58 +2,108 @@
 
 #include <glog/logging.h>
 
+#include "framework/executor/block_call.h"
+#include "framework/executor/parallel_run.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
 
 namespace scull::core {
+namespace {
+
+// The phase of an op that is being recorded, if phases are.
+class Phases {
+ public:
+  enum Name { kPrepareData, kInferShape, kCompute };
+
+  explicit Phases(bool is_recorded) : is_recorded_(is_recorded) {}
+
+  void Enter(Name name) {
+    if (!is_recorded_) return;
+    static const std::array kNames = {profiler::Intern("prepare_data"), profiler::Intern("infer_shape"),
+                                      profiler::Intern("compute")};
+    event_.emplace(kNames[name]);
+  }
+
+ private:
+  const bool is_recorded_;
+  std::optional<profiler::Event> event_;
+};
+
+}  // namespace
 
 StepRunner::StepRunner(const Binding& binding, Workspace& workspace, Device* device, uint32_t first_node_id)
     : binding_(binding),
       nodes_(binding.compiled->graph.nodes.data()),
       steps_(binding.compiled->steps.data()),
       workspace_(workspace),
-      place_{&workspace.team, device},
+      types_(binding.compiled->is_dynamic ? workspace.dynamic.types() : binding.inferred.types),
+      place_{&workspace.team, device, this},
       first_node_id_(first_node_id),
       records_phases_(first_node_id != 0 && profiler::RecordsPhases()),
-      is_plain_(first_node_id == 0 && binding.memory) {}
+      uses_pool_(!binding.memory || binding.compiled->is_dynamic),
+      is_plain_(first_node_id == 0 && !uses_pool_) {}
 
-void StepRunner::RunInPhases(int index) {
-  const Step& step = steps_[index];
-  {
-    std::optional<profiler::Event> op_event;
-    if (first_node_id_ != 0) op_event.emplace(step.name, first_node_id_ + index);
-    if (records_phases_ && op_event->begun() && !nodes_[index].def->is_transfer) {
-      static const profiler::NameId kPrepareData = profiler::Intern("prepare_data");
-      static const profiler::NameId kInferShape = profiler::Intern("infer_shape");
-      static const profiler::NameId kCompute = profiler::Intern("compute");
-      std::optional<profiler::Event> phase(std::in_place, kPrepareData);
-      const void* packed = PrepareData(index);
-      phase.emplace(kInferShape);
-      ConfirmShapes(index);
-      phase.emplace(kCompute);
-      step.run(Context(index, packed));
-    } else {
-      step.run(Context(index, PrepareData(index)));
-    }
-  }
-  if (!binding_.memory) workspace_.ReleaseBuffers(binding_, index);
+void StepRunner::RunAll() {
+  if (binding_.schedule) return RunInParallel(*binding_.schedule, *this, workspace_);
+  const auto count = static_cast<int>(binding_.compiled->steps.size());
+  for (int node = 0; node < count; ++node) Run(node);
 }
 
-const void* StepRunner::PrepareData(int index) {
+void StepRunner::RunInPhases(int index) {
+  {
+    std::optional<profiler::Event> op_event;
+    if (first_node_id_ != 0) op_event.emplace(steps_[index].name, first_node_id_ + index);
+    const bool records_phases = records_phases_ && op_event->begun() && !nodes_[index].def->is_transfer;
+    if (nodes_[index].is_dynamic) {
+      RunDynamic(index, records_phases);
+    } else {
+      RunBound(index, records_phases);
+    }
+  }
+  if (uses_pool_) workspace_.ReleaseBuffers(binding_, index);
+}
+
+void StepRunner::RunBound(int index, bool records_phases) {
+  const NodePlan& plan = binding_.inferred.plans[index];
+  Phases phases(records_phases);
+  phases.Enter(Phases::kPrepareData);
   if (!binding_.memory) workspace_.AcquireBuffers(binding_, index);
-  const Step& step = steps_[index];
-  if (step.pack == nullptr) return nullptr;
-  if (!step.shared_weights) {
-    step.pack(Context(index, nullptr), workspace_.packed[index]);
+  const void* packed = Pack(index, plan, steps_[index].pack);
+  phases.Enter(Phases::kInferShape);
+  if (records_phases) ConfirmShapes(index);
+  phases.Enter(Phases::kCompute);
+  steps_[index].run(Context(index, plan, packed));
+}
+
+// Here the shapes come first, since they say how much memory to prepare.
+void StepRunner::RunDynamic(int index, bool records_phases) {
+  const Node& node = nodes_[index];
+  Phases phases(records_phases);
+  phases.Enter(Phases::kInferShape);
+  const Kernel& kernel = workspace_.dynamic.Infer(index, workspace_.data());
+  const NodePlan& plan = workspace_.dynamic.PlanOf(index);
+  phases.Enter(Phases::kPrepareData);
+  workspace_.AcquireBuffers(binding_, index);
+  if (!node.def->sizes_outputs) node.ForEachOutput([&](ValueId value) { workspace_.PlaceDynamic(binding_, value); });
+  const void* packed = Pack(index, plan, kernel.pack);
+  phases.Enter(Phases::kCompute);
+  kernel.run(Context(index, plan, packed));
+}
+
+const void* StepRunner::Pack(int index, const NodePlan& plan, PackFunction pack) {
+  if (pack == nullptr) return nullptr;
+  const KernelContext context = Context(index, plan, nullptr);
+  if (!steps_[index].shared_weights) {
+    pack(context, workspace_.packed[index]);
     return workspace_.packed[index].data();
   }
   // The counters cannot move while any run holds the scope, so nobody is reading a stale copy when it is replaced.
-  PackedWeights& weights = *step.shared_weights;
+  PackedWeights& weights = *steps_[index].shared_weights;
   uint64_t stamp = 0;
   for (const Variable* source : weights.sources) stamp += source->writes();
   if (weights.stamp.load(std::memory_order_acquire) != stamp) {
     const std::lock_guard lock(weights.mutex);
-    if (weights.stamp.load(std::memory_order_relaxed) != stamp) step.pack(Context(index, nullptr), weights.memory);
+    if (weights.stamp.load(std::memory_order_relaxed) != stamp) pack(context, weights.memory);
     weights.stamp.store(stamp, std::memory_order_release);
   }
   return weights.memory.data();
@@ -66,11 +116,32 @@ void StepRunner::ConfirmShapes(int index) const {
     return place_.device == nullptr ? workspace_.data()[value] : bound.sizes.at(value).data();
   };
   const auto sink = [&](ValueId value, const TensorType& type) {
-    CHECK(bound.types[value] == type) << nodes_[index].name << " was bound to " << bound.types[value].ToString()
-                                      << " but gives " << type.ToString();
+    CHECK(bound.types[value].dtype == type.dtype && bound.types[value].shape == type.shape)
+        << nodes_[index].name << " was bound to " << bound.types[value].ToString() << " but gives " << type.ToString();
   };
   NodePlan plan;
   ShapeContext(nodes_[index], bound.types.data(), plan, source, sink).Infer();
+}
+
+void StepRunner::FailAt(int index, const Error& error) const {
+  const Graph& graph = binding_.compiled->graph;
+  if (!steps_[index].block) graph.FailAt(nodes_[index], error.what(), types_);
+  // The inputs that matter are those of the op within.
+  Fail("{}\n  in {}", error.what(), graph.program->Locate(graph.block, nodes_[index].origins.front()));
+}
+
+void* StepRunner::Allocate(ValueId output, const TensorType& type) {
+  type.RequireValid();
+  workspace_.dynamic.Set(output, type);
+  workspace_.PlaceDynamic(binding_, output);
+  return workspace_.data()[output];
+}
+
+SubBlock& StepRunner::BlockOf(const Node& node) {
+  const auto index = static_cast<int>(&node - nodes_);
+  BlockCall& call = workspace_.CallOf(index);
+  call.Begin(*steps_[index].block, binding_, workspace_, *this, first_node_id_ != 0);
+  return call;
 }
 
 }  // namespace scull::core

@@ -5,43 +5,56 @@
 
 namespace scull::core {
 
-// Runs single nodes of one run, from any of its threads, and records their events.
-class StepRunner {
+// Runs the nodes of one run, from any of its threads, and records their events.
+class StepRunner final : private DynamicHost {
  public:
   // `first_node_id` is the plan's in the timeline, or 0 if this run is not being recorded.
   StepRunner(const Binding& binding, Workspace& workspace, Device* device, uint32_t first_node_id);
+
+  // In order, or as the binding's schedule allows.
+  void RunAll();
 
   // An Error from the node's kernel comes out with the node's place in the program and its inputs.
   void Run(int index) {
     try {
       if (is_plain_ && steps_[index].pack == nullptr) {
-        steps_[index].run(Context(index, nullptr));
+        steps_[index].run(Context(index, binding_.inferred.plans[index], nullptr));
       } else {
         RunInPhases(index);
       }
     } catch (const Error& error) {
-      binding_.compiled->graph.FailAt(nodes_[index], error.what(), binding_.inferred.types);
+      FailAt(index, error);
     }
   }
 
+  // Each value's type in this run.
+  const std::vector<TensorType>& types() const { return types_; }
+
  private:
-  KernelContext Context(int index, const void* packed) const {
-    return {OpContext(nodes_[index], binding_.inferred.types.data(), binding_.inferred.plans[index]), workspace_.data(),
-            place_, packed};
+  KernelContext Context(int index, const NodePlan& plan, const void* packed) const {
+    return {OpContext(nodes_[index], types_.data(), plan), workspace_.data(), place_, packed};
   }
 
   void RunInPhases(int index);
+  void RunBound(int index, bool records_phases);
+  void RunDynamic(int index, bool records_phases);
   // Returns the packed weights.
-  const void* PrepareData(int index);
+  const void* Pack(int index, const NodePlan& plan, PackFunction pack);
   void ConfirmShapes(int index) const;
+  [[noreturn]] void FailAt(int index, const Error& error) const;
+
+  void* Allocate(ValueId output, const TensorType& type) override;
+  SubBlock& BlockOf(const Node& node) override;
 
   const Binding& binding_;
   const Node* nodes_;
   const Step* steps_;
   Workspace& workspace_;
+  const std::vector<TensorType>& types_;
   const KernelContext::Place place_;
   const uint32_t first_node_id_;
   const bool records_phases_;
+  const bool uses_pool_;
   const bool is_plain_;  // Nothing to record, and no buffers to take or give back.
 };
 

@@ -4,10 +4,12 @@
 #include <span>
 #include <vector>
 
-#include "framework/executor/binding.h"
+#include "framework/executor/dynamic_types.h"
 #include "platform/team.h"
 
 namespace scull::core {
+
+class BlockCall;
 
 // Atomic counters whose number can change between runs. New ones are 0.
 class Counters {
@@ -25,8 +27,9 @@ class Counters {
 // The memory that is private to one run. It serves run after run, so a steady one allocates nothing.
 class Workspace {
  public:
-  // `device` is null on the CPU. `pool` serves the bindings that have no memory plan.
-  Workspace(ThreadPool& threads, Device* device, Allocator& pool) : team(threads), device_(device), pool_(pool) {}
+  // `device` is null on the CPU. `pool` serves dynamic values, and the bindings that have no memory plan.
+  Workspace(ThreadPool& threads, Device* device, Allocator& pool);
+  ~Workspace();
 
   // Gives every value its memory, but for the pooled ones.
   void Bind(const Binding& binding, std::span<const TensorView> feeds, std::vector<Tensor>& results);
@@ -36,9 +39,14 @@ class Workspace {
   void ReleaseBuffers(const Binding& binding, int node);
   void ReleaseAllBuffers();
 
+  // Gives a dynamic value memory for the type that it now has.
+  void PlaceDynamic(const Binding& binding, ValueId value);
+  BlockCall& CallOf(int node);
+
   void* const* data() const { return data_.data(); }
 
   Team team;
+  DynamicTypes dynamic;        // Kept up only for graphs with dynamic nodes.
   std::vector<Memory> packed;  // By node, for weights that are packed in each run.
   Counters waiting_for;        // These three are the parallel runner's.
   Counters ready_queue;
@@ -48,6 +56,7 @@ class Workspace {
   void Point(const Buffer& buffer, void* address);
   void BindTemporaries(const Binding& binding);
 
+  ThreadPool& threads_;
   Device* device_;
   Allocator& pool_;
   uint64_t bound_serial_ = 0;
@@ -55,6 +64,8 @@ class Workspace {
   std::vector<void*> data_;     // By value.
   std::vector<Memory> pooled_;  // By buffer.
   Counters users_left_;
+  std::vector<Tensor>* results_ = nullptr;
+  std::vector<std::unique_ptr<BlockCall>> calls_;  // By node.
 };
 
 }  // namespace scull::core

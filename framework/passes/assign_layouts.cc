@@ -18,6 +18,7 @@ class LayoutAssignment {
 
   bool WantsChannelsLast(const Node& node, LayoutRule rule) {
     if (rule != LayoutRule::kFollowInputs) return rule == LayoutRule::kChannelsLast;
+    if (node.def->sizes_outputs) return false;
     bool any = false;
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
       if (!node.def->inputs[slot].Is(kImage)) continue;
@@ -30,7 +31,8 @@ class LayoutAssignment {
     const LayoutRule rule = node.def->layout != nullptr ? node.def->layout(node.attrs) : LayoutRule::kFollowInputs;
     const bool channels_last = WantsChannelsLast(node, rule);
     const auto wanted = [&](const SlotDef& slot, ValueId value) {
-      const bool is_image = slot.Is(kImage) && TypeOf(value).shape.rank() == 4;
+      // A dynamic value stays plain if its rank turns out not to be 4.
+      const bool is_image = slot.Is(kImage) && (TypeOf(value).shape.rank() == 4 || graph_.values[value].is_dynamic);
       return channels_last && is_image ? Layout::kChannelsLast : Layout::kPlain;
     };
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {

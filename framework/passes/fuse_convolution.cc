@@ -7,7 +7,11 @@
 namespace scull::core {
 namespace {
 
-ValueId InputOf(const Node& node, std::string_view slot) { return node.inputs[node.def->InputSlot(slot)][0]; }
+// -1 for an empty slot.
+ValueId InputOf(const Node& node, std::string_view slot) {
+  const std::vector<ValueId>& values = node.inputs[node.def->InputSlot(slot)];
+  return values.empty() ? -1 : values[0];
+}
 
 bool IsChannelsFirst(const Node& node, std::string_view attribute) {
   return node.attrs.String(attribute, "NCHW") != "NHWC";
@@ -48,6 +52,7 @@ class ConvolutionFusion {
  private:
   bool CanStartChain(const Node& node) const {
     if (node.def->InputSlot("FusedBias") < 0 || !IsChannelsFirst(node, "data_format")) return false;
+    if (graph_.values[node.outputs[0][0]].sample.dtype != DataType::kFloat32) return false;
     // The node is going to run later, by when such state may have been overwritten.
     bool reads_written_state = false;
     node.ForEachInput([&](ValueId value) { reads_written_state |= written_.contains(graph_.values[value].variable); });
@@ -55,7 +60,8 @@ class ConvolutionFusion {
   }
 
   bool IsConstant(ValueId value) const {
-    return graph_.values[value].kind == ValueKind::kState && !written_.contains(graph_.values[value].variable);
+    return value >= 0 && graph_.values[value].kind == ValueKind::kState &&
+           !written_.contains(graph_.values[value].variable);
   }
 
   const Shape& ShapeOf(ValueId value) const { return graph_.values[value].sample.shape; }
@@ -63,7 +69,15 @@ class ConvolutionFusion {
   int OnlyFollower(const Node& conv) const {
     const ValueId output = conv.outputs[0][0];
     const bool hidden = graph_.values[output].kind == ValueKind::kTemporary && consumers_[output].size() == 1;
-    return hidden ? consumers_[output][0] : -1;
+    if (!hidden) return -1;
+    const Node& follower = graph_.nodes[consumers_[output][0]];
+    bool can_vanish = follower.is_dynamic == conv.is_dynamic && follower.tensor_attrs.empty();
+    for (size_t slot = 1; slot < follower.outputs.size(); ++slot) {
+      for (const ValueId side : follower.outputs[slot]) {
+        can_vanish &= graph_.values[side].kind == ValueKind::kTemporary && consumers_[side].empty();
+      }
+    }
+    return can_vanish ? consumers_[output][0] : -1;
   }
 
   // The other operand, if `follower` adds something to the convolution's output.
@@ -110,6 +124,7 @@ class ConvolutionFusion {
 
   bool AbsorbBatchNorm(Node& conv, const Node& norm) {
     if (norm.def->type != "batch_norm" || !IsChannelsFirst(norm, "data_layout")) return false;
+    if (!norm.attrs.Bool("scull.running_statistics", true)) return false;
     const std::vector<std::string> slots = {"Scale", "Bias", "Mean", "Variance"};
     if (!std::ranges::all_of(slots, [&](const std::string& slot) { return IsConstant(InputOf(norm, slot)); })) {
       return false;
@@ -123,7 +138,7 @@ class ConvolutionFusion {
   bool AbsorbResidual(Node& conv, const Node& add) {
     const ValueId residual = Addend(conv, add);
     const int slot = conv.def->InputSlot("FusedResidual");
-    if (residual < 0 || slot < 0 || ShapeOf(residual) != ShapeOf(conv.outputs[0][0])) return false;
+    if (residual < 0 || slot < 0 || conv.is_dynamic || ShapeOf(residual) != ShapeOf(conv.outputs[0][0])) return false;
     if (written_.contains(graph_.values[residual].variable)) return false;  // As in CanStartChain.
     conv.inputs[slot] = {residual};
     return true;

@@ -24,6 +24,9 @@ void RemoveDeadCode(Graph& graph);
 // Folds a bias, a batch norm, a residual sum and an activation into the convolution that they follow.
 void FuseConvolution(Graph& graph);
 
+// Inserts a dense copy of each sparse gradient for the ops that take no other.
+void Densify(Graph& graph, const OpRegistry& registry);
+
 // Gives each value the layout that its kernels want, and inserts the conversions.
 void AssignLayouts(Graph& graph, const OpRegistry& registry);
 

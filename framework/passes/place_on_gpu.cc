@@ -13,6 +13,8 @@ void RequireGpuKernels(const Graph& graph) {
   const NodePlan no_plan;
   std::set<std::string> missing;
   for (const Node& node : graph.nodes) {
+    if (node.is_dynamic)
+      graph.FailAt(node, "its shapes depend on data, which the GPU cannot run yet; use --device=cpu", types);
     const DataType dtype = OpContext(node, types.data(), no_plan).KernelDtype();
     if (node.def->FindKernel(DeviceKind::kGpu, dtype) == nullptr) missing.insert(node.def->type);
   }

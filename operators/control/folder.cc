@@ -2,8 +2,16 @@
 
 namespace scull::core {
 
+void AddArrayOps(OpRegistry& registry);
+void AddBlockOps(OpRegistry& registry);
+void AddIncrementOp(OpRegistry& registry);
 void AddTransferOps(OpRegistry& registry);
 
-void AddControlFolder(OpRegistry& registry) { AddTransferOps(registry); }
+void AddControlFolder(OpRegistry& registry) {
+  AddArrayOps(registry);
+  AddBlockOps(registry);
+  AddIncrementOp(registry);
+  AddTransferOps(registry);
+}
 
 }  // namespace scull::core

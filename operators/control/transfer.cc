@@ -2,17 +2,35 @@
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
+#include "operators/cpu/strided_copy.h"
 #include "operators/cpu/transpose.h"
 
 namespace scull::core {
 namespace {
 
+template <typename T>
+void SpreadRows(const KernelContext& ctx) {
+  const TensorType& from = ctx.InputType(0);
+  const int64_t width = from.shape.Product(1, from.shape.rank());
+  const auto* numbers = ctx.Input<int64_t>(0);
+  const auto* rows = reinterpret_cast<const T*>(ctx.Input<char>(0) + from.RowsOffset());
+  T* out = ctx.Output<T>(0);
+  std::fill_n(out, from.shape.numel(), T{});
+  for (int64_t row = 0; row < from.stored_rows; ++row) {
+    if (numbers[row] < 0) continue;
+    for (int64_t i = 0; i < width; ++i) out[numbers[row] * width + i] += rows[row * width + i];
+  }
+}
+
 void MoveCpu(const KernelContext& ctx) {
   const TensorType& from = ctx.InputType(0);
-  if (from.layout == ctx.OutputType(0).layout) {
-    return ParallelCopy(ctx.team(), ctx.Output<void>(0), ctx.Input<void>(0), from.bytes());
+  const TensorType& to = ctx.OutputType(0);
+  if (from.form != to.form) return from.dtype == DataType::kFloat32 ? SpreadRows<float>(ctx) : SpreadRows<double>(ctx);
+  if (from.layout == to.layout) return ParallelCopy(ctx.team(), ctx.Output<void>(0), ctx.Input<void>(0), from.bytes());
+  if (from.dtype != DataType::kFloat32) {
+    return StridedCopy(ctx.team(), from.shape, SizeOf(from.dtype), ctx.Input<void>(0), from.Strides(),
+                       ctx.Output<void>(0), to.Strides());
   }
-  // Only float32 kernels ask for channels-last.
   const int64_t channels = from.shape[1];
   const int64_t pixels = from.shape.Product(2, 4);
   const bool to_channels_last = from.layout == Layout::kPlain;
@@ -20,12 +38,19 @@ void MoveCpu(const KernelContext& ctx) {
             ctx.Input(0), ctx.Output(0));
 }
 
+void InferSameType(ShapeContext& ctx) { ctx.SetOutputType(0, ctx.InputType(0)); }
+
+void InferDense(ShapeContext& ctx) {
+  const TensorType& from = ctx.InputType(0);
+  ctx.SetOutputType(0, from.form == Form::kSparseRows ? TensorType{from.dtype, from.shape} : from);
+}
+
 OpDef MoveOp(const char* type, const char* doc) {
   return {.type = type,
           .doc = doc,
-          .inputs = {"X"},
+          .inputs = {{"X", kAnyForm}},
           .outputs = {"Out"},
-          .infer_shape = InferSameShape,
+          .infer_shape = InferDense,
           .flops = NoFlops,
           .kernels = {{.dtype = std::nullopt, .run = MoveCpu}}};
 }
@@ -38,16 +63,25 @@ void AddTransferOps(OpRegistry& registry) {
   registry.Add(std::move(feed));
 
   OpDef fetch = MoveOp("fetch", "Copies a result out to the caller, in Paddle's layout.");
-  fetch.inputs = {{"X", kImage}};
+  fetch.inputs = {{"X", kImage | kAnyForm}};
   fetch.layout = [](const Attributes& /*attrs*/) { return LayoutRule::kAnyToPlain; };
   fetch.is_transfer = true;
   registry.Add(std::move(fetch));
 
   OpDef assign = MoveOp("assign", "Out = X.");
+  assign.infer_shape = InferSameType;
   assign.is_view = true;
-  registry.Add(std::move(assign));
+  registry.Add(assign);
 
-  OpDef transfer = MoveOp("transfer_layout", "Moves an image to or from channels-last memory. Inserted by scull.");
+  OpDef print = std::move(assign);
+  print.type = "print";
+  print.doc = "Out = In. It prints nothing: fetch the variable instead.";
+  print.inputs = {{"In", kAnyForm}};
+  registry.Add(std::move(print));
+
+  OpDef transfer =
+      MoveOp("transfer_layout",
+             "Moves an image to or from channels-last memory, or makes a sparse gradient dense. Inserted by scull.");
   transfer.resolve = [](OpDesc& /*op*/, Release /*release*/) { Fail("Paddle's own op of this name is not supported"); };
   registry.Add(std::move(transfer));
 }

@@ -1,0 +1,42 @@
+#include "framework/op_context.h"
+#include "framework/op_registry.h"
+#include "operators/typed_kernels.h"
+
+namespace scull::core {
+namespace {
+
+std::any Parse(const Attributes& attrs) {
+  const double step = attrs.Double("step", 1);
+  Require(std::abs(step) <= INT32_MAX, "the attribute step is {}; it must fit int32", step);
+  return step;
+}
+
+void InferShape(ShapeContext& ctx) {
+  ctx.RequireElements(0, 1);
+  InferSameShape(ctx);
+}
+
+template <typename T>
+void IncrementCpu(const KernelContext& ctx) {
+  const auto step = static_cast<T>(ctx.params<double>());
+  if constexpr (std::is_integral_v<T>) {
+    __builtin_add_overflow(*ctx.Input<T>(0), step, ctx.Output<T>(0));  // Wraps round.
+  } else {
+    *ctx.Output<T>(0) = *ctx.Input<T>(0) + step;
+  }
+}
+
+}  // namespace
+
+void AddIncrementOp(OpRegistry& registry) {
+  registry.Add({.type = "increment",
+                .doc = "A counter plus a step.",
+                .inputs = {"X"},
+                .outputs = {"Out"},
+                .parse = Parse,
+                .infer_shape = InferShape,
+                .in_place = {{0, 0}},
+                .kernels = SCULL_NUMBER_KERNELS(IncrementCpu)});
+}
+
+}  // namespace scull::core
