@@ -15,7 +15,8 @@ add_library(scull SHARED)
 add_library(scull::scull ALIAS scull)
 target_include_directories(scull PUBLIC api/include)
 target_compile_features(scull PUBLIC cxx_std_20)
-target_link_libraries(scull PRIVATE scull_settings scull_proto hwy::hwy PkgConfig::minizip ${CMAKE_DL_LIBS})
+target_link_libraries(scull PRIVATE scull_settings scull_proto hwy::hwy PkgConfig::minizip simdjson::simdjson
+  ${CMAKE_DL_LIBS})
 # Calls within the library stay direct, though its plug-ins can see every symbol.
 target_compile_options(scull PRIVATE -fno-semantic-interposition)
 target_link_options(scull PRIVATE LINKER:-Bsymbolic-functions)

@@ -35,7 +35,6 @@ scull_test(differential_test differential/*_test.cc)
 scull_test(api_test api/*.cc)
 scull_test(tools_test tools/*.cc)
 
-find_package(simdjson REQUIRED)
 target_link_libraries(platform_test PRIVATE scull_simulated_gpu)
 target_link_libraries(report_test PRIVATE simdjson::simdjson)
 target_link_libraries(operators_test PRIVATE scull_replay scull_simulated_gpu hwy::hwy)

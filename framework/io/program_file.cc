@@ -7,6 +7,7 @@
 #include <climits>
 
 #include "framework/io/file_kind.h"
+#include "framework/io/pir/translate.h"
 #include "framework/io/program_from_proto.h"
 #include "platform/error.h"
 #include "platform/file.h"
@@ -84,6 +85,7 @@ class FirstSyntaxError final : public google::protobuf::io::ErrorCollector {
 
 void ParseProto(std::string_view bytes, const std::string& path, proto::ProgramDesc& desc) {
   Require(bytes.size() <= INT_MAX, "{}: is over 2 GiB, which no program is; name the program's file", Printable(path));
+  if (LooksLikeJsonProgram(bytes)) return pir::Translate(WithoutByteOrderMark(bytes), path, desc);
   if (LooksBinary(bytes)) {
     Require(desc.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
             "{}: starts as a Paddle program but is truncated or damaged ({} bytes); copy or export it again",
@@ -91,8 +93,10 @@ void ParseProto(std::string_view bytes, const std::string& path, proto::ProgramD
     return;
   }
   if (!LooksTextual(bytes)) {
-    Fail("{}: is {}, not a Paddle program that scull reads; name a .pdmodel, __model__ or .pbtxt file, or its folder",
-         Printable(path), DescribeContent(bytes));
+    Fail(
+        "{}: is {}, not a Paddle program that scull reads; name a .pdmodel, .json, __model__ or .pbtxt file, or its "
+        "folder",
+        Printable(path), DescribeContent(bytes));
   }
   FirstSyntaxError error;
   google::protobuf::TextFormat::Parser parser;
@@ -109,7 +113,9 @@ bool LooksLikeProgram(std::string_view head) { return LooksBinary(head) || Looks
 Program ParseProgram(std::string_view bytes, const std::string& path) {
   proto::ProgramDesc desc;
   ParseProto(bytes, path, desc);
-  return ProgramFromProto(desc, path);
+  Program program = ProgramFromProto(desc, path);
+  program.is_pir = LooksLikeJsonProgram(bytes);
+  return program;
 }
 
 Program ReadProgram(const std::string& path) { return ParseProgram(ReadFile(path), path); }

@@ -10,7 +10,7 @@ namespace scull::core {
 // Whether a file that starts with `head` is a ProgramDesc, binary or text.
 bool LooksLikeProgram(std::string_view head);
 
-// `path` is for messages.
+// Also reads Paddle 3's JSON, by translating it. `path` is for messages.
 Program ParseProgram(std::string_view bytes, const std::string& path);
 Program ReadProgram(const std::string& path);
 
