@@ -1,6 +1,9 @@
 #include "operators/cpu/transpose.h"
 
+#include <cstring>
+
 #include "operators/cpu/parallel.h"
+#include "operators/cpu/strided_copy.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "operators/cpu/transpose.cc"
@@ -11,7 +14,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace scull::core::HWY_NAMESPACE {
 
-// A part of a matrix, with the whole's strides.
 void TransposePart(int64_t rows, int64_t columns, const float* in, int64_t in_stride, float* out, int64_t out_stride) {
   int64_t done_rows = 0;
   int64_t done_columns = 0;
@@ -44,8 +46,9 @@ void TransposePart(int64_t rows, int64_t columns, const float* in, int64_t in_st
   }
 #endif
   for (int64_t r = 0; r < rows; ++r) {
-    for (int64_t c = r < done_rows ? done_columns : 0; c < columns; ++c)
-      out[c * out_stride + r] = in[r * in_stride + c];
+    for (int64_t c = r < done_rows ? done_columns : 0; c < columns; ++c) {
+      std::memcpy(out + c * out_stride + r, in + r * in_stride + c, sizeof(float));
+    }
   }
 }
 
@@ -57,24 +60,14 @@ namespace scull::core {
 
 HWY_EXPORT(TransposePart);
 
+void TransposeTile(int64_t rows, int64_t columns, const float* in, int64_t in_stride, float* out, int64_t out_stride) {
+  HWY_DYNAMIC_DISPATCH(TransposePart)(rows, columns, in, in_stride, out, out_stride);
+}
+
 void Transpose(Team& team, int64_t batch, int64_t rows, int64_t columns, const float* in, float* out) {
   if (rows <= 1 || columns <= 1) return ParallelCopy(team, out, in, batch * rows * columns * sizeof(float));
-  // Tiles of about a thousand floats, as square as the matrix allows.
-  const int64_t tile_rows = std::min(rows, RoundUp(1024 / std::min<int64_t>(columns, 32), 16));
-  const int64_t tile_columns = std::min(columns, RoundUp(1024 / std::min<int64_t>(rows, 32), 16));
-  const int64_t row_tiles = CeilDiv(rows, tile_rows);
-  const int64_t tiles = row_tiles * CeilDiv(columns, tile_columns);
-  const double tile_ns = static_cast<double>(tile_rows * tile_columns) * kStreamedElementNs;
-  team.ParallelFor(batch * tiles, tile_ns, [&](int64_t begin, int64_t end) {
-    for (int64_t tile = begin; tile < end; ++tile) {
-      const int64_t start = tile / tiles * rows * columns;
-      const int64_t r = tile % row_tiles * tile_rows;
-      const int64_t c = tile % tiles / row_tiles * tile_columns;
-      HWY_DYNAMIC_DISPATCH(TransposePart)
-      (std::min(tile_rows, rows - r), std::min(tile_columns, columns - c), in + start + r * columns + c, columns,
-       out + start + c * rows + r, rows);
-    }
-  });
+  StridedCopy(team, {batch, rows, columns}, sizeof(float), in, {rows * columns, columns, 1}, out,
+              {rows * columns, 1, rows});
 }
 
 }  // namespace scull::core

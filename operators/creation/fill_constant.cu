@@ -25,6 +25,9 @@ void FillAs(const KernelContext& ctx) {
 }
 
 void FillGpu(const KernelContext& ctx) {
+  using fill_constant::kValueTensor;
+  Require(!ctx.HasInput(kValueTensor) || ctx.InputType(kValueTensor).dtype == ctx.OutputType(0).dtype,
+          "on the GPU, ValueTensor must be {}; cast it first", NameOf(ctx.OutputType(0).dtype));
   const size_t size = SizeOf(ctx.OutputType(0).dtype);
   (size == 8 ? FillAs<uint64_t> : size == 4 ? FillAs<uint32_t> : size == 2 ? FillAs<uint16_t> : FillAs<uint8_t>)(ctx);
 }

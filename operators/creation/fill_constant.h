@@ -1,14 +1,14 @@
 #pragma once
 
-#include "operators/creation/shape_inputs.h"
+#include "operators/creation/requested_shape.h"
 
 namespace scull::core::fill_constant {
 
-enum { kValueTensor = kAfterShapeInputs };
+enum { kValueTensor };
 
 struct Params {
   DataType dtype;
-  std::vector<int64_t> shape;
+  RequestedShape shape;
   uint64_t value_bits = 0;  // One element, in its first bytes.
 };
 

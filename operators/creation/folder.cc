@@ -2,12 +2,16 @@
 
 namespace scull::core {
 
-void AddFillConstantOp(OpRegistry& registry);
+void AddDropoutOps(OpRegistry& registry);
+void AddFillOps(OpRegistry& registry);
 void AddRandomOps(OpRegistry& registry);
+void AddRangeOps(OpRegistry& registry);
 
 void AddCreationFolder(OpRegistry& registry) {
-  AddFillConstantOp(registry);
+  AddDropoutOps(registry);
+  AddFillOps(registry);
   AddRandomOps(registry);
+  AddRangeOps(registry);
 }
 
 }  // namespace scull::core

@@ -1,115 +1,188 @@
-// Random initialisers. They draw from the engines and distributions that Paddle does, one element after another, so a
-// seeded program gets Paddle's very numbers. That is also why they use neither vectors nor threads.
-#include <cstring>
-#include <random>
+// Random initialisers.
+#include <cmath>
+#include <limits>
+#include <numbers>
 
 #include "framework/op_registry.h"
-#include "framework/scope.h"
-#include "operators/creation/shape_inputs.h"
+#include "operators/creation/random_engine.h"
+#include "operators/creation/requested_shape.h"
 
 namespace scull::core {
 namespace {
 
-enum { kEngine = kAfterShapeInputs };
+enum { kBatchInput, kEngine };
 enum { kOut, kEngineOut };
+constexpr EngineSlots kEngineSlots{kEngine, kEngineOut};
+
+struct Uniform {
+  float min;
+  float max;
+  int64_t diagonal_count;
+  int64_t diagonal_step;
+  float diagonal_value;
+};
+
+struct Normal {
+  float mean;
+  float deviation;
+};
+
+// The shares of the normal distribution that lie below the two bounds.
+struct TruncatedNormal : Normal {
+  double below_low;
+  double below_high;
+};
+
+struct Integers {
+  int64_t low;
+  int64_t high;
+};
 
 struct Params {
   DataType dtype;
-  std::vector<int64_t> shape;
+  RequestedShape shape;
   int64_t seed;
   bool old_engine;
-  float first;  // min and max, or mean and std.
-  float second;
-  int64_t diagonal_count = 0;
-  int64_t diagonal_step = 0;
-  float diagonal_value = 0;
+  std::variant<Uniform, Normal, TruncatedNormal, Integers> law;
 };
 
 void Resolve(OpDesc& op, Release release) {
-  op.attrs.Set("scull.old_engine", int64_t{release == Release::k1_8 ? 1 : 0});
-  if (op.attrs.Int("seed", 0) != 0) return;
-  op.inputs["Engine"] = op.outputs["EngineOut"] = {kRandomEngineName};
+  ResolveEngineKind(op, release);
+  if (op.attrs.Int("seed", 0) == 0) AttachGlobalEngine(op);
 }
 
-Params ParseCommon(const Attributes& attrs, float first, float second) {
-  return {attrs.Dtype("dtype"),
-          attrs.Ints("shape"),
-          attrs.Int("seed", 0),
-          attrs.Bool("scull.old_engine", false),
-          first,
-          second};
+// Before Paddle 3 the bounds are two deviations from the mean, and from then on they are -2 and 2 unless given.
+void ResolveTruncated(OpDesc& op, Release release) {
+  Resolve(op, release);
+  if (release == Release::k3_3 && !op.attrs.Has("a")) op.attrs.Set("a", -2.0);
+}
+
+std::any ParseWith(const Attributes& attrs, DataType dtype, const decltype(Params::law)& law) {
+  const bool fits = std::holds_alternative<Integers>(law) ? dtype == DataType::kInt32 || dtype == DataType::kInt64
+                                                          : dtype == DataType::kFloat32 || dtype == DataType::kFloat64;
+  Require(fits, "this op does not make {}; cast its output instead", NameOf(dtype));
+  return Params{dtype, RequestedShape(attrs), attrs.Int("seed", 0), attrs.Bool("scull.old_engine", false), law};
 }
 
 std::any ParseUniform(const Attributes& attrs) {
-  Params params = ParseCommon(attrs, attrs.Float("min", -1), attrs.Float("max", 1));
-  Require(params.first <= params.second, "min is {} and max is {}; min must not be the larger", params.first,
-          params.second);
-  params.diagonal_count = attrs.Int("diag_num", 0);
-  params.diagonal_step = attrs.Int("diag_step", 0);
-  params.diagonal_value = attrs.Float("diag_val", 1);
-  return params;
+  const Uniform law{attrs.Float("min", -1), attrs.Float("max", 1), attrs.Int("diag_num", 0), attrs.Int("diag_step", 0),
+                    attrs.Float("diag_val", 1)};
+  Require(law.min <= law.max, "min is {} and max is {}; min must not be the larger", law.min, law.max);
+  return ParseWith(attrs, attrs.Dtype("dtype"), law);
 }
 
-std::any ParseGaussian(const Attributes& attrs) {
-  return ParseCommon(attrs, attrs.Float("mean", 0), attrs.Float("std", 1));
+Normal NormalOf(const Attributes& attrs) { return {attrs.Float("mean", 0), attrs.Float("std", 1)}; }
+
+std::any ParseGaussian(const Attributes& attrs) { return ParseWith(attrs, attrs.Dtype("dtype"), NormalOf(attrs)); }
+
+double NormalCdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
+
+// Newton's method on the logarithm of the lower tail, which is concave, so it cannot diverge.
+double NormalQuantile(double share) {
+  const double tail = std::max(std::min(share, 1 - share), 1e-300);
+  double x = -std::sqrt(-2 * std::log(2 * tail));
+  for (int i = 0; i < 5; ++i) {
+    const double below = NormalCdf(x);
+    const double density = std::exp(-x * x / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+    x -= std::log(below / tail) * below / density;
+  }
+  return share < 0.5 ? x : -x;
+}
+
+std::any ParseTruncated(const Attributes& attrs) {
+  const Normal normal = NormalOf(attrs);
+  const auto share_below = [&](const char* bound, double fallback) {
+    if (!attrs.Has("a") || normal.deviation == 0) return NormalCdf(fallback);
+    return NormalCdf((attrs.Double(bound, fallback) - normal.mean) / normal.deviation);
+  };
+  return ParseWith(attrs, attrs.Dtype("dtype"), TruncatedNormal{normal, share_below("a", -2), share_below("b", 2)});
+}
+
+std::any ParseIntegers(const Attributes& attrs) {
+  const Integers law{attrs.Int("low", 0), attrs.Int("high", 0)};
+  Require(law.low < law.high, "low is {} and high is {}; low must be the smaller", law.low, law.high);
+  return ParseWith(attrs, attrs.Has("dtype") ? attrs.Dtype("dtype") : DataType::kInt64, law);
 }
 
 void InferShape(ShapeContext& ctx) {
   const auto& params = ctx.params<Params>();
-  ctx.SetOutput(kOut, RequestedShape(ctx, params.shape), params.dtype);
-  ctx.RequireShape(kEngine, {sizeof(std::mt19937_64)});
-  Require(ctx.HasInput(kEngine) == ctx.HasOutput(kEngineOut), "Engine and EngineOut must go together");
-  ctx.SetOutput(kEngineOut, {sizeof(std::mt19937_64)}, DataType::kUint8);
-  if (params.diagonal_count <= 0) return;
-  const double last = static_cast<double>(params.diagonal_count - 1) * (static_cast<double>(params.diagonal_step) + 1);
-  Require(params.diagonal_step >= 0 && last < static_cast<double>(ctx.OutputShape(kOut).numel()),
+  const Shape shape = ctx.HasInput(kBatchInput)
+                          ? params.shape.WithBatchOf(ctx.InputType(kBatchInput), /*counts_sequences=*/false)
+                          : params.shape.fixed();
+  ctx.SetOutputType(kOut, {params.dtype, shape});
+  kEngineSlots.Infer(ctx);
+  const auto* uniform = std::get_if<Uniform>(&params.law);
+  if (uniform == nullptr || uniform->diagonal_count <= 0) return;
+  const double last =
+      static_cast<double>(uniform->diagonal_count - 1) * (static_cast<double>(uniform->diagonal_step) + 1);
+  Require(uniform->diagonal_step >= 0 && last < static_cast<double>(shape.numel()),
           "diag_num and diag_step reach outside the output; make them smaller");
 }
 
-template <typename Distribution>
-void DrawCpu(const KernelContext& ctx) {
-  using T = typename Distribution::result_type;
+template <typename T, typename Distribution>
+std::span<T> Draw(const KernelContext& ctx, Distribution distribution) {
   const auto& params = ctx.params<Params>();
-  T* out = ctx.Output<T>(kOut);
-  const int64_t count = ctx.OutputShape(kOut).numel();
-  const auto draw = [&](auto engine) {
-    Distribution distribution(params.first, params.second);
-    for (int64_t i = 0; i < count; ++i) out[i] = distribution(engine);
-    return engine;
-  };
-  if (ctx.HasInput(kEngine)) {
-    *ctx.Output<std::mt19937_64>(kEngineOut) = draw(*ctx.Input<std::mt19937_64>(kEngine));
-  } else if (params.old_engine) {
-    draw(std::minstd_rand(static_cast<uint32_t>(params.seed)));
-  } else {
-    draw(std::mt19937_64(params.seed));
-  }
-  for (int64_t i = 0; i < params.diagonal_count; ++i) out[i * params.diagonal_step + i] = params.diagonal_value;
+  const std::span<T> out(ctx.Output<T>(kOut), ctx.OutputShape(kOut).numel());
+  kEngineSlots.WithEngine(ctx, params.seed, params.old_engine, [&](auto& engine) {
+    for (T& element : out) element = static_cast<T>(distribution(engine));
+  });
+  return out;
 }
 
-template <template <typename> class Distribution>
+template <typename T>
+void DrawReals(const KernelContext& ctx) {
+  const auto& law = ctx.params<Params>().law;
+  if (const auto* normal = std::get_if<Normal>(&law)) {
+    Draw<T>(ctx, std::normal_distribution<T>(normal->mean, normal->deviation));
+  } else if (const auto* uniform = std::get_if<Uniform>(&law)) {
+    const std::span<T> out = Draw<T>(ctx, std::uniform_real_distribution<T>(uniform->min, uniform->max));
+    for (int64_t i = 0; i < uniform->diagonal_count; ++i) out[i * uniform->diagonal_step + i] = uniform->diagonal_value;
+  } else {
+    const auto& cut = std::get<TruncatedNormal>(law);
+    for (T& element : Draw<T>(ctx, std::uniform_real_distribution<T>(std::numeric_limits<float>::min(), 1))) {
+      const double share = cut.below_low + (cut.below_high - cut.below_low) * element;
+      element = static_cast<T>(cut.mean + cut.deviation * NormalQuantile(share));
+    }
+  }
+}
+
+void DrawCpu(const KernelContext& ctx) {
+  const auto& params = ctx.params<Params>();
+  if (params.dtype == DataType::kFloat32) return DrawReals<float>(ctx);
+  if (params.dtype == DataType::kFloat64) return DrawReals<double>(ctx);
+  const auto& law = std::get<Integers>(params.law);
+  const std::uniform_int_distribution<int64_t> distribution(law.low, law.high - 1);
+  if (params.dtype == DataType::kInt32) {
+    Draw<int32_t>(ctx, distribution);
+  } else {
+    Draw<int64_t>(ctx, distribution);
+  }
+}
+
 OpDef RandomOp(const char* type, const char* doc, std::any (*parse)(const Attributes&)) {
-  std::vector<SlotDef> inputs = ShapeInputs();
-  inputs.emplace_back("Engine", kOptional);
   return {.type = type,
           .doc = doc,
-          .inputs = inputs,
+          .inputs = {{"Input", kOptional | kShapeOnly | kAnyType}, {"Engine", kOptional}},
           .outputs = {"Out", {"EngineOut", kOptional}},
+          .attribute_inputs = ShapeInputs(),
           .resolve = Resolve,
           .parse = parse,
           .infer_shape = InferShape,
           .in_place = {{kEngine, kEngineOut}},
-          .kernels = {{.run = DrawCpu<Distribution<float>>},
-                      {.dtype = DataType::kFloat64, .run = DrawCpu<Distribution<double>>}}};
+          .kernels = {{.dtype = std::nullopt, .run = DrawCpu}}};
 }
 
 }  // namespace
 
 void AddRandomOps(OpRegistry& registry) {
+  registry.Add(RandomOp("uniform_random", "Uniform values in [min, max).", ParseUniform));
   registry.Add(
-      RandomOp<std::uniform_real_distribution>("uniform_random", "Uniform values in [min, max).", ParseUniform));
-  registry.Add(
-      RandomOp<std::normal_distribution>("gaussian_random", "Normal values of a mean and std.", ParseGaussian));
+      RandomOp("uniform_random_batch_size_like", "uniform_random, with one size taken from the input.", ParseUniform));
+  registry.Add(RandomOp("gaussian_random", "Normal values of a mean and std.", ParseGaussian));
+  OpDef truncated = RandomOp("truncated_gaussian_random", "Normal values between two bounds.", ParseTruncated);
+  truncated.resolve = ResolveTruncated;
+  registry.Add(std::move(truncated));
+  registry.Add(RandomOp("randint", "Uniform integers in [low, high).", ParseIntegers));
 }
 
 }  // namespace scull::core

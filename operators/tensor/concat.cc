@@ -1,34 +1,91 @@
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+// Ops that join tensors along an axis, and ops that part one.
 #include "operators/cpu/parallel.h"
+#include "operators/tensor/moves.h"
 
 namespace scull::core {
 namespace {
 
-enum { kX, kAxisTensor };
+enum { kX };
 
 // In memory the output is rows, each made of one run from each input in turn.
 struct Rows {
   int64_t count;
 };
 
-void InferShape(ShapeContext& ctx) {
-  ctx.RequireElements(kAxisTensor, 1);
-  Shape out = ctx.InputShape(kX);
-  const int axis = out.ResolveAxis(ctx.HasInput(kAxisTensor) ? ctx.Ints(kAxisTensor)[0] : ctx.params<int64_t>());
-  for (int i = 1; i < ctx.InputCount(kX); ++i) {
-    Shape other = ctx.InputShape(kX, i);
-    const int64_t added = other.rank() == out.rank() ? std::exchange(other[axis], out[axis]) : 0;
-    Require(other == out, "input {} is {} but input 0 is {}; they may differ only on axis {}", i, ctx.InputShape(kX, i),
-            ctx.InputShape(kX), axis);
-    out[axis] += added;
-  }
-  ctx.SetOutput(0, out);
-  const int64_t row_elements = ctx.OutputType(0).Strides()[axis] * out[axis];
-  ctx.SetPlan(Rows{row_elements == 0 ? 0 : out.numel() / row_elements});
+struct SplitParams {
+  int64_t axis;
+  int64_t equal_parts;  // If positive, it beats the sections.
+  std::vector<int64_t> sections;
+};
+
+// Programs from before Paddle had 0-d tensors join single numbers as lists of one.
+Shape AtLeastVector(const Shape& shape) { return shape.rank() == 0 ? Shape{1} : shape; }
+
+// What a part adds to `whole` along the axis. An empty part need not fit.
+std::optional<int64_t> LengthIn(const Shape& whole, int axis, const Shape& given) {
+  Shape part = AtLeastVector(given);
+  const int64_t length = part.rank() == whole.rank() ? std::exchange(part[axis], whole[axis]) : 0;
+  if (part == whole) return length;
+  return given.numel() == 0 ? std::optional<int64_t>(0) : std::nullopt;
 }
 
-void ConcatCpu(const KernelContext& ctx) {
+// The sequences of all inputs in turn, if each has as many levels of them.
+Lod JoinedLod(const ShapeContext& ctx) {
+  std::vector<Lod::Level> joined(ctx.InputType(kX).lod.levels().size(), {0});
+  for (int i = 0; i < ctx.InputCount(kX); ++i) {
+    const std::vector<Lod::Level>& levels = ctx.InputType(kX, i).lod.levels();
+    if (levels.size() != joined.size()) return {};
+    for (size_t level = 0; level < levels.size(); ++level) {
+      const int64_t base = joined[level].back();
+      for (const int64_t offset : std::span(levels[level]).subspan(1)) joined[level].push_back(base + offset);
+    }
+  }
+  return joined.empty() ? Lod() : Lod(std::move(joined));
+}
+
+void PlanRows(ShapeContext& ctx, int axis) {
+  const TensorType& out = ctx.OutputType(0);
+  const int64_t row_elements = out.Strides()[axis] * out.shape[axis];
+  ctx.SetPlan(Rows{row_elements == 0 ? 0 : out.shape.numel() / row_elements});
+}
+
+void InferConcat(ShapeContext& ctx) {
+  int model = 0;
+  while (model < ctx.InputCount(kX) && ctx.InputShape(kX, model).numel() == 0) ++model;
+  model %= ctx.InputCount(kX);
+  Shape out = AtLeastVector(ctx.InputShape(kX, model));
+  const int axis = out.ResolveAxis(ctx.params<int64_t>());
+  out[axis] = 0;
+  for (int i = 0; i < ctx.InputCount(kX); ++i) {
+    const std::optional<int64_t> length = LengthIn(out, axis, ctx.InputShape(kX, i));
+    if (!length) {
+      Fail("input {} is {} but input {} is {}; they may differ only on axis {}", i, ctx.InputShape(kX, i), model,
+           ctx.InputShape(kX, model), axis);
+    }
+    out[axis] = SizeSum(out[axis], *length);
+  }
+  if (axis == 0) {
+    ctx.SetOutputType(0, {.dtype = ctx.InputType(kX).dtype, .shape = out, .lod = JoinedLod(ctx)});
+  } else {
+    ctx.SetOutput(0, out);
+  }
+  PlanRows(ctx, axis);
+}
+
+void InferStack(ShapeContext& ctx) {
+  Shape out = ctx.InputShape(kX);
+  for (int i = 1; i < ctx.InputCount(kX); ++i) {
+    const Shape& part = ctx.InputShape(kX, i);
+    Require(AtLeastVector(part) == AtLeastVector(out), "input {} is {} but input 0 is {}; they must be alike", i, part,
+            ctx.InputShape(kX));
+    if (part.rank() > 0) out = part;
+  }
+  const int axis = InsertAxis(out, ctx.params<int64_t>(), ctx.InputCount(kX));
+  ctx.SetOutputType(0, {ctx.InputType(kX).dtype, out});
+  PlanRows(ctx, axis);
+}
+
+void JoinCpu(const KernelContext& ctx) {
   const int64_t rows = ctx.plan<Rows>().count;
   if (rows == 0) return;
   const size_t row_bytes = ctx.OutputType(0).bytes() / rows;
@@ -56,17 +113,135 @@ void ConcatCpu(const KernelContext& ctx) {
   });
 }
 
+void RequireParts(const ShapeContext& ctx, int64_t count) {
+  Require(ctx.OutputCount(0) == count, "there are {} parts but {} outputs; they must be as many", count,
+          ctx.OutputCount(0));
+}
+
+// Plans the copy of one stretch of the first input to each output, whose shapes have been set.
+void PlanParts(ShapeContext& ctx, const Box& whole, int axis, const std::vector<int64_t>& lengths) {
+  Moves moves;
+  moves.list.reserve(lengths.size());
+  int64_t start = 0;
+  for (int i = 0; i < std::ssize(lengths); start += lengths[i++]) {
+    const Box part = Box(whole).Cut(axis, start, lengths[i]);
+    const TensorType& out = ctx.OutputType(0, i);
+    const Box target = out.layout == Layout::kPlain ? Box(part.sizes()) : Box(out);
+    moves.list.push_back({.copy = part.CopyTo(target, out.dtype), .output = i});
+  }
+  ctx.SetPlan(std::move(moves));
+}
+
+std::vector<int64_t> SectionLengths(const ShapeContext& ctx, int64_t size) {
+  const auto& params = ctx.params<SplitParams>();
+  RequireParts(ctx, params.equal_parts > 0 ? params.equal_parts : std::ssize(params.sections));
+  if (params.equal_parts > 0) {
+    Require(size % params.equal_parts == 0, "the axis has {} elements; they must divide into {} equal parts", size,
+            params.equal_parts);
+    std::vector<int64_t> equal(params.equal_parts, size / params.equal_parts);
+    return equal;
+  }
+  std::vector<int64_t> lengths = params.sections;
+  const auto open = std::ranges::find(lengths, -1);
+  if (open != lengths.end()) *open = 0;
+  int64_t total = 0;
+  for (const int64_t length : lengths) {
+    Require(length >= 0, "a section is {}; one may be -1, and the others must not be negative", length);
+    total = SizeSum(total, length);
+  }
+  Require(open != lengths.end() ? total <= size : total == size,
+          "the sections add up to {} but the axis has {} elements; they must be equal", total, size);
+  if (open != lengths.end()) *open = size - total;
+  return lengths;
+}
+
+void InferSplit(ShapeContext& ctx) {
+  const TensorType& x = ctx.InputType(kX);
+  Shape part = AtLeastVector(x.shape);
+  const Box whole = x.shape.rank() == 0 ? Box(part) : Box(x);
+  const int axis = part.ResolveAxis(ctx.params<SplitParams>().axis);
+  const std::vector<int64_t> lengths = SectionLengths(ctx, part[axis]);
+  for (int i = 0; i < std::ssize(lengths); ++i) {
+    part[axis] = lengths[i];
+    ctx.SetOutput(0, part, x.dtype, i);
+  }
+  PlanParts(ctx, whole, axis, lengths);
+}
+
+void InferUnstack(ShapeContext& ctx) {
+  const TensorType& x = ctx.InputType(0);
+  const int axis = x.shape.ResolveAxis(ctx.params<int64_t>());
+  RequireParts(ctx, x.shape[axis]);
+  const TensorType part{x.dtype, Box(x).Drop(axis).sizes()};
+  for (int i = 0; i < x.shape[axis]; ++i) ctx.SetOutputType(0, part, i);
+  PlanParts(ctx, Box(x), axis, std::vector<int64_t>(x.shape[axis], 1));
+}
+
+void InferConcatGradient(ShapeContext& ctx) {
+  const TensorType& whole = ctx.InputType(kOutGrad);
+  const int axis = whole.shape.ResolveAxis(ctx.params<int64_t>());
+  RequireParts(ctx, ctx.InputCount(kForwardInput));
+  std::vector<int64_t> lengths;
+  int64_t total = 0;
+  for (int i = 0; i < ctx.OutputCount(0); ++i) {
+    const TensorType& part = ctx.InputType(kForwardInput, i);
+    const std::optional<int64_t> length = LengthIn(whole.shape, axis, part.shape);
+    if (!length)
+      Fail("input {} is {} but Out@GRAD is {}; they may differ only on axis {}", i, part.shape, whole.shape, axis);
+    total = SizeSum(total, lengths.emplace_back(*length));
+    ctx.SetOutputType(0, {.dtype = whole.dtype, .shape = part.shape, .lod = part.lod}, i);
+  }
+  Require(total == whole.shape[axis], "the inputs add up to {} on axis {} but Out@GRAD has {}; they must be equal",
+          total, axis, whole.shape[axis]);
+  PlanParts(ctx, Box(whole), axis, lengths);
+}
+
+std::any ParseAxis(const Attributes& attrs) { return attrs.Int("axis", 0); }
+
+std::any ParseSplit(const Attributes& attrs) {
+  return SplitParams{attrs.Int("axis", 0), attrs.Int("num", 0), attrs.Ints("sections")};
+}
+
+OpDef UnstackOp(const char* type, const char* output) {
+  return MovingOp({.type = type,
+                   .doc = "One tensor for each position along an axis, without that axis.",
+                   .inputs = {"X"},
+                   .outputs = {{output, kList}},
+                   .parse = ParseAxis,
+                   .infer_shape = InferUnstack});
+}
+
 }  // namespace
 
-void AddConcatOp(OpRegistry& registry) {
-  registry.Add({.type = "concat",
-                .doc = "Joins tensors along an axis.",
-                .inputs = {{"X", kList | kImage}, {"AxisTensor", kSizes}},
-                .outputs = {{"Out", kImage}},
-                .parse = [](const Attributes& attrs) { return std::any(attrs.Int("axis", 0)); },
-                .infer_shape = InferShape,
-                .flops = NoFlops,
-                .kernels = {{.dtype = std::nullopt, .run = ConcatCpu}}});
+void AddConcatOps(OpRegistry& registry) {
+  AddWithGradient(registry,
+                  MovingOp({.type = "concat",
+                            .doc = "Joins tensors along an axis.",
+                            .inputs = {{"X", kList | kImage}},
+                            .outputs = {{"Out", kImage}},
+                            .attribute_inputs = {{"AxisTensor", "axis"}},
+                            .parse = ParseAxis,
+                            .infer_shape = InferConcat},
+                           JoinCpu),
+                  InferConcatGradient);
+  AddWithGradient(registry,
+                  MovingOp({.type = "stack",
+                            .doc = "Joins tensors of one shape along a new axis.",
+                            .inputs = {{"X", kList}},
+                            .outputs = {"Y"},
+                            .parse = ParseAxis,
+                            .infer_shape = InferStack},
+                           JoinCpu),
+                  InferUnstack);
+  registry.Add(MovingOp({.type = "split",
+                         .doc = "Parts a tensor along an axis, equally or into sections.",
+                         .inputs = {{"X", kImage}},
+                         .outputs = {{"Out", kList | kImage}},
+                         .attribute_inputs = {{"AxisTensor", "axis"}, {"SectionsTensorList", "sections"}},
+                         .parse = ParseSplit,
+                         .infer_shape = InferSplit}));
+  registry.Add(UnstackOp("unstack", "Y"));
+  registry.Add(UnstackOp("unbind", "Out"));
 }
 
 }  // namespace scull::core

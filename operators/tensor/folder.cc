@@ -2,16 +2,34 @@
 
 namespace scull::core {
 
-void AddConcatOp(OpRegistry& registry);
-void AddReshapeOp(OpRegistry& registry);
-void AddShapeOp(OpRegistry& registry);
-void AddSliceOp(OpRegistry& registry);
+void AddConcatOps(OpRegistry& registry);
+void AddExpandOps(OpRegistry& registry);
+void AddGatherOps(OpRegistry& registry);
+void AddPadOps(OpRegistry& registry);
+void AddReshapeOps(OpRegistry& registry);
+void AddScatterOps(OpRegistry& registry);
+void AddSearchOps(OpRegistry& registry);
+void AddSetValueOp(OpRegistry& registry);
+void AddShapeOps(OpRegistry& registry);
+void AddSliceOps(OpRegistry& registry);
+void AddTransposeOps(OpRegistry& registry);
+void AddTrilTriuOp(OpRegistry& registry);
+void AddUnfoldOp(OpRegistry& registry);
 
 void AddTensorFolder(OpRegistry& registry) {
-  AddConcatOp(registry);
-  AddReshapeOp(registry);
-  AddShapeOp(registry);
-  AddSliceOp(registry);
+  AddConcatOps(registry);
+  AddExpandOps(registry);
+  AddGatherOps(registry);
+  AddPadOps(registry);
+  AddReshapeOps(registry);
+  AddScatterOps(registry);
+  AddSearchOps(registry);
+  AddSetValueOp(registry);
+  AddShapeOps(registry);
+  AddSliceOps(registry);
+  AddTransposeOps(registry);
+  AddTrilTriuOp(registry);
+  AddUnfoldOp(registry);
 }
 
 }  // namespace scull::core

@@ -1,18 +1,16 @@
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+// Views: the same elements in the same order, under another shape.
 #include "operators/cpu/parallel.h"
+#include "operators/tensor/moves.h"
 
 namespace scull::core {
 namespace {
 
-enum { kX, kShapeList, kShape };
 enum { kOut, kXShape };
 
-void InferShape(ShapeContext& ctx) {
-  const Shape& x = ctx.InputShape(kX);
-  const Shape wanted(ctx.HasInput(kShapeList) ? ctx.Ints(kShapeList)
-                     : ctx.HasInput(kShape)   ? ctx.Ints(kShape)
-                                              : ctx.params<std::vector<int64_t>>());
+using Ints = std::vector<int64_t>;
+
+Shape Reshaped(const ShapeContext& ctx, const Shape& x) {
+  const Shape wanted(ctx.params<Ints>());
   Shape out = wanted;
   int inferred = -1;
   for (int axis = 0; axis < out.rank(); ++axis) {
@@ -29,30 +27,110 @@ void InferShape(ShapeContext& ctx) {
   if (inferred >= 0 && out.numel() != 0) out[inferred] = x.numel() / out.numel();
   Require(out.numel() == x.numel(), "X has {} elements, which do not fit the shape {}; check the input's size",
           x.numel(), wanted);
-  ctx.SetOutput(kOut, out);
-
-  if (!ctx.HasOutput(kXShape)) return;
-  Shape remembered = {0};
-  for (const int64_t dim : x) remembered.push_back(dim);
-  ctx.SetOutput(kXShape, remembered);
+  return out;
 }
 
-void ReshapeCpu(const KernelContext& ctx) {
-  ParallelCopy(ctx.team(), ctx.Output<void>(kOut), ctx.Input<void>(kX), ctx.InputType(kX).bytes());
+Shape FlattenedRange(const ShapeContext& ctx, const Shape& x) {
+  if (x.rank() == 0) return {1};
+  const int first = x.ResolveAxis(ctx.params<Ints>()[0]);
+  const int last = x.ResolveAxis(ctx.params<Ints>()[1]);
+  Require(first <= last, "start_axis is {} and stop_axis is {}; the start must not be the later", first, last);
+  Shape out = x.Axes(0, first);
+  out.push_back(x.Product(first, last + 1));
+  for (int axis = last + 1; axis < x.rank(); ++axis) out.push_back(x[axis]);
+  return out;
 }
+
+Shape FlattenedToMatrix(const ShapeContext& ctx, const Shape& x) {
+  const auto wanted = ctx.params<int64_t>();
+  const int axis = wanted == x.rank() ? x.rank() : x.ResolveAxis(wanted);
+  return {x.Product(0, axis), x.Product(axis, x.rank())};
+}
+
+Shape Squeezed(const ShapeContext& ctx, const Shape& x) {
+  if (x.rank() == 0) return x;
+  const auto& axes = ctx.params<Ints>();
+  std::array<bool, kMaxRank> named{};
+  for (const int64_t axis : axes) named[x.ResolveAxis(axis)] = true;
+  Shape out;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x[axis] != 1 || !(named[axis] || axes.empty())) out.push_back(x[axis]);
+  }
+  return out;
+}
+
+Shape Unsqueezed(const ShapeContext& ctx, const Shape& x) {
+  Shape out = x;
+  for (const int64_t axis : ctx.params<Ints>()) InsertAxis(out, axis, 1);
+  return out;
+}
+
+template <Shape (*kRule)(const ShapeContext&, const Shape&)>
+void InferView(ShapeContext& ctx) {
+  ctx.SetOutput(kOut, kRule(ctx, ctx.InputShape(0)));
+  SetXShape(ctx, kXShape);
+}
+
+void InferGradient(ShapeContext& ctx) {
+  const Shape x = ForwardShape(ctx);
+  ctx.RequireElements(kOutGrad, x.numel());
+  ctx.SetOutput(0, x);
+}
+
+void ViewCpu(const KernelContext& ctx) {
+  ParallelCopy(ctx.team(), ctx.Output<void>(0), ctx.Input<void>(0), ctx.InputType(0).bytes());
+}
+
+// Adds the op under each of its names.
+void AddViews(OpRegistry& registry, std::initializer_list<const char*> types, OpDef op) {
+  op.inputs = {"X"};
+  op.outputs = {"Out", {"XShape", kOptional}};
+  op.is_view = true;
+  for (const char* type : types) {
+    op.type = type;
+    AddWithGradient(registry, MovingOp(op, ViewCpu), InferGradient, ViewCpu);
+  }
+}
+
+std::any ParseAxes(const Attributes& attrs) { return attrs.Ints("axes"); }
 
 }  // namespace
 
-void AddReshapeOp(OpRegistry& registry) {
-  registry.Add({.type = "reshape2",
-                .doc = "The same elements in another shape, where 0 keeps a size and -1 takes what is left.",
-                .inputs = {"X", {"ShapeTensor", kSizes | kList}, {"Shape", kSizes}},
-                .outputs = {"Out", {"XShape", kOptional}},
-                .parse = [](const Attributes& attrs) { return std::any(attrs.Ints("shape")); },
-                .infer_shape = InferShape,
-                .flops = NoFlops,
-                .is_view = true,
-                .kernels = {{.dtype = std::nullopt, .run = ReshapeCpu}}});
+void AddReshapeOps(OpRegistry& registry) {
+  AddViews(registry, {"reshape", "reshape2"},
+           {.doc = "The same elements in another shape, where 0 keeps a size and -1 takes what is left.",
+            .attribute_inputs = {{"ShapeTensor", "shape"}, {"Shape", "shape"}},
+            .parse = [](const Attributes& attrs) { return std::any(attrs.Ints("shape")); },
+            .infer_shape = InferView<Reshaped>});
+  AddViews(registry, {"flatten_contiguous_range"},
+           {.doc = "Merges the axes from start_axis to stop_axis.",
+            .parse =
+                [](const Attributes& attrs) {
+                  return std::any(Ints{attrs.Int("start_axis", 1), attrs.Int("stop_axis", 1)});
+                },
+            .infer_shape = InferView<FlattenedRange>});
+  AddViews(registry, {"flatten", "flatten2"},
+           {.doc = "A matrix whose rows are the axes before `axis`.",
+            .parse = [](const Attributes& attrs) { return std::any(attrs.Int("axis", 1)); },
+            .infer_shape = InferView<FlattenedToMatrix>});
+  AddViews(registry, {"squeeze", "squeeze2"},
+           {.doc = "Removes the named axes of size 1, or else all of them.",
+            .parse = ParseAxes,
+            .infer_shape = InferView<Squeezed>});
+  AddViews(registry, {"unsqueeze", "unsqueeze2"},
+           {.doc = "Adds axes of size 1, one after another.",
+            .attribute_inputs = {{"AxesTensorList", "axes"}, {"AxesTensor", "axes"}},
+            .parse = ParseAxes,
+            .infer_shape = InferView<Unsqueezed>});
+  for (const char* type : {"share_data", "memcpy", "memcpy_d2h", "memcpy_h2d"}) {
+    registry.Add(MovingOp({.type = type,
+                           .doc = "Out = X, since scull places tensors itself.",
+                           .inputs = {"X"},
+                           .outputs = {"Out"},
+                           .infer_shape = InferSameShape,
+                           .is_view = true},
+                          ViewCpu));
+  }
 }
 
 }  // namespace scull::core

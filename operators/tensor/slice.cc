@@ -1,94 +1,112 @@
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
-#include "operators/cpu/strided_copy.h"
+#include "operators/cpu/parallel.h"
 #include "operators/scalar_rank.h"
+#include "operators/tensor/moves.h"
+#include "operators/tensor/ranges.h"
 
 namespace scull::core {
 namespace {
 
-enum { kInput, kStarts, kStartsList, kEnds, kEndsList };
-
 struct Params {
-  std::vector<int64_t> axes;
-  std::vector<int64_t> starts;
-  std::vector<int64_t> ends;
-  std::vector<int64_t> dropped_axes;
+  Ranges ranges;
   Shape scalar;
 };
 
-struct Box {
-  Shape sizes;
-  int64_t offset = 0;
+// The plan for an array.
+struct Element {
+  std::shared_ptr<const Tensor> tensor;  // Null if the output is an array too.
 };
 
-std::any Parse(const Attributes& attrs) {
-  return Params{attrs.Ints("axes"), attrs.Ints("starts"), attrs.Ints("ends"), attrs.Ints("decrease_axis"),
-                ScalarShape(attrs)};
+void Resolve(OpDesc& op, Release release) {
+  ResolveScalarRank(op, release);
+  Ranges::Resolve(op, release);
 }
 
-std::vector<int64_t> Bounds(const ShapeContext& ctx, int tensor, int list, const std::vector<int64_t>& attribute) {
-  return ctx.HasInput(tensor) ? ctx.Ints(tensor) : ctx.HasInput(list) ? ctx.Ints(list) : attribute;
+std::any Parse(const Attributes& attrs) {
+  Params params{Ranges::Parse(attrs, "strides", "decrease_axis"), ScalarShape(attrs)};
+  params.ranges.AdmitLastElements();
+  return params;
+}
+
+// Without the dropped axes.
+Box Selected(const Ranges& ranges, const TensorType& type) {
+  Box box = ranges.Select(type);
+  const std::array<bool, kMaxRank> dropped = ranges.Dropped(box.sizes());
+  for (int axis = box.rank() - 1; axis >= 0; --axis) {
+    if (dropped[axis]) box.Drop(axis);
+  }
+  return box;
+}
+
+void InferOfArray(ShapeContext& ctx) {
+  const TensorType& in = ctx.InputType(0);
+  const Box box = Selected(ctx.params<Params>().ranges, {.shape = {in.array.size()}});
+  std::vector<int64_t> positions(box.sizes().numel());
+  box.ListOffsets(positions.data());
+  Element element;
+  if (box.rank() == 0) {
+    element.tensor = in.array.at(positions[0]);
+    Require(element.tensor != nullptr, "element {} of the array was never written; write it first", positions[0]);
+    ctx.SetOutputType(0, element.tensor->type());
+  } else {
+    TensorType out = in;
+    out.array = {};
+    for (const int64_t position : positions) out.array = out.array.With(out.array.size(), in.array.at(position));
+    ctx.SetOutputType(0, out);
+  }
+  ctx.SetPlan(std::move(element));
 }
 
 void InferShape(ShapeContext& ctx) {
+  const TensorType& in = ctx.InputType(0);
+  if (in.form == Form::kArray) return InferOfArray(ctx);
+  if (in.form != Form::kDense) Fail("Input is {}; it must be a dense tensor or an array", in.ToString());
   const auto& params = ctx.params<Params>();
-  const Shape& in = ctx.InputShape(kInput);
-  const std::vector<int64_t> starts = Bounds(ctx, kStarts, kStartsList, params.starts);
-  const std::vector<int64_t> ends = Bounds(ctx, kEnds, kEndsList, params.ends);
-  Require(starts.size() == params.axes.size() && ends.size() == params.axes.size(),
-          "there are {} axes, {} starts and {} ends; they must be as many", params.axes.size(), starts.size(),
-          ends.size());
-  std::array<bool, kMaxRank> dropped{};
-  for (const int64_t axis : params.dropped_axes) dropped[in.ResolveAxis(axis)] = true;
-
-  Box box{in};
-  std::array<bool, kMaxRank> sliced{};
-  const Shape strides = TensorType{.shape = in}.Strides();
-  for (size_t i = 0; i < params.axes.size(); ++i) {
-    const int axis = in.ResolveAxis(params.axes[i]);
-    Require(!std::exchange(sliced[axis], true), "axis {} is sliced twice; name it once", axis);
-    const auto wrap = [&](int64_t bound) {
-      return std::clamp<int64_t>(bound < 0 ? bound + in[axis] : bound, 0, in[axis]);
-    };
-    const bool last_element = starts[i] == -1 && ends[i] == 0 && dropped[axis];
-    const int64_t start = wrap(starts[i]);
-    box.sizes[axis] = std::max<int64_t>((last_element ? in[axis] : wrap(ends[i])) - start, 0);
-    box.offset += start * strides[axis];
-  }
-  Shape out;
-  for (int axis = 0; axis < in.rank(); ++axis) {
-    Require(!dropped[axis] || box.sizes[axis] == 1, "axis {} is to be dropped but has {} elements; it must have 1",
-            axis, box.sizes[axis]);
-    if (!dropped[axis]) out.push_back(box.sizes[axis]);
-  }
-  ctx.SetOutput(0, out.rank() == 0 ? params.scalar : out);
-  ctx.SetPlan(box);
+  const Box from = Selected(params.ranges, in);
+  ctx.SetOutput(0, from.rank() == 0 ? params.scalar : from.sizes());
+  SetMove(ctx, from, from.rank() == 0 ? Box(Shape{}) : Box(ctx.OutputType(0)));
 }
 
 void SliceCpu(const KernelContext& ctx) {
-  const auto& box = ctx.plan<Box>();
-  if (box.sizes.numel() == 0) return;
-  const size_t size = SizeOf(ctx.InputType(kInput).dtype);
-  StridedCopy(ctx.team(), box.sizes, size, ctx.Input<char>(kInput) + box.offset * size, ctx.InputType(kInput).Strides(),
-              ctx.Output<void>(0), TensorType{.shape = box.sizes}.Strides());
+  if (ctx.InputType(0).form != Form::kArray) return MovesCpu(ctx);
+  if (const Tensor* element = ctx.plan<Element>().tensor.get()) {
+    ParallelCopy(ctx.team(), ctx.Output<void>(0), element->data(), element->type().bytes());
+  }
+}
+
+void InferGradient(ShapeContext& ctx) {
+  ctx.SetOutput(0, ForwardShape(ctx));
+  const Box to = ctx.params<Params>().ranges.Select(ctx.OutputType(0));
+  ctx.RequireElements(kOutGrad, to.sizes().numel());
+  SetMove(ctx, Box(to.sizes()), to, /*background=*/0);
+}
+
+LayoutRule LayoutOf(const Attributes& attrs) {
+  return attrs.Ints("decrease_axis").empty() ? LayoutRule::kFollowInputs : LayoutRule::kAnyToPlain;
 }
 
 }  // namespace
 
-void AddSliceOp(OpRegistry& registry) {
-  registry.Add({.type = "slice",
-                .doc = "A range along some axes, which may then be dropped.",
-                .inputs = {"Input",
-                           {"StartsTensor", kSizes},
-                           {"StartsTensorList", kSizes | kList},
-                           {"EndsTensor", kSizes},
-                           {"EndsTensorList", kSizes | kList}},
-                .outputs = {"Out"},
-                .resolve = ResolveScalarRank,
-                .parse = Parse,
-                .infer_shape = InferShape,
-                .flops = NoFlops,
-                .kernels = {{.dtype = std::nullopt, .run = SliceCpu}}});
+void AddSliceOps(OpRegistry& registry) {
+  OpDef op = MovingOp({.type = "slice",
+                       .doc = "A range along some axes, which may then be dropped. It takes arrays too.",
+                       .inputs = {{"Input", kImage | kAnyForm}},
+                       .outputs = {{"Out", kImage}},
+                       .attribute_inputs = {{"StartsTensor", "starts"},
+                                            {"StartsTensorList", "starts"},
+                                            {"EndsTensor", "ends"},
+                                            {"EndsTensorList", "ends"}},
+                       .resolve = Resolve,
+                       .parse = Parse,
+                       .infer_shape = InferShape,
+                       .layout = LayoutOf},
+                      SliceCpu);
+  AddWithGradient(registry, op, InferGradient);
+
+  op.type = "strided_slice";
+  op.doc = "slice with steps, which may be negative.";
+  op.attribute_inputs.push_back({"StridesTensor", "strides"});
+  op.attribute_inputs.push_back({"StridesTensorList", "strides"});
+  AddWithGradient(registry, std::move(op), InferGradient);
 }
 
 }  // namespace scull::core

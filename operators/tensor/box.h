@@ -1,0 +1,60 @@
+#pragma once
+
+#include <vector>
+
+#include "framework/tensor.h"
+#include "operators/cpu/strided_copy.h"
+
+namespace scull::core {
+
+// Where some of a tensor's elements lie in its memory, as a box that can be cut, mirrored, repeated and turned.
+class Box {
+ public:
+  explicit Box(const TensorType& type);
+  // A tensor in the plain layout.
+  explicit Box(const Shape& shape) : Box(TensorType{.shape = shape}) {}
+
+  int rank() const { return static_cast<int>(axes_.size()); }
+  int64_t size(int axis) const { return axes_[axis].size; }
+  Shape sizes() const;
+
+  // Keeps the elements start, start + step and so on.
+  Box& Cut(int axis, int64_t start, int64_t count, int64_t step = 1);
+  // Keeps the first element along the axis, and removes the axis.
+  Box& Drop(int axis);
+  // Adds an axis along which the elements repeat.
+  Box& Insert(int axis, int64_t size = 1);
+  // Makes two axes of one.
+  Box& Split(int axis, int64_t outer, int64_t inner);
+  // Axis i becomes what axis order[i] was.
+  Box& Permute(const Shape& order);
+  // Repeats the elements as numpy does, and ignores surplus leading 1s. Throws, naming `what`, if they do not fit.
+  Box& Broadcast(const Shape& sizes, const char* what);
+
+  // The target must have the same sizes.
+  CopyPlan CopyTo(const Box& target, DataType dtype) const;
+  // Writes the position of each element, in row-major order.
+  void ListOffsets(int64_t* offsets) const;
+
+ private:
+  struct Axis {
+    int64_t size;
+    int64_t stride;
+  };
+
+  std::vector<Axis> axes_;
+  int64_t offset_ = 0;
+};
+
+// For sizes that come from attributes. They throw where int64 would overflow.
+int64_t SizeSum(int64_t a, int64_t b);
+int64_t SizeProduct(int64_t a, int64_t b);
+
+// Adds an axis, which is counted from the end of the result if it is negative, and returns its position.
+int InsertAxis(Shape& shape, int64_t axis, int64_t size);
+// With leading 1s, if it has fewer axes.
+Shape WithRank(Shape shape, int rank);
+// What numpy broadcasts the two to. Throws if there is no such shape.
+Shape CommonShape(const Shape& a, const Shape& b);
+
+}  // namespace scull::core

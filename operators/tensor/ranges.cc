@@ -1,0 +1,65 @@
+#include "operators/tensor/ranges.h"
+
+#include <utility>
+
+#include "platform/error.h"
+
+namespace scull::core {
+
+void Ranges::Resolve(OpDesc& op, Release release) {
+  op.attrs.Set("scull.open_end", int64_t{release != Release::k3_3 ? 1 : 0});
+}
+
+Ranges Ranges::Parse(const Attributes& attrs, const char* steps_name, const char* dropped_name) {
+  Ranges ranges{attrs.Ints("axes"),     attrs.Ints("starts"),     attrs.Ints("ends"),
+                attrs.Ints(steps_name), attrs.Ints(dropped_name), attrs.Bool("scull.open_end", false)};
+  const size_t count = ranges.axes.size();
+  if (ranges.steps.empty()) ranges.steps.assign(count, 1);
+  Require(ranges.starts.size() == count && ranges.ends.size() == count && ranges.steps.size() == count,
+          "there are {} axes, {} starts, {} ends and {} steps; they must be as many", count, ranges.starts.size(),
+          ranges.ends.size(), ranges.steps.size());
+  Require(std::ranges::count(ranges.steps, 0) == 0, "a step is 0; it must be positive or negative");
+  return ranges;
+}
+
+void Ranges::AdmitLastElements() {
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (starts[i] != -1 || ends[i] != 0 || std::ranges::count(dropped_axes, axes[i]) == 0) continue;
+    ends[i] = INT64_MAX;
+    steps[i] = 1;
+  }
+}
+
+Box Ranges::Select(const TensorType& type) const {
+  // Programs from before Paddle had 0-d tensors take a single number for a list of one.
+  Box box = type.shape.rank() == 0 && !axes.empty() ? Box(Shape{1}) : Box(type);
+  const Shape shape = box.sizes();
+  std::array<bool, kMaxRank> sliced{};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int axis = shape.ResolveAxis(axes[i]);
+    Require(!std::exchange(sliced[axis], true), "axis {} is sliced twice; name it once", axis);
+    const int64_t size = shape[axis];
+    const int64_t step = std::clamp(steps[i], -size - 1, size + 1);
+    const int64_t lowest = step > 0 ? 0 : -1;
+    const auto place = [&](int64_t bound) {
+      return std::clamp(bound < 0 ? bound + size : bound, lowest, lowest + size);
+    };
+    const int64_t start = place(starts[i]);
+    const int64_t end = open_end && step < 0 && ends[i] == -1 ? -1 : place(ends[i]);
+    const int64_t distance = step > 0 ? end - start : start - end;
+    box.Cut(axis, start, distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0, step);
+  }
+  return box;
+}
+
+std::array<bool, kMaxRank> Ranges::Dropped(const Shape& selected) const {
+  std::array<bool, kMaxRank> dropped{};
+  for (const int64_t given : dropped_axes) {
+    const int axis = selected.ResolveAxis(given);
+    Require(selected[axis] == 1, "axis {} is to be dropped but has {} elements; it must have 1", axis, selected[axis]);
+    dropped[axis] = true;
+  }
+  return dropped;
+}
+
+}  // namespace scull::core

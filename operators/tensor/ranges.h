@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "framework/program.h"
+#include "operators/tensor/box.h"
+
+namespace scull::core {
+
+// The ranges along some axes that slice, strided_slice and set_value select.
+struct Ranges {
+  std::vector<int64_t> axes;
+  std::vector<int64_t> starts;
+  std::vector<int64_t> ends;
+  std::vector<int64_t> steps;
+  std::vector<int64_t> dropped_axes;
+  bool open_end;  // Whether an end of -1 with a negative step lies before the first element, not on the last.
+
+  static void Resolve(OpDesc& op, Release release);
+  // The steps are 1 if their attribute is absent or empty.
+  static Ranges Parse(const Attributes& attrs, const char* steps_name, const char* dropped_name);
+
+  // Python's x[-1] arrives as the range from -1 to 0 on a dropped axis, which this makes the last element.
+  void AdmitLastElements();
+
+  // With the dropped axes still in it.
+  Box Select(const TensorType& type) const;
+  std::array<bool, kMaxRank> Dropped(const Shape& selected) const;
+};
+
+}  // namespace scull::core
