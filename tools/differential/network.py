@@ -15,6 +15,7 @@ class Network(Draw):
         super().__init__(name, release, seed)
         self.tolerance = 1e-4
         self.runs_startup = False  # Whether scull runs the startup program, rather than being given its results.
+        self.shakes_vectors = False  # Whether biases and norms' statistics are moved off their initial 0s and 1s.
         self.paddle: Any = None
         self.static: Any = None  # paddle.static, or paddle.fluid in 1.8.
         self.feeds: dict[str, Array] = {}

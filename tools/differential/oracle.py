@@ -1,4 +1,4 @@
-"""Asks real Paddle. Importing this starts Paddle, which is slow, so it is imported only when the cache has no answer."""
+"""Asks real Paddle. Importing this starts Paddle, so it waits until the cache lacks an answer."""
 
 from __future__ import annotations
 
@@ -180,6 +180,12 @@ def answer_network(generator: Generator, network: Network) -> list[Entry]:
     results = list(results) if isinstance(results, (list, tuple)) else [results]
     executor, scope = static.Executor(PLACE), static.global_scope()
     executor.run(startup)
+    if network.shakes_vectors:
+        vectors = sorted(var.name for var in main.global_block().all_parameters() if len(var.shape) == 1)
+        write(
+            network,
+            {name: read(name)[0] + network.tensor(read(name)[0].shape, high=0.5, low=-0.25) for name in vectors},
+        )
     names = sorted({var.name for var in main.list_vars() if var.persistable and getattr(var, "has_name", True)})
     state = {name: read(name) for name in names if scope.find_var(name) is not None}
 

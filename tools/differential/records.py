@@ -1,4 +1,4 @@
-"""The files that cases travel in, which tests/differential/replay.cc reads: entries of "KIND SIZE NAME\\n" and bytes."""
+"""The files of cases, which tests/differential/replay.cc reads: entries of "KIND SIZE NAME\\n" and bytes."""
 
 from __future__ import annotations
 

@@ -1,0 +1,1 @@
+"""Runs whole models, as Paddle exports them, in Paddle and in scull. See docs/compatibility.md."""

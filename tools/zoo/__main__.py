@@ -1,0 +1,26 @@
+"""Exports whole models with Paddle 2.6 and 3.3, runs them in scull, and prints a Markdown table of the errors."""
+
+import argparse
+import subprocess
+import sys
+
+from ..differential.peers import python_of, run_in_peer
+from ..differential.records import ROOT
+from .folders import RELEASES, SCRIPTS, SHARED, folder_for
+
+parser = argparse.ArgumentParser(prog="tools/dev zoo", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="MODEL", help="rows of the table (default: all)")
+names = parser.parse_args().names
+
+for script in SCRIPTS:
+    if script == "published" and not SHARED.exists():
+        print(f"{SHARED} is absent, so its models are left out", file=sys.stderr)
+        continue
+    for release in RELEASES:
+        folder = folder_for(script) / release
+        if not (folder / "complete").exists():
+            run_in_peer(release, "-m", f"{__package__}.{script}", str(folder))
+            (folder / "complete").touch()
+
+# Any of the peers has numpy.
+sys.exit(subprocess.run([python_of(RELEASES[0]), "-m", f"{__package__}.table", *names], cwd=ROOT).returncode)
