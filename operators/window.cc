@@ -19,6 +19,12 @@ void RequireInRange(const std::vector<int64_t>& values, std::string_view name, i
 
 }  // namespace
 
+std::pair<int64_t, int64_t> WindowAxis::WindowsWithTap(int64_t k, int64_t windows, int64_t pixels) const {
+  const int64_t shift = Tap(0, k);
+  return {CeilDiv(std::max<int64_t>(-shift, 0), stride),
+          std::min(windows, CeilDiv(std::max<int64_t>(pixels - shift, 0), stride))};
+}
+
 ImageFormat::ImageFormat(const Attributes& attrs, std::string_view name)
     : is_nhwc_(attrs.Choice(name, {"NCHW", "NHWC", "AnyLayout", "ANYLAYOUT"}) == 1) {}
 
@@ -31,6 +37,9 @@ Shape ImageFormat::ShapeOf(const ImageSize& size) const {
   return is_nhwc_ ? Shape{size.batch, size.height, size.width, size.channels}
                   : Shape{size.batch, size.channels, size.height, size.width};
 }
+
+LayoutRule ChannelsLastByDataFormat(const Attributes& attrs) { return ImageFormat(attrs, "data_format").layout(); }
+LayoutRule ChannelsLastByDataLayout(const Attributes& attrs) { return ImageFormat(attrs, "data_layout").layout(); }
 
 std::vector<int64_t> ParsePair(const Attributes& attrs, std::string_view name, int64_t fallback, int64_t least) {
   std::vector<int64_t> values = attrs.Ints(name);

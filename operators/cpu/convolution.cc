@@ -1,5 +1,9 @@
 #include "operators/cpu/convolution.h"
 
+#include <algorithm>
+
+#include "platform/scratch.h"
+
 namespace scull::core {
 namespace {
 
@@ -13,14 +17,74 @@ bool SuitsWinograd(const ConvGeometry& conv) {
          conv.out_channels >= 16 && conv.in_channels * conv.out_channels <= 128 * 128;
 }
 
+// At a stride of 1, a transposed convolution is an ordinary one by the mirrored filter, which has the faster kernels.
+bool CanMirror(const ConvGeometry& conv) {
+  const auto can = [](const WindowAxis& axis) { return axis.stride == 1 && axis.pad_before < axis.extent(); };
+  return can(conv.y) && can(conv.x);
+}
+
+ConvGeometry Mirrored(ConvGeometry conv) {
+  conv.transposed = false;
+  for (WindowAxis* axis : {&conv.y, &conv.x}) {
+    axis->pad_before = axis->extent() - 1 - axis->pad_before;
+    axis->pad_after = axis->out - 1 + axis->extent() - axis->in - axis->pad_before;
+  }
+  return conv;
+}
+
+void PackMirroredConv(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
+  const ConvGeometry mirrored = Mirrored(conv);
+  const Scratch<float> filter(conv.in_channels * conv.group_outputs() * conv.window());
+  for (int64_t group = 0; group < conv.groups; ++group) {
+    for (int64_t output = 0; output < conv.group_outputs(); ++output) {
+      for (int64_t input = 0; input < conv.group_inputs(); ++input) {
+        const float* window = weights.filter + conv.WindowOffset(group, input, output);
+        std::reverse_copy(window, window + conv.window(), filter.data() + mirrored.WindowOffset(group, input, output));
+      }
+    }
+  }
+  ChooseConvKernel(mirrored).pack(mirrored, {filter.data(), weights.scale, weights.bias}, packed);
+}
+
+void MirroredConv(Team& team, const ConvGeometry& conv, const ConvOperands& operands) {
+  const ConvGeometry mirrored = Mirrored(conv);
+  ChooseConvKernel(mirrored).run(team, mirrored, operands);
+}
+
 }  // namespace
 
-ConvKernel ChooseConvKernel(const ConvGeometry& conv) {
+ConvGeometry ConvGeometry::Adjoint() const {
+  ConvGeometry adjoint = *this;
+  adjoint.transposed = !transposed;
+  std::swap(adjoint.in_channels, adjoint.out_channels);
+  std::swap(adjoint.y.in, adjoint.y.out);
+  std::swap(adjoint.x.in, adjoint.x.out);
+  return adjoint;
+}
+
+template <>
+ConvKernel ChooseConvKernel<float>(const ConvGeometry& conv) {
+  if (conv.transposed && CanMirror(conv)) return {PackMirroredConv, MirroredConv};
+  if (conv.IsDepthwise()) return {PackDepthwiseConv, conv.transposed ? TransposedDepthwiseConv : DepthwiseConv};
   if (conv.transposed) return {PackTransposedConv, TransposedConv};
-  if (conv.groups > 1 && conv.groups == conv.in_channels && conv.groups == conv.out_channels) {
-    return {PackDepthwiseConv, DepthwiseConv};
-  }
   return SuitsWinograd(conv) ? ConvKernel{PackWinogradConv, WinogradConv} : ConvKernel{PackDenseConv, DenseConv};
 }
+
+template <>
+ConvKernelOf<double> ChooseConvKernel<double>(const ConvGeometry& /*conv*/) {
+  return {PackPlainConv, PlainConv};
+}
+
+template <typename T>
+void PackFilter(const ConvGeometry& conv, const T* filter, Memory& packed) {
+  const Scratch<T> ones(conv.out_channels);
+  const Scratch<T> zeros(conv.out_channels);
+  std::fill_n(ones.data(), conv.out_channels, T{1});
+  std::fill_n(zeros.data(), conv.out_channels, T{0});
+  ChooseConvKernel<T>(conv).pack(conv, {filter, ones.data(), zeros.data()}, packed);
+}
+
+template void PackFilter(const ConvGeometry&, const float*, Memory&);
+template void PackFilter(const ConvGeometry&, const double*, Memory&);
 
 }  // namespace scull::core

@@ -7,6 +7,7 @@
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/gemm_kernel.h"
 #include "operators/cpu/parallel.h"
+#include "operators/cpu/pixel_loops.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
@@ -51,12 +52,10 @@ void AddShares(const ConvGeometry& conv, const float* shares, float* out) {
   const WindowAxis& x = conv.x;
   const int64_t outputs = conv.group_outputs();
   for (int64_t kx = 0; kx < x.kernel; ++kx) {
-    const int64_t shift = kx * x.dilation - x.pad_before;
-    const int64_t begin = CeilDiv(std::max<int64_t>(-shift, 0), x.stride);
-    const int64_t end = std::min(x.in, CeilDiv(std::max<int64_t>(x.out - shift, 0), x.stride));
+    const auto [begin, end] = x.WindowsWithTap(kx, x.in, x.out);
     if (begin >= end) continue;
     AccumulateRows(end - begin, outputs, shares + (begin * x.kernel + kx) * outputs, x.kernel * outputs,
-                   out + (begin * x.stride + shift) * conv.out_channels, x.stride * conv.out_channels);
+                   out + x.Tap(begin, kx) * conv.out_channels, x.stride * conv.out_channels);
   }
 }
 
@@ -67,9 +66,9 @@ void GeneralLine(const ConvGeometry& conv, const PackedLayout& layout, const Con
   FillWithCopies(out, operands.packed + layout.BiasOffset(), conv.out_channels * sizeof(float), conv.x.out);
   const Scratch<float> shares(conv.x.in * layout.matrix.columns);
   for (int64_t ky = 0; ky < y.kernel; ++ky) {
-    const int64_t scaled_y = line % y.out + y.pad_before - ky * y.dilation;
-    if (scaled_y < 0 || scaled_y % y.stride != 0 || scaled_y / y.stride >= y.in) continue;
-    const float* in = operands.in + (line / y.out * y.in + scaled_y / y.stride) * conv.x.in * conv.in_channels;
+    const int64_t in_y = y.TransposedSource(line % y.out, ky);
+    if (in_y < 0) continue;
+    const float* in = operands.in + (line / y.out * y.in + in_y) * conv.x.in * conv.in_channels;
     for (int64_t group = 0; group < conv.groups; ++group) {
       const GemmBlock block{.rows = conv.x.in,
                             .a = in + group * conv.group_inputs(),
@@ -82,6 +81,27 @@ void GeneralLine(const ConvGeometry& conv, const PackedLayout& layout, const Con
     }
   }
   if (operands.ramp != nullptr) ApplyRamp(*operands.ramp, line_floats, out, out);
+}
+
+void DepthwiseLine(const ConvGeometry& conv, const ConvOperands& operands, int64_t line) {
+  const WindowAxis& y = conv.y;
+  const WindowAxis& x = conv.x;
+  const int64_t channels = conv.in_channels;
+  float* out = operands.out + line * x.out * channels;
+  FillWithCopies(out, operands.packed, channels * sizeof(float), x.out);
+  for (int64_t ky = 0; ky < y.kernel; ++ky) {
+    const int64_t in_y = y.TransposedSource(line % y.out, ky);
+    if (in_y < 0) continue;
+    const float* in = operands.in + (line / y.out * y.in + in_y) * x.in * channels;
+    for (int64_t kx = 0; kx < x.kernel; ++kx) {
+      const auto [begin, end] = x.WindowsWithTap(kx, x.in, x.out);
+      if (begin >= end) continue;
+      PixelLoops<float>::Best().add_products(end - begin, channels, {in + begin * channels, channels},
+                                             {operands.packed + (1 + ky * x.kernel + kx) * channels, 0},
+                                             {out + x.Tap(begin, kx) * channels, x.stride * channels});
+    }
+  }
+  if (operands.ramp != nullptr) ApplyRamp(*operands.ramp, x.out * channels, out, out);
 }
 
 }  // namespace
@@ -120,6 +140,14 @@ void TransposedConv(Team& team, const ConvGeometry& conv, const ConvOperands& op
   team.ParallelFor(conv.batch * conv.y.out, line_ns, [&](int64_t begin, int64_t end) {
     for (int64_t line = begin; line < end; ++line) run_line(conv, layout, operands, line);
   });
+}
+
+void TransposedDepthwiseConv(Team& team, const ConvGeometry& conv, const ConvOperands& operands) {
+  const auto line_taps = static_cast<double>(conv.x.in * conv.in_channels) * static_cast<double>(conv.window());
+  team.ParallelFor(conv.batch * conv.y.out, line_taps / static_cast<double>(conv.y.stride) * kStreamedElementNs,
+                   [&](int64_t begin, int64_t end) {
+                     for (int64_t line = begin; line < end; ++line) DepthwiseLine(conv, operands, line);
+                   });
 }
 
 }  // namespace scull::core

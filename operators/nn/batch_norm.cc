@@ -1,98 +1,208 @@
-#include "operators/nn/batch_norm.h"
-
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
-#include "operators/cpu/elementwise.h"
 #include "operators/cpu/parallel.h"
+#include "operators/nn/normalize.h"
+#include "operators/typed_kernels.h"
 #include "operators/window.h"
+#include "platform/scratch.h"
 
 namespace scull::core {
 namespace {
 
-enum { kX, kScale, kBias, kMean, kVariance };
+enum { kX, kScale, kBias, kMean, kVariance, kMomentum };
+enum { kY, kMeanOut, kVarianceOut, kSavedMean, kSavedVariance };
+// The gradient op's own slots.
+enum { kBatchMean = kVariance + 1, kBatchInverseDeviation, kYGradient };
+enum { kXGradient, kScaleGradient, kBiasGradient };
+
+constexpr const char* kRunningStatistics = "scull.running_statistics";
 
 struct Params {
   ImageFormat format;
   float epsilon;
+  float momentum;
+  bool uses_running_statistics;
 };
 
-// X in memory, as [outer, channels, inner].
-struct Plan {
-  int64_t outer;
-  int64_t channels;
-  int64_t inner;
-};
-
-std::any Parse(const Attributes& attrs) {
-  const bool is_test = attrs.Bool("is_test", false) && !attrs.Bool("trainable_statistics", false);
-  Require(is_test || attrs.Bool("use_global_stats", false),
-          "normalising by the batch's own statistics, as in training, is not supported");
-  return Params{ImageFormat(attrs, "data_layout"), attrs.Float("epsilon", 1e-5F)};
-}
-
-void InferShape(ShapeContext& ctx) {
-  const Shape& x = ctx.InputShape(kX);
-  Require(x.rank() >= 2, "X has {} dimensions; it must have 2 at least", x.rank());
-  const int axis = ctx.params<Params>().format.is_nhwc() ? x.rank() - 1 : 1;
-  for (const int slot : {kScale, kBias, kMean, kVariance}) ctx.RequireElements(slot, x[axis]);
-  Plan plan{x.Product(0, axis), x[axis], x.Product(axis + 1, x.rank())};
-  if (ctx.InputType(kX).layout == Layout::kChannelsLast) plan = {plan.outer * plan.inner, plan.channels, 1};
-  ctx.SetPlan(plan);
-  InferSameShape(ctx);
-}
-
-// The scales, and then the shifts.
-void PackCpu(const KernelContext& ctx, Memory& packed) {
-  const int64_t channels = ctx.plan<Plan>().channels;
-  const NormStatistics norm{ctx.Input(kScale), ctx.Input(kBias), ctx.Input(kMean), ctx.Input(kVariance),
-                            ctx.params<Params>().epsilon};
-  packed.Reserve(2 * channels * sizeof(float));
-  for (int64_t c = 0; c < channels; ++c) {
-    packed.data<float>()[c] = norm.Scale(c);
-    packed.data<float>()[channels + c] = norm.Shift(c, 0);
+void Resolve(OpDesc& op, Release /*release*/) {
+  const bool is_test = op.attrs.Bool("is_test", false) && !op.attrs.Bool("trainable_statistics", false);
+  const bool running = is_test || op.attrs.Bool("use_global_stats", false);
+  op.attrs.Set(kRunningStatistics, int64_t{running ? 1 : 0});
+  if (!running) return;
+  // Files list these outputs even where they stay as they are, and inference must write no state.
+  op.inputs.erase("MomentumTensor");
+  for (const std::string slot : {"Mean", "Variance"}) {
+    const auto input = op.inputs.find(slot);
+    const auto output = op.outputs.find(slot + "Out");
+    if (input != op.inputs.end() && output != op.outputs.end() && input->second == output->second) {
+      op.outputs.erase(output);
+    }
   }
 }
 
+// Leaves the one pair of statistics that the gradient reads. Paddle's pays no heed to trainable_statistics.
+void ResolveGradient(OpDesc& op, Release /*release*/) {
+  const bool running = op.attrs.Bool("is_test", false) || op.attrs.Bool("use_global_stats", false);
+  op.attrs.Set(kRunningStatistics, int64_t{running ? 1 : 0});
+  op.inputs.erase("ReserveSpace");
+  for (const std::string slot : {"Mean", "Variance"}) {
+    if (auto updated = op.inputs.extract(slot + "Out")) op.inputs.try_emplace(slot, std::move(updated.mapped()));
+    op.inputs.erase(running ? "Saved" + slot : slot);
+    const std::string needed = running ? slot : "Saved" + slot;
+    Require(op.inputs.contains(needed), "its input {} is missing", needed);
+  }
+}
+
+std::any Parse(const Attributes& attrs) {
+  Require(!attrs.Bool("fuse_with_relu", false),
+          "the attribute fuse_with_relu is not supported; export the model without Paddle's fusions");
+  return Params{ImageFormat(attrs, "data_layout"), attrs.Float("epsilon", 1e-5F), attrs.Float("momentum", 0.9F),
+                attrs.Bool(kRunningStatistics, false)};
+}
+
+// Sets the plan, and returns the number of channels.
+int64_t Plan(ShapeContext& ctx) {
+  const ChannelBlock block = BlockOf(ctx.InputType(kX), ctx.params<Params>().format.is_nhwc());
+  for (const int slot : {kScale, kBias, kMean, kVariance}) ctx.RequireElements(slot, block.channels);
+  ctx.SetPlan(block);
+  return block.channels;
+}
+
+void InferShape(ShapeContext& ctx) {
+  const int64_t channels = Plan(ctx);
+  ctx.RequireElements(kMomentum, 1);
+  Require(!ctx.HasInput(kMomentum) || ctx.InputType(kMomentum).dtype == DataType::kFloat32,
+          "MomentumTensor must be float32");
+  InferSameShape(ctx);
+  for (const int slot : {kMeanOut, kVarianceOut, kSavedMean, kSavedVariance}) {
+    ctx.SetOutputType(slot, {ctx.InputType(kX).dtype, {channels}});
+  }
+}
+
+void InferGradientShape(ShapeContext& ctx) {
+  const int64_t channels = Plan(ctx);
+  for (const int slot : {kBatchMean, kBatchInverseDeviation}) ctx.RequireElements(slot, channels);
+  ctx.RequireShape(kYGradient, ctx.InputShape(kX));
+  InferSameShape(ctx);
+  for (const int slot : {kScaleGradient, kBiasGradient}) ctx.SetOutputType(slot, {ctx.InputType(kX).dtype, {channels}});
+}
+
+// With one value a channel or none there is nothing to normalise by, and Paddle passes it on as it is.
+bool PassesThrough(const KernelContext& ctx) {
+  const auto& block = ctx.plan<ChannelBlock>();
+  return !ctx.params<Params>().uses_running_statistics && block.outer * block.inner <= 1;
+}
+
+template <typename T>
 void BatchNormCpu(const KernelContext& ctx) {
-  const Plan plan = ctx.plan<Plan>();
-  const float* scale = ctx.packed();
-  const float* shift = scale + plan.channels;
-  const bool by_row = plan.inner != 1;
-  const int64_t columns = by_row ? plan.inner : plan.channels;
-  const int64_t rows = by_row ? plan.outer * plan.channels : plan.outer;
-  ctx.team().ParallelFor(rows, static_cast<double>(columns) * kStreamedElementNs, [&](int64_t begin, int64_t end) {
-    while (begin < end) {
-      const int64_t channel = by_row ? begin % plan.channels : 0;
-      const int64_t count = by_row ? std::min(end - begin, plan.channels - channel) : end - begin;
-      ScaleAndShift(count, columns, scale + channel, shift + channel, by_row, ctx.Input(kX) + begin * columns,
-                    ctx.Output(0) + begin * columns);
-      begin += count;
+  const auto& params = ctx.params<Params>();
+  const auto& block = ctx.plan<ChannelBlock>();
+  const int64_t channels = block.channels;
+  const T* x = ctx.Input<T>(kX);
+  const bool learns = !params.uses_running_statistics && !PassesThrough(ctx);
+  const Scratch<T> batch(learns ? 2 * channels : 0);
+  if (learns) Moments(ctx.team(), block, channels, x, batch.data(), batch.data() + channels);
+  const T* means = learns ? batch.data() : ctx.Input<T>(kMean);
+  const T* variances = learns ? batch.data() + channels : ctx.Input<T>(kVariance);
+  if (PassesThrough(ctx)) {
+    ParallelCopy(ctx.team(), ctx.Output<T>(kY), x, block.size() * sizeof(T));
+  } else {
+    Normalize<T>(ctx.team(), block, channels,
+                 {means, variances, params.epsilon, ctx.Input<T>(kScale), ctx.Input<T>(kBias)}, x, ctx.Output<T>(kY));
+  }
+
+  if (T* saved = ctx.Output<T>(kSavedMean)) std::copy_n(means, channels, saved);
+  if (T* saved = ctx.Output<T>(kSavedVariance)) {
+    for (int64_t c = 0; c < channels; ++c) saved[c] = InverseDeviation(variances[c], params.epsilon);
+  }
+  const T momentum = ctx.HasInput(kMomentum) ? *ctx.Input<float>(kMomentum) : params.momentum;
+  const auto update = [&](const T* running, const T* observed, T* out) {
+    for (int64_t c = 0; c < channels && out != nullptr; ++c) {
+      out[c] = learns ? momentum * running[c] + (1 - momentum) * observed[c] : running[c];
     }
-  });
+  };
+  update(ctx.Input<T>(kMean), means, ctx.Output<T>(kMeanOut));
+  update(ctx.Input<T>(kVariance), variances, ctx.Output<T>(kVarianceOut));
+}
+
+template <typename T>
+void BatchNormGradientCpu(const KernelContext& ctx) {
+  const auto& params = ctx.params<Params>();
+  const auto& block = ctx.plan<ChannelBlock>();
+  const NormGradients<T> out{ctx.Output<T>(kXGradient), ctx.Output<T>(kScaleGradient), ctx.Output<T>(kBiasGradient)};
+  if (PassesThrough(ctx)) {
+    if (out.x != nullptr) ParallelCopy(ctx.team(), out.x, ctx.Input<T>(kYGradient), block.size() * sizeof(T));
+    for (T* gradients : {out.scales, out.biases}) std::fill_n(gradients, gradients ? block.channels : 0, T{0});
+    return;
+  }
+  const bool running = params.uses_running_statistics;
+  const Scratch<T> units(block.channels);
+  for (int64_t c = 0; c < block.channels; ++c) {
+    units.data()[c] = running ? InverseDeviation(ctx.Input<T>(kVariance)[c], params.epsilon)
+                              : ctx.Input<T>(kBatchInverseDeviation)[c];
+  }
+  NormalizeGradient<T>(ctx.team(), block, block.channels,
+                       {.x = {ctx.Input<T>(kX), running ? ctx.Input<T>(kMean) : ctx.Input<T>(kBatchMean)},
+                        .units = units.data(),
+                        .inverse_deviations = units.data(),
+                        .scales = ctx.Input<T>(kScale),
+                        .y_gradient = ctx.Input<T>(kYGradient),
+                        .statistics_are_fixed = running},
+                       out);
+}
+
+int64_t Flops(const OpContext& ctx) {
+  return (ctx.params<Params>().uses_running_statistics ? 2 : 6) * ctx.InputShape(kX).numel();
+}
+
+void AddBatchNorm(OpRegistry& registry, const std::string& type, const char* doc) {
+  registry.Add({.type = type,
+                .doc = doc,
+                .inputs = {{"X", kImage},
+                           {"Scale", kOptional},
+                           {"Bias", kOptional},
+                           "Mean",
+                           "Variance",
+                           {"MomentumTensor", kOptional | kAnyType}},
+                .outputs = {{"Y", kImage},
+                            {"MeanOut", kOptional},
+                            {"VarianceOut", kOptional},
+                            {"SavedMean", kOptional},
+                            {"SavedVariance", kOptional}},
+                .resolve = Resolve,
+                .parse = Parse,
+                .infer_shape = InferShape,
+                .flops = Flops,
+                .layout = FollowInputsUnlessNhwc,
+                .gradient = type + "_grad",
+                .in_place = {{kX, kY}, {kMean, kMeanOut}, {kVariance, kVarianceOut}},
+                .kernels = SCULL_FLOAT_KERNELS(BatchNormCpu)});
+  registry.Add({.type = type + "_grad",
+                .doc = "The gradients of " + type + ".",
+                .inputs = {{"X", kImage},
+                           {"Scale", kOptional},
+                           {"Bias", kOptional | kShapeOnly},
+                           {"Mean", kOptional},
+                           {"Variance", kOptional},
+                           {"SavedMean", kOptional},
+                           {"SavedVariance", kOptional},
+                           {"Y@GRAD", kImage}},
+                .outputs = {{"X@GRAD", kOptional | kImage}, {"Scale@GRAD", kOptional}, {"Bias@GRAD", kOptional}},
+                .resolve = ResolveGradient,
+                .parse = Parse,
+                .infer_shape = InferGradientShape,
+                .flops = [](const OpContext& ctx) { return 8 * ctx.InputShape(kX).numel(); },
+                .layout = FollowInputsUnlessNhwc,
+                .in_place = {{kYGradient, kXGradient}},
+                .kernels = SCULL_FLOAT_KERNELS(BatchNormGradientCpu)});
 }
 
 }  // namespace
 
-void AddBatchNormOp(OpRegistry& registry) {
-  registry.Add({.type = "batch_norm",
-                .doc = "Normalises each channel by its running mean and variance. Inference only.",
-                .inputs = {{"X", kImage},
-                           {"Scale", kWeight},
-                           {"Bias", kWeight},
-                           {"Mean", kWeight},
-                           {"Variance", kWeight},
-                           {"MomentumTensor", kOptional | kShapeOnly}},
-                .outputs = {{"Y", kImage}},
-                .parse = Parse,
-                .infer_shape = InferShape,
-                .flops = [](const OpContext& ctx) { return 2 * ctx.InputShape(kX).numel(); },
-                .layout =
-                    [](const Attributes& attrs) {
-                      const bool is_nhwc = ImageFormat(attrs, "data_layout").is_nhwc();
-                      return is_nhwc ? LayoutRule::kPlain : LayoutRule::kFollowInputs;
-                    },
-                .in_place = {{kX, 0}},
-                .kernels = {{.run = BatchNormCpu, .pack = PackCpu}}});
+void AddBatchNormOps(OpRegistry& registry) {
+  AddBatchNorm(registry, "batch_norm",
+               "Normalises each channel by its running statistics, or by the batch's, which then update those.");
+  AddBatchNorm(registry, "sync_batch_norm", "batch_norm, since one device holds the whole batch.");
 }
 
 }  // namespace scull::core

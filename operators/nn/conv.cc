@@ -1,14 +1,20 @@
+#include <cmath>
+
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "operators/cpu/convolution.h"
-#include "operators/nn/batch_norm.h"
+#include "operators/nn/packed_kernels.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
 namespace {
 
 // The Fused* slots and the scull.* attributes are filled by the fuse_convolution pass.
-enum { kInput, kFilter, kFusedBias, kFusedNorm, kFusedResidual };
+enum { kInput, kFilter, kBias, kFusedBias, kFusedNorm, kFusedResidual };
+enum { kNormScale, kNormBias, kNormMean, kNormVariance, kNormTensors };
+// The gradient ops' own slots.
+enum { kOutputGradient = kFilter + 1 };
+enum { kInputGradient, kFilterGradient };
 
 struct Params {
   WindowParams window;
@@ -19,11 +25,20 @@ struct Params {
   Ramp ramp;
 };
 
+// Only Paddle's oneDNN kernels read Bias, and they read ResidualData only under an attribute that Parse refuses.
+void Resolve(OpDesc& op, Release /*release*/) {
+  if (!op.attrs.Bool("use_mkldnn", false) || op.type.ends_with("_grad")) op.inputs.erase("Bias");
+  op.inputs.erase("ResidualData");
+}
+
 std::any Parse(const Attributes& attrs) {
-  for (const char* name : {"fuse_relu", "fuse_residual_connection", "fuse_relu_before_depthwise_conv"}) {
-    Require(!attrs.Bool(name, false), "the attribute {} is not supported; export the model without Paddle's fusions",
-            name);
+  const auto refuse_if = [](bool is_set, const char* name) {
+    Require(!is_set, "the attribute {} is not supported; export the model without Paddle's fusions", name);
+  };
+  for (const char* name : {"fuse_relu", "fuse_brelu", "fuse_residual_connection", "fuse_relu_before_depthwise_conv"}) {
+    refuse_if(attrs.Bool(name, false), name);
   }
+  refuse_if(!attrs.String("fuse_activation", "").empty(), "fuse_activation");
   Params params{WindowParams(attrs), attrs.Int("groups", 1), ParsePair(attrs, "output_size", 0, 0),
                 ParsePair(attrs, "output_padding", 0, 0), attrs.Float("scull.epsilon", 0)};
   Require(params.groups >= 1, "the attribute groups is {}; it must be positive", params.groups);
@@ -34,87 +49,118 @@ std::any Parse(const Attributes& attrs) {
   return params;
 }
 
-// All but the output's sizes.
-ConvGeometry StartGeometry(const ShapeContext& ctx) {
+void SizeOutput(ConvGeometry& conv) {
+  for (WindowAxis* axis : {&conv.y, &conv.x}) {
+    axis->out = axis->Windows();
+    Require(axis->out > 0 && axis->in > 0,
+            "the image is {} by {}, too small for a window of {} by {}; use a larger input", conv.y.in, conv.x.in,
+            conv.y.extent(), conv.x.extent());
+  }
+}
+
+void SizeTransposedOutput(const Params& params, ConvGeometry& conv) {
+  for (const int i : {0, 1}) {
+    WindowAxis& axis = i == 0 ? conv.y : conv.x;
+    const int64_t least = (axis.in - 1) * axis.stride - axis.pad_before - axis.pad_after + axis.extent();
+    const int64_t most = least + std::max(axis.stride, axis.dilation) - 1;
+    axis.out = params.output_size[i] > 0 ? params.output_size[i] : least + params.output_padding[i];
+    Require(axis.out > 0 && axis.in > 0, "the image is {} by {}, which leaves no output; use a larger input", conv.y.in,
+            conv.x.in);
+    Require(axis.out >= least && axis.out <= most, "an output size of {} is asked for; it must be from {} to {}",
+            axis.out, least, most);
+  }
+}
+
+// Sets the plan, and returns the output's shape.
+Shape Plan(ShapeContext& ctx, bool transposed) {
   const auto& params = ctx.params<Params>();
   const ImageSize in = params.window.format.SizeOf(ctx.InputOfRank(kInput, 4));
   const Shape& filter = ctx.InputOfRank(kFilter, 4);
   Require(filter.numel() > 0, "Filter is empty; it must have weights");
   Require(filter[0] % params.groups == 0, "Filter's first size, {}, must be a multiple of the {} groups", filter[0],
           params.groups);
-  return {.batch = in.batch,
-          .in_channels = in.channels,
-          .groups = params.groups,
-          .y = params.window.Along(0, in.height, filter[2]),
-          .x = params.window.Along(1, in.width, filter[3])};
-}
-
-void FinishGeometry(ShapeContext& ctx, const ConvGeometry& conv, int64_t filter_inputs) {
-  Require(conv.in_channels == filter_inputs, "Input has {} channels but Filter is for {}; they must be equal",
-          conv.in_channels, filter_inputs);
-  ctx.RequireElements(kFusedBias, conv.out_channels);
-  Require(ctx.InputCount(kFusedNorm) == 0 || ctx.InputCount(kFusedNorm) == 4, "FusedNorm must have four tensors");
-  for (int i = 0; i < ctx.InputCount(kFusedNorm); ++i) {
-    Require(ctx.InputShape(kFusedNorm, i).numel() == conv.out_channels, "FusedNorm must have one value a channel");
-  }
-  ctx.SetOutput(0, ctx.params<Params>().window.format.ShapeOf({conv.batch, conv.out_channels, conv.y.out, conv.x.out}));
+  const int64_t filter_inputs = transposed ? filter[0] : filter[1] * params.groups;
+  Require(in.channels == filter_inputs, "Input has {} channels but Filter is for {}; they must be equal", in.channels,
+          filter_inputs);
+  ConvGeometry conv{.batch = in.batch,
+                    .in_channels = in.channels,
+                    .out_channels = transposed ? filter[1] * params.groups : filter[0],
+                    .groups = params.groups,
+                    .y = params.window.Along(0, in.height, filter[2]),
+                    .x = params.window.Along(1, in.width, filter[3]),
+                    .transposed = transposed};
+  transposed ? SizeTransposedOutput(params, conv) : SizeOutput(conv);
   ctx.SetPlan(conv);
+  return params.window.format.ShapeOf({conv.batch, conv.out_channels, conv.y.out, conv.x.out});
 }
 
-void InferConvShape(ShapeContext& ctx) {
-  ConvGeometry conv = StartGeometry(ctx);
-  const Shape& filter = ctx.InputShape(kFilter);
-  conv.out_channels = filter[0];
-  for (WindowAxis* axis : {&conv.y, &conv.x}) {
-    axis->out = (axis->in + axis->pad_before + axis->pad_after - axis->extent()) / axis->stride + 1;
-    Require(axis->out > 0 && axis->in > 0,
-            "the image is {} by {}, too small for a window of {} by {}; use a larger input", conv.y.in, conv.x.in,
-            conv.y.extent(), conv.x.extent());
+template <bool Transposed>
+void InferShape(ShapeContext& ctx) {
+  const Shape output = Plan(ctx, Transposed);
+  const int64_t channels = ctx.plan<ConvGeometry>().out_channels;
+  for (const int slot : {kBias, kFusedBias}) ctx.RequireElements(slot, channels);
+  Require(!ctx.HasInput(kFusedNorm) || ctx.InputCount(kFusedNorm) == kNormTensors, "FusedNorm must have four tensors");
+  for (int i = 0; i < ctx.InputCount(kFusedNorm); ++i) {
+    Require(ctx.InputShape(kFusedNorm, i).numel() == channels, "FusedNorm must have one value a channel");
   }
-  FinishGeometry(ctx, conv, filter[1] * conv.groups);
-  ctx.RequireShape(kFusedResidual, ctx.OutputShape(0));
+  if (!Transposed) ctx.RequireShape(kFusedResidual, output);
+  ctx.SetOutput(0, output);
 }
 
-void InferTransposedShape(ShapeContext& ctx) {
-  const auto& params = ctx.params<Params>();
-  ConvGeometry conv = StartGeometry(ctx);
-  const Shape& filter = ctx.InputShape(kFilter);
-  conv.transposed = true;
-  conv.out_channels = filter[1] * conv.groups;
-  for (const int i : {0, 1}) {
-    WindowAxis& axis = i == 0 ? conv.y : conv.x;
-    const int64_t least = (axis.in - 1) * axis.stride - axis.pad_before - axis.pad_after + axis.extent();
-    axis.out = params.output_size[i] > 0 ? params.output_size[i] : least + params.output_padding[i];
-    Require(least > 0 && axis.in > 0, "the image is {} by {}, which leaves no output; use a larger input", conv.y.in,
-            conv.x.in);
-    Require(axis.out >= least && axis.out < least + std::max(axis.stride, axis.dilation),
-            "an output size of {} is asked for; it must be from {} to {}", axis.out, least, least + axis.stride - 1);
-  }
-  FinishGeometry(ctx, conv, filter[0]);
+template <bool Transposed>
+void InferGradientShape(ShapeContext& ctx) {
+  ctx.RequireShape(kOutputGradient, Plan(ctx, Transposed));
+  ctx.SetOutput(kInputGradient, ctx.InputShape(kInput));
+  ctx.SetOutput(kFilterGradient, ctx.InputShape(kFilter));
 }
 
+template <typename T>
 void PackCpu(const KernelContext& ctx, Memory& packed) {
   const auto& conv = ctx.plan<ConvGeometry>();
-  const Scratch<float> scale(conv.out_channels);
-  const Scratch<float> bias(conv.out_channels);
-  const bool has_norm = ctx.HasInput(kFusedNorm);
-  const NormStatistics norm{ctx.Input(kFusedNorm, 0), ctx.Input(kFusedNorm, 1), ctx.Input(kFusedNorm, 2),
-                            ctx.Input(kFusedNorm, 3), ctx.params<Params>().epsilon};
+  const T epsilon = ctx.params<Params>().epsilon;
+  const Scratch<T> scales(conv.out_channels);
+  const Scratch<T> biases(conv.out_channels);
   for (int64_t c = 0; c < conv.out_channels; ++c) {
-    const float own_bias = ctx.HasInput(kFusedBias) ? ctx.Input(kFusedBias)[c] : 0;
-    scale.data()[c] = has_norm ? norm.Scale(c) : 1;
-    bias.data()[c] = has_norm ? norm.Shift(c, own_bias) : own_bias;
+    T scale = 1;
+    T bias = 0;
+    for (const int slot : {kBias, kFusedBias}) bias += ctx.HasInput(slot) ? ctx.Input<T>(slot)[c] : 0;
+    if (ctx.HasInput(kFusedNorm)) {
+      const auto norm = [&](int tensor) { return ctx.Input<T>(kFusedNorm, tensor)[c]; };
+      scale = norm(kNormScale) / std::sqrt(norm(kNormVariance) + epsilon);
+      bias = norm(kNormBias) + (bias - norm(kNormMean)) * scale;
+    }
+    scales.data()[c] = scale;
+    biases.data()[c] = bias;
   }
-  ChooseConvKernel(conv).pack(conv, {ctx.Input(kFilter), scale.data(), bias.data()}, packed);
+  ChooseConvKernel<T>(conv).pack(conv, {ctx.Input<T>(kFilter), scales.data(), biases.data()}, packed);
 }
 
+template <typename T>
 void ConvCpu(const KernelContext& ctx) {
   const auto& conv = ctx.plan<ConvGeometry>();
   const Ramp& ramp = ctx.params<Params>().ramp;
-  const float* residual = conv.transposed ? nullptr : ctx.Input(kFusedResidual);
-  ChooseConvKernel(conv).run(
+  const T* residual = conv.transposed ? nullptr : ctx.Input<T>(kFusedResidual);
+  ChooseConvKernel<T>(conv).run(
       ctx.team(), conv,
-      {ctx.Input(kInput), ctx.packed(), ctx.Output(0), residual, ramp.IsIdentity() ? nullptr : &ramp});
+      {ctx.Input<T>(kInput), PackedAs<T>(ctx), ctx.Output<T>(0), residual, ramp.IsIdentity() ? nullptr : &ramp});
+}
+
+template <typename T>
+void PackGradientCpu(const KernelContext& ctx, Memory& packed) {
+  if (ctx.HasOutput(kInputGradient)) PackFilter(ctx.plan<ConvGeometry>().Adjoint(), ctx.Input<T>(kFilter), packed);
+}
+
+template <typename T>
+void ConvGradientCpu(const KernelContext& ctx) {
+  const auto& conv = ctx.plan<ConvGeometry>();
+  const T* gradient = ctx.Input<T>(kOutputGradient);
+  if (ctx.HasOutput(kFilterGradient)) {
+    FilterGradient(ctx.team(), conv, ctx.Input<T>(kInput), gradient, ctx.Output<T>(kFilterGradient));
+  }
+  if (ctx.HasOutput(kInputGradient)) {
+    const ConvGeometry adjoint = conv.Adjoint();
+    ChooseConvKernel<T>(adjoint).run(ctx.team(), adjoint, {gradient, PackedAs<T>(ctx), ctx.Output<T>(kInputGradient)});
+  }
 }
 
 // Those of the direct sum, whichever kernel runs.
@@ -124,32 +170,48 @@ int64_t Flops(const OpContext& ctx) {
   return FlopsOf(2 * static_cast<double>(pixels) * static_cast<double>(ctx.InputShape(kFilter).numel()));
 }
 
-OpDef ConvOp(const char* type, const char* doc) {
-  return {.type = type,
-          .doc = doc,
-          .inputs = {{"Input", kImage},
-                     {"Filter", kWeight},
-                     {"FusedBias", kOptional | kWeight},
-                     {"FusedNorm", kOptional | kList | kWeight},
-                     {"FusedResidual", kOptional | kImage}},
-          .outputs = {{"Output", kImage}},
-          .parse = Parse,
-          .infer_shape = InferConvShape,
-          .flops = Flops,
-          .layout = [](const Attributes& attrs) { return ImageFormat(attrs, "data_format").layout(); },
-          .kernels = {{.run = ConvCpu, .pack = PackCpu}}};
+int64_t GradientFlops(const OpContext& ctx) {
+  return Flops(ctx) * (ctx.OutputCount(kInputGradient) + ctx.OutputCount(kFilterGradient));
+}
+
+void AddConv(OpRegistry& registry, const std::string& type, bool transposed, const char* doc) {
+  OpDef op{.type = type,
+           .doc = doc,
+           .inputs = {{"Input", kImage},
+                      {"Filter", kWeight},
+                      {"Bias", kOptional | kWeight},
+                      {"FusedBias", kOptional | kWeight},
+                      {"FusedNorm", kOptional | kList | kWeight}},
+           .outputs = {{"Output", kImage}},
+           .resolve = Resolve,
+           .parse = Parse,
+           .infer_shape = transposed ? InferShape<true> : InferShape<false>,
+           .flops = Flops,
+           .layout = ChannelsLastByDataFormat,
+           .gradient = type + "_grad",
+           .kernels = SCULL_PACKED_FLOAT_KERNELS(ConvCpu, PackCpu)};
+  if (!transposed) op.inputs.emplace_back("FusedResidual", kOptional | kImage);
+  registry.Add(std::move(op));
+  registry.Add({.type = type + "_grad",
+                .doc = "The gradients of " + type + ".",
+                .inputs = {{"Input", kImage}, {"Filter", kWeight}, {"Output@GRAD", kImage}},
+                .outputs = {{"Input@GRAD", kOptional | kImage}, {"Filter@GRAD", kOptional}},
+                .resolve = Resolve,
+                .parse = Parse,
+                .infer_shape = transposed ? InferGradientShape<true> : InferGradientShape<false>,
+                .flops = GradientFlops,
+                .layout = ChannelsLastByDataFormat,
+                .kernels = SCULL_PACKED_FLOAT_KERNELS(ConvGradientCpu, PackGradientCpu)});
 }
 
 }  // namespace
 
 void AddConvOps(OpRegistry& registry) {
-  registry.Add(ConvOp("conv2d", "A 2-D convolution, with groups, strides, dilation and any padding."));
-  registry.Add(ConvOp("depthwise_conv2d", "conv2d, under the name that Paddle uses for one group a channel."));
-
-  OpDef transposed = ConvOp("conv2d_transpose", "A transposed 2-D convolution.");
-  transposed.inputs.pop_back();
-  transposed.infer_shape = InferTransposedShape;
-  registry.Add(std::move(transposed));
+  AddConv(registry, "conv2d", false, "A 2-D convolution, with groups, strides, dilation and any padding.");
+  AddConv(registry, "depthwise_conv2d", false, "conv2d, under the name that Paddle uses for one group a channel.");
+  AddConv(registry, "conv2d_transpose", true, "A transposed 2-D convolution.");
+  AddConv(registry, "depthwise_conv2d_transpose", true,
+          "conv2d_transpose, under the name that Paddle uses for one group a channel.");
 }
 
 }  // namespace scull::core

@@ -2,16 +2,30 @@
 
 namespace scull::core {
 
-void AddBatchNormOp(OpRegistry& registry);
+void AddAffineChannelOp(OpRegistry& registry);
+void AddAffineGridOps(OpRegistry& registry);
+void AddBatchNormOps(OpRegistry& registry);
 void AddConvOps(OpRegistry& registry);
+void AddDeformableConvOps(OpRegistry& registry);
+void AddGridSamplerOps(OpRegistry& registry);
+void AddGroupNormOps(OpRegistry& registry);
 void AddInterpolateOps(OpRegistry& registry);
-void AddPoolOp(OpRegistry& registry);
+void AddLayerNormOps(OpRegistry& registry);
+void AddLrnOp(OpRegistry& registry);
+void AddPoolOps(OpRegistry& registry);
 
 void AddNnFolder(OpRegistry& registry) {
-  AddBatchNormOp(registry);
+  AddAffineChannelOp(registry);
+  AddAffineGridOps(registry);
+  AddBatchNormOps(registry);
   AddConvOps(registry);
+  AddDeformableConvOps(registry);
+  AddGridSamplerOps(registry);
+  AddGroupNormOps(registry);
   AddInterpolateOps(registry);
-  AddPoolOp(registry);
+  AddLayerNormOps(registry);
+  AddLrnOp(registry);
+  AddPoolOps(registry);
 }
 
 }  // namespace scull::core

@@ -1,132 +1,199 @@
+// The *_interp ops are one op under several names: the attribute interp_method chooses what it does.
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
-#include "operators/cpu/parallel.h"
+#include "operators/cpu/resize.h"
+#include "operators/scalar_math.h"
+#include "operators/typed_kernels.h"
 #include "operators/window.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "operators/nn/interpolate.cc"
-#include <hwy/foreach_target.h>
-
-#include "operators/cpu/simd-inl.h"
 #include "platform/scratch.h"
 
-HWY_BEFORE_NAMESPACE();
-namespace scull::core::HWY_NAMESPACE {
-
-void GatherPixels(int64_t pixels, int64_t channels, const int64_t* sources, const float* in, float* out) {
-  for (int64_t x = 0; x < pixels; ++x, out += channels) {
-    const float* from = in + sources[x] * channels;
-    ForEachVector(channels, [&](auto at) HWY_ATTR { at.Store(at.Load(from), out); });
-  }
-}
-
-}  // namespace scull::core::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
 namespace scull::core {
-
-HWY_EXPORT(GatherPixels);
-
 namespace {
 
-enum { kX, kSizeList, kOutSize, kScale };
+enum { kX, kSizeList, kOutSize, kScale, kOutGradient };
 
 struct Params {
   ImageFormat format;
+  ResizeMethod method;
+  int axes;  // How many are resized.
   std::vector<int64_t> size;
   std::vector<double> scale;
   bool align_corners;
+  bool by_centers;
+  bool ratio_from_scale;  // If not, the ratio follows from the sizes even where a scale gave those.
+  bool has_scalar_scale;
 };
 
-struct Axis {
-  int64_t in;
-  int64_t out;
-  float ratio = 0;
-  double rounding = 0;
-
-  // In float, as Paddle does: the rounding decides which pixel is taken.
-  int64_t Source(int64_t index) const {
-    const double position = static_cast<double>(ratio * static_cast<float>(index)) + rounding;
-    return static_cast<int64_t>(std::min(position, static_cast<double>(in - 1)));
-  }
-};
-
-struct Plan {
-  ImageSize in;
-  std::array<Axis, 2> axes;
-};
+void Resolve(OpDesc& op, Release release) {
+  if (!op.attrs.Has("interp_method")) op.attrs.Set("interp_method", op.type.substr(0, op.type.find('_')));
+  const bool is_v2 = op.type.find("_v2") != std::string::npos;
+  op.attrs.Set("scull.ratio_from_scale", int64_t{is_v2 || release == Release::k3_3 ? 1 : 0});
+  op.attrs.Set("scull.has_scalar_scale", int64_t{is_v2 ? 0 : 1});
+}
 
 std::any Parse(const Attributes& attrs) {
-  attrs.Choice("interp_method", {"nearest"});
-  return Params{ImageFormat(attrs, "data_layout"),
-                {attrs.Int("out_h", 0), attrs.Int("out_w", 0)},
-                attrs.Doubles("scale"),
-                attrs.Bool("align_corners", true)};
+  constexpr std::array kMethods = {ResizeMethod::kLinear, ResizeMethod::kNearest, ResizeMethod::kCubic,
+                                   ResizeMethod::kLinear};
+  const int choice = attrs.Choice("interp_method", {"bilinear", "nearest", "bicubic", "linear"});
+  Params params{.format = ImageFormat(attrs, "data_layout"),
+                .method = kMethods[choice],
+                .axes = choice == 3 ? 1 : 2,
+                .size = {attrs.Int("out_w", 0)},
+                .scale = attrs.Doubles("scale"),
+                .align_corners = attrs.Bool("align_corners", true),
+                .ratio_from_scale = attrs.Bool("scull.ratio_from_scale", true),
+                .has_scalar_scale = attrs.Bool("scull.has_scalar_scale", false)};
+  if (params.axes == 2) params.size.insert(params.size.begin(), attrs.Int("out_h", 0));
+  params.by_centers =
+      !params.align_corners && (params.method == ResizeMethod::kCubic || attrs.Int("align_mode", 1) == 0);
+  return params;
+}
+
+// A factor for each resized axis, or none.
+std::vector<double> ScalesOf(const ShapeContext& ctx) {
+  const auto& params = ctx.params<Params>();
+  if (ctx.HasInput(kSizeList)) return {};
+  std::vector<double> scales = ctx.HasInput(kScale) ? ctx.Doubles(kScale) : params.scale;
+  if (params.has_scalar_scale && !scales.empty()) scales.resize(1);
+  if (scales.size() == 1 && (params.has_scalar_scale || ctx.HasInput(kScale))) scales.push_back(scales[0]);
+  if (std::ssize(scales) < params.axes) return {};
+  scales.resize(params.axes);
+  return std::ranges::all_of(scales, [](double scale) { return scale > 0; }) ? scales : std::vector<double>();
+}
+
+// Without a size, the scale gives it. `scale` is 0 if there is none.
+ResizeAxis PlanAxis(const Params& params, int64_t in, std::optional<int64_t> size, float scale) {
+  const auto old_size = static_cast<float>(in);
+  ResizeAxis axis{in, size ? *size : static_cast<int64_t>(std::min(old_size * scale, 0x1p50F))};
+  Require(in > 0, "the image is empty; use a larger input");
+  Require(axis.out > 0, "the output would have {} pixels along an axis; give a positive size or scale", axis.out);
+  if (axis.out == 1) return axis;
+  const auto new_size = static_cast<float>(axis.out);
+  axis.ratio = params.align_corners                   ? (old_size - 1) / (new_size - 1)
+               : scale > 0 && params.ratio_from_scale ? 1 / scale
+                                                      : old_size / new_size;
+  return axis;
+}
+
+// Sets the plan, and returns the output's shape.
+Shape Plan(ShapeContext& ctx) {
+  const auto& params = ctx.params<Params>();
+  Shape shape = ctx.InputOfRank(kX, 2 + params.axes);
+  const std::vector<double> scales = ScalesOf(ctx);
+  const int size_slot = ctx.HasInput(kSizeList) ? kSizeList : kOutSize;
+  const std::vector<int64_t> sizes = ctx.HasInput(size_slot) ? ctx.Ints(size_slot) : params.size;
+  Require(std::ssize(sizes) == params.axes, "the output size has {} values; it must have {}", sizes.size(),
+          params.axes);
+
+  const bool nhwc = params.format.is_nhwc();
+  ResizeGeometry resize{.batch = shape[0],
+                        .channels = nhwc ? shape.back() : shape[1],
+                        .method = params.method,
+                        .by_centers = params.by_centers,
+                        .rounds = params.align_corners};
+  // Only images of rank 4 are moved to channels-last, so each channel of a signal is an image of its own.
+  if (params.axes == 1 && !nhwc) resize.batch *= std::exchange(resize.channels, 1);
+  for (int i = 0; i < params.axes; ++i) {
+    int64_t& extent = shape[(nhwc ? 1 : 2) + i];
+    ResizeAxis& axis = i + 1 == params.axes ? resize.x : resize.y;
+    const bool has_size = scales.empty() || ctx.HasInput(size_slot);
+    axis = PlanAxis(params, extent, has_size ? std::optional(sizes[i]) : std::nullopt,
+                    scales.empty() ? 0 : static_cast<float>(std::min(scales[i], 0x1p50)));
+    extent = axis.out;
+  }
+  if (shape == ctx.InputShape(kX)) {  // Paddle copies then, whatever the scale.
+    resize.method = ResizeMethod::kNearest;
+    resize.y.ratio = resize.x.ratio = 1;
+  }
+  ctx.SetPlan(resize);
+  return shape;
 }
 
 void InferShape(ShapeContext& ctx) {
-  const auto& params = ctx.params<Params>();
-  const ImageSize in = params.format.SizeOf(ctx.InputOfRank(kX, 4));
-  Require(in.height > 0 && in.width > 0, "the image is empty; use a larger input");
-  std::vector<double> scale;
-  if (!ctx.HasInput(kSizeList)) scale = ctx.HasInput(kScale) ? ctx.Doubles(kScale) : params.scale;
-  if (scale.size() == 1 && ctx.HasInput(kScale)) scale.push_back(scale[0]);
-  const bool scaled = scale.size() >= 2 && scale[0] > 0 && scale[1] > 0;
-  const int size_slot = ctx.HasInput(kSizeList) ? kSizeList : kOutSize;
-  const std::vector<int64_t> size = ctx.HasInput(size_slot) ? ctx.Ints(size_slot) : params.size;
-  Require(size.size() == 2, "the output size has {} values; it must have 2", size.size());
-
-  Plan plan{in, {Axis{in.height, size[0]}, Axis{in.width, size[1]}}};
-  for (const int i : {0, 1}) {
-    Axis& axis = plan.axes[i];
-    const auto own_size = static_cast<float>(axis.in);
-    const float factor = scaled ? static_cast<float>(scale[i]) : 0;
-    if (scaled && !ctx.HasInput(size_slot)) axis.out = static_cast<int64_t>(std::min(own_size * factor, 0x1p50F));
-    Require(axis.out > 0, "the output would have {} pixels along an axis; give a positive size or scale", axis.out);
-    const auto new_size = static_cast<float>(axis.out);
-    if (axis.out > 1)
-      axis.ratio = params.align_corners ? (own_size - 1) / (new_size - 1)
-                   : factor > 0         ? 1 / factor
-                                        : own_size / new_size;
-    axis.rounding = params.align_corners ? 0.5 : 0;
-  }
-  if (plan.axes[0].out == in.height && plan.axes[1].out == in.width) plan.axes[0].ratio = plan.axes[1].ratio = 1;
-  ctx.SetOutput(0, params.format.ShapeOf({in.batch, in.channels, plan.axes[0].out, plan.axes[1].out}));
-  ctx.SetPlan(plan);
+  const DataType dtype = ctx.InputType(kX).dtype;
+  Require(ctx.params<Params>().method == ResizeMethod::kNearest || dtype == DataType::kFloat32 ||
+              dtype == DataType::kFloat64 || dtype == DataType::kUint8,
+          "X is {}, which only the nearest method takes; cast it first", NameOf(dtype));
+  ctx.SetOutput(0, Plan(ctx));
 }
 
-void NearestCpu(const KernelContext& ctx) {
-  if (ctx.OutputShape(0).numel() == 0) return;
-  const auto& plan = ctx.plan<Plan>();
-  const Axis& y = plan.axes[0];
-  const Axis& x = plan.axes[1];
-  const Scratch<int64_t> sources(x.out);
-  for (int64_t i = 0; i < x.out; ++i) sources.data()[i] = x.Source(i);
-  const int64_t channels = plan.in.channels;
-  const int64_t line_floats = x.out * channels;
-  ctx.team().ParallelFor(
-      plan.in.batch * y.out, static_cast<double>(line_floats) * kStreamedElementNs, [&](int64_t begin, int64_t end) {
-        for (int64_t line = begin; line < end; ++line) {
-          const float* in = ctx.Input(kX) + (line / y.out * y.in + y.Source(line % y.out)) * x.in * channels;
-          HWY_DYNAMIC_DISPATCH(GatherPixels)(x.out, channels, sources.data(), in, ctx.Output(0) + line * line_floats);
-        }
-      });
+void InferGradientShape(ShapeContext& ctx) {
+  ctx.RequireShape(kOutGradient, Plan(ctx));
+  InferSameShape(ctx);
+}
+
+// In float, and then truncated.
+void ResizeBytes(const KernelContext& ctx, const ResizeGeometry& resize) {
+  const int64_t outputs = ctx.OutputShape(0).numel();
+  const Scratch<float> in(ctx.InputShape(kX).numel());
+  const Scratch<float> out(outputs);
+  std::copy_n(ctx.Input<uint8_t>(kX), ctx.InputShape(kX).numel(), in.data());
+  Resize(ctx.team(), resize, in.data(), out.data());
+  std::transform(out.data(), out.data() + outputs, ctx.Output<uint8_t>(0), Convert<uint8_t, float>);
+}
+
+void InterpolateCpu(const KernelContext& ctx) {
+  const auto& resize = ctx.plan<ResizeGeometry>();
+  const DataType dtype = ctx.InputType(kX).dtype;
+  if (resize.method == ResizeMethod::kNearest) {
+    ResizeNearest(ctx.team(), resize, dtype, ctx.Input<void>(kX), ctx.Output<void>(0));
+  } else if (dtype == DataType::kFloat32) {
+    Resize(ctx.team(), resize, ctx.Input<float>(kX), ctx.Output<float>(0));
+  } else if (dtype == DataType::kFloat64) {
+    Resize(ctx.team(), resize, ctx.Input<double>(kX), ctx.Output<double>(0));
+  } else {
+    ResizeBytes(ctx, resize);
+  }
+}
+
+template <typename T>
+void InterpolateGradientCpu(const KernelContext& ctx) {
+  ResizeGradient(ctx.team(), ctx.plan<ResizeGeometry>(), ctx.Input<T>(kOutGradient), ctx.Output<T>(0));
+}
+
+// Those of the direct sum.
+int64_t Flops(const OpContext& ctx) {
+  const auto& resize = ctx.plan<ResizeGeometry>();
+  if (resize.method == ResizeMethod::kNearest) return 0;
+  const int64_t taps = resize.taps() * (ctx.params<Params>().axes == 2 ? resize.taps() : 1);
+  return FlopsOf(static_cast<double>(2 * taps) *
+                 static_cast<double>(resize.batch * resize.channels * resize.y.out * resize.x.out));
+}
+
+void AddInterpolate(OpRegistry& registry, const std::string& type, const char* doc) {
+  OpDef op{.type = type,
+           .doc = doc,
+           .inputs = {{"X", kImage}, {"SizeTensor", kSizes | kList}, {"OutSize", kSizes}, {"Scale", kSizes}},
+           .outputs = {{"Out", kImage}},
+           .resolve = Resolve,
+           .parse = Parse,
+           .infer_shape = InferShape,
+           .flops = Flops,
+           .layout = ChannelsLastByDataLayout,
+           .gradient = type + "_grad",
+           .kernels = {{.dtype = std::nullopt, .run = InterpolateCpu}}};
+  registry.Add(op);
+
+  op.type = std::exchange(op.gradient, "");
+  op.doc = "The gradient of " + type + ".";
+  op.inputs[kX].flags = kShapeOnly;
+  op.inputs.emplace_back("Out@GRAD", kImage);
+  op.outputs = {{"X@GRAD", kImage}};
+  op.infer_shape = InferGradientShape;
+  op.kernels = SCULL_FLOAT_KERNELS(InterpolateGradientCpu);
+  registry.Add(std::move(op));
 }
 
 }  // namespace
 
 void AddInterpolateOps(OpRegistry& registry) {
-  registry.Add({.type = "nearest_interp_v2",
-                .doc = "Resizes images by taking the nearest pixel.",
-                .inputs = {{"X", kImage}, {"SizeTensor", kSizes | kList}, {"OutSize", kSizes}, {"Scale", kSizes}},
-                .outputs = {{"Out", kImage}},
-                .parse = Parse,
-                .infer_shape = InferShape,
-                .flops = NoFlops,
-                .layout = [](const Attributes& attrs) { return ImageFormat(attrs, "data_layout").layout(); },
-                .kernels = {{.run = NearestCpu}}});
+  AddInterpolate(registry, "nearest_interp_v2", "Resizes images by taking the nearest pixel.");
+  AddInterpolate(registry, "bilinear_interp_v2", "Resizes images by blending the 2 by 2 nearest pixels.");
+  AddInterpolate(registry, "bicubic_interp_v2", "Resizes images by a cubic through the 4 by 4 nearest pixels.");
+  AddInterpolate(registry, "linear_interp_v2", "Resizes signals by blending the 2 nearest samples.");
+  AddInterpolate(registry, "nearest_interp", "nearest_interp_v2, with one scale for both axes.");
+  AddInterpolate(registry, "bilinear_interp", "bilinear_interp_v2, with one scale for both axes.");
+  AddInterpolate(registry, "bicubic_interp", "bicubic_interp_v2, with one scale for both axes.");
 }
 
 }  // namespace scull::core
-#endif

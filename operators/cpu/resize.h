@@ -1,0 +1,42 @@
+// Resizing of images whose memory is ordered N, H, W, C, one axis after the other.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "framework/data_type.h"
+#include "platform/team.h"
+
+namespace scull::core {
+
+enum class ResizeMethod { kNearest, kLinear, kCubic };
+
+// Output pixel i comes from ratio * i, or, if `by_centers`, from ratio * (i + 0.5) - 0.5.
+struct ResizeAxis {
+  int64_t in = 1;
+  int64_t out = 1;
+  float ratio = 0;  // In float, as Paddle has it: the rounding decides which pixel is the nearest.
+};
+
+struct ResizeGeometry {
+  int64_t batch;
+  int64_t channels;
+  ResizeAxis y;
+  ResizeAxis x;
+  ResizeMethod method;
+  bool by_centers = false;
+  bool rounds = false;  // Whether the nearest pixel is found by rounding, and not by the floor.
+
+  int64_t taps() const { return method == ResizeMethod::kNearest ? 1 : method == ResizeMethod::kLinear ? 2 : 4; }
+};
+
+// Takes any type.
+void ResizeNearest(Team& team, const ResizeGeometry& resize, DataType dtype, const void* in, void* out);
+
+// These two take float and double.
+template <typename T>
+void Resize(Team& team, const ResizeGeometry& resize, const T* in, T* out);
+template <typename T>
+void ResizeGradient(Team& team, const ResizeGeometry& resize, const T* out_gradient, T* in_gradient);
+
+}  // namespace scull::core

@@ -1,0 +1,19 @@
+// For ops that pack their weights, in float32 and float64.
+#pragma once
+
+#include "framework/op_context.h"
+
+#define SCULL_PACKED_FLOAT_KERNELS(function, packer)                                                       \
+  {                                                                                                        \
+    {.dtype = ::scull::core::DataType::kFloat32, .run = (function<float>), .pack = (packer<float>)},       \
+        {.dtype = ::scull::core::DataType::kFloat64, .run = (function<double>), .pack = (packer<double>)}, \
+  }
+
+namespace scull::core {
+
+template <typename T>
+const T* PackedAs(const KernelContext& ctx) {
+  return static_cast<const T*>(static_cast<const void*>(ctx.packed()));
+}
+
+}  // namespace scull::core
