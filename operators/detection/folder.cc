@@ -2,6 +2,20 @@
 
 namespace scull::core {
 
-void AddDetectionFolder(OpRegistry& /*registry*/) {}
+void AddBoxCoderOp(OpRegistry& registry);
+void AddNmsOps(OpRegistry& registry);
+void AddPriorBoxOps(OpRegistry& registry);
+void AddProposalOps(OpRegistry& registry);
+void AddRoiAlignOp(OpRegistry& registry);
+void AddYoloBoxOp(OpRegistry& registry);
+
+void AddDetectionFolder(OpRegistry& registry) {
+  AddBoxCoderOp(registry);
+  AddNmsOps(registry);
+  AddPriorBoxOps(registry);
+  AddProposalOps(registry);
+  AddRoiAlignOp(registry);
+  AddYoloBoxOp(registry);
+}
 
 }  // namespace scull::core

@@ -1,0 +1,30 @@
+#include "operators/detection/boxes.h"
+
+namespace scull::core {
+
+Lod::Level RowsOfImages(const KernelContext& ctx, int rows_slot, int counts_slot) {
+  const TensorType& rows = ctx.InputType(rows_slot);
+  if (!ctx.HasInput(counts_slot)) {
+    Require(!rows.lod.empty(), "nothing says which image each box is in; give RoisNum, or the boxes a LoD");
+    return rows.lod.innermost();
+  }
+  const TensorType& counts = ctx.InputType(counts_slot);
+  Require(counts.dtype == DataType::kInt32, "RoisNum is {}; it must be int32", NameOf(counts.dtype));
+  Lod::Level offsets = {0};
+  for (int64_t image = 0; image < counts.shape.numel(); ++image) {
+    offsets.push_back(offsets.back() + ctx.Input<int32_t>(counts_slot)[image]);
+  }
+  Require(std::ranges::is_sorted(offsets) && offsets.back() == rows.shape[0],
+          "RoisNum adds up to {} but there are {} boxes; it must count those of each image", offsets.back(),
+          rows.shape[0]);
+  return offsets;
+}
+
+void WriteCounts(const KernelContext& ctx, int slot, const Lod::Level& offsets, int index) {
+  const int64_t images = std::ssize(offsets) - 1;
+  auto* counts = ctx.AllocateOutput<int32_t>(slot, {DataType::kInt32, {images}}, index);
+  for (int64_t i = 0; counts != nullptr && i < images; ++i)
+    counts[i] = static_cast<int32_t>(offsets[i + 1] - offsets[i]);
+}
+
+}  // namespace scull::core

@@ -1,0 +1,73 @@
+// What the detection ops share: boxes as corners, their overlap, and greedy suppression.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "framework/op_context.h"
+
+namespace scull::core {
+
+// Where boxes count whole pixels, a box includes its far edge, and `edge` is 1. Otherwise it is 0.
+template <typename T>
+struct Corners {
+  T x1, y1, x2, y2;
+
+  T Width(T edge) const { return x2 - x1 + edge; }
+  T Height(T edge) const { return y2 - y1 + edge; }
+  T Area(T edge) const { return x2 < x1 || y2 < y1 ? 0 : Width(edge) * Height(edge); }
+
+  // Intersection over union.
+  T Overlap(const Corners& other, T edge) const {
+    if (other.x1 > x2 || other.x2 < x1 || other.y1 > y2 || other.y2 < y1) return 0;
+    const Corners common{std::max(x1, other.x1), std::max(y1, other.y1), std::min(x2, other.x2),
+                         std::min(y2, other.y2)};
+    const T area = common.Width(edge) * common.Height(edge);
+    return area / (Area(edge) + other.Area(edge) - area);
+  }
+};
+
+template <typename T>
+struct Candidate {
+  T score;
+  int64_t index;
+  Corners<T> box;
+  int64_t label = 0;
+};
+
+// Sorts by falling score, equals in their order, and keeps `count` of them, or all if it is negative.
+template <typename T>
+void KeepBest(std::vector<Candidate<T>>& candidates, int64_t count) {
+  std::stable_sort(candidates.begin(), candidates.end(), [](const auto& a, const auto& b) {
+    return a.score > b.score || (b.score != b.score && a.score == a.score);  // NaN last, or this would be no order.
+  });
+  if (count >= 0 && count < std::ssize(candidates)) candidates.resize(count);
+}
+
+struct Suppression {
+  float threshold;
+  float eta = 1;  // Below 1, each box kept lowers the threshold by this factor, down to a half.
+  bool counts_pixels = false;
+
+  // Drops each box that overlaps one before it that was kept.
+  template <typename T>
+  void Apply(std::vector<Candidate<T>>& candidates) const {
+    T limit = threshold;
+    auto kept_end = candidates.begin();
+    for (const Candidate<T>& candidate : candidates) {
+      const auto allows = [&](const auto& kept) { return candidate.box.Overlap(kept.box, counts_pixels) <= limit; };
+      if (!std::all_of(candidates.begin(), kept_end, allows)) continue;
+      *kept_end++ = candidate;
+      if (eta < 1 && limit > T{0.5}) limit *= eta;
+    }
+    candidates.erase(kept_end, candidates.end());
+  }
+};
+
+// Where each image's rows of an input begin, and the end: from the counts in an int32 input, or else from its LoD.
+Lod::Level RowsOfImages(const KernelContext& ctx, int rows_slot, int counts_slot);
+
+// Sets an output to the int32 number of rows that each image has.
+void WriteCounts(const KernelContext& ctx, int slot, const Lod::Level& offsets, int index = 0);
+
+}  // namespace scull::core
