@@ -18,7 +18,22 @@ TestProgram& TestProgram::State(const std::string& name, const Array& value) {
 }
 
 TestProgram& TestProgram::Op(std::string type, Arguments inputs, Arguments outputs, Attributes attrs) {
-  program_.blocks[0].ops.push_back({std::move(type), std::move(inputs), std::move(outputs), std::move(attrs)});
+  program_.blocks[open_block_].ops.push_back(
+      {std::move(type), std::move(inputs), std::move(outputs), std::move(attrs)});
+  return *this;
+}
+
+TestProgram& TestProgram::OpWithBlock(std::string type, Arguments inputs, FunctionRef<void()> fill, Attributes attrs) {
+  const int outer = std::exchange(open_block_, static_cast<int>(program_.blocks.size()));
+  attrs.Set("sub_block", int64_t{open_block_});
+  program_.blocks.push_back({.parent = outer});
+  fill();
+  open_block_ = outer;
+  return Op(std::move(type), std::move(inputs), {}, std::move(attrs));
+}
+
+TestProgram& TestProgram::Declare(const std::string& name, VarDesc var) {
+  program_.blocks[open_block_].vars[name] = std::move(var);
   return *this;
 }
 
@@ -59,6 +74,16 @@ std::shared_ptr<const CompiledGraph> TestProgram::Compile(std::vector<std::strin
 }
 
 const OpRegistry& Builtins() { return *CpuBackend().registry; }
+
+std::vector<ExecutorOptions> EveryWayToRun() {
+  std::vector<ExecutorOptions> all;
+  for (const char* passes : {"all", "none"}) {
+    for (const Scheduling scheduling : {Scheduling::kInOrder, Scheduling::kParallel}) {
+      all.push_back({.threads = 3, .passes = PassSet::Parse(passes), .scheduling = scheduling});
+    }
+  }
+  return all;
+}
 
 std::vector<std::string> NodeNames(const CompiledGraph& compiled) {
   std::vector<std::string> names;

@@ -14,6 +14,10 @@ class TestProgram {
   TestProgram& Feed(const std::string& name, const Array& value);
   TestProgram& State(const std::string& name, const Array& value);
   TestProgram& Op(std::string type, Arguments inputs, Arguments outputs, Attributes attrs = {});
+  // Adds an op that runs a block, which holds the ops that `fill` adds.
+  TestProgram& OpWithBlock(std::string type, Arguments inputs, FunctionRef<void()> fill, Attributes attrs = {});
+  // Declares a variable in the block that is being filled.
+  TestProgram& Declare(const std::string& name, VarDesc var = {});
 
   // Resolves the ops on first use, after which no more may be added.
   Request RequestFor(std::vector<std::string> fetches, const OpRegistry& registry);
@@ -29,11 +33,14 @@ class TestProgram {
 
  private:
   Program program_{.path = "test", .blocks = {Block()}};
+  int open_block_ = 0;
   std::shared_ptr<const Program> resolved_;
   std::map<std::string, Tensor> feeds_;
 };
 
 const OpRegistry& Builtins();
+// With and without the passes, in order and in parallel.
+std::vector<ExecutorOptions> EveryWayToRun();
 std::vector<std::string> NodeNames(const CompiledGraph& compiled);
 
 }  // namespace scull::core

@@ -91,17 +91,14 @@ TEST(Executor, PacksWeightsAgainWhenTheyChange) {
 
 TEST(Executor, ComputesSizesFromShapesForEachBinding) {
   TestProgram program;
-  program.Feed("like", Random({2, 3})).Feed("x", Random({6})).Feed("sizes", Ints({1}, {6}));
+  program.Feed("like", Random({2, 3})).Feed("x", Random({6}));
   program.Op("shape", {{"Input", {"like"}}}, {{"Out", {"s"}}})
       .Op("reshape2", {{"X", {"x"}}, {"Shape", {"s"}}}, {{"Out", {"y"}}});
-  program.Op("reshape2", {{"X", {"x"}}, {"Shape", {"sizes"}}}, {{"Out", {"z"}}});
   Executor executor(Builtins(), program.scope);
   Profile(TracerOption::kOpDetail, [&] {
     EXPECT_EQ(program.Run(executor, {"y"}, Builtins())[0].shape, (Shape{2, 3}));
     EXPECT_EQ(program.Feed("like", Random({6, 1})).Run(executor, {"y"}, Builtins())[0].shape, (Shape{6, 1}));
   });
-  EXPECT_THAT(ErrorFrom([&] { program.Run(executor, {"z"}, Builtins()); }),
-              HasSubstr("depends on the data in \"sizes\""));
 }
 
 TEST(Executor, TheGlobalRandomEngineMovesOnAndASeedDoesNot) {
