@@ -69,7 +69,6 @@ std::any ParseDensities(const Attributes& attrs) {
   Require(sizes.size() == densities.size(), "it has {} fixed_sizes and {} densities; they must be as many",
           sizes.size(), densities.size());
   Params params = ParseGrid(attrs);
-  params.clips = true;  // Paddle clips these whatever the attribute says.
   for (size_t i = 0; i < sizes.size(); ++i) {
     Require(densities[i] > 0 && densities[i] <= kDensest, "a density is {}; it must be from 1 to {}", densities[i],
             kDensest);
@@ -107,7 +106,8 @@ void PriorsCpu(const KernelContext& ctx) {
   T* out = ctx.Output<T>(kBoxes);
   const auto write = [&](double x, double y, const Prior& prior) {
     for (const double side : {-0.5, 0.5}) {
-      for (const double value : {(x + side * prior.width) / image_w, (y + side * prior.height) / image_h}) {
+      for (double value : {(x + side * prior.width) / image_w, (y + side * prior.height) / image_h}) {
+        if (prior.density > 0) value = side < 0 ? std::max(value, 0.0) : std::min(value, 1.0);
         *out++ = static_cast<T>(params.clips ? std::clamp(value, 0.0, 1.0) : value);
       }
     }

@@ -83,11 +83,8 @@ void RunCpu(const KernelContext& ctx) {
     offsets.push_back(std::ssize(found));
   }
   WriteCounts(ctx, kCounts, offsets);
-  const Lod lod({offsets});
-  auto* rois =
-      ctx.AllocateOutput<Corners<T>>(kRois, {.dtype = DataTypeOf<T>(), .shape = {offsets.back(), 4}, .lod = lod});
-  T* scores =
-      ctx.AllocateOutput<T>(kProbabilities, {.dtype = DataTypeOf<T>(), .shape = {offsets.back(), 1}, .lod = lod});
+  auto* rois = ctx.AllocateOutput<Corners<T>>(kRois, {DataTypeOf<T>(), {offsets.back(), 4}});
+  T* scores = ctx.AllocateOutput<T>(kProbabilities, {DataTypeOf<T>(), {offsets.back(), 1}});
   for (const Candidate<T>& candidate : found) {
     *rois++ = candidate.box;
     *scores++ = candidate.score;
