@@ -24,7 +24,7 @@ BlockUses FindBlockUses(const Program& program, int block, const OpRegistry& reg
     const OpDef* def = registry.Find(op.type);
     if (def != nullptr && def->InputSlot(kPriorSlot) >= 0) for_each_name(op.outputs, read);
     for (const auto& [slot, names] : op.outputs) {
-      if (def == nullptr || def->OutputSlot(slot) < 0) continue;
+      if (def != nullptr && def->OutputSlot(slot) < 0) continue;
       for (const std::string& name : names) {
         written.insert(name);
         if (!is_local(name)) uses.writes.insert(name);
