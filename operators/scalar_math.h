@@ -26,6 +26,22 @@ constexpr T Times(T x, T y) {
   return static_cast<T>(static_cast<Wrapping<T>>(x) * static_cast<Wrapping<T>>(y));
 }
 
+template <typename T>
+constexpr bool IsNaN(T x) {
+  return x != x;  // NOLINT(misc-redundant-expression): <cmath> would slow the build of every op.
+}
+
+// These two let a NaN through.
+template <typename T>
+constexpr T Larger(T x, T y) {
+  return x > y || IsNaN(x) ? x : y;
+}
+
+template <typename T>
+constexpr T Smaller(T x, T y) {
+  return x < y || IsNaN(x) ? x : y;
+}
+
 // A cast. A float that does not fit an integer, or a NaN, gives what x86 does: the lowest int32 or int64, which
 // narrower types then cut short.
 template <typename To, typename From>

@@ -2,12 +2,20 @@
 
 namespace scull::core {
 
-void AddActivationOps(OpRegistry& registry);
-void AddSoftmaxOp(OpRegistry& registry);
+void AddCurveOps(OpRegistry& registry);
+void AddFunctionOps(OpRegistry& registry);
+void AddPowOps(OpRegistry& registry);
+void AddPreluOps(OpRegistry& registry);
+void AddRampOps(OpRegistry& registry);
+void AddSoftmaxOps(OpRegistry& registry);
 
 void AddActivationFolder(OpRegistry& registry) {
-  AddActivationOps(registry);
-  AddSoftmaxOp(registry);
+  AddCurveOps(registry);
+  AddFunctionOps(registry);
+  AddPowOps(registry);
+  AddPreluOps(registry);
+  AddRampOps(registry);
+  AddSoftmaxOps(registry);
 }
 
 }  // namespace scull::core

@@ -1,5 +1,6 @@
 #include "operators/cpu/elementwise.h"
 
+#include "operators/cpu/broadcast_loop.h"
 #include "operators/cpu/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -14,7 +15,13 @@ namespace {
 
 template <BinaryOp Op>
 HWY_INLINE Vec Combine(Vec x, Vec y) {
-  return Op == BinaryOp::kAdd ? hn::Add(x, y) : hn::Mul(x, y);
+  if constexpr (Op == BinaryOp::kAdd) return hn::Add(x, y);
+  if constexpr (Op == BinaryOp::kSubtract) return hn::Sub(x, y);
+  if constexpr (Op == BinaryOp::kMultiply) return hn::Mul(x, y);
+  if constexpr (Op == BinaryOp::kDivide) return hn::Div(x, y);
+  if constexpr (Op == BinaryOp::kMaximum) return hn::IfThenElse(hn::Or(hn::Gt(x, y), hn::IsNaN(x)), x, y);
+  if constexpr (Op == BinaryOp::kMinimum) return hn::IfThenElse(hn::Or(hn::Lt(x, y), hn::IsNaN(x)), x, y);
+  if constexpr (Op == BinaryOp::kPrelu) return hn::IfThenElse(hn::Gt(x, Splat(0)), x, hn::Mul(x, y));
 }
 
 template <typename At>
@@ -26,13 +33,15 @@ HWY_INLINE Vec Gather(const At& at, const float* row, int64_t stride, int64_t co
 
 template <BinaryOp Op>
 void CombineRows(int64_t rows, int64_t columns, StridedRows x, StridedRows y, float* out) {
-  if (x.column_stride != 1) std::swap(x, y);  // Both ops commute.
   for (int64_t r = 0; r < rows; ++r, out += columns, x.data += x.row_stride, y.data += y.row_stride) {
     if (x.column_stride == 1 && y.column_stride == 1) {
       ForEachVector(columns, [&](auto at) HWY_ATTR { at.Store(Combine<Op>(at.Load(x.data), at.Load(y.data)), out); });
     } else if (x.column_stride == 1 && y.column_stride == 0) {
       const Vec repeated = Splat(*y.data);
       ForEachVector(columns, [&](auto at) HWY_ATTR { at.Store(Combine<Op>(at.Load(x.data), repeated), out); });
+    } else if (x.column_stride == 0 && y.column_stride == 1) {
+      const Vec repeated = Splat(*x.data);
+      ForEachVector(columns, [&](auto at) HWY_ATTR { at.Store(Combine<Op>(repeated, at.Load(y.data)), out); });
     } else if (x.column_stride == 0 && y.column_stride == 0) {
       const Vec repeated = Combine<Op>(Splat(*x.data), Splat(*y.data));
       ForEachVector(columns, [&](auto at) HWY_ATTR { at.Store(repeated, out); });
@@ -49,7 +58,11 @@ void CombineRows(int64_t rows, int64_t columns, StridedRows x, StridedRows y, fl
 }  // namespace
 
 void BinaryRows(BinaryOp op, int64_t rows, int64_t columns, StridedRows x, StridedRows y, float* out) {
-  (op == BinaryOp::kAdd ? CombineRows<BinaryOp::kAdd> : CombineRows<BinaryOp::kMultiply>)(rows, columns, x, y, out);
+  using enum BinaryOp;
+  static constexpr std::array kInOrder = {CombineRows<kAdd>,    CombineRows<kSubtract>, CombineRows<kMultiply>,
+                                          CombineRows<kDivide>, CombineRows<kMaximum>,  CombineRows<kMinimum>,
+                                          CombineRows<kPrelu>};
+  kInOrder[static_cast<int>(op)](rows, columns, x, y, out);
 }
 
 void RampElements(const Ramp& ramp, int64_t count, const float* in, float* out) {
@@ -96,25 +109,10 @@ HWY_EXPORT(ScaleAndShift);
 
 void ApplyBinary(Team& team, BinaryOp op, const Broadcast& loop, const float* x, const float* y, float* out) {
   const int last = loop.sizes.rank() - 1;
-  const int64_t columns = loop.sizes[last];
-  // Pieces are cut by element, so each is the end of a row, runs of whole rows, and the start of a row.
-  ParallelForElements(team, loop.sizes.numel(), kStreamedElementNs, [&](int64_t begin, int64_t end) {
-    while (begin < end) {
-      StridedRows x_rows{x, loop.x_strides[last - 1], loop.x_strides[last]};
-      StridedRows y_rows{y, loop.y_strides[last - 1], loop.y_strides[last]};
-      Shape index = loop.sizes;
-      int64_t rest = begin;
-      for (int axis = last; axis >= 0; rest /= loop.sizes[axis--]) {
-        index[axis] = rest % loop.sizes[axis];
-        x_rows.data += index[axis] * loop.x_strides[axis];
-        y_rows.data += index[axis] * loop.y_strides[axis];
-      }
-      const int64_t width = std::min(columns - index[last], end - begin);
-      const int64_t rows =
-          width < columns ? 1 : std::min(loop.sizes[last - 1] - index[last - 1], (end - begin) / columns);
-      HWY_DYNAMIC_DISPATCH(BinaryRows)(op, rows, width, x_rows, y_rows, out + begin);
-      begin += rows * width;
-    }
+  ForEachBlock(team, loop, kStreamedElementNs, [&](const BroadcastBlock& block) {
+    const StridedRows x_rows{x + block.x, loop.x_strides[last - 1], loop.x_strides[last]};
+    const StridedRows y_rows{y + block.y, loop.y_strides[last - 1], loop.y_strides[last]};
+    HWY_DYNAMIC_DISPATCH(BinaryRows)(op, block.rows, block.columns, x_rows, y_rows, out + block.out);
   });
 }
 

@@ -7,7 +7,8 @@
 
 namespace scull::core {
 
-enum class BinaryOp { kAdd, kMultiply };
+// The maximum and minimum let a NaN through. kPrelu is x if that is positive, and else x * y.
+enum class BinaryOp { kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kPrelu };
 
 // The last two axes of one operand of a Broadcast.
 struct StridedRows {

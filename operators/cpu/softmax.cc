@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "operators/cpu/lines.h"
 #include "operators/cpu/parallel.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -93,6 +94,22 @@ void Softmax(Team& team, const SoftmaxShape& shape, const float* in, float* out,
         (shape.classes, shape.inner, std::min(kBlockColumns, shape.inner - column), in + start, out + start, logs);
       }
     }
+  });
+}
+
+void Softmax(Team& team, const SoftmaxShape& shape, const double* in, double* out, double* log_sums) {
+  const Lines lines{shape.outer * shape.inner, shape.classes, shape.inner};
+  ForEachLine(team, lines, 10 * kExponentialNs, [&](int64_t line) {
+    const Line<const double> x = lines.Of(in, line);
+    const Line<double> y = lines.Of(out, line);
+    double largest = -std::numeric_limits<double>::infinity();
+    for (int64_t i = 0; i < lines.length; ++i) largest = std::max(largest, x[i]);
+    double sum = 0;
+    for (int64_t i = 0; i < lines.length; ++i) sum += y[i] = std::exp(std::max<double>(x[i] - largest, kSoftmaxFloor));
+    for (int64_t i = 0; i < lines.length; ++i) y[i] /= sum;
+    if (log_sums == nullptr) return;
+    log_sums[2 * line] = largest;
+    log_sums[2 * line + 1] = std::log(sum);
   });
 }
 

@@ -1,25 +1,34 @@
 #include "operators/math/elementwise.h"
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
-#include "operators/cpu/elementwise.h"
-#include "operators/cpu/reduce.h"
+#include "operators/cpu/broadcast_loop.h"
+#include "operators/math/stored_elements.h"
 
-namespace scull::core {
+namespace scull::core::elementwise {
 namespace {
 
-using namespace elementwise;
+void InferShape(ShapeContext& ctx) {
+  const TensorType& x = ctx.InputType(kX);
+  if (x.form == Form::kDense) return PlanOutput(ctx, x.dtype);
+  Require(ctx.InputShape(kY).numel() == 1, "X is a sparse gradient, so Y must be one number; set is_sparse=False");
+  InferSameType(ctx);
+  ctx.SetPlan(FlatLoop(StoredCount(x), 0));
+}
 
-struct Aligned {
-  Shape x;
-  Shape y;
-  Shape out;
-};
+}  // namespace
 
-std::any ParseAxis(const Attributes& attrs) { return attrs.Int("axis", -1); }
+void Resolve(OpDesc& op, Release release) {
+  op.attrs.Set("scull.truncates", int64_t{release == Release::k1_8});
+  op.attrs.Set("scull.shares_ties", int64_t{release == Release::k3_3});
+  op.attrs.Set("scull.tolerance", release == Release::k3_3 ? 0 : 1e-8);
+}
+
+std::any Parse(const Attributes& attrs) {
+  return Params{attrs.Int("axis", -1), attrs.Bool("scull.truncates", false), attrs.Bool("scull.shares_ties", false),
+                attrs.Double("scull.tolerance", 0)};
+}
 
 Aligned AlignOperands(const ShapeContext& ctx) {
-  const int64_t axis = ctx.params<int64_t>();
+  const int64_t axis = ctx.params<Params>().axis;
   const int rank = std::max(ctx.InputShape(kX).rank(), ctx.InputShape(kY).rank());
   const Shape x = AlignShape(ctx.InputShape(kX), rank, axis);
   const Shape y = AlignShape(ctx.InputShape(kY), rank, axis);
@@ -28,60 +37,36 @@ Aligned AlignOperands(const ShapeContext& ctx) {
   return {x, y, *out};
 }
 
-void InferShape(ShapeContext& ctx) {
+void PlanOutput(ShapeContext& ctx, DataType dtype) {
   const Aligned aligned = AlignOperands(ctx);
-  ctx.SetOutput(0, aligned.out);
+  ctx.SetOutput(0, aligned.out, dtype);
   ctx.SetPlan(Broadcast::Over(ctx.OutputType(0), BroadcastStrides(ctx.InputType(kX), aligned.x),
                               BroadcastStrides(ctx.InputType(kY), aligned.y)));
 }
 
-template <BinaryOp Op>
-void BinaryCpu(const KernelContext& ctx) {
-  ApplyBinary(ctx.team(), Op, ctx.plan<Broadcast>(), ctx.Input(kX), ctx.Input(kY), ctx.Output(0));
-}
-
-OpDef BinaryOpDef(const char* type, const char* doc, KernelFunction kernel) {
+OpDef BinaryOpDef(const char* type, const char* doc, std::vector<Kernel> kernels) {
   return {.type = type,
           .doc = doc,
           .inputs = {{"X", kImage}, {"Y", kImage}},
           .outputs = {{"Out", kImage}},
-          .parse = ParseAxis,
+          .resolve = Resolve,
+          .parse = Parse,
           .infer_shape = InferShape,
           .in_place = {{kX, 0, /*broadcasts=*/true}, {kY, 0, /*broadcasts=*/true}},
-          .kernels = {{.run = kernel}}};
+          .kernels = std::move(kernels)};
 }
 
-void InferGradShape(ShapeContext& ctx) {
-  const Aligned aligned = AlignOperands(ctx);
+void PlanGradients(ShapeContext& ctx, const Aligned& aligned) {
+  const TensorType out{.shape = aligned.out};
+  out.RequireValid();
   ctx.RequireElements(kOutGrad, aligned.out.numel());
   ctx.SetOutput(kX, ctx.InputShape(kX));
   ctx.SetOutput(kY, ctx.InputShape(kY));
-  ctx.SetPlan(GradientSums{Reduction::From(aligned.out, aligned.x), Reduction::From(aligned.out, aligned.y)});
+  const Shape x = BroadcastStrides({.shape = aligned.x}, aligned.x);
+  const Shape y = BroadcastStrides({.shape = aligned.y}, aligned.y);
+  ctx.SetPlan(GradientPlan{Broadcast::Over(out, x, y),
+                           {Broadcast::Over(out, out.Strides(), y), Broadcast::Over(out, out.Strides(), x)},
+                           {Reduction::From(aligned.out, aligned.x), Reduction::From(aligned.out, aligned.y)}});
 }
 
-void AddGradCpu(const KernelContext& ctx) {
-  for (const int slot : {kY, kX}) {
-    if (ctx.HasOutput(slot))
-      ReduceSum(ctx.team(), ctx.plan<GradientSums>()[slot], 1, ctx.Input(kOutGrad), ctx.Output(slot));
-  }
-}
-
-}  // namespace
-
-void AddElementwiseOps(OpRegistry& registry) {
-  OpDef add = BinaryOpDef("elementwise_add", "X + Y, broadcast from `axis`.", BinaryCpu<BinaryOp::kAdd>);
-  add.gradient = "elementwise_add_grad";
-  registry.Add(std::move(add));
-  registry.Add(BinaryOpDef("elementwise_mul", "X * Y, broadcast from `axis`.", BinaryCpu<BinaryOp::kMultiply>));
-  registry.Add({.type = "elementwise_add_grad",
-                .doc = "The gradients of elementwise_add.",
-                .inputs = {{"X", kShapeOnly}, {"Y", kShapeOnly}, "Out@GRAD"},
-                .outputs = {{"X@GRAD", kOptional}, {"Y@GRAD", kOptional}},
-                .parse = ParseAxis,
-                .infer_shape = InferGradShape,
-                .flops = [](const OpContext& ctx) { return ctx.InputShape(kOutGrad).numel(); },
-                .in_place = {{kOutGrad, kX, /*broadcasts=*/true}},
-                .kernels = {{.run = AddGradCpu}}});
-}
-
-}  // namespace scull::core
+}  // namespace scull::core::elementwise

@@ -22,6 +22,7 @@ struct Binary {
 
 template <bool Multiplies>
 void BinaryGpu(const KernelContext& ctx) {
+  Require(ctx.InputType(kX).form == Form::kDense, "X is a sparse gradient; run it with --device=cpu");
   Launch(GpuOf(ctx), ctx.OutputShape(0).numel(),
          Binary<Multiplies>{BroadcastIndex(ctx.plan<Broadcast>()), ctx.Input(kX), ctx.Input(kY), ctx.Output(0)});
 }
@@ -29,7 +30,7 @@ void BinaryGpu(const KernelContext& ctx) {
 void AddGradGpu(const KernelContext& ctx) {
   for (const int slot : {kY, kX}) {
     if (ctx.HasOutput(slot))
-      ReduceSum(GpuOf(ctx), ctx.plan<GradientSums>()[slot], 1, ctx.Input(kOutGrad), ctx.Output(slot));
+      ReduceSum(GpuOf(ctx), ctx.plan<GradientPlan>().sums[slot], 1, ctx.Input(kOutGrad), ctx.Output(slot));
   }
 }
 

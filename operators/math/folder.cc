@@ -2,16 +2,36 @@
 
 namespace scull::core {
 
-void AddElementwiseOps(OpRegistry& registry);
+void AddAccuracyOp(OpRegistry& registry);
+void AddArithmeticOps(OpRegistry& registry);
+void AddCastOp(OpRegistry& registry);
+void AddClipOps(OpRegistry& registry);
+void AddCumsumOp(OpRegistry& registry);
+void AddEinsumOp(OpRegistry& registry);
+void AddLogicOps(OpRegistry& registry);
 void AddMatmulOps(OpRegistry& registry);
-void AddMeanOps(OpRegistry& registry);
+void AddNormOps(OpRegistry& registry);
+void AddRankingOps(OpRegistry& registry);
+void AddReduceOps(OpRegistry& registry);
 void AddScaleOp(OpRegistry& registry);
+void AddSumOp(OpRegistry& registry);
+void AddWhereOps(OpRegistry& registry);
 
 void AddMathFolder(OpRegistry& registry) {
-  AddElementwiseOps(registry);
+  AddAccuracyOp(registry);
+  AddArithmeticOps(registry);
+  AddCastOp(registry);
+  AddClipOps(registry);
+  AddCumsumOp(registry);
+  AddEinsumOp(registry);
+  AddLogicOps(registry);
   AddMatmulOps(registry);
-  AddMeanOps(registry);
+  AddNormOps(registry);
+  AddRankingOps(registry);
+  AddReduceOps(registry);
   AddScaleOp(registry);
+  AddSumOp(registry);
+  AddWhereOps(registry);
 }
 
 }  // namespace scull::core

@@ -3,8 +3,11 @@
 #include "operators/cpu/gemm.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/reduce.h"
+#include "operators/cpu/typed_gemm.h"
 #include "operators/math/matmul_plan.h"
+#include "operators/scalar_math.h"
 #include "operators/scalar_rank.h"
+#include "operators/typed_kernels.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
@@ -37,6 +40,7 @@ void RequireNoFusedLayouts(const Attributes& attrs) {
 
 std::any ParseMatmul(const Attributes& attrs) {
   RequireNoFusedLayouts(attrs);
+  Require(attrs.Int("head_number", 1) == 1, "the attribute head_number is not supported; split the heads by reshaping");
   return Params{.transpose_x = attrs.Bool("transpose_X", false),
                 .transpose_y = attrs.Bool("transpose_Y", false),
                 .transposes_vectors = true,
@@ -48,6 +52,8 @@ std::any ParseMatmulV2(const Attributes& attrs) {
   RequireNoFusedLayouts(attrs);
   return Params{.transpose_x = attrs.Bool("trans_x", false), .transpose_y = attrs.Bool("trans_y", false)};
 }
+
+std::any ParseBmm(const Attributes& /*attrs*/) { return Params{}; }
 
 // One operand as a batch of matrices, after any transpose.
 struct Matrices {
@@ -162,21 +168,40 @@ void MatmulCpu(const KernelContext& ctx) {
   });
 }
 
+// One product for each of the batch, with no weights packed beforehand.
+template <typename T>
+void MultiplyBatch(const KernelContext& ctx, const Product& product, T* out) {
+  const auto& plan = ctx.plan<Plan>();
+  const int64_t size = product.m * product.n;
+  ForEachProduct(ctx.team(), plan.batch.numel(), product, [&](Team& team, int64_t index) {
+    const T* a = ctx.Input<T>(product.a) + plan.Offset(product.a, index);
+    const T* b = ctx.Input<T>(product.b) + plan.Offset(product.b, index);
+    T* result = out + index * size;
+    if constexpr (std::is_same_v<T, float>) {
+      Gemm(team, product.m, product.n, product.k, {a, product.a_transposed}, {b, product.b_transposed}, plan.alpha,
+           result);
+    } else {
+      TypedGemm(team, product.m, product.n, product.k, a, product.a_transposed, b, product.b_transposed, result);
+      if (plan.alpha == 1) return;
+      for (int64_t i = 0; i < size; ++i) result[i] = Times(result[i], Convert<T>(plan.alpha));
+    }
+  });
+}
+
+template <typename T>
+void UnpackedMatmulCpu(const KernelContext& ctx) {
+  MultiplyBatch(ctx, ctx.plan<Plan>().forward, ctx.Output<T>(0));
+}
+
+template <typename T>
 void MatmulGradCpu(const KernelContext& ctx) {
   const auto& plan = ctx.plan<Plan>();
   for (const Operand operand : {kX, kY}) {
     if (!ctx.HasOutput(operand)) continue;
-    const Product product = plan.Gradient(operand);
     const std::optional<Reduction> sum = plan.GradientSum(operand);
-    const Scratch<float> unsummed(sum ? sum->sizes.numel() : 0);
-    float* out = sum ? unsummed.data() : ctx.Output(operand);
-    ForEachProduct(ctx.team(), plan.batch.numel(), product, [&](Team& team, int64_t index) {
-      Gemm(team, product.m, product.n, product.k,
-           {ctx.Input(product.a) + plan.Offset(product.a, index), product.a_transposed},
-           {ctx.Input(product.b) + plan.Offset(product.b, index), product.b_transposed}, plan.alpha,
-           out + index * plan.MatrixSize(operand));
-    });
-    if (sum) ReduceSum(ctx.team(), *sum, 1, out, ctx.Output(operand));
+    const Scratch<T> unsummed(sum ? sum->sizes.numel() : 0);
+    MultiplyBatch(ctx, plan.Gradient(operand), sum ? unsummed.data() : ctx.Output<T>(operand));
+    if (sum) ReduceSum(ctx.team(), *sum, 1, unsummed.data(), ctx.Output<T>(operand));
   }
 }
 
@@ -191,7 +216,10 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
                 .infer_shape = InferShape,
                 .flops = Flops,
                 .gradient = type + "_grad",
-                .kernels = {{.run = MatmulCpu, .pack = PackCpu}}});
+                .kernels = {{.run = MatmulCpu, .pack = PackCpu},
+                            SCULL_KERNEL_FOR(UnpackedMatmulCpu, double),
+                            SCULL_KERNEL_FOR(UnpackedMatmulCpu, int32_t),
+                            SCULL_KERNEL_FOR(UnpackedMatmulCpu, int64_t)}});
   registry.Add(
       {.type = type + "_grad",
        .doc = "The gradients of " + type + ".",
@@ -200,7 +228,7 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
        .parse = parse,
        .infer_shape = InferGradShape,
        .flops = [](const OpContext& ctx) { return Flops(ctx) * (int{ctx.HasOutput(kX)} + int{ctx.HasOutput(kY)}); },
-       .kernels = {{.run = MatmulGradCpu}}});
+       .kernels = SCULL_FLOAT_KERNELS(MatmulGradCpu)});
 }
 
 }  // namespace
@@ -209,6 +237,7 @@ void AddMatmulOps(OpRegistry& registry) {
   AddWithGradient(registry, "mul", "The product of X and Y, each flattened to a matrix.", ParseMul);
   AddWithGradient(registry, "matmul", "alpha times a batched matrix product.", ParseMatmul);
   AddWithGradient(registry, "matmul_v2", "A batched matrix product, broadcast as numpy does.", ParseMatmulV2);
+  AddWithGradient(registry, "bmm", "A batched matrix product.", ParseBmm);
 }
 
 }  // namespace scull::core

@@ -61,7 +61,7 @@ void MatmulGradGpu(const KernelContext& ctx) {
 }  // namespace
 
 void AddMatmulKernels(OpRegistry& registry) {
-  for (const std::string type : {"mul", "matmul", "matmul_v2"}) {
+  for (const std::string type : {"mul", "matmul", "matmul_v2", "bmm"}) {
     registry.AddKernel(type, OnGpu(MatmulGpu));
     registry.AddKernel(type + "_grad", OnGpu(MatmulGradGpu));
   }

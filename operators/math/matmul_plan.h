@@ -1,4 +1,4 @@
-// What mul, matmul and matmul_v2 come down to, on any device.
+// What mul, matmul, matmul_v2 and bmm come down to, on any device.
 #pragma once
 
 #include <array>

@@ -1,11 +1,11 @@
 #include "operators/cuda/cuda_kernels.h"
 #include "operators/cuda/engines.h"
-#include "operators/math/mean.h"
+#include "operators/math/reduce.h"
 
 namespace scull::core {
 namespace {
 
-using namespace mean;
+using namespace reduce;
 
 struct Spread {
   BroadcastIndex loop;
@@ -18,13 +18,13 @@ struct Spread {
 
 void MeanGpu(const KernelContext& ctx) {
   const auto& plan = ctx.plan<Plan>();
-  ReduceSum(GpuOf(ctx), plan.sum, plan.scale, ctx.Input(kX), ctx.Output(0));
+  ReduceSum(GpuOf(ctx), plan.reduction, 1.0F / plan.count, ctx.Input(kX), ctx.Output(0));
 }
 
 void MeanGradGpu(const KernelContext& ctx) {
   const auto& plan = ctx.plan<Plan>();
   Launch(GpuOf(ctx), ctx.OutputShape(0).numel(),
-         Spread{BroadcastIndex(plan.spread), plan.scale, ctx.Input(kOutGrad), ctx.Output(0)});
+         Spread{BroadcastIndex(plan.spread), 1.0F / plan.count, ctx.Input(kOutGrad), ctx.Output(0)});
 }
 
 }  // namespace

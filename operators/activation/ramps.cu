@@ -30,7 +30,7 @@ void RampGpu(const KernelContext& ctx) {
 }
 
 void ReluGradGpu(const KernelContext& ctx) {
-  Launch(GpuOf(ctx), ctx.OutputShape(0).numel(), ReluGrad{ctx.Input(0), ctx.Input(1), ctx.Output(0)});
+  Launch(GpuOf(ctx), ctx.OutputShape(0).numel(), ReluGrad{ctx.Input(1), ctx.Input(0), ctx.Output(0)});
 }
 
 }  // namespace

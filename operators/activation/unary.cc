@@ -1,0 +1,137 @@
+#include "operators/activation/unary.h"
+
+#include "operators/cpu/convert.h"
+#include "operators/cpu/parallel.h"
+
+namespace scull::core::unary {
+namespace {
+
+constexpr double kLibraryCallNs = 8;
+
+template <typename T>
+void MapValuesOf(const KernelContext& ctx, const Params& params, const T* in) {
+  const Unary& function = *params.function;
+  const bool in_vectors = std::is_same_v<T, float> && function.vector;
+  T* out = ctx.Output<T>(0);
+  ParallelForElements(ctx.team(), ctx.OutputShape(0).numel(), in_vectors ? kExponentialNs : kLibraryCallNs,
+                      [&](int64_t begin, int64_t end) {
+                        if constexpr (std::is_same_v<T, float>) {
+                          if (function.vector)
+                            return ApplyFunction(*function.vector, params.constants[0], end - begin, in + begin,
+                                                 out + begin);
+                        }
+                        for (int64_t i = begin; i < end; ++i) out[i] = function.value(in[i], params.constants);
+                      });
+}
+
+template <typename T>
+void MapSlopesOf(const KernelContext& ctx, const Params& params) {
+  const Unary& function = *params.function;
+  const bool in_vectors = std::is_same_v<T, float> && function.vector_slope;
+  const T* gradient = ctx.Input<T>(kOutGrad);
+  const T* at = function.point == Point::kNone ? gradient : ctx.Input<T>(kPoint);
+  T* out = ctx.Output<T>(0);
+  ParallelForElements(ctx.team(), ctx.OutputShape(0).numel(), in_vectors ? kExponentialNs : kLibraryCallNs,
+                      [&](int64_t begin, int64_t end) {
+                        if constexpr (std::is_same_v<T, float>) {
+                          if (function.vector_slope) {
+                            return ApplySlope(*function.vector_slope, params.constants[0], end - begin, at + begin,
+                                              gradient + begin, out + begin);
+                          }
+                        }
+                        for (int64_t i = begin; i < end; ++i)
+                          out[i] = gradient[i] * function.slope(at[i], params.constants);
+                      });
+}
+
+template <typename T>
+void IntegersCpu(const KernelContext& ctx) {
+  const auto& params = ctx.params<Params>();
+  const int64_t count = ctx.OutputShape(0).numel();
+  const T* in = ctx.Input<T>(0);
+  if (params.function->integers_give_floats) {
+    ConvertElements(ctx.team(), count, DataTypeOf<T>(), in, DataType::kFloat32, ctx.Output(0));
+    return MapValuesOf(ctx, params, ctx.Output(0));
+  }
+  std::transform(in, in + count, ctx.Output<T>(0), params.function->on_integers);
+}
+
+void InferFloatShape(ShapeContext& ctx) {
+  const DataType dtype = ctx.InputType(0).dtype;
+  ctx.SetOutput(0, ctx.InputShape(0), IsFloat(dtype) ? dtype : DataType::kFloat32);
+}
+
+}  // namespace
+
+void InferGradShape(ShapeContext& ctx) {
+  const Shape& shape = ctx.InputShape(ctx.HasInput(kPoint) ? kPoint : kOutGrad);
+  if (shape.numel() != 1) ctx.RequireShape(kOutGrad, shape);
+  ctx.RequireElements(kOutGrad, shape.numel());
+  ctx.SetOutput(0, shape);
+}
+
+OpDef ForwardOp(const std::string& type, const std::string& doc) {
+  return {.type = type,
+          .doc = doc,
+          .inputs = {{"X", kImage}},
+          .outputs = {{"Out", kImage}},
+          .infer_shape = InferSameShape,
+          .in_place = {{0, 0}}};
+}
+
+OpDef GradientOp(const std::string& forward_type, Point point) {
+  // Some releases hand over both X and Out.
+  constexpr unsigned kUnused = kOptional | kShapeOnly;
+  return {.type = forward_type + "_grad",
+          .doc = "The gradient of " + forward_type + ".",
+          .inputs = {{"Out@GRAD", kImage},
+                     {point == Point::kOut ? "Out" : "X", point == Point::kNone ? kUnused : kImage},
+                     {point == Point::kOut ? "X" : "Out", kUnused}},
+          .outputs = {{"X@GRAD", kImage}},
+          .infer_shape = InferGradShape,
+          .in_place = {{kOutGrad, 0}}};
+}
+
+void MapValues(const KernelContext& ctx, const Params& params) {
+  if (ctx.KernelDtype() == DataType::kFloat32) return MapValuesOf(ctx, params, ctx.Input<float>(0));
+  MapValuesOf(ctx, params, ctx.Input<double>(0));
+}
+
+void MapSlopes(const KernelContext& ctx, const Params& params) {
+  (ctx.KernelDtype() == DataType::kFloat32 ? MapSlopesOf<float> : MapSlopesOf<double>)(ctx, params);
+}
+
+std::any Parse(const Unary& function, const Attributes& attrs) {
+  Params params{&function};
+  std::ranges::transform(function.constants, params.constants.begin(), [&](const ConstantDef& constant) {
+    return constant.name != nullptr ? attrs.Double(constant.name, constant.fallback) : constant.fallback;
+  });
+  return params;
+}
+
+void AddOps(OpRegistry& registry, const Unary& function, std::any (*parse)(const Attributes&)) {
+  const auto complete = [&](OpDef op, KernelFunction kernel) {
+    op.resolve = function.resolve;
+    op.parse = parse;
+    op.kernels = {{.run = kernel}, {.dtype = DataType::kFloat64, .run = kernel}};
+    return op;
+  };
+  OpDef forward = complete(ForwardOp(function.type, function.doc),
+                           [](const KernelContext& ctx) { MapValues(ctx, ctx.params<Params>()); });
+  if (function.integers_give_floats) forward.infer_shape = InferFloatShape;
+  if (function.integers_give_floats || function.on_integers != nullptr) {
+    forward.kernels.push_back({.dtype = DataType::kInt32, .run = IntegersCpu<int32_t>});
+    forward.kernels.push_back({.dtype = DataType::kInt64, .run = IntegersCpu<int64_t>});
+  }
+  if (function.on_integers != nullptr)
+    forward.kernels.push_back({.dtype = DataType::kUint8, .run = IntegersCpu<uint8_t>});
+  if (function.slope != nullptr) {
+    OpDef gradient = complete(GradientOp(function.type, function.point),
+                              [](const KernelContext& ctx) { MapSlopes(ctx, ctx.params<Params>()); });
+    forward.gradient = gradient.type;
+    registry.Add(std::move(gradient));
+  }
+  registry.Add(std::move(forward));
+}
+
+}  // namespace scull::core::unary

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "framework/data_type.h"
+#include "platform/team.h"
+
+namespace scull::core {
+
+// Casts each element as Convert does.
+void ConvertElements(Team& team, int64_t count, DataType from_type, const void* from, DataType to_type, void* to);
+
+}  // namespace scull::core

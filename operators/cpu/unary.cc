@@ -1,0 +1,178 @@
+#include "operators/cpu/unary.h"
+
+#include <numbers>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "operators/cpu/unary.cc"
+#include <hwy/foreach_target.h>
+
+#include "operators/cpu/exp-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace scull::core::HWY_NAMESPACE {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kNormalPeak = std::numbers::inv_sqrtpi_v<float> / std::numbers::sqrt2_v<float>;
+constexpr float kGeluCubic = 0.044715F;
+
+HWY_INLINE Vec Square(Vec x) { return hn::Mul(x, x); }
+HWY_INLINE Vec Reciprocal(Vec x) { return hn::Div(Splat(1), x); }
+HWY_INLINE Vec Sigmoid(Vec x) { return Reciprocal(hn::Add(Splat(1), Exp(hn::Neg(x)))); }
+
+// Highway's functions leave out the edges of their domains.
+HWY_INLINE Vec Tanh(Vec x) { return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(Floats(), x)); }
+
+HWY_INLINE Vec Log(Vec x) {
+  const Vec finite = hn::IfThenElse(hn::Eq(x, Splat(0)), Splat(-kInfinity), hn::Log(Floats(), x));
+  return hn::IfThenElse(hn::And(hn::Ge(x, Splat(0)), hn::Lt(x, Splat(kInfinity))), finite, hn::Sqrt(x));
+}
+
+HWY_INLINE Vec Bell(Vec x) { return Exp(hn::Mul(Square(x), Splat(-0.5F))); }
+
+// The normal distribution function, to within 1e-7: formula 26.2.17 of Abramowitz and Stegun.
+HWY_INLINE Vec NormalBelow(Vec x, Vec bell) {
+  const Vec t = Reciprocal(hn::MulAdd(hn::Abs(x), Splat(0.2316419F), Splat(1)));
+  Vec series = hn::MulAdd(t, Splat(1.330274429F), Splat(-1.821255978F));
+  series = hn::MulAdd(t, series, Splat(1.781477937F));
+  series = hn::MulAdd(t, series, Splat(-0.356563782F));
+  series = hn::MulAdd(t, series, Splat(0.319381530F));
+  const Vec tail = hn::Mul(hn::Mul(t, series), hn::Mul(bell, Splat(kNormalPeak)));
+  return hn::IfThenElse(hn::Lt(x, Splat(0)), tail, hn::Sub(Splat(1), tail));
+}
+
+// (1 + tanh(u)) / 2 is sigmoid(2 * u).
+HWY_INLINE Vec RoughNormalBelow(Vec x) {
+  return Sigmoid(hn::Mul(x, hn::MulAdd(Square(x), Splat(4 * kNormalPeak * kGeluCubic), Splat(4 * kNormalPeak))));
+}
+
+// tanh(log(s)) is (s^2 - 1) / (s^2 + 1), where s is 1 + exp(x), or exp(x) above the threshold.
+HWY_INLINE Vec Mish(Vec x, Vec threshold) {
+  const Vec e = Exp(hn::Min(x, Splat(20)));
+  const Vec n = hn::IfThenElse(hn::Gt(x, threshold), hn::Sub(Square(e), Splat(1)), hn::Mul(e, hn::Add(e, Splat(2))));
+  return hn::Mul(x, hn::Div(n, hn::Add(n, Splat(2))));
+}
+
+}  // namespace
+
+void ApplyFunction(VectorFunction function, float constant, int64_t count, const float* in, float* out) {
+  const auto map = [&](const auto& of)
+                       HWY_ATTR { ForEachVector(count, [&](auto at) HWY_ATTR { at.Store(of(at.Load(in)), out); }); };
+  const Vec c = Splat(constant);
+  switch (function) {
+    using enum VectorFunction;
+    case kAbs:
+      return map([](Vec x) HWY_ATTR { return hn::Abs(x); });
+    case kCube:
+      return map([](Vec x) HWY_ATTR { return hn::Mul(Square(x), x); });
+    case kElu:
+      return map([&](Vec x) HWY_ATTR {
+        return hn::IfThenElse(hn::Lt(x, Splat(0)), hn::Mul(c, hn::Expm1(Floats(), hn::Max(x, Splat(-30)))), x);
+      });
+    case kExp:
+      return map([](Vec x) HWY_ATTR { return Exp(x); });
+    case kFloor:
+      return map([](Vec x) HWY_ATTR { return hn::Floor(x); });
+    case kGelu:
+      if (constant != 0) return map([](Vec x) HWY_ATTR { return hn::Mul(x, RoughNormalBelow(x)); });
+      return map([](Vec x) HWY_ATTR { return hn::Mul(x, NormalBelow(x, Bell(x))); });
+    case kLeakyRelu:
+      return map([&](Vec x) HWY_ATTR { return hn::IfThenElse(hn::Lt(x, Splat(0)), hn::Mul(c, x), x); });
+    case kLog:
+      return map([](Vec x) HWY_ATTR { return Log(x); });
+    case kMish:
+      return map([&](Vec x) HWY_ATTR { return Mish(x, c); });
+    case kReciprocal:
+      return map([](Vec x) HWY_ATTR { return Reciprocal(x); });
+    case kRsqrt:
+      return map([](Vec x) HWY_ATTR { return Reciprocal(hn::Sqrt(x)); });
+    case kSigmoid:
+      return map([](Vec x) HWY_ATTR { return Sigmoid(x); });
+    case kSqrt:
+      return map([](Vec x) HWY_ATTR { return hn::Sqrt(x); });
+    case kSquare:
+      return map([](Vec x) HWY_ATTR { return Square(x); });
+    case kSwish:
+      return map([&](Vec x) HWY_ATTR { return hn::Div(x, hn::Add(Splat(1), Exp(hn::Neg(hn::Mul(c, x))))); });
+    case kTanh:
+      return map([](Vec x) HWY_ATTR { return Tanh(x); });
+  }
+}
+
+void ApplySlope(VectorSlope slope, float constant, int64_t count, const float* point, const float* gradient,
+                float* out) {
+  const auto map = [&](const auto& of) HWY_ATTR {
+    ForEachVector(count, [&](auto at) HWY_ATTR { at.Store(hn::Mul(at.Load(gradient), of(at.Load(point))), out); });
+  };
+  // Of x * sigmoid(u), given that sigmoid and x * du/dx.
+  const auto of_gate = [](Vec s, Vec rise) HWY_ATTR { return hn::MulAdd(hn::Mul(s, hn::Sub(Splat(1), s)), rise, s); };
+  switch (slope) {
+    using enum VectorSlope;
+    case kGelu:
+      if (constant != 0) {
+        return map([&](Vec x) HWY_ATTR {
+          const Vec du = hn::MulAdd(Square(x), Splat(12 * kNormalPeak * kGeluCubic), Splat(4 * kNormalPeak));
+          return of_gate(RoughNormalBelow(x), hn::Mul(x, du));
+        });
+      }
+      return map([](Vec x) HWY_ATTR {
+        const Vec bell = Bell(x);
+        return hn::MulAdd(hn::Mul(x, bell), Splat(kNormalPeak), NormalBelow(x, bell));
+      });
+    case kSigmoid:
+      return map([](Vec y) HWY_ATTR { return hn::Mul(y, hn::Sub(Splat(1), y)); });
+    case kSquare:
+      return map([](Vec x) HWY_ATTR { return hn::Add(x, x); });
+    case kSwish:
+      return map([&](Vec x) HWY_ATTR {
+        const Vec u = hn::Mul(x, Splat(constant));
+        return of_gate(Sigmoid(u), u);
+      });
+    case kTanh:
+      return map([](Vec y) HWY_ATTR { return hn::NegMulAdd(y, y, Splat(1)); });
+  }
+}
+
+void ApplyRampSlope(const Ramp& ramp, int64_t count, const float* point, const float* gradient, float* out) {
+  const Vec slope = Splat(ramp.slope), offset = Splat(ramp.offset), low = Splat(ramp.low), high = Splat(ramp.high);
+  const auto map = [&](const auto& of) HWY_ATTR {
+    ForEachVector(count, [&](auto at) HWY_ATTR { at.Store(of(at.Load(point), at.Load(gradient)), out); });
+  };
+  if (ramp.gated) {
+    map([&](Vec x, Vec g) HWY_ATTR {
+      const Vec line = hn::MulAdd(x, slope, offset);
+      const Vec rising = hn::IfThenElse(hn::Le(line, low), low, hn::MulAdd(x, slope, line));
+      return hn::Mul(g, hn::IfThenElse(hn::Ge(line, high), high, rising));
+    });
+  } else if (ramp.IsClamp() && ramp.high == kInfinity) {
+    map([&](Vec y, Vec g) HWY_ATTR { return hn::IfThenElseZero(hn::Gt(y, low), g); });
+  } else {
+    map([&](Vec y, Vec g)
+            HWY_ATTR { return hn::IfThenElseZero(hn::And(hn::Gt(y, low), hn::Lt(y, high)), hn::Mul(g, slope)); });
+  }
+}
+
+}  // namespace scull::core::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace scull::core {
+
+HWY_EXPORT(ApplyFunction);
+HWY_EXPORT(ApplySlope);
+HWY_EXPORT(ApplyRampSlope);
+
+void ApplyFunction(VectorFunction function, float constant, int64_t count, const float* in, float* out) {
+  HWY_DYNAMIC_DISPATCH(ApplyFunction)(function, constant, count, in, out);
+}
+
+void ApplySlope(VectorSlope slope, float constant, int64_t count, const float* at, const float* gradient, float* out) {
+  HWY_DYNAMIC_DISPATCH(ApplySlope)(slope, constant, count, at, gradient, out);
+}
+
+void ApplyRampSlope(const Ramp& ramp, int64_t count, const float* at, const float* gradient, float* out) {
+  HWY_DYNAMIC_DISPATCH(ApplyRampSlope)(ramp, count, at, gradient, out);
+}
+
+}  // namespace scull::core
+#endif

@@ -1,0 +1,33 @@
+#include "framework/op_context.h"
+#include "framework/op_registry.h"
+#include "operators/cpu/convert.h"
+
+namespace scull::core {
+namespace {
+
+void InferShape(ShapeContext& ctx) {
+  const DataType from = ctx.InputType(0).dtype;
+  const DataType to = ctx.params<DataType>();
+  if (from != to && (from == DataType::kFloat16 || to == DataType::kFloat16)) FailNoArithmetic(DataType::kFloat16);
+  ctx.SetOutput(0, ctx.InputShape(0), to);
+}
+
+void CastCpu(const KernelContext& ctx) {
+  ConvertElements(ctx.team(), ctx.OutputShape(0).numel(), ctx.InputType(0).dtype, ctx.Input(0), ctx.OutputType(0).dtype,
+                  ctx.Output(0));
+}
+
+}  // namespace
+
+void AddCastOp(OpRegistry& registry) {
+  registry.Add({.type = "cast",
+                .doc = "X in another type. Floats round towards zero.",
+                .inputs = {"X"},
+                .outputs = {"Out"},
+                .parse = [](const Attributes& attrs) { return std::any(attrs.Dtype("out_dtype")); },
+                .infer_shape = InferShape,
+                .in_place = {{0, 0, /*broadcasts=*/true}},
+                .kernels = {{.dtype = std::nullopt, .run = CastCpu}}});
+}
+
+}  // namespace scull::core
