@@ -29,6 +29,24 @@ constexpr Unary kLog{.type = "log",
                      .slope = [](double x, const Constants&) { return 1 / x; },
                      .integers_give_floats = true};
 
+constexpr Unary kLog2{.type = "log2",
+                      .doc = "The logarithm to base 2.",
+                      .value = [](double x, const Constants&) { return std::log2(x); },
+                      .slope = [](double x, const Constants&) { return std::numbers::log2e / x; },
+                      .integers_give_floats = true};
+
+constexpr Unary kLog10{.type = "log10",
+                       .doc = "The logarithm to base 10.",
+                       .value = [](double x, const Constants&) { return std::log10(x); },
+                       .slope = [](double x, const Constants&) { return std::numbers::log10e / x; },
+                       .integers_give_floats = true};
+
+constexpr Unary kLog1p{.type = "log1p",
+                       .doc = "log(1 + X).",
+                       .value = [](double x, const Constants&) { return std::log1p(x); },
+                       .slope = [](double x, const Constants&) { return 1 / (1 + x); },
+                       .integers_give_floats = true};
+
 constexpr Unary kSquare{.type = "square",
                         .doc = "X * X.",
                         .value = [](double x, const Constants&) { return x * x; },
@@ -130,8 +148,8 @@ constexpr Unary kRound{
 }  // namespace
 
 void AddFunctionOps(OpRegistry& registry) {
-  AddUnary<kExp, kLog, kSquare, kSqrt, kRsqrt, kReciprocal, kAbs, kSign, kSin, kCos, kTan, kAtan, kErf, kFloor, kCeil,
-           kRound>(registry);
+  AddUnary<kExp, kLog, kLog2, kLog10, kLog1p, kSquare, kSqrt, kRsqrt, kReciprocal, kAbs, kSign, kSin, kCos, kTan, kAtan,
+           kErf, kFloor, kCeil, kRound>(registry);
 }
 
 }  // namespace scull::core

@@ -26,7 +26,7 @@ struct Prelu {
   }
 };
 
-std::any Parse(const Attributes& attrs) {
+std::any ParseMode(const Attributes& attrs) {
   const std::string format = attrs.String("data_format", "NCHW");
   return PreluParams{attrs.Choice("mode", {"all", "channel", "element"}), format.size() > 2 && format.ends_with('C')};
 }
@@ -59,7 +59,7 @@ void AddPreluOps(OpRegistry& registry) {
                 .doc = "X, or Alpha * X where X is negative, with one Alpha in all, a channel or an element.",
                 .inputs = {{"X", kImage}, "Alpha"},
                 .outputs = {{"Out", kImage}},
-                .parse = Parse,
+                .parse = ParseMode,
                 .infer_shape = InferShape,
                 .gradient = "prelu_grad",
                 .in_place = {{kX, 0}},
@@ -68,7 +68,7 @@ void AddPreluOps(OpRegistry& registry) {
                 .doc = "The gradients of prelu.",
                 .inputs = {"X", "Alpha", "Out@GRAD"},
                 .outputs = {{"X@GRAD", kOptional}, {"Alpha@GRAD", kOptional}},
-                .parse = Parse,
+                .parse = ParseMode,
                 .infer_shape = [](ShapeContext& ctx) { PlanGradients(ctx, AlignAlpha(ctx)); },
                 .flops = GradientFlops,
                 .kernels = GradientKernels<Prelu>()});

@@ -141,6 +141,11 @@ void AddLinear(OpRegistry& registry, OpDef op) {
                               {{.run = LinearGradientsCpu<float, Sign>},
                                {.dtype = DataType::kFloat64, .run = LinearGradientsCpu<double, Sign>}},
                               kShapeOnly);
+  // Early releases leave out X, which then had the output's shape.
+  gradient.resolve = [](OpDesc& desc, Release /*release*/) {
+    if (const auto out = desc.inputs.find("Out@GRAD"); out != desc.inputs.end())
+      desc.inputs.try_emplace("X", out->second);
+  };
   gradient.in_place = {{kOutGrad, kX, /*broadcasts=*/true}};
   registry.Add(std::move(gradient));
   registry.Add(std::move(op));

@@ -1,5 +1,7 @@
 #include "operators/math/reduce.h"
 
+#include <cmath>
+
 #include "framework/op_registry.h"
 #include "operators/cpu/convert.h"
 #include "operators/math/binary_kernels.h"
@@ -39,6 +41,11 @@ std::any Parse(const Attributes& attrs) {
                 attrs.Int("out_dtype", -1) < 0 ? std::nullopt : std::optional(attrs.Dtype("out_dtype")),
                 attrs.Bool("scull.widens", false),
                 attrs.Bool("scull.shares_ties", false)};
+}
+
+std::any ParseLogSumExp(const Attributes& attrs) {
+  return Params{attrs.Bool("reduce_all", false) ? std::vector<int64_t>() : attrs.Ints("axis", {0}),
+                attrs.Bool("keepdim", false)};
 }
 
 // Returns the shape of the result.
@@ -136,6 +143,24 @@ void MeanCpu(const KernelContext& ctx) {
 }
 
 template <typename T>
+void LogSumExpCpu(const KernelContext& ctx) {
+  const auto& plan = ctx.plan<Plan>();
+  const int64_t results = ctx.OutputShape(0).numel();
+  const T* x = ctx.Input<T>(kX);
+  T* out = ctx.Output<T>(0);
+  const Scratch<T> shifts(results);
+  const Scratch<T> powers(ctx.InputShape(kX).numel());
+  Reduce(ctx.team(), ReduceOp::kMaximum, plan.reduction, x, shifts.data());
+  std::replace_if(
+      shifts.data(), shifts.data() + results, [](T shift) { return std::isinf(shift); }, 0);
+  ForEachPoint(ctx.team(), plan.spread, [&](int64_t at, int64_t result, int64_t) {
+    powers.data()[at] = std::exp(x[at] - shifts.data()[result]);
+  });
+  ReduceSum(ctx.team(), plan.reduction, 1, powers.data(), out);
+  for (int64_t i = 0; i < results; ++i) out[i] = std::log(out[i]) + shifts.data()[i];
+}
+
+template <typename T>
 void Spread(const KernelContext& ctx, T scale) {
   elementwise::Combine(ctx.team(), elementwise::Multiply(), ctx.plan<Plan>().spread,
                        ConvertedInput<T>(ctx, kOutGrad).data(), &scale, ctx.Output<T>(0));
@@ -216,6 +241,9 @@ void AddReduceOps(OpRegistry& registry) {
   AddWithGradient(registry,
                   ReduceOpDef("reduce_min", "The minimum over some axes.", Reducing<kMinimum>(), InferExtremeShape),
                   {"X", "Out@GRAD", "Out"}, SCULL_FLOAT_KERNELS(ExtremeGradCpu));
+  OpDef log_sum = ReduceOpDef("logsumexp", "log(sum(exp(X))) over some axes.", SCULL_FLOAT_KERNELS(LogSumExpCpu));
+  log_sum.parse = ParseLogSumExp;
+  registry.Add(std::move(log_sum));
   registry.Add(ReduceOpDef("reduce_prod", "The product over some axes.", Reducing<kProduct>()));
   registry.Add(ReduceOpDef("reduce_any", "Whether any element is true, over some axes.", Reducing<kMaximum>()));
   registry.Add(ReduceOpDef("reduce_all", "Whether every element is true, over some axes.", Reducing<kMinimum>()));

@@ -61,7 +61,11 @@ void SumRepeatedRows(const KernelContext& ctx, FunctionRef<void(T* row, int64_t 
       for (int64_t i = 0; i < length; ++i)
         rows[first * length + i] = Plus(rows[first * length + i], std::exchange(rows[*next * length + i], 0));
     }
-    visit(rows + first * length, length);
+    if (numbers[first] < 0) {  // Padding.
+      std::fill_n(rows + first * length, length, 0);
+    } else {
+      visit(rows + first * length, length);
+    }
   }
 }
 

@@ -54,8 +54,9 @@ void AddRows(const TensorType& type, const T* memory, T* out) {
   const int64_t length = RowLength(type);
   const T* row = FirstStored(type, memory);
   for (int64_t index = 0; index < type.stored_rows; ++index, row += length) {
-    Require(numbers[index] >= 0 && numbers[index] < type.shape[0], "a sparse input has row {} of {}; check the ids",
-            numbers[index], type.shape[0]);
+    if (numbers[index] < 0) continue;  // Padding.
+    Require(numbers[index] < type.shape[0], "a sparse input has row {} of {}; check the ids", numbers[index],
+            type.shape[0]);
     T* sum = out + numbers[index] * length;
     std::transform(row, row + length, sum, sum, Plus<T>);
   }
