@@ -30,6 +30,7 @@ Session::Session(const std::string& path, const ModelOptions& options) {
   const std::optional<Release> release = ParseRelease(options.paddle_version);
   const std::optional<int> gpu = ParseDevice(options.device);
   const ProgramFiles files = FindPrograms(path);
+  if (files.was_a_choice) notices_.push_back("the program is " + Printable(files.main));
   program_ = LoadProgram(files.main, release);
   inputs_ = program_->InputNames();
   outputs_ = program_->DefaultFetches();
@@ -39,16 +40,28 @@ Session::Session(const std::string& path, const ModelOptions& options) {
       *backend.registry, scope_,
       ExecutorOptions{.threads = options.threads, .passes = PassSet::Parse(options.passes), .device = backend.device});
 
+  if (!options.params.empty()) {
+    parameters_path_ = ResolveParameters(*program_, options.params);
+  } else if (options.startup.empty() || !files.parameters.empty()) {
+    parameters_path_ = FindParameters(*program_, files.parameters);
+  }
   startup_path_ = options.startup.empty() ? files.startup : options.startup;
   if (!startup_path_.empty()) {
+    if (options.startup.empty()) notices_.push_back("the startup program is " + Printable(startup_path_));
     // Always on the CPU, where the random numbers are Paddle's.
     std::vector<Tensor> nothing;
     Executor(*backend.registry, scope_, {.threads = options.threads})
         .Run({.program = LoadProgram(startup_path_, release)}, {}, nothing);
   }
-  const bool looks_beside = options.params.empty() && startup_path_.empty();
-  parameters_path_ = looks_beside ? FindParameters(*program_) : options.params;
-  if (!parameters_path_.empty()) LoadParameters(*program_, parameters_path_, scope_);
+  if (parameters_path_.empty()) return;
+  if (options.params.empty() && !startup_path_.empty()) {
+    notices_.push_back("the parameters are those in " + Printable(parameters_path_));
+  }
+  const std::vector<std::string> kept = LoadParameters(*program_, parameters_path_, scope_);
+  if (!kept.empty()) {
+    notices_.push_back(fmt::format("{} lacks the optimizer's {}, so the startup program's values stay",
+                                   Printable(parameters_path_), QuoteAll(kept, 3)));
+  }
 }
 
 }  // namespace scull::core

@@ -20,6 +20,9 @@ class Session {
   // Each is "" if there was none.
   const std::string& parameters_path() const { return parameters_path_; }
   const std::string& startup_path() const { return startup_path_; }
+  // What was chosen or assumed in loading, for telling the user.
+  const std::vector<std::string>& notices() const { return notices_; }
+  Scope& scope() { return scope_; }
   Executor& executor() { return *executor_; }
 
  private:
@@ -28,6 +31,7 @@ class Session {
   std::vector<std::string> outputs_;
   std::string parameters_path_;
   std::string startup_path_;
+  std::vector<std::string> notices_;
   Scope scope_;
   std::unique_ptr<Executor> executor_;
 };

@@ -1,5 +1,7 @@
 #include "tools/feeds.h"
 
+#include <zlib.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -83,11 +85,26 @@ Feeds::Feeds(const Program& program, const std::string& source, const Shapes& sh
 }
 
 const Batch& Feeds::BatchFor(int64_t step) {
-  if (!archives_.empty() && loaded_ != step % archives_.size()) {
+  if (!archives_.empty() && loaded_ != IndexFor(step)) {
     SetBatch(ReadNpz(FileFor(step)), FileFor(step));
-    loaded_ = step % archives_.size();
+    loaded_ = IndexFor(step);
   }
   return batch_;
+}
+
+std::string Feeds::Bookmark(int64_t step) const {
+  if (batch_count() == 1) return "";
+  const std::string bytes = ReadFile(FileFor(step));
+  const auto checksum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  return fmt::format("{}/{:08x}", fs::path(FileFor(step)).filename().string(), checksum);
+}
+
+void Feeds::ResumeAt(const std::string& bookmark) {
+  for (int64_t step = 1; step < std::ssize(archives_); ++step) {
+    if (fs::path(FileFor(step)).filename() != fs::path(bookmark).parent_path() || Bookmark(step) != bookmark) continue;
+    first_ = IndexFor(step);
+    return Notice("the batches go on from " + Printable(FileFor(0)) + ", where the checkpoint left off");
+  }
 }
 
 void Feeds::SetBatch(std::vector<NamedTensor> tensors, const std::string& source) {

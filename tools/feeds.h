@@ -24,15 +24,22 @@ class Feeds {
   // Good until the next call.
   const Batch& BatchFor(int64_t step);
   // For messages; "" if it is not one file.
-  std::string FileFor(int64_t step) const { return archives_.empty() ? "" : archives_[step % archives_.size()]; }
+  std::string FileFor(int64_t step) const { return archives_.empty() ? "" : archives_[IndexFor(step)]; }
   std::vector<std::string> Files() const { return archives_.empty() ? arrays_ : archives_; }
 
+  // Text that identifies the step's batch among those of a folder, by its name and content; "" if there is one batch.
+  std::string Bookmark(int64_t step) const;
+  // Starts from that batch instead of the first, if it is here.
+  void ResumeAt(const std::string& bookmark);
+
  private:
+  size_t IndexFor(int64_t step) const { return (first_ + step) % archives_.size(); }
   void SetBatch(std::vector<core::NamedTensor> tensors, const std::string& source);
 
   const core::Program& program_;
   std::vector<std::string> archives_;
   std::vector<std::string> arrays_;
+  size_t first_ = 0;
   size_t loaded_ = SIZE_MAX;
   Batch batch_;
   std::vector<std::string> converted_;

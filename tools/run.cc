@@ -2,7 +2,10 @@
 #include <set>
 
 #include "api/session.h"
+#include "framework/io/checkpoint.h"
+#include "framework/io/file_kind.h"
 #include "framework/io/npz.h"
+#include "framework/io/parameters.h"
 #include "platform/error.h"
 #include "platform/profiler/recording.h"
 #include "platform/text.h"
@@ -12,8 +15,9 @@
 #include "tools/results.h"
 #include "tools/shared_flags.h"
 
-DEFINE_string(params, "",
-              "A combined parameter file, or a folder with a file for each. By default, found beside MODEL.");
+DEFINE_string(
+    params, "",
+    "A .pdiparams or .pdparams file, a checkpoint or another folder of parameters. By default, beside MODEL.");
 DEFINE_string(startup, "", "A program to run once first, which initialises the parameters.");
 DEFINE_string(feed, "",
               "A .npz file, a folder of them to use in turn, or NAME=FILE.npy,... Without it inputs are random.");
@@ -24,6 +28,7 @@ DEFINE_int32(threads, 0, "0 uses every CPU that the process may.");
 DEFINE_string(device, "cpu", "Where to run.");
 DEFINE_string(passes, "all", "LIST is some of remove_dead_code,fuse_convolution,plan_memory.");
 DEFINE_string(history, "", "Writes every step's fetches, stacked.");
+DEFINE_string(save, "", "Writes a checkpoint there after the last step, which scull and Paddle both load.");
 DEFINE_string(profile, "", "Writes the timeline there, and prints the report.");
 DEFINE_string(state, "All", "Whose time the report's Total counts.");
 DEFINE_string(tracer_option, "Default", "OpDetail adds each op's phases, and AllOpDetail each single op too.");
@@ -52,12 +57,16 @@ void CheckFlags() {
   CheckFlag("sorted_key", [] { profiler::ParseSortKey(FLAGS_sorted_key); });
 }
 
-void CheckOutputs(std::vector<std::string> in_use) {
-  for (const auto& [flag, path] :
-       {std::pair("out", FLAGS_out), {"history", FLAGS_history}, {"profile", FLAGS_profile}}) {
-    if (path.empty()) continue;
+std::vector<std::pair<const char*, std::string>> Outputs() {
+  std::vector<std::pair<const char*, std::string>> outputs = {
+      {"out", FLAGS_out}, {"history", FLAGS_history}, {"profile", FLAGS_profile}};
+  std::erase_if(outputs, [](const auto& output) { return output.second.empty(); });
+  return outputs;
+}
+
+void RequireOutputsApartFrom(std::vector<std::string> in_use) {
+  for (const auto& [flag, path] : Outputs()) {
     RequireNotAnInput(flag, path, in_use);
-    RequireWritable(path);
     in_use.push_back(path);
   }
 }
@@ -133,18 +142,26 @@ class Steps {
 
 void Run(const std::vector<std::string>& operands) {
   CheckFlags();
-  CheckOutputs({operands[0], FLAGS_params, FLAGS_startup, FLAGS_feed});
+  for (const auto& [flag, path] : Outputs()) RequireWritable(path);
   Session session(operands[0], {.params = FLAGS_params,
                                 .startup = FLAGS_startup,
                                 .threads = FLAGS_threads,
                                 .device = FLAGS_device,
                                 .passes = FLAGS_passes,
                                 .paddle_version = FLAGS_paddle_version});
-  if (session.startup_path() != FLAGS_startup) Notice("the startup program is " + Printable(session.startup_path()));
-  Feeds feeds(*session.program(), FLAGS_feed, ParseShapes(FLAGS_shape));
+  const Program& program = *session.program();
+  for (const std::string& notice : session.notices()) Notice(notice);
+  Feeds feeds(program, FLAGS_feed, ParseShapes(FLAGS_shape));
+  if (feeds.batch_count() > 1 && IsTraining(program)) feeds.ResumeAt(NextBatchIn(session.parameters_path()));
+
   std::vector<std::string> in_use = feeds.Files();
-  in_use.insert(in_use.end(), {session.program()->path, session.startup_path(), session.parameters_path()});
-  CheckOutputs(in_use);
+  in_use.insert(in_use.end(), {program.path, session.startup_path(), session.parameters_path(),
+                               PrefixOf(session.parameters_path()) + ".pdopt", FLAGS_save});
+  std::optional<CheckpointWriter> checkpoint;
+  if (!FLAGS_save.empty())
+    std::ranges::copy(checkpoint.emplace(FLAGS_save, program).Files(), std::back_inserter(in_use));
+  RequireOutputsApartFrom(in_use);
+  const std::string next_batch = checkpoint ? feeds.Bookmark(FLAGS_steps) : "";
 
   Steps steps(session, feeds);
   // Otherwise the first step does the same checks, and nothing has been touched by then.
@@ -157,6 +174,7 @@ void Run(const std::vector<std::string>& operands) {
     throw;
   }
   StopProfiler(SortedKey());
+  if (checkpoint) checkpoint->Save(session.scope(), next_batch);
   steps.WriteResults();
 }
 
@@ -167,7 +185,7 @@ Command RunCommand() {
       "run",
       "MODEL",
       "Runs a program, and with --profile says where the time went.\n"
-      "MODEL is a program, binary or text, or its folder.",
+      "MODEL is a program, its parameter file, their common prefix or their folder.",
       {{"params", "PATH"},
        {"startup", "PROGRAM"},
        {"feed", "IN.npz"},
@@ -180,6 +198,7 @@ Command RunCommand() {
        {"paddle_version", "1.8|2.6|3.3"},
        {"out", "OUT.npz", "Writes the last step's fetches. Without it, their first values are printed."},
        {"history", "ALL.npz"},
+       {"save", "DIR"},
        {"profile", "FILE"},
        {"state", "CPU|GPU|All"},
        {"tracer_option", "Default|OpDetail|AllOpDetail"},

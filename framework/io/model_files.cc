@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "framework/io/checkpoint.h"
 #include "framework/io/file_kind.h"
 #include "framework/io/parameters.h"
 #include "framework/io/program_file.h"
@@ -14,89 +15,215 @@ namespace scull::core {
 namespace {
 
 namespace fs = std::filesystem;
+using Paths = std::vector<std::string>;
 
-constexpr size_t kHeadBytes = 4096;
+constexpr int kDeepestNesting = 4;
+constexpr const char* kExportRemedy =
+    "export the model with paddle.jit.save or save_inference_model, or name its program and give these with --params";
 
 bool IsFile(const fs::path& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored);
 }
 
-std::string WithExtension(fs::path path, const char* extension) { return path.replace_extension(extension).string(); }
-
-std::vector<std::string> FilesThat(bool (*look_right)(std::string_view head), const fs::path& folder) {
-  std::vector<std::string> found;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    try {
-      if (look_right(ReadFile(entry.path().string(), kHeadBytes))) found.push_back(entry.path().string());
-    } catch (const Error&) {
-      // Whatever cannot be read is not part of the model.
-    }
-  }
-  if (error) Fail("{}: cannot be listed: {}; check its permissions", Printable(folder.string()), error.message());
-  std::ranges::sort(found);
-  return found;
+bool IsFolder(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
 }
 
-ProgramFiles FindProgramsInFolder(const std::string& folder) {
-  // Old exports keep the unpruned program beside this one.
-  if (const fs::path usual = fs::path(folder) / "__model__"; IsFile(usual)) return {usual.string(), ""};
-  std::vector<std::string> programs = FilesThat(LooksLikeProgram, folder);
-  // Reading a file that is all but a program gives the better message.
-  if (programs.empty()) programs = FilesThat(LooksLikeJsonProgram, folder);
+std::string FileName(const std::string& path) { return fs::path(path).filename(); }
+fs::path FolderOf(const std::string& path) {
+  return fs::path(path).has_parent_path() ? fs::path(path).parent_path() : ".";
+}
+
+std::string Head(const std::string& path) {
+  try {
+    return ReadFile(path, kHeadBytes);
+  } catch (const Error&) {
+    return "";  // Whatever cannot be read is not part of the model.
+  }
+}
+
+bool IsProgram(const std::string& path) {
+  const std::string head = Head(path);
+  return LooksLikeProgram(head) || LooksLikeJsonProgram(head);
+}
+
+bool HoldsParameters(const std::string& path) {
+  const std::string head = Head(path);
+  return LooksLikeParameters(head) || (LooksLikePickle(head) && path.ends_with("params"));
+}
+
+bool IsStartup(const std::string& path) { return FileName(path).find("startup") != std::string::npos; }
+
+// By name, without what editors, archivers and interrupted saves hide there.
+Paths Entries(const fs::path& folder) {
+  Paths paths;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const std::string name = entry.path().filename();
+    if (!name.starts_with('.') && name != "__MACOSX") paths.push_back(entry.path());
+  }
+  if (error) Fail("{}: cannot be listed: {}; check its permissions", Printable(folder.string()), error.message());
+  std::ranges::sort(paths);
+  return paths;
+}
+
+template <typename Predicate>
+Paths Those(Paths paths, Predicate wanted) {
+  std::erase_if(paths, [&](const std::string& path) { return !wanted(path); });
+  return paths;
+}
+
+// Of one model in several forms, the first is taken. A damaged file counts, so that reading it says what is wrong.
+std::string ProgramWithPrefix(const std::string& prefix) {
+  for (const char* extension : {"", ".pdmodel", ".json", ".pbtxt", ".program"}) {
+    if (IsProgram(prefix + extension)) return prefix + extension;
+  }
+  return IsFile(prefix + ".pdmodel") ? prefix + ".pdmodel" : "";
+}
+
+std::string ParametersWithPrefix(const std::string& prefix) {
+  for (const char* extension : {".pdiparams", ".pdparams"}) {
+    if (IsFile(prefix + extension)) return prefix + extension;
+  }
+  return "";
+}
+
+// Leaves one program for each model.
+void DropOtherForms(Paths& programs, const fs::path& folder) {
+  const std::string checkpoint = folder / kCheckpointProgram;
+  const std::string saved = IsFile(checkpoint) ? ReadFile(checkpoint) : "";
+  std::erase_if(programs, [&](const std::string& path) {
+    // Old exports keep the unpruned program beside the pruned one.
+    if (path.ends_with(".main_program") && IsFile(fs::path(path).replace_extension())) return true;
+    if (path == checkpoint) return false;
+    const std::string prefix = PrefixOf(path);
+    if (path != ProgramWithPrefix(prefix)) return true;
+    // A program that was trained into its own folder goes on from there.
+    return !saved.empty() && std::ranges::any_of(Paths{path, prefix + ".json", prefix + ".pbtxt"},
+                                                 [&](auto& form) { return IsFile(form) && ReadFile(form) == saved; });
+  });
+}
+
+ProgramFiles ChooseProgram(Paths programs, const fs::path& folder) {
+  const auto is_main = [](const std::string& path) { return !IsStartup(path); };
+  const bool is_a_choice = Those(programs, is_main).size() > 1;
+  DropOtherForms(programs, folder);
+  const Paths startups = Those(programs, IsStartup);
+  Paths mains = Those(programs, is_main);
+  if (mains.empty() && startups.size() == 1) return {.main = startups[0]};
+  if (mains.size() > 1 && startups.size() == 1) {  // A training script's test program is not a second model.
+    mains = Those(mains, [](const std::string& path) { return !FileName(path).starts_with("test"); });
+  }
+  if (mains.size() != 1) {
+    Fail("{}: holds {} programs ({}); name the one to run", Printable(folder.string()), programs.size(),
+         QuoteAll(programs));
+  }
+  return {.main = mains[0], .startup = startups.size() == 1 ? startups[0] : "", .was_a_choice = is_a_choice};
+}
+
+[[noreturn]] void FailNoProgram(const std::string& folder, const Paths& entries) {
+  const std::string start = Printable(folder) + ": holds no Paddle program";
+  for (const std::string& path : entries) {
+    const std::string head = Head(path);
+    if (StandsInForAModel(head)) Fail("{}; {} is {}", start, Quote(FileName(path)), DescribeContent(head));
+  }
+  if (const Paths weights = Those(entries, HoldsParameters); !weights.empty()) {
+    Fail("{}, only weights ({}); {}", start, QuoteAll(weights, 3), kExportRemedy);
+  }
+  if (const Paths folders = Those(entries, IsFolder); !folders.empty()) {
+    Fail("{}; name one of the folders in it ({})", start, QuoteAll(folders));
+  }
+  Fail("{}; name the folder that has the .pdmodel, .json or __model__ file", start);
+}
+
+ProgramFiles FindInFolder(const std::string& folder, int depth) {
+  const Paths entries = Entries(folder);
+  if (Paths programs = Those(entries, IsProgram); !programs.empty()) return ChooseProgram(std::move(programs), folder);
+  for (const std::string& path : Those(entries, IsFile)) {  // Damaged, then; reading it will say how.
+    const bool is_json_form = path.ends_with(".json") && IsFile(PrefixOf(path) + ".pdiparams");
+    if (path.ends_with(".pdmodel") || FileName(path) == "__model__" || is_json_form) return {.main = path};
+  }
+  const Paths folders = Those(entries, IsFolder);
+  if (folders.size() == 1 && depth < kDeepestNesting && Those(entries, HoldsParameters).empty()) {
+    return FindInFolder(folders[0], depth + 1);  // As unpacking an archive leaves it.
+  }
+  FailNoProgram(folder, entries);
+}
+
+ProgramFiles FindForParameters(const std::string& parameters) {
+  const fs::path folder = FolderOf(parameters);
+  if (std::string own = ProgramWithPrefix(PrefixOf(parameters)); !own.empty()) {
+    return {.main = std::move(own), .parameters = parameters};
+  }
+  Paths programs = Those(Entries(folder), IsProgram);
   if (programs.empty()) {
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-      if (entry.path().extension() == ".pdmodel") return {entry.path().string(), ""};
-    }
-    Fail("{}: holds no Paddle program; name the folder that has the .pdmodel or __model__ file", Printable(folder));
+    Fail("{}: holds weights, and there is no program beside it; {}", Printable(parameters), kExportRemedy);
   }
-  if (programs.size() == 1) return {programs[0], ""};
-  const auto is_startup = [](const std::string& path) {
-    return fs::path(path).filename().string().find("startup") != std::string::npos;
-  };
-  if (programs.size() == 2 && is_startup(programs[0]) != is_startup(programs[1])) {
-    if (is_startup(programs[0])) std::swap(programs[0], programs[1]);
-    return {programs[0], programs[1]};
+  ProgramFiles files = ChooseProgram(std::move(programs), folder);
+  files.parameters = parameters;
+  files.was_a_choice = true;
+  return files;
+}
+
+bool HasFilesOfVariables(const Program& program, const fs::path& folder) {
+  return std::ranges::any_of(StoredVariableNames(program), [&](auto& name) { return IsFile(folder / name); });
+}
+
+std::string OnlyOne(const Paths& candidates, const fs::path& folder) {
+  if (candidates.size() > 1) {
+    Fail("{}: holds several parameter files ({}); choose one with --params", Printable(folder.string()),
+         QuoteAll(candidates, 4));
   }
-  Fail("{}: holds {} programs ({}); name the one to run", Printable(folder), programs.size(), QuoteAll(programs));
+  if (!candidates.empty()) return candidates[0];
+  for (const char* usual : {"params", "__params__"}) {  // Damaged, then; reading it will say how.
+    if (IsFile(folder / usual)) return folder / usual;
+  }
+  return "";
 }
 
 }  // namespace
 
 ProgramFiles FindPrograms(const std::string& model) {
-  std::error_code error;
-  if (fs::is_directory(model, error)) return FindProgramsInFolder(model);
-  if (!IsFile(model) && IsFile(model + ".pdmodel")) return {model + ".pdmodel", ""};
-  if (model.ends_with(".pdiparams") && IsFile(model) && IsFile(WithExtension(model, ".pdmodel"))) {
-    return {WithExtension(model, ".pdmodel"), ""};
+  if (IsFolder(model)) return FindInFolder(model, 0);
+  if (!IsFile(model)) {
+    if (std::string program = ProgramWithPrefix(model); !program.empty()) return {.main = std::move(program)};
+    const std::string parameters = ParametersWithPrefix(model);
+    return parameters.empty() ? ProgramFiles{.main = model} : FindForParameters(parameters);
   }
-  return {model, ""};
+  if (model.ends_with(".pdopt") || model.ends_with(".pdiparams.info")) {
+    const std::string parameters = ParametersWithPrefix(PrefixOf(model));
+    return FindForParameters(parameters.empty() ? model : parameters);
+  }
+  const bool is_damaged_parameters = model.ends_with("params") && !ProgramWithPrefix(PrefixOf(model)).empty();
+  if (!IsProgram(model) && (HoldsParameters(model) || is_damaged_parameters)) return FindForParameters(model);
+  return {.main = model};
 }
 
-std::string FindParameters(const Program& program) {
-  const std::vector<std::string> names = StoredVariableNames(program);
+std::string FindParameters(const Program& program, const std::string& hint) {
+  const Paths names = StoredVariableNames(program);
   if (names.empty()) return "";
-  if (std::string own = WithExtension(program.path, ".pdiparams"); IsFile(own)) return own;
-  fs::path folder = fs::path(program.path).parent_path();
-  if (folder.empty()) folder = ".";
-  if (std::ranges::any_of(names, [&](const std::string& name) { return IsFile(folder / name); }))
-    return folder.string();
+  if (!hint.empty() && !std::ranges::binary_search(names, FileName(hint))) return hint;
+  const std::string prefix = PrefixOf(program.path);
+  if (std::string own = ParametersWithPrefix(prefix); !own.empty()) return own;
+  const fs::path folder = FolderOf(program.path);
+  if (HasFilesOfVariables(program, folder)) return folder;
+  const auto is_unclaimed = [&](const std::string& path) {
+    return HoldsParameters(path) && ProgramWithPrefix(PrefixOf(path)).empty();
+  };
+  return OnlyOne(Those(Entries(folder), is_unclaimed), folder);
+}
 
-  std::vector<std::string> combined = FilesThat(LooksLikeParameters, folder);
-  std::erase_if(combined, [&](const std::string& path) {
-    const std::string owner = WithExtension(path, ".pdmodel");
-    return IsFile(owner) && !fs::equivalent(owner, program.path);
-  });
-  if (combined.size() > 1) {
-    Fail("{}: has several parameter files beside it ({}); choose one with --params", Printable(program.path),
-         QuoteAll(combined, 4));
+std::string ResolveParameters(const Program& program, const std::string& path) {
+  std::string found;
+  if (IsFolder(path)) {
+    if (const fs::path checkpoint = fs::path(path) / kCheckpointParameters; IsFile(checkpoint)) return checkpoint;
+    if (!HasFilesOfVariables(program, path)) found = OnlyOne(Those(Entries(path), HoldsParameters), path);
+  } else if (!IsFile(path) || path.ends_with(".pdopt")) {
+    found = ParametersWithPrefix(IsFile(path) ? PrefixOf(path) : path);
   }
-  if (!combined.empty()) return combined[0];
-  for (const char* usual : {"params", "__params__"}) {  // Damaged, then; reading it will say how.
-    if (IsFile(folder / usual)) return (folder / usual).string();
-  }
-  return "";
+  return found.empty() ? path : found;
 }
 
 }  // namespace scull::core

@@ -9,13 +9,19 @@ namespace scull::core {
 
 struct ProgramFiles {
   std::string main;
-  std::string startup;  // Set if a folder has two programs and one has "startup" in its name.
+  std::string startup;        // Set if the model was given as a folder that has one program with "startup" in its name.
+  std::string parameters;     // Set if the model was given as a parameter file.
+  bool was_a_choice = false;  // Whether other programs beside it were passed over.
 };
 
 // `model` is a program, its parameter file, their common prefix or their folder.
 ProgramFiles FindPrograms(const std::string& model);
 
-// The combined file or the folder that holds the program's parameters, or "" if none lies beside it.
-std::string FindParameters(const Program& program);
+// What LoadParameters should be given for the parameters beside the program, or "" if there are none.
+// `hint` is ProgramFiles::parameters.
+std::string FindParameters(const Program& program, const std::string& hint = "");
+
+// The same for a file, a prefix or a folder that the user named.
+std::string ResolveParameters(const Program& program, const std::string& path);
 
 }  // namespace scull::core

@@ -41,27 +41,25 @@ Shape ParseShape(std::string_view tuple) {
   return shape;
 }
 
-void SwapBytes(Tensor& tensor) {
-  const size_t size = SizeOf(tensor.dtype());
-  char* const data = tensor.data<char>();
-  for (size_t at = 0; at < tensor.type().bytes(); at += size) std::reverse(data + at, data + at + size);
-}
+}  // namespace
 
-Tensor FromFortranOrder(const Tensor& source) {
-  const Shape& shape = source.shape();
-  const Shape strides = source.type().Strides();
-  const size_t size = SizeOf(source.dtype());
-  Tensor result(source.dtype(), shape);
+void PutInPlainOrder(const TensorType& type, ArrayOrder order, void* data) {
+  const size_t size = SizeOf(type.dtype);
+  char* const out = static_cast<char*>(data);
+  if (order.is_big_endian) {
+    for (size_t at = 0; at < type.bytes(); at += size) std::reverse(out + at, out + at + size);
+  }
+  if (!order.is_fortran) return;
+  const Tensor source(TensorView{type, data});
+  const Shape& shape = type.shape;
+  const Shape strides = type.Strides();
   for (int64_t from = 0; from < shape.numel(); ++from) {
     int64_t to = 0;
     int64_t rest = from;
     for (int axis = 0; axis < shape.rank(); rest /= shape[axis++]) to += rest % shape[axis] * strides[axis];
-    std::memcpy(result.data<char>() + to * size, source.data<char>() + from * size, size);
+    std::memcpy(out + to * size, source.data<char>() + from * size, size);
   }
-  return result;
 }
-
-}  // namespace
 
 Tensor ParseNpy(uint64_t size, FunctionRef<void(void*, size_t)> read) {
   const auto require_left = [&](uint64_t bytes) {
@@ -93,8 +91,8 @@ Tensor ParseNpy(uint64_t size, FunctionRef<void(void*, size_t)> read) {
   require_left(type.bytes());
   Tensor tensor(type.dtype, type.shape);
   take(tensor.data(), type.bytes());
-  if (descr.starts_with('>')) SwapBytes(tensor);
-  if (After(header, "fortran_order").starts_with("True")) return FromFortranOrder(tensor);
+  const bool is_fortran = After(header, "fortran_order").starts_with("True");
+  PutInPlainOrder(type, {.is_big_endian = descr.starts_with('>'), .is_fortran = is_fortran}, tensor.data());
   return tensor;
 }
 

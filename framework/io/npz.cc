@@ -61,7 +61,7 @@ bool WriteEntry(zipFile archive, const NamedView& entry) {
 }  // namespace
 
 std::vector<NamedTensor> ReadNpz(const std::string& path) {
-  const std::string head = ReadFile(path, 512);
+  const std::string head = ReadFile(path, kHeadBytes);
   if (!head.starts_with("PK")) {
     Fail("{}: is {}, not a .npz file; save it with numpy.savez, or pass a single array as NAME=FILE.npy",
          Printable(path), DescribeContent(head));

@@ -5,126 +5,168 @@
 #include <set>
 
 #include "framework/io/file_kind.h"
+#include "framework/io/state_dict.h"
+#include "framework/io/tensor_record.h"
 #include "platform/error.h"
-#include "platform/file.h"
 #include "platform/text.h"
-#include "proto/framework.pb.h"
 
 namespace scull::core {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr const char* kMismatchRemedy = "use the parameters that were saved with this program";
 
-// A file of tensors as Paddle saves them, back to back.
-class RecordReader {
- public:
-  explicit RecordReader(const std::string& path)
-      : path_(path), file_(OpenForReading(path)), bytes_left_(std::filesystem::file_size(path)) {}
+bool Exists(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
 
-  // Errors name `name`.
-  Tensor Read(const std::string& name, const VarDesc& declared) {
-    try {
-      Require(declared.dtype.has_value(), "it is {}, which is not supported", declared.unsupported);
-      const TensorType type = ReadHeader();
-      if (!Fits(type, declared)) {
-        Fail("the file has {} but the program declares {}; {}", type.ToString(),
-             TensorType{*declared.dtype, declared.shape}.ToString(), kMismatchRemedy);
+bool IsOptimizer(const OpDesc& op) { return op.outputs.contains("ParamOut") || op.outputs.contains("ParamsOut"); }
+
+// Who reads the value that a variable has before the program runs.
+enum class Reader { kNobody, kOptimizer, kNetwork };
+
+std::map<std::string, Reader> ReadersOfInitialValues(const Program& program) {
+  constexpr int64_t kOptimizeAndScheduleRoles = 2 | 16;
+  std::map<std::string, Reader> readers;
+  std::set<std::string> written;
+  for (const Block& block : program.blocks) {
+    for (const OpDesc& op : block.ops) {
+      const bool optimizes = IsOptimizer(op) || (op.attrs.Int("op_role", 0) & kOptimizeAndScheduleRoles) != 0;
+      for (const Arguments* read : {&op.inputs, &op.tensor_attrs}) {
+        for (const auto& [slot, names] : *read) {
+          for (const std::string& name : names) {
+            if (written.contains(name)) continue;
+            readers[name] = std::max(readers[name], optimizes ? Reader::kOptimizer : Reader::kNetwork);
+          }
+        }
       }
-      RequireLeft(type.bytes());
-      Tensor tensor;
-      tensor.Reset(type);
-      ReadBytes(tensor.data(), type.bytes());
-      return tensor;
-    } catch (const Error& error) {
-      Fail("{}, variable {}: {}", Printable(path_), Quote(name), error.what());
+      for (const auto& [slot, names] : op.outputs) written.insert(names.begin(), names.end());
     }
   }
+  return readers;
+}
 
-  void RequireEnd() const {
-    Require(bytes_left_ == 0, "{}: has {} bytes beyond the program's last parameter; {}", Printable(path_), bytes_left_,
-            kMismatchRemedy);
+void RequireFit(const TensorType& type, const VarDesc& declared) {
+  if (!declared.dtype) Fail("it is {}, which is not supported", declared.unsupported);
+  // Releases disagree on whether a scalar is [] or [1].
+  const auto is_scalar = [](const Shape& shape) { return shape.rank() == 0 || shape == Shape{1}; };
+  const bool shape_fits = (is_scalar(type.shape) && is_scalar(declared.shape)) ||
+                          std::ranges::equal(type.shape, declared.shape,
+                                             [](int64_t has, int64_t wants) { return wants < 0 || has == wants; });
+  if (type.dtype == declared.dtype && shape_fits) return;
+  Fail("the file has {} but the program declares {}; {}", type.ToString(),
+       TensorType{*declared.dtype, declared.shape}.ToString(), kMismatchRemedy);
+}
+
+void NamingTheVariable(const std::string& path, const std::string& name, FunctionRef<void()> load) {
+  try {
+    load();
+  } catch (const Error& error) {
+    Fail("{}, variable {}: {}", Printable(path), Quote(name), error.what());
+  }
+}
+
+class Loader {
+ public:
+  Loader(const Program& program, Scope& scope)
+      : program_(program), scope_(scope), names_(StoredVariableNames(program)) {}
+
+  void FromCombinedFile(const std::string& path) {
+    // Paddle's Python saves the variables of every block, and its C++ predictor those of the first.
+    std::vector<std::string> outermost = names_;
+    std::erase_if(outermost, [&](const std::string& name) { return program_.FindVar(name) == nullptr; });
+    const bool has_outermost_only = outermost != names_ && CountRecords(path) == outermost.size();
+    FromRecords(path, has_outermost_only ? outermost : names_);
+  }
+
+  std::vector<std::string> FromFolder(const std::string& folder) {
+    return EachByName(folder, "file", [&](const std::string& name) {
+      const fs::path relative(name);
+      const bool escapes = relative.is_absolute() || std::ranges::find(relative, "..") != relative.end();
+      Require(!escapes && name.find('\0') == std::string::npos,
+              "{}: the variable {} would be read from outside this folder; use a combined parameter file",
+              Printable(folder), Quote(name));
+      if (!Exists(folder / relative)) return false;
+      FromRecords((folder / relative).string(), {name});
+      return true;
+    });
+  }
+
+  std::vector<std::string> FromPickles(const std::string& path) {
+    StateDict parameters(path);
+    // A variable's name depends on how many layers its process had made, and a structured name does not.
+    std::optional<StateDict> info;
+    if (const std::string file = PrefixOf(program_.path) + ".pdiparams.info"; Exists(file)) info.emplace(file);
+    const std::string state_path = PrefixOf(path) + ".pdopt";
+    std::optional<StateDict> state;
+
+    const TensorType engine = scope_.Get(kRandomEngineName).type();
+    FromPickle(parameters, kRandomEngineName, "", {.dtype = engine.dtype, .shape = engine.shape});
+    return EachByName(path, "array", [&](const std::string& name) {
+      const VarDesc& declared = StoredVariable(program_, name);
+      if (FromPickle(parameters, name, info ? info->StructuredName(name) : "", declared)) return true;
+      if (!state && Exists(state_path)) state.emplace(state_path);
+      return state && FromPickle(*state, name, "", declared);
+    });
   }
 
  private:
-  static bool Fits(const TensorType& type, const VarDesc& declared) {
-    if (type.dtype != declared.dtype) return false;
-    // Releases disagree on whether a scalar is [] or [1].
-    if (type.shape.rank() <= 1 && declared.shape.rank() <= 1 && type.shape.numel() == declared.shape.numel())
-      return true;
-    return std::ranges::equal(type.shape, declared.shape,
-                              [](int64_t has, int64_t wants) { return wants < 0 || has == wants; });
-  }
-
-  TensorType ReadHeader() {
-    if (ReadNumber<uint32_t>() != 0) FailNotATensor();
-    std::vector<Lod::Level> levels;
-    for (auto count = ReadNumber<uint64_t>(); count > 0; --count) {
-      const auto bytes = ReadNumber<uint64_t>();
-      if (bytes == 0 || bytes % sizeof(int64_t) != 0) FailNotATensor();
-      RequireLeft(bytes);
-      ReadBytes(levels.emplace_back(bytes / sizeof(int64_t)).data(), bytes);
+  void FromRecords(const std::string& path, const std::vector<std::string>& names) {
+    FileReader file(path);
+    for (const std::string& name : names) {
+      NamingTheVariable(path, name, [&] {
+        Require(file.position() == 0 || file.bytes_left() > 0, "the file ends before it; copy it again, or {}",
+                kMismatchRemedy);
+        const TensorType type = ReadRecordHeader(file);
+        RequireFit(type, StoredVariable(program_, name));
+        file.RequireLeft(type.bytes());
+        Memory value(type.bytes());
+        file.Read(value.data(), value.bytes());
+        scope_.Adopt(name, type, std::move(value));
+      });
     }
-    if (ReadNumber<uint32_t>() != 0) FailNotATensor();
-    proto::VarType::TensorDesc desc;
-    if (!desc.ParseFromString(ReadString(ReadNumber<uint32_t>())) || !desc.has_data_type()) FailNotATensor();
-    const std::optional<DataType> dtype = DataTypeFromPaddle(desc.data_type());
-    if (!dtype) Fail("it is of type {}, which is not supported", proto::VarType::Type_Name(desc.data_type()));
-    TensorType type{.dtype = *dtype, .lod = Lod(std::move(levels))};
-    for (const int64_t dim : desc.dims()) type.shape.push_back(dim);
-    type.RequireValid();
-    return type;
+    Require(file.bytes_left() == 0, "{}: has {} bytes beyond the program's last parameter; {}", Printable(path),
+            file.bytes_left(), kMismatchRemedy);
   }
 
-  [[noreturn]] void FailNotATensor() const {
-    const std::string head = ReadFile(path_, 512);
-    Fail("the file is {}, where a saved tensor should be; {}",
-         LooksLikeParameters(head) ? "damaged" : DescribeContent(head), kMismatchRemedy);
+  bool FromPickle(StateDict& file, const std::string& name, const std::string& key, const VarDesc& declared) {
+    std::optional<PickledArray> array;
+    NamingTheVariable(file.path(), name, [&] {
+      array = file.FindKey(key);
+      if (!array) array = file.FindVariable(name);
+      if (!array) return;
+      RequireFit(array->type, declared);
+      scope_.Adopt(name, array->type, file.Read(*array));
+    });
+    return array.has_value();
   }
 
-  void RequireLeft(uint64_t bytes) const {
-    Require(bytes <= bytes_left_,
-            "the file is truncated: {} more bytes are needed and {} are left; copy it again, or {}", bytes, bytes_left_,
-            kMismatchRemedy);
+  // `load` says whether it found the variable.
+  std::vector<std::string> EachByName(const std::string& path, const char* holder,
+                                      FunctionRef<bool(const std::string&)> load) {
+    std::map<std::string, Reader> readers = ReadersOfInitialValues(program_);
+    std::vector<std::string> kept;
+    for (const std::string& name : names_) {
+      if (load(name) || readers[name] == Reader::kNobody) continue;
+      Require(readers[name] == Reader::kOptimizer, "{}: has no {} for the parameter {}; {}", Printable(path), holder,
+              Quote(name), kMismatchRemedy);
+      kept.push_back(name);
+    }
+    for (const std::string& name : kept) {
+      Require(scope_.Has(name),
+              "{}: has no {} for {}, which is the optimizer's state; use a checkpoint that has it, such as one with a "
+              ".pdopt file, or start it afresh with --startup",
+              Printable(path), holder, Quote(name));
+    }
+    return kept;
   }
 
-  void ReadBytes(void* out, size_t bytes) {
-    RequireLeft(bytes);
-    if (std::fread(out, 1, bytes, file_.get()) != bytes) Fail("the file cannot be read: {}", LastSystemError());
-    bytes_left_ -= bytes;
-  }
-
-  template <typename T>
-  T ReadNumber() {
-    T value{};
-    ReadBytes(&value, sizeof(value));
-    return value;
-  }
-
-  std::string ReadString(uint64_t bytes) {
-    RequireLeft(bytes);
-    std::string text(bytes, '\0');
-    ReadBytes(text.data(), bytes);
-    return text;
-  }
-
-  std::string path_;
-  FileHandle file_;
-  uint64_t bytes_left_;
+  const Program& program_;
+  Scope& scope_;
+  const std::vector<std::string> names_;
 };
-
-const VarDesc& Declaration(const Program& program, const std::string& name) {
-  const auto block = std::ranges::find_if(program.blocks, [&](const Block& b) { return b.vars.contains(name); });
-  return block->vars.at(name);
-}
-
-std::string FileOfVariable(const std::string& folder, const std::string& name) {
-  const std::filesystem::path relative(name);
-  const bool escapes = relative.is_absolute() || std::ranges::find(relative, "..") != relative.end();
-  Require(!escapes && name.find('\0') == std::string::npos,
-          "{}: the variable {} would be read from outside this folder; use a combined parameter file",
-          Printable(folder), Quote(name));
-  return (folder / relative).string();
-}
 
 }  // namespace
 
@@ -138,24 +180,23 @@ std::vector<std::string> StoredVariableNames(const Program& program) {
   return {names.begin(), names.end()};
 }
 
-void LoadParameters(const Program& program, const std::string& path, Scope& scope) {
+const VarDesc& StoredVariable(const Program& program, const std::string& name) {
+  const auto stores = [&](const Block& block) { return block.vars.contains(name) && block.vars.at(name).is_stored; };
+  return std::ranges::find_if(program.blocks, stores)->vars.at(name);
+}
+
+bool IsTraining(const Program& program) {
+  return std::ranges::any_of(program.blocks,
+                             [](const Block& block) { return std::ranges::any_of(block.ops, IsOptimizer); });
+}
+
+std::vector<std::string> LoadParameters(const Program& program, const std::string& path, Scope& scope) {
+  Loader loader(program, scope);
   std::error_code ignored;
-  if (std::filesystem::is_directory(path, ignored)) {
-    for (const std::string& name : StoredVariableNames(program)) {
-      const std::string file = FileOfVariable(path, name);
-      Require(std::filesystem::exists(file, ignored), "{}: has no file for the parameter {}; {}", Printable(path),
-              Quote(name), kMismatchRemedy);
-      RecordReader reader(file);
-      scope.Set(name, reader.Read(name, Declaration(program, name)).view());
-      reader.RequireEnd();
-    }
-    return;
-  }
-  RecordReader reader(path);
-  for (const std::string& name : StoredVariableNames(program)) {
-    scope.Set(name, reader.Read(name, Declaration(program, name)).view());
-  }
-  reader.RequireEnd();
+  if (fs::is_directory(path, ignored)) return loader.FromFolder(path);
+  if (LooksLikePickle(ReadFile(path, kHeadBytes))) return loader.FromPickles(path);
+  loader.FromCombinedFile(path);
+  return {};
 }
 
 }  // namespace scull::core
