@@ -11,6 +11,7 @@
 
 DEFINE_string(out, "", "");
 DEFINE_string(format, "text", "");
+DEFINE_string(shape, "", "");
 DEFINE_string(sorted_key, "", "");
 DEFINE_string(paddle_version, "", "Whose answers to give where releases differ. By default the file's stamp chooses.");
 

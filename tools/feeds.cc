@@ -18,20 +18,6 @@ namespace {
 using namespace core;
 namespace fs = std::filesystem;
 
-std::vector<NamedTensor> AnnouncedRandomInputs(const Program& program, const Shapes& shapes) {
-  std::vector<NamedTensor> tensors = RandomInputs(program, shapes);
-  std::vector<std::string> descriptions;
-  for (const auto& [name, tensor] : tensors) {
-    const Lod& lod = tensor.type().lod;
-    descriptions.push_back(fmt::format("{} {}", Quote(name), tensor.type().ToString()));
-    if (!lod.empty()) descriptions.back() += " in " + Count(lod.innermost().size() - 1, "sequence");
-  }
-  if (!tensors.empty()) {
-    Notice("there is no --feed, so the inputs are seeded random values: " + Join(descriptions, ", "));
-  }
-  return tensors;
-}
-
 std::vector<std::string> ArchivesIn(const std::string& folder) {
   std::vector<std::string> archives;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
@@ -66,7 +52,10 @@ Tensor Converted(const Tensor& source, DataType to) {
 Feeds::Feeds(const Program& program, const std::string& source, const Shapes& shapes) : program_(program) {
   std::error_code ignored;
   if (source.empty()) {
-    SetBatch(AnnouncedRandomInputs(program, shapes), "");
+    const InputTypeMap inputs = InputTypes(program, shapes);
+    SetBatch(RandomInputs(program, inputs), "");
+    if (!inputs.empty())
+      Notice("there is no --feed, so the inputs are seeded random values: " + DescribeInputs(inputs));
   } else if (fs::is_directory(source, ignored)) {
     archives_ = ArchivesIn(source);
   } else if (fs::exists(source, ignored) || source.find('=') == std::string::npos) {

@@ -5,8 +5,11 @@
 #include "framework/io/parameters.h"
 #include "framework/io/program_file.h"
 #include "framework/resolve.h"
+#include "platform/error.h"
 #include "platform/text.h"
 #include "tools/command.h"
+#include "tools/flops.h"
+#include "tools/random_inputs.h"
 #include "tools/shared_flags.h"
 
 namespace scull::tools {
@@ -14,84 +17,176 @@ namespace {
 
 using namespace core;
 
+struct Parameter {
+  std::string name;
+  const VarDesc* var;
+  uint64_t elements = 0;
+  uint64_t bytes = 0;
+};
+
 struct Inspection {
-  Program program;
+  std::unique_ptr<const Program> program;  // As it was written. The parameters point into it.
   std::vector<std::string> unsupported;
   std::map<std::string, uint64_t> op_counts;
   uint64_t ops = 0;
-  std::vector<std::string> parameters;
+  std::vector<Parameter> parameters;
+  uint64_t parameter_elements = 0;
   uint64_t parameter_bytes = 0;
+  std::optional<Flops> flops;
+  std::string flops_note;  // What they were counted for, or why they could not be.
 };
 
+void InspectParameters(Inspection& found) {
+  for (const std::string& name : StoredVariableNames(*found.program)) {
+    Parameter& parameter = found.parameters.emplace_back(Parameter{name, &StoredVariable(*found.program, name)});
+    if (!parameter.var->dtype) continue;
+    parameter.elements = 1;
+    for (const int64_t dim : parameter.var->shape) parameter.elements *= std::max<int64_t>(dim, 0);
+    parameter.bytes = parameter.elements * SizeOf(*parameter.var->dtype);
+    found.parameter_elements += parameter.elements;
+    found.parameter_bytes += parameter.bytes;
+  }
+}
+
+void InspectFlops(const std::shared_ptr<const Program>& resolved, Inspection& found) {
+  try {
+    const InputTypeMap inputs = InputTypes(*resolved, ParseShapes(FLAGS_shape));
+    found.flops = CountFlops(resolved, inputs);
+    found.flops_note = inputs.empty() ? "with no inputs" : "for " + DescribeInputs(inputs);
+  } catch (const Error& error) {
+    if (!FLAGS_shape.empty()) throw;
+    found.flops_note = error.what();
+    return;
+  }
+  if (found.flops->uncounted_ops == 0) return;
+  found.flops_note +=
+      fmt::format("; that leaves out {} whose work depends on data", Count(found.flops->uncounted_ops, "op"));
+}
+
 Inspection Inspect(const std::string& path) {
-  Inspection found{.program = ReadProgram(path)};
-  Program resolved = found.program;
-  found.unsupported = ResolveOps(resolved, ParseRelease(FLAGS_paddle_version).value_or(resolved.StampedRelease()),
-                                 *CpuBackend().registry);
-  for (const Block& block : found.program.blocks) {
+  Inspection found{.program = std::make_unique<Program>(ReadProgram(path))};
+  for (const Block& block : found.program->blocks) {
     for (const OpDesc& op : block.ops) ++found.op_counts[op.type];
     found.ops += block.ops.size();
   }
-  found.parameters = StoredVariableNames(found.program);
-  for (const std::string& name : found.parameters) {
-    const VarDesc* var = found.program.FindVar(name);
-    if (var == nullptr || !var->dtype) continue;
-    uint64_t bytes = SizeOf(*var->dtype);
-    for (const int64_t dim : var->shape) bytes *= std::max<int64_t>(dim, 0);
-    found.parameter_bytes += bytes;
+  InspectParameters(found);
+  const auto resolved = std::make_shared<Program>(*found.program);
+  found.unsupported = ResolveOps(*resolved, ParseRelease(FLAGS_paddle_version).value_or(resolved->StampedRelease()),
+                                 *CpuBackend().registry);
+  if (found.unsupported.empty()) {
+    InspectFlops(resolved, found);
+  } else {
+    found.flops_note = "they depend on what is unsupported";
   }
   return found;
 }
 
 std::string DeclaredType(const VarDesc* var) {
-  return var == nullptr ? "undeclared" : var->dtype ? TensorType{*var->dtype, var->shape}.ToString() : var->unsupported;
+  if (var == nullptr) return "undeclared";
+  if (!var->dtype) return var->unsupported;
+  return TensorType{*var->dtype, var->shape}.ToString() +
+         (var->lod_level > 0 ? " with " + Count(var->lod_level, "LoD level") : "");
+}
+
+std::string Origin(const Program& program) {
+  const int64_t version = program.version;
+  if (program.is_pir) return "translated from Paddle 3's JSON";
+  if (version <= 0) return "with no version stamp";
+  return fmt::format("saved by Paddle {}.{}.{}", version / 1000000, version / 1000 % 1000, version % 1000);
+}
+
+// "11.7 M".
+std::string Abbreviated(uint64_t count) {
+  if (count < 1000) return std::to_string(count);
+  auto scaled = static_cast<double>(count) / 1000;
+  const char* prefix = "kMGTPE";
+  for (; scaled >= 999.5; scaled /= 1000) ++prefix;
+  return fmt::format("{:.3g} {}", scaled, *prefix);
+}
+
+std::string ParametersAsText(const Inspection& found) {
+  constexpr size_t kShown = 5;
+  std::string text =
+      fmt::format("\nParameters: {}, {}, {} values\n", Count(found.parameters.size(), "tensor"),
+                  FormatBytes(static_cast<double>(found.parameter_bytes)), Abbreviated(found.parameter_elements));
+  std::vector<Parameter> largest = found.parameters;
+  std::ranges::stable_sort(largest, std::greater(), &Parameter::bytes);
+  largest.resize(std::min(largest.size(), kShown));
+  for (const Parameter& parameter : largest) {
+    text += fmt::format("  {:>10}  {}  {}\n", FormatBytes(static_cast<double>(parameter.bytes)),
+                        Printable(parameter.name), DeclaredType(parameter.var));
+  }
+  if (found.parameters.size() > kShown) text += "  and smaller ones, which --format=json lists\n";
+  return text;
+}
+
+std::string OpsAsText(const Inspection& found) {
+  std::string text = fmt::format("\nOps: {}\n", found.ops);
+  std::multimap<uint64_t, std::string, std::greater<>> by_count;
+  for (const auto& [type, count] : found.op_counts) by_count.emplace(count, type);
+  for (const auto& [count, type] : by_count) {
+    text += found.flops && found.flops->by_op.contains(type)
+                ? fmt::format("  {:>5}  {:<32}{:>7} FLOPs\n", count, type, Abbreviated(found.flops->by_op.at(type)))
+                : fmt::format("  {:>5}  {}\n", count, Printable(type));
+  }
+  if (!found.flops) return text + "\nFLOPs: unknown; " + found.flops_note + "\n";
+  return text + fmt::format("\nFLOPs: {}{} a step, {}\n", found.flops->uncounted_ops > 0 ? "at least " : "",
+                            Abbreviated(found.flops->total), found.flops_note);
 }
 
 std::string AsText(const Inspection& found) {
-  const Program& program = found.program;
-  const int64_t version = program.version;
-  std::string text = fmt::format(
-      "{}: {}, {}\n", Printable(program.path), Count(program.blocks.size(), "block"),
-      version > 0 ? fmt::format("saved by Paddle {}.{}.{}", version / 1000000, version / 1000 % 1000, version % 1000)
-                  : "with no version stamp");
+  const Program& program = *found.program;
+  std::string text =
+      fmt::format("{}: {}, {}\n", Printable(program.path), Count(program.blocks.size(), "block"), Origin(program));
   for (const auto& [title, names] : {std::pair("Feeds", program.InputNames()), {"Fetches", program.DefaultFetches()}}) {
     text += fmt::format("\n{}:{}\n", title, names.empty() ? " none" : "");
     for (const std::string& name : names)
       text += fmt::format("  {}  {}\n", Printable(name), DeclaredType(program.FindVar(name)));
   }
-  text += fmt::format("\nParameters: {}, {}\n\nOps: {}\n", Count(found.parameters.size(), "tensor"),
-                      FormatBytes(static_cast<double>(found.parameter_bytes)), found.ops);
-  std::multimap<uint64_t, std::string, std::greater<>> by_count;
-  for (const auto& [type, count] : found.op_counts) by_count.emplace(count, type);
-  for (const auto& [count, type] : by_count) text += fmt::format("  {:>5}  {}\n", count, Printable(type));
-  return text + (found.unsupported.empty() ? "\nUnsupported: none\n"
-                                           : "\nUnsupported:\n  " + Join(found.unsupported, "\n  ") + "\n");
+  return text + ParametersAsText(found) + OpsAsText(found) +
+         (found.unsupported.empty() ? "\nUnsupported: none\n"
+                                    : "\nUnsupported:\n  " + Join(found.unsupported, "\n  ") + "\n");
 }
 
-void WriteVariables(const Program& program, const char* key, const std::vector<std::string>& names, JsonWriter& json) {
-  json.Key(key).BeginArray();
-  for (const std::string& name : names) {
-    json.BeginObject().Key("name").String(name);
-    if (const VarDesc* var = program.FindVar(name); var != nullptr && var->dtype) {
-      json.Key("dtype").String(NameOf(*var->dtype)).Key("shape").BeginArray();
-      for (const int64_t dim : var->shape) json.Int(dim);
-      json.EndArray();
-    }
-    json.EndObject();
-  }
+// Leaves the object open.
+JsonWriter& BeginVariable(const std::string& name, const VarDesc* var, JsonWriter& json) {
+  json.BeginObject().Key("name").String(name);
+  if (var == nullptr || !var->dtype) return json;
+  json.Key("dtype").String(NameOf(*var->dtype)).Key("shape").BeginArray();
+  for (const int64_t dim : var->shape) json.Int(dim);
   json.EndArray();
+  return var->lod_level > 0 ? json.Key("lod_level").Int(var->lod_level) : json;
+}
+
+void WriteFlops(const Inspection& found, JsonWriter& json) {
+  json.Key("flops_note").String(found.flops_note).Key("flops");
+  if (!found.flops) {
+    json.Null().Key("flops_by_op").Null().Key("flops_uncounted_ops").Null();
+    return;
+  }
+  json.Int(found.flops->total).Key("flops_by_op").BeginObject();
+  for (const auto& [type, flops] : found.flops->by_op) json.Key(type).Int(flops);
+  json.EndObject().Key("flops_uncounted_ops").Count(found.flops->uncounted_ops);
 }
 
 void WriteJson(const Inspection& found, TextSink sink) {
-  const Program& program = found.program;
+  const Program& program = *found.program;
   JsonWriter json(sink);
   json.BeginObject().Key("program").String(program.path).Key("version").Int(program.version);
-  WriteVariables(program, "feeds", program.InputNames(), json);
-  WriteVariables(program, "fetches", program.DefaultFetches(), json);
-  WriteVariables(program, "parameters", found.parameters, json);
-  json.Key("parameter_bytes").Count(found.parameter_bytes).Key("ops").BeginObject();
+  for (const auto& [key, names] : {std::pair("feeds", program.InputNames()), {"fetches", program.DefaultFetches()}}) {
+    json.Key(key).BeginArray();
+    for (const std::string& name : names) BeginVariable(name, program.FindVar(name), json).EndObject();
+    json.EndArray();
+  }
+  json.Key("parameters").BeginArray();
+  for (const Parameter& parameter : found.parameters) {
+    BeginVariable(parameter.name, parameter.var, json).Key("bytes").Count(parameter.bytes).EndObject();
+  }
+  json.EndArray().Key("parameter_bytes").Count(found.parameter_bytes).Key("ops").BeginObject();
   for (const auto& [type, count] : found.op_counts) json.Key(type).Count(count);
-  json.EndObject().Key("unsupported").BeginArray();
+  json.EndObject();
+  WriteFlops(found, json);
+  json.Key("unsupported").BeginArray();
   for (const std::string& problem : found.unsupported) json.String(problem);
   json.EndArray().EndObject();
 }
@@ -128,6 +223,7 @@ std::string AsDot(const Program& program) {
 void Run(const std::vector<std::string>& operands) {
   RequireChoice("format", FLAGS_format, {"text", "json", "pbtxt", "dot"});
   CheckFlag("paddle_version", [] { ParseRelease(FLAGS_paddle_version); });
+  CheckFlag("shape", [] { ParseShapes(FLAGS_shape); });
   const std::string path = FindPrograms(operands[0]).main;
   WriteOutput("", [&](TextSink sink) {
     if (FLAGS_format == "json") return WriteJson(Inspect(path), sink);
@@ -142,8 +238,9 @@ void Run(const std::vector<std::string>& operands) {
 Command InspectCommand() {
   return {"inspect",
           "MODEL",
-          "Shows a program's feeds, fetches, parameters and ops, and what scull cannot run.",
+          "Shows a program's feeds, fetches, parameters, ops and FLOPs, and what scull cannot run.",
           {{"format", "text|json|pbtxt|dot", "pbtxt is the whole program as text, and dot its graph for Graphviz."},
+           {"shape", "'x:1,3,224,224;y:1'", "The shapes to count FLOPs for, where the program does not declare them."},
            {"paddle_version", "1.8|2.6|3.3"}},
           Run};
 }

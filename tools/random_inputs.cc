@@ -87,8 +87,8 @@ Shapes ParseShapes(const std::string& text) {
   return shapes;
 }
 
-std::map<std::string, TensorType> InputTypes(const Program& program, const Shapes& shapes) {
-  std::map<std::string, TensorType> types;
+InputTypeMap InputTypes(const Program& program, const Shapes& shapes) {
+  InputTypeMap types;
   // A name that is no input, or an input that cannot be fed, is for the executor to explain.
   for (const auto& [name, shape] : shapes) types[name] = {.shape = shape};
   const int64_t batch = BatchSize(program, shapes);
@@ -106,10 +106,19 @@ std::map<std::string, TensorType> InputTypes(const Program& program, const Shape
   return types;
 }
 
-std::vector<NamedTensor> RandomInputs(const Program& program, const Shapes& shapes) {
+std::string DescribeInputs(const InputTypeMap& inputs) {
+  std::vector<std::string> parts;
+  for (const auto& [name, type] : inputs) {
+    parts.push_back(fmt::format("{} {}", Quote(name), type.ToString()));
+    if (!type.lod.empty()) parts.back() += " in " + Count(type.lod.innermost().size() - 1, "sequence");
+  }
+  return Join(parts, ", ");
+}
+
+std::vector<NamedTensor> RandomInputs(const Program& program, const InputTypeMap& inputs) {
   std::mt19937 engine(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): runs should repeat.
   std::vector<NamedTensor> tensors;
-  for (const auto& [name, type] : InputTypes(program, shapes)) {
+  for (const auto& [name, type] : inputs) {
     Tensor& tensor = tensors.emplace_back(NamedTensor{name}).tensor;
     tensor.Reset(type);
     const int64_t limit = IsFloat(type.dtype) ? 1 : IntegerLimit(program, name);

@@ -21,7 +21,6 @@ DEFINE_string(
 DEFINE_string(startup, "", "A program to run once first, which initialises the parameters.");
 DEFINE_string(feed, "",
               "A .npz file, a folder of them to use in turn, or NAME=FILE.npy,... Without it inputs are random.");
-DEFINE_string(shape, "", "The shapes of the random inputs, where the program does not declare them.");
 DEFINE_string(fetch, "", "The variables to fetch. By default the program's fetches, or else its loss.");
 DEFINE_int64(steps, 1, "How many times to feed, run and fetch.");
 DEFINE_int32(threads, 0, "0 uses every CPU that the process may.");
@@ -189,7 +188,7 @@ Command RunCommand() {
       {{"params", "PATH"},
        {"startup", "PROGRAM"},
        {"feed", "IN.npz"},
-       {"shape", "'x:1,3,224,224;y:1'"},
+       {"shape", "'x:1,3,224,224;y:1'", "The shapes of the random inputs, where the program does not declare them."},
        {"fetch", "a,b"},
        {"steps", "N"},
        {"threads", "N"},

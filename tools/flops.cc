@@ -1,0 +1,52 @@
+#include "tools/flops.h"
+
+#include "api/backend.h"
+#include "framework/executor/compiled_graph.h"
+#include "framework/infer_types.h"
+#include "framework/io/parameters.h"
+
+namespace scull::tools {
+namespace {
+
+using namespace core;
+
+void AddWithoutOverflow(int64_t& sum, int64_t flops) { sum += std::min(flops, INT64_MAX - sum); }
+
+}  // namespace
+
+Flops CountFlops(const std::shared_ptr<const Program>& program, const InputTypeMap& inputs) {
+  // Shape rules read no data but what follows from shapes and constants, so nothing here needs memory.
+  Scope scope;
+  for (const std::string& name : StoredVariableNames(*program)) {
+    const VarDesc& var = StoredVariable(*program, name);
+    if (!var.dtype || std::ranges::any_of(var.shape, [](int64_t dim) { return dim < 0; })) continue;
+    const TensorType type{*var.dtype, var.shape};
+    type.RequireValid();
+    scope.SetType(scope.FindOrAdd(name), type);
+  }
+  Request request{.program = program, .fetches = program->DefaultFetches()};
+  std::vector<TensorView> feeds;
+  for (const auto& [name, type] : inputs) {
+    type.RequireValid();
+    request.feeds.push_back(name);
+    feeds.push_back({type});
+  }
+  const Graph graph = BuildCheckedGraph(request, feeds, *CpuBackend().registry, scope, PassSet::Parse("none"));
+  const InferredTypes inferred = InferTypes(graph, feeds);
+
+  Flops flops;
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    const Node& node = graph.nodes[index];
+    if (node.def->is_transfer) continue;
+    if (node.is_dynamic) {
+      ++flops.uncounted_ops;
+    } else if (const Cost cost = OpContext(node, inferred.types.data(), inferred.plans[index]).EstimateCost();
+               cost.flops > 0) {
+      AddWithoutOverflow(flops.by_op[node.def->type], cost.flops);
+      AddWithoutOverflow(flops.total, cost.flops);
+    }
+  }
+  return flops;
+}
+
+}  // namespace scull::tools
