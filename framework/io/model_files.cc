@@ -80,7 +80,9 @@ std::string ProgramWithPrefix(const std::string& prefix) {
   for (const char* extension : {"", ".pdmodel", ".json", ".pbtxt", ".program"}) {
     if (IsProgram(prefix + extension)) return prefix + extension;
   }
-  return IsFile(prefix + ".pdmodel") ? prefix + ".pdmodel" : "";
+  if (IsFile(prefix + ".pdmodel")) return prefix + ".pdmodel";
+  // Other things than programs are JSON, but not beside a .pdiparams of their name.
+  return IsFile(prefix + ".json") && IsFile(prefix + ".pdiparams") ? prefix + ".json" : "";
 }
 
 std::string ParametersWithPrefix(const std::string& prefix) {
@@ -95,11 +97,10 @@ void DropOtherForms(Paths& programs, const fs::path& folder) {
   const std::string checkpoint = folder / kCheckpointProgram;
   const std::string saved = IsFile(checkpoint) ? ReadFile(checkpoint) : "";
   std::erase_if(programs, [&](const std::string& path) {
-    // Old exports keep the unpruned program beside the pruned one.
-    if (path.ends_with(".main_program") && IsFile(fs::path(path).replace_extension())) return true;
     if (path == checkpoint) return false;
-    const std::string prefix = PrefixOf(path);
-    if (path != ProgramWithPrefix(prefix)) return true;
+    // This also drops __model__.main_program, the unpruned program of old exports.
+    const std::string prefix = fs::path(path).replace_extension();
+    if (const std::string first = ProgramWithPrefix(prefix); first != path && IsProgram(first)) return true;
     // A program that was trained into its own folder goes on from there.
     return !saved.empty() && std::ranges::any_of(Paths{path, prefix + ".json", prefix + ".pbtxt"},
                                                  [&](auto& form) { return IsFile(form) && ReadFile(form) == saved; });
@@ -142,8 +143,7 @@ ProgramFiles FindInFolder(const std::string& folder, int depth) {
   const Paths entries = Entries(folder);
   if (Paths programs = Those(entries, IsProgram); !programs.empty()) return ChooseProgram(std::move(programs), folder);
   for (const std::string& path : Those(entries, IsFile)) {  // Damaged, then; reading it will say how.
-    const bool is_json_form = path.ends_with(".json") && IsFile(PrefixOf(path) + ".pdiparams");
-    if (path.ends_with(".pdmodel") || FileName(path) == "__model__" || is_json_form) return {.main = path};
+    if (FileName(path) == "__model__" || path == ProgramWithPrefix(PrefixOf(path))) return {.main = path};
   }
   const Paths folders = Those(entries, IsFolder);
   if (folders.size() == 1 && depth < kDeepestNesting && Those(entries, HoldsParameters).empty()) {
@@ -171,7 +171,9 @@ bool HasFilesOfVariables(const Program& program, const fs::path& folder) {
   return std::ranges::any_of(StoredVariableNames(program), [&](auto& name) { return IsFile(folder / name); });
 }
 
-std::string OnlyOne(const Paths& candidates, const fs::path& folder) {
+std::string OnlyOne(Paths candidates, const fs::path& folder) {
+  const auto is_combined = [](const std::string& path) { return LooksLikeParameters(Head(path)); };
+  if (std::ranges::any_of(candidates, is_combined)) candidates = Those(std::move(candidates), is_combined);
   if (candidates.size() > 1) {
     Fail("{}: holds several parameter files ({}); choose one with --params", Printable(folder.string()),
          QuoteAll(candidates, 4));

@@ -43,6 +43,20 @@ TEST(Model, TrainsAndStaysUsableAfterAnError) {
   EXPECT_THAT(later[1].shape(), ElementsAre(2, 3));
 }
 
+TEST(Model, CarriesALodFromFeedsToFetches) {
+  std::map<std::string, Tensor> feeds = TwoPoints();
+  Tensor& points = feeds.at("point");
+  const std::vector<std::vector<int64_t>> lod = {{0, 3}, {0, 1, 1, 2}};
+  points.set_lod(lod);
+  EXPECT_THAT(ErrorFrom([&] { points.set_lod({{0, 3}}); }), HasSubstr("the LoD ends at 3 but the shape is [2, 2]"));
+  EXPECT_THAT(ErrorFrom([&] { points.set_lod({{1, 1}}); }), HasSubstr("start at 0"));
+  EXPECT_THAT(ErrorFrom([&] { points.set_lod({{0, 2}, {0, 2}}); }), HasSubstr("level 1 has 1 sequences"));
+
+  const std::vector<Tensor> results = Model(core::SourcePath("examples/spirals")).Run(feeds, {"logits", "loss"});
+  EXPECT_EQ(results[0].lod(), lod);
+  EXPECT_TRUE(results[1].lod().empty());
+}
+
 TEST(Profiler, FollowsPaddlesRulesForStartAndStop) {
   const core::TemporaryFolder folder;
   EXPECT_EQ(StopAndCapture("nonsense"), "") << "not running";

@@ -1,13 +1,5 @@
-#include <fmt/core.h>
-#include <sys/wait.h>
+#include "tests/tools/cli.h"
 
-#include <cstdlib>
-#include <filesystem>
-
-#include "framework/io/npy.h"
-#include "framework/io/npz.h"
-#include "tests/support/array.h"
-#include "tests/support/files.h"
 #include "tests/support/reports.h"
 
 namespace scull::core {
@@ -16,43 +8,6 @@ namespace {
 using testing::AllOf;
 using testing::ContainsRegex;
 using testing::HasSubstr;
-
-// Runs the binary in a folder of its own, which has copies of the example and of an image model.
-class Cli : public testing::Test {
- protected:
-  Cli() {
-    std::filesystem::copy(SourcePath("examples/spirals"), folder_ / "spirals");
-    std::filesystem::copy(SourcePath("tests/data/paddle-2.6/image_network"), folder_ / "image");
-  }
-
-  int Run(const std::string& arguments, const std::string& before = "") {
-    const std::string command = fmt::format("cd '{}' && {} '{}' {} >'{}' 2>'{}'", folder_ / "", before, SCULL_BINARY,
-                                            arguments, streams_ / "out", streams_ / "err");
-    const int status = std::system(command.c_str());
-    out_ = ReadFile(streams_ / "out");
-    err_ = ReadFile(streams_ / "err");
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-  }
-
-  void WriteNpy(const std::string& name, const Array& array) const {
-    const Tensor tensor = array.ToTensor();
-    folder_.Write(name, NpyHeader(tensor.type()) + std::string(tensor.data<char>(), tensor.type().bytes()));
-  }
-
-  void WriteBatch(const std::string& name, int64_t rows, double label) const {
-    const std::array<NamedTensor, 2> tensors = {
-        {{"point", Random({rows, 2}).ToTensor()},
-         {"label", Ints({rows, 1}, std::vector(rows, label), DataType::kInt64).ToTensor()}}};
-    AtomicFile file(folder_ / name);
-    WriteNpz(tensors, file);
-    file.Commit();
-  }
-
-  const TemporaryFolder folder_;
-  const TemporaryFolder streams_;
-  std::string out_;
-  std::string err_;
-};
 
 TEST_F(Cli, TrainsAndWritesItsResults) {
   ASSERT_EQ(
@@ -111,6 +66,19 @@ TEST_F(Cli, InspectsInEachFormat) {
   }
   folder_.Write("as_text", out_);
   EXPECT_EQ(Run("run as_text --params=image/inference.pdiparams --feed=image/feed.npz"), 0) << err_;
+}
+
+TEST_F(Cli, InspectCountsFlopsWithoutParameterFiles) {
+  std::filesystem::remove(folder_ / "image/inference.pdiparams");
+  ASSERT_EQ(Run("inspect image --shape=x:1,3,4,4 --format=json"), 0) << err_;
+  // Two for each weight at each of 16 positions, in a 3x3, a depthwise 3x3 and a 1x1 convolution.
+  EXPECT_THAT(out_, AllOf(HasSubstr(fmt::format(R"("conv2d": {},)", 2 * 16 * (270 + 90 + 100))),
+                          HasSubstr(R"("flops_uncounted_ops": 0)"), HasSubstr(R"("parameter_bytes": 2728)")));
+  ASSERT_EQ(Run("inspect image"), 0) << err_;
+  EXPECT_THAT(out_,
+              AllOf(ContainsRegex("FLOPs: unknown; .*--shape=x:"), HasSubstr("conv2d_0.w_0  float32[10, 3, 3, 3]")));
+  EXPECT_EQ(Run("inspect image --shape='x:1,3,4,4;z:1'"), 1);
+  EXPECT_THAT(err_, HasSubstr("has no input called \"z\""));
 }
 
 TEST_F(Cli, BadInputExitsWith1AndLeavesEverythingAsItWas) {

@@ -1,14 +1,12 @@
-#include <filesystem>
 #include <random>
 #include <regex>
 
-#include "framework/io/model_files.h"
 #include "framework/io/npy.h"
 #include "framework/io/npz.h"
 #include "framework/io/parameters.h"
 #include "framework/io/program_file.h"
 #include "framework/resolve.h"
-#include "tests/support/files.h"
+#include "tests/framework/io/damage.h"
 #include "tests/support/test_program.h"
 
 namespace scull::core {
@@ -23,19 +21,6 @@ std::string Saved(const std::string& file) { return SourcePath("tests/data/paddl
 
 std::string Npy(const std::string& dict, const std::string& data) {
   return "\x93NUMPY\x01\x00"s + static_cast<char>(dict.size()) + '\0' + dict + data;
-}
-
-// Every damaged form of `bytes` must be read or refused: what this rules out is a crash.
-void TryDamaged(const std::string& bytes, FunctionRef<void(const std::string&)> read) {
-  const TemporaryFolder folder;
-  std::mt19937 engine(1);
-  for (int round = 0; round < 300; ++round) {
-    std::string damaged = bytes;
-    for (int i = 0; i < 3; ++i) damaged[engine() % damaged.size()] = static_cast<char>(engine());
-    ErrorFrom([&] { read(folder.Write("file", damaged)); });
-    const std::string cut = bytes.substr(0, engine() % (bytes.size() - 64));
-    ASSERT_THAT(ErrorFrom([&] { read(folder.Write("file", cut)); }), HasSubstr(folder / "file")) << cut.size();
-  }
 }
 
 TEST(ProgramFile, ReadsTextAsEachReleaseAndEditorWritesIt) {
@@ -75,7 +60,13 @@ TEST(ProgramFile, SaysWhatAWrongFileIs) {
                                     {"version https://git-lfs.github.com/spec/v1", "Git LFS pointer"},
                                     {ReadFile(Saved("feed.npz")), ".npz"},
                                     {ReadFile(Saved("inference.pdiparams")), "a parameter file"},
-                                    {R"({"base_code":{}})", "Paddle 3 JSON"}}) {
+                                    {R"({"architectures": []})", "JSON of another kind"},
+                                    {"\x08\x07\x12\x0cPaddlePaddle", "an ONNX model"},
+                                    {"\x02\0v2.12"s + std::string(32, '\0'), "a Paddle Lite model"},
+                                    {"\x1f\x8b\x08", "a gzip archive"},
+                                    {std::string(257, 'a') + "ustar  ", "a tar archive"},
+                                    {"\n<!DOCTYPE html>", "a web page"},
+                                    {"\xff\xfe\x62\0"s, "UTF-16"}}) {
     EXPECT_THAT(ErrorFrom([&text = bytes] { ParseProgram(text, "model"); }), HasSubstr(kind));
   }
 }
@@ -111,40 +102,6 @@ TEST(Resolve, ListsEveryProblemAtOnce) {
   EXPECT_THAT(ErrorFrom([&] { program.Run({}); }),
               AllOf(HasSubstr("gap (2 uses, first at block 0, op 0): no such op"), HasSubstr("warp\\x0a (1 use"),
                     HasSubstr("its input X is missing"), HasSubstr("its input Extra is not supported")));
-}
-
-TEST(Parameters, MustFitTheProgram) {
-  Program program = ReadProgram(Saved("inference.pdmodel"));
-  const std::string bytes = ReadFile(Saved("inference.pdiparams"));
-  const TemporaryFolder folder;
-  Scope scope;
-  TryDamaged(bytes, [&](const std::string& path) { LoadParameters(program, path, scope); });
-  EXPECT_THAT(ErrorFrom([&] { LoadParameters(program, folder.Write("long", bytes + "xx"), scope); }),
-              HasSubstr("2 bytes beyond"));
-  EXPECT_THAT(ErrorFrom([&] { LoadParameters(program, folder / "", scope); }),
-              HasSubstr("no file for the parameter \"batch_norm_0.b_0\""));
-  program.blocks[0].vars["batch_norm_0.b_0"].shape = {11};
-  EXPECT_THAT(ErrorFrom([&] { LoadParameters(program, Saved("inference.pdiparams"), scope); }),
-              HasSubstr("\"batch_norm_0.b_0\": the file has float32[10] but the program declares float32[11]"));
-  program.blocks[0].vars["../secret"] = {.is_stored = true};
-  EXPECT_THAT(ErrorFrom([&] { LoadParameters(program, folder / "", scope); }), HasSubstr("outside this folder"));
-}
-
-TEST(ModelFiles, AreFoundByContent) {
-  for (const char* name : {"", "inference", "inference.pdmodel", "inference.pdiparams"}) {
-    EXPECT_TRUE(std::filesystem::equivalent(FindPrograms(Saved(name)).main, Saved("inference.pdmodel"))) << name;
-  }
-  const TemporaryFolder folder;
-  const std::string program = folder.Write("模型 a/graph", ReadFile(Saved("inference.pdmodel")));
-  const std::string weights = folder.Write("模型 a/weights.bin", ReadFile(Saved("inference.pdiparams")));
-  folder.Write("模型 a/README", "version 2 of the model");
-  EXPECT_EQ(FindPrograms(folder / "模型 a").main, program);
-  EXPECT_EQ(FindParameters(ReadProgram(program)), weights);
-  folder.Write("模型 a/another", ReadFile(program));
-  EXPECT_THAT(ErrorFrom([&] { FindPrograms(folder / "模型 a"); }), HasSubstr("holds 2 programs"));
-  EXPECT_THAT(ErrorFrom([&] { FindPrograms(folder / ""); }), HasSubstr("holds no Paddle program"));
-  folder.Write("new/inference.json", "{\n  \"base_code\": {}}");
-  EXPECT_THAT(ErrorFrom([&] { ReadProgram(FindPrograms(folder / "new").main); }), HasSubstr("a Paddle 3 JSON program"));
 }
 
 TEST(Npy, ReadsEitherOrderOfBytesAndAxes) {
