@@ -35,9 +35,10 @@ Flops CountFlops(const std::shared_ptr<const Program>& program, const InputTypeM
   const InferredTypes inferred = InferTypes(graph, feeds);
 
   Flops flops;
+  for (const Block& block : std::span(program->blocks).subspan(1)) flops.uncounted_ops += block.ops.size();
   for (size_t index = 0; index < graph.nodes.size(); ++index) {
     const Node& node = graph.nodes[index];
-    if (node.def->is_transfer) continue;
+    if (node.origins.empty()) continue;
     if (node.is_dynamic) {
       ++flops.uncounted_ops;
     } else if (const Cost cost = OpContext(node, inferred.types.data(), inferred.plans[index]).EstimateCost();

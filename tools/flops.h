@@ -12,7 +12,7 @@ namespace scull::tools {
 struct Flops {
   int64_t total = 0;
   std::map<std::string, int64_t> by_op;
-  // The ops that are not counted, because their shapes depend on data or they run a block.
+  // The ops that are not counted, because their shapes depend on data or they are in a sub-block.
   uint64_t uncounted_ops = 0;
 };
 

@@ -80,7 +80,7 @@ TEST_F(Sequences, AnArrayIsFetchedByElementAndAnUnsetValueIsNamed) {
   EXPECT_FALSE(std::filesystem::exists(folder_ / "out.npz"));
 
   ASSERT_EQ(Run("inspect branch"), 0) << err_;
-  EXPECT_THAT(out_, testing::ContainsRegex("FLOPs: at least 0 .*leaves out 2 ops whose work depends on data"));
+  EXPECT_THAT(out_, testing::ContainsRegex("FLOPs: at least 0 .*leaves out 3 ops whose work depends on data"));
 }
 
 }  // namespace
