@@ -9,7 +9,7 @@ using namespace cross_entropy;
 
 // A thread for each sample.
 struct SoftmaxAndLoss {
-  Labels labels;
+  Labels<> labels;
   const float* logits;
   float* softmax;
   float* loss;
@@ -38,7 +38,7 @@ struct SoftmaxAndLoss {
 };
 
 struct LogitsGradient {
-  Labels labels;
+  Labels<> labels;
   const float* softmax;
   const float* loss_grad;
   float* out;
@@ -52,17 +52,22 @@ struct LogitsGradient {
   }
 };
 
+Labels<> LabelsOnGpu(const KernelContext& ctx) {
+  Require(!ctx.params<Params>().scores_are_probabilities, "the GPU's kernel needs use_softmax; run with --device=cpu");
+  return Labels<>(ctx);
+}
+
 void ForwardGpu(const KernelContext& ctx) {
   constexpr const char* kBadLabel =
       "softmax_with_cross_entropy met a label that is not one of the classes; run with --device=cpu to see which";
   Launch(GpuOf(ctx), ctx.OutputShape(kLoss).numel(),
-         SoftmaxAndLoss{Labels(ctx), ctx.Input(kScores), ctx.Output(kSoftmax), ctx.Output(kLoss), GpuOf(ctx).fault(),
-                        kBadLabel});
+         SoftmaxAndLoss{LabelsOnGpu(ctx), ctx.Input(kScores), ctx.Output(kSoftmax), ctx.Output(kLoss),
+                        GpuOf(ctx).fault(), kBadLabel});
 }
 
 void BackwardGpu(const KernelContext& ctx) {
   Launch(GpuOf(ctx), ctx.OutputShape(0).numel(),
-         LogitsGradient{Labels(ctx), ctx.Input(kScores), ctx.Input(kLossGrad), ctx.Output(0)});
+         LogitsGradient{LabelsOnGpu(ctx), ctx.Input(kScores), ctx.Input(kLossGrad), ctx.Output(0)});
 }
 
 }  // namespace

@@ -2,8 +2,24 @@
 
 namespace scull::core {
 
+void AddAucOp(OpRegistry& registry);
+void AddCosSimOps(OpRegistry& registry);
 void AddCrossEntropyOps(OpRegistry& registry);
+void AddLabelSmoothOps(OpRegistry& registry);
+void AddNllLossOps(OpRegistry& registry);
+void AddPointwiseLossOps(OpRegistry& registry);
+void AddProbabilityEntropyOps(OpRegistry& registry);
+void AddRobustLossOps(OpRegistry& registry);
 
-void AddLossFolder(OpRegistry& registry) { AddCrossEntropyOps(registry); }
+void AddLossFolder(OpRegistry& registry) {
+  AddAucOp(registry);
+  AddCosSimOps(registry);
+  AddCrossEntropyOps(registry);
+  AddLabelSmoothOps(registry);
+  AddNllLossOps(registry);
+  AddPointwiseLossOps(registry);
+  AddProbabilityEntropyOps(registry);
+  AddRobustLossOps(registry);
+}
 
 }  // namespace scull::core

@@ -1,107 +1,110 @@
 #include "operators/optimizer/adam.h"
 
 #include "framework/op_registry.h"
-#include "operators/cpu/parallel.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "operators/optimizer/adam.cc"
-#include <hwy/foreach_target.h>
-
-#include "operators/cpu/simd-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace scull::core::HWY_NAMESPACE {
-
-void AdamElements(const KernelContext& ctx, adam::Coefficients step, int64_t begin, int64_t end) {
-  using namespace adam;
-  const float* grad = ctx.Input(kGrad) + begin;
-  const float* param = ctx.Input(kParam) + begin;
-  const float* moment1 = ctx.Input(kMoment1) + begin;
-  const float* moment2 = ctx.Input(kMoment2) + begin;
-  float* param_out = ctx.Output(kParam) + begin;
-  float* moment1_out = ctx.Output(kMoment1) + begin;
-  float* moment2_out = ctx.Output(kMoment2) + begin;
-  ForEachVector(end - begin, [&](auto at) HWY_ATTR {
-    const Vec g = at.Load(grad);
-    const Vec m1 = hn::MulAdd(Splat(step.beta1), at.Load(moment1), hn::Mul(Splat(1 - step.beta1), g));
-    const Vec m2 = hn::MulAdd(Splat(step.beta2), at.Load(moment2), hn::Mul(Splat(1 - step.beta2), hn::Mul(g, g)));
-    const Vec change = hn::Div(m1, hn::Add(hn::Sqrt(m2), Splat(step.epsilon)));
-    at.Store(hn::NegMulAdd(Splat(step.rate), change, at.Load(param)), param_out);
-    at.Store(m1, moment1_out);
-    at.Store(m2, moment2_out);
-  });
-}
-
-}  // namespace scull::core::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
 namespace scull::core {
-
-HWY_EXPORT(AdamElements);
-
 namespace {
 
 using namespace adam;
 
+constexpr int kMoments = 3;
+
 void Resolve(OpDesc& op, Release release) {
   op.attrs.Set("scull.corrects_epsilon", int64_t{release == Release::k1_8 ? 0 : 1});
-  if (!op.attrs.Bool("use_global_beta_pow", false)) return;
-  op.outputs.erase("Beta1PowOut");  // Other ops advance them.
-  op.outputs.erase("Beta2PowOut");
+  if (op.attrs.Bool("amsgrad", false)) {
+    Require(op.inputs.contains("Moment2Max"), "amsgrad is set, but its input Moment2Max is missing");
+  } else {
+    op.inputs.erase("Moment2Max");
+    op.outputs.erase("Moment2MaxOut");
+  }
+  if (op.attrs.Bool("use_global_beta_pow", false)) {
+    op.outputs.erase("Beta1PowOut");
+    op.outputs.erase("Beta2PowOut");
+  }
 }
 
-std::any Parse(const Attributes& attrs) {
-  Require(!attrs.Bool("amsgrad", false), "amsgrad is not supported");
-  return Params{attrs.Float("beta1", 0.9F), attrs.Float("beta2", 0.999F), attrs.Float("epsilon", 1e-8F),
-                attrs.Bool("scull.corrects_epsilon", true)};
+Params ParseWithDecay(const Attributes& attrs, double weight_decay) {
+  return {.beta1 = attrs.Double("beta1", 0.9F),
+          .beta2 = attrs.Double("beta2", 0.999F),
+          .epsilon = attrs.Double("epsilon", 1e-8F),
+          .weight_decay = weight_decay,
+          .corrects_epsilon = attrs.Bool("scull.corrects_epsilon", true),
+          .lazy = attrs.Bool("lazy_mode", false),
+          .owns_powers = !attrs.Bool("use_global_beta_pow", false)};
 }
 
-void InferShape(ShapeContext& ctx) {
-  for (const int slot : {kGrad, kMoment1, kMoment2}) ctx.RequireElements(slot, ctx.InputShape(kParam).numel());
-  for (const int slot : {kBeta1Pow, kBeta2Pow, kLearningRate, kBeta1, kBeta2, kEpsilon}) ctx.RequireElements(slot, 1);
-  for (const int slot : {kParam, kMoment1, kMoment2, kBeta1Pow, kBeta2Pow}) ctx.SetOutput(slot, ctx.InputShape(slot));
+std::any ParseAdam(const Attributes& attrs) { return ParseWithDecay(attrs, 0); }
+
+// On Paddle's CPU lr_ratio scales the decay alone.
+std::any ParseAdamW(const Attributes& attrs) {
+  const double decay = attrs.Double("coeff", 0.01F) * attrs.Double("lr_ratio", 1);
+  return ParseWithDecay(attrs, attrs.Bool("with_decay", false) ? decay : 0);
+}
+
+void InferAdamShape(ShapeContext& ctx) {
+  InferShape(ctx, kMoments);
+  RequireScalar(ctx, kBeta1Pow, "Beta1Pow");
+  RequireScalar(ctx, kBeta2Pow, "Beta2Pow");
+  RequireScalar(ctx, kBeta1, "Beta1Tensor");
+  RequireScalar(ctx, kBeta2, "Beta2Tensor");
+  RequireScalar(ctx, kEpsilon, "EpsilonTensor");
+  const DataType powers = ctx.InputType(kBeta1Pow).dtype;
+  Require(ctx.InputType(kBeta2Pow).dtype == powers, "Beta1Pow and Beta2Pow differ in type; they must be the same");
+  for (const int slot : {kBeta1Pow, kBeta2Pow}) ctx.SetOutput(OutputFor(slot), ctx.InputShape(slot), powers);
+  ctx.RequireElements(kSkipUpdate, 1);
+  Require(!ctx.HasInput(kSkipUpdate) || ctx.InputType(kSkipUpdate).dtype == DataType::kBool, "SkipUpdate must be bool");
+}
+
+int64_t Flops(const OpContext& ctx) {
+  const auto& params = ctx.params<Params>();
+  const int64_t elements = ctx.InputShape(kParam).numel();
+  return 12 * (params.lazy ? GradientElements(ctx) : elements) + (params.weight_decay != 0 ? elements : 0);
 }
 
 void AdamCpu(const KernelContext& ctx) {
+  if (ctx.HasInput(kSkipUpdate) && *ctx.Input<uint8_t>(kSkipUpdate) != 0) {
+    CarryOver(ctx, kParam, kParam);
+    for (int slot = kMoment1; slot <= kBeta2Pow; ++slot) CarryOver(ctx, slot, OutputFor(slot));
+    return;
+  }
   const Scalars scalars(ctx);
-  const Coefficients step = scalars.Read();
-  ParallelForElements(ctx.team(), ctx.InputShape(kParam).numel(), 3 * kStreamedElementNs,
-                      [&](int64_t begin, int64_t end) {
-                        HWY_DYNAMIC_DISPATCH(AdamElements)
-                        (ctx, step, begin, end);
-                      });
+  const Params& params = scalars.params;
+  // Paddle's sparse kernel advances the powers before it uses them.
+  const auto step = scalars.Read<double>(HasSparseGradient(ctx) && params.owns_powers);
+  const AdamRule rule{step.rate, step.beta1, step.beta2, step.epsilon,
+                      1 - scalars.learning_rate.Read() * params.weight_decay};
+  std::optional<UpdateRule> other_rows;
+  if (!params.lazy) {
+    // Nor does it correct epsilon for these.
+    other_rows = AdamRule{rule.rate, rule.beta1, rule.beta2, scalars.epsilon.Read(), rule.kept};
+  } else if (params.weight_decay != 0) {
+    other_rows = DecayRule{rule.kept};
+  }
+  Update(ctx, kMoments, rule, other_rows);
   scalars.AdvancePowers();
+}
+
+OpDef Adam(const char* type, const char* doc, std::any (*parse)(const Attributes&)) {
+  constexpr unsigned kOverride = kOptional | kAnyType;
+  return Define({.type = type,
+                 .doc = doc,
+                 .inputs = {{"Beta1Tensor", kOverride},
+                            {"Beta2Tensor", kOverride},
+                            {"EpsilonTensor", kOverride},
+                            {"SkipUpdate", kOverride}},
+                 .resolve = Resolve,
+                 .parse = parse,
+                 .infer_shape = InferAdamShape,
+                 .flops = Flops},
+                {"Moment1", "Moment2", {"Moment2Max", kOptional}, {"Beta1Pow", kAnyType}, {"Beta2Pow", kAnyType}},
+                AdamCpu);
 }
 
 }  // namespace
 
-void AddAdamOp(OpRegistry& registry) {
-  registry.Add(
-      {.type = "adam",
-       .doc = "One step of Adam on a dense gradient.",
-       .inputs = {"Param",
-                  "Moment1",
-                  "Moment2",
-                  "Beta1Pow",
-                  "Beta2Pow",
-                  "Grad",
-                  "LearningRate",
-                  {"Beta1Tensor", kOptional},
-                  {"Beta2Tensor", kOptional},
-                  {"EpsilonTensor", kOptional}},
-       .outputs = {"ParamOut", "Moment1Out", "Moment2Out", {"Beta1PowOut", kOptional}, {"Beta2PowOut", kOptional}},
-       .resolve = Resolve,
-       .parse = Parse,
-       .infer_shape = InferShape,
-       .flops = [](const OpContext& ctx) { return 12 * ctx.InputShape(kParam).numel(); },
-       .in_place = {{kParam, kParam},
-                    {kMoment1, kMoment1},
-                    {kMoment2, kMoment2},
-                    {kBeta1Pow, kBeta1Pow},
-                    {kBeta2Pow, kBeta2Pow}},
-       .kernels = {{.run = AdamCpu}}});
+void AddAdamOps(OpRegistry& registry) {
+  registry.Add(Adam("adam", "One step of Adam or AMSGrad.", ParseAdam));
+  registry.Add(Adam("adamw", "adam, after the parameter has decayed.", ParseAdamW));
 }
 
 }  // namespace scull::core
-#endif

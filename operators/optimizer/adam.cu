@@ -18,7 +18,7 @@ struct AdamStep {
   float* moment2_out;
 
   SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    const Coefficients step = scalars.Read();
+    const Coefficients<float> step = scalars.Read<float>();
     const float g = grad[index];
     const float m1 = moment1_out[index] = step.beta1 * moment1[index] + (1 - step.beta1) * g;
     const float m2 = moment2_out[index] = step.beta2 * moment2[index] + (1 - step.beta2) * g * g;
@@ -34,10 +34,12 @@ struct AdvancePowers {
 };
 
 void AdamGpu(const KernelContext& ctx) {
+  Require(!HasSparseGradient(ctx) && !ctx.HasInput(kMoment2Max) && !ctx.HasInput(kSkipUpdate),
+          "the GPU's kernel takes no sparse gradient, amsgrad or SkipUpdate; run with --device=cpu");
   const Scalars scalars(ctx);
   Launch(GpuOf(ctx), ctx.OutputShape(kParam).numel(),
          AdamStep{scalars, ctx.Input(kGrad), ctx.Input(kParam), ctx.Input(kMoment1), ctx.Input(kMoment2),
-                  ctx.Output(kParam), ctx.Output(kMoment1), ctx.Output(kMoment2)});
+                  ctx.Output(kParam), ctx.Output(OutputFor(kMoment1)), ctx.Output(OutputFor(kMoment2))});
   Launch(GpuOf(ctx), 1, AdvancePowers{scalars});
 }
 

@@ -3,65 +3,80 @@
 
 #include <cmath>
 
-#include "framework/op_context.h"
-#include "platform/host_device.h"
+#include "operators/optimizer/optimizer.h"
 
 namespace scull::core::adam {
 
-// The first five are also the outputs.
-enum { kParam, kMoment1, kMoment2, kBeta1Pow, kBeta2Pow, kGrad, kLearningRate, kBeta1, kBeta2, kEpsilon };
+using namespace optimizer;
+
+enum { kMoment1 = kFirstState, kMoment2, kMoment2Max, kBeta1Pow, kBeta2Pow, kBeta1, kBeta2, kEpsilon, kSkipUpdate };
 
 struct Params {
-  float beta1;
-  float beta2;
-  float epsilon;
+  double beta1;
+  double beta2;
+  double epsilon;
+  double weight_decay;    // For each unit of the learning rate.
   bool corrects_epsilon;  // Paddle 1.8 does not.
+  bool lazy;
+  bool owns_powers;  // Or else other ops advance them.
 };
 
 // One step is param -= rate * moment1 / (sqrt(moment2) + epsilon), after the moments have moved.
+template <typename T>
 struct Coefficients {
-  float beta1;
-  float beta2;
-  float epsilon;
-  float rate;
+  T beta1;
+  T beta2;
+  T epsilon;
+  T rate;
 };
 
-// The op's one-element inputs, which are read on the device that holds them.
+// The op's one-element inputs.
 struct Scalars {
   explicit Scalars(const KernelContext& ctx)
       : params(ctx.params<Params>()),
-        beta1(ctx.Input(kBeta1)),
-        beta2(ctx.Input(kBeta2)),
-        epsilon(ctx.Input(kEpsilon)),
-        learning_rate(ctx.Input(kLearningRate)),
-        beta1_pow(ctx.Input(kBeta1Pow)),
-        beta2_pow(ctx.Input(kBeta2Pow)),
-        beta1_pow_out(ctx.Output(kBeta1Pow)),
-        beta2_pow_out(ctx.Output(kBeta2Pow)) {}
+        beta1(ctx, kBeta1, params.beta1),
+        beta2(ctx, kBeta2, params.beta2),
+        epsilon(ctx, kEpsilon, params.epsilon),
+        learning_rate(ctx, kLearningRate),
+        beta1_pow(ctx, kBeta1Pow),
+        beta2_pow(ctx, kBeta2Pow),
+        beta1_pow_out(ctx.Output<void>(OutputFor(kBeta1Pow))),
+        beta2_pow_out(ctx.Output<void>(OutputFor(kBeta2Pow))),
+        powers_are_double(ctx.InputType(kBeta1Pow).dtype == DataType::kFloat64) {}
 
-  SCULL_HOST_DEVICE Coefficients Read() const {
-    const float correction = sqrtf(1 - *beta2_pow);
-    return {beta1 != nullptr ? *beta1 : params.beta1, beta2 != nullptr ? *beta2 : params.beta2,
-            (epsilon != nullptr ? *epsilon : params.epsilon) * (params.corrects_epsilon ? correction : 1),
-            *learning_rate * correction / (1 - *beta1_pow)};
+  // If `ahead`, by the powers of the next step.
+  template <typename T>
+  SCULL_HOST_DEVICE Coefficients<T> Read(bool ahead = false) const {
+    const T correction = std::sqrt(1 - beta2_pow.Read<T>() * (ahead ? beta2.Read<T>() : 1));
+    return {beta1.Read<T>(), beta2.Read<T>(), epsilon.Read<T>() * (params.corrects_epsilon ? correction : 1),
+            learning_rate.Read<T>() * correction / (1 - beta1_pow.Read<T>() * (ahead ? beta1.Read<T>() : 1))};
   }
 
   // Call once the step is done.
   SCULL_HOST_DEVICE void AdvancePowers() const {
-    const Coefficients step = Read();
-    if (beta1_pow_out != nullptr) *beta1_pow_out = *beta1_pow * step.beta1;
-    if (beta2_pow_out != nullptr) *beta2_pow_out = *beta2_pow * step.beta2;
+    WritePower(beta1_pow.Read() * beta1.Read(), beta1_pow_out);
+    WritePower(beta2_pow.Read() * beta2.Read(), beta2_pow_out);
+  }
+
+  SCULL_HOST_DEVICE void WritePower(double power, void* out) const {
+    if (out == nullptr) return;
+    if (powers_are_double) {
+      *static_cast<double*>(out) = power;
+    } else {
+      *static_cast<float*>(out) = static_cast<float>(power);
+    }
   }
 
   Params params;
-  const float* beta1;
-  const float* beta2;
-  const float* epsilon;
-  const float* learning_rate;
-  const float* beta1_pow;
-  const float* beta2_pow;
-  float* beta1_pow_out;
-  float* beta2_pow_out;
+  Scalar beta1;
+  Scalar beta2;
+  Scalar epsilon;
+  Scalar learning_rate;
+  Scalar beta1_pow;
+  Scalar beta2_pow;
+  void* beta1_pow_out;
+  void* beta2_pow_out;
+  bool powers_are_double;
 };
 
 }  // namespace scull::core::adam

@@ -2,12 +2,12 @@
 
 namespace scull::core {
 
-void AddAdamOp(OpRegistry& registry);
-void AddSgdOp(OpRegistry& registry);
+void AddAdamOps(OpRegistry& registry);
+void AddDescentOps(OpRegistry& registry);
 
 void AddOptimizerFolder(OpRegistry& registry) {
-  AddAdamOp(registry);
-  AddSgdOp(registry);
+  AddAdamOps(registry);
+  AddDescentOps(registry);
 }
 
 }  // namespace scull::core
