@@ -89,8 +89,9 @@ void MoveFile(const std::string& from, const std::string& to) {
 AtomicFile::AtomicFile(const std::string& path) : path_(path), staging_path_(path) {
   std::error_code error;
   if (path.empty() || path.back() == '/' || fs::is_directory(path, error)) FailAt(path, "it names a folder");
-  const bool direct = IsDeviceOrPipe(path);
-  if (!direct) {
+  if (IsDeviceOrPipe(path)) {
+    file_.reset(std::fopen(path.c_str(), "we"));
+  } else {
     path_ = FollowLinks(path);
     if (fs::exists(path_, error) && access(path_.c_str(), W_OK) != 0) FailAt(path, LastSystemError());
     if (error) FailAt(path, error.message());
@@ -98,9 +99,11 @@ AtomicFile::AtomicFile(const std::string& path) : path_(path), staging_path_(pat
     if (!folder.empty()) fs::create_directories(folder, error);
     if (error) FailAt(path, error.message());
     static std::atomic<int> serial = 0;
-    staging_path_ = (folder / fmt::format(".scull-{}-{}.partial", getpid(), serial++)).string();
+    do {  // A killed run may have left the name, since containers give out the same process ids again.
+      staging_path_ = (folder / fmt::format(".scull-{}-{}.partial", getpid(), serial++)).string();
+      file_.reset(std::fopen(staging_path_.c_str(), "wxe"));
+    } while (!file_ && errno == EEXIST);
   }
-  file_.reset(std::fopen(staging_path_.c_str(), direct ? "we" : "wxe"));
   if (!file_) FailAt(path, LastSystemError());
 }
 

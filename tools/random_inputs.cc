@@ -52,7 +52,8 @@ int64_t IntegerLimit(const Program& program, const std::string& input) {
 int64_t BatchSize(const Program& program, const Shapes& shapes) {
   for (const auto& [name, shape] : shapes) {
     const VarDesc* var = program.FindVar(name);
-    if (var != nullptr && var->lod_level <= 0 && shape.rank() > 0) return std::max<int64_t>(shape[0], 1);
+    const bool has_batches = var != nullptr && var->lod_level <= 0 && var->shape.rank() > 0 && var->shape[0] < 0;
+    if (has_batches && shape.rank() > 0) return std::max<int64_t>(shape[0], 1);
   }
   return 1;
 }

@@ -16,8 +16,9 @@ Shapes ParseShapes(const std::string& text);
 
 using InputTypeMap = std::map<std::string, core::TensorType>;
 
-// The inputs that can be fed, with the shapes in `shapes` or else the declared ones, where an unknown batch size is 1.
-// An input with a lod_level gets one sequence for each row of the batch. Throws if other sizes stay unknown.
+// The inputs that can be fed, with the shapes in `shapes` or else the declared ones, where an unknown batch size is
+// that of another input in `shapes`, or 1. An input with a lod_level gets one sequence for each row of the batch.
+// Throws if other sizes stay unknown.
 InputTypeMap InputTypes(const core::Program& program, const Shapes& shapes);
 
 // "x" float32[1, 3], "words" int64[8, 1] in 1 sequence.

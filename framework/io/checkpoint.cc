@@ -1,5 +1,7 @@
 #include "framework/io/checkpoint.h"
 
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "framework/io/file_kind.h"
@@ -78,7 +80,14 @@ CheckpointWriter::CheckpointWriter(const std::string& folder, const Program& pro
       state_path_(PrefixOf(parameters_path_) + ".pdopt"),
       program_path_(fs::path(folder) / kCheckpointProgram) {
   RequireOnlyOursAreReplaced();
+  std::error_code ignored;
+  std::vector<fs::path> absent;
+  for (fs::path path = folder; path.has_relative_path() && !fs::exists(fs::symlink_status(path, ignored));
+       path = path.parent_path()) {
+    absent.push_back(path);
+  }
   for (const std::string& path : Files()) RequireWritable(path);
+  for (const fs::path& path : absent) rmdir(path.c_str());  // A run that fails should leave nothing.
 }
 
 void CheckpointWriter::RequireOnlyOursAreReplaced() const {

@@ -15,7 +15,7 @@ inline constexpr const char* kCheckpointParameters = "checkpoint.pdparams";
 
 class CheckpointWriter {
  public:
-  // Makes the folder. Throws if it cannot be written, or if saving would replace a file that scull did not save.
+  // Throws if the folder cannot be written, or if saving would replace a file that scull did not save.
   // The program must outlive the writer.
   CheckpointWriter(const std::string& folder, const Program& program);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "framework/io/file_kind.h"
 #include "platform/error.h"
 #include "platform/text.h"
 
@@ -71,6 +72,9 @@ void ReadLatin1(FileReader& file, uint64_t text_bytes, std::span<char>& out) {
 }  // namespace
 
 StateDict::StateDict(const std::string& path) : file_(path) {
+  if (const std::string head = ReadFile(path, kHeadBytes); !LooksLikePickle(head)) {
+    Fail("{}: is {}, not a pickle that Paddle saved; copy or save it again", Printable(path), DescribeContent(head));
+  }
   try {
     const PickleValue& root = pickle_.emplace(file_).root();
     VisitEntry(root, "", root, 0);

@@ -85,6 +85,13 @@ TEST_F(Save, AFailureLeavesTheOldCheckpoint) {
   EXPECT_EQ(Run("run old --feed=bad.npz --save=old"), 1);
   EXPECT_EQ(Run("run spirals --save=old --out=old/checkpoint.pdopt"), 2);
   EXPECT_TRUE(Contents("old") == before);
+  EXPECT_EQ(Run("run old --feed=bad.npz --save=new/below/"), 1);
+  EXPECT_FALSE(fs::exists(folder_ / "new"));
+}
+
+TEST_F(Save, IsNotStoppedByWhatAKilledRunWithTheSameProcessIdLeft) {
+  EXPECT_EQ(Run("run spirals --save=.", "touch .scull-$$-0.partial && exec"), 0) << err_;
+  EXPECT_EQ(Run("run ."), 0) << err_;
 }
 
 TEST_F(Save, ABadTargetIsFoundBeforeTraining) {
