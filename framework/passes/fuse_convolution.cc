@@ -52,7 +52,6 @@ class ConvolutionFusion {
  private:
   bool CanStartChain(const Node& node) const {
     if (node.def->InputSlot("FusedBias") < 0 || !IsChannelsFirst(node, "data_format")) return false;
-    if (graph_.values[node.outputs[0][0]].sample.dtype != DataType::kFloat32) return false;
     // The node is going to run later, by when such state may have been overwritten.
     bool reads_written_state = false;
     node.ForEachInput([&](ValueId value) { reads_written_state |= written_.contains(graph_.values[value].variable); });
@@ -123,8 +122,8 @@ class ConvolutionFusion {
   }
 
   bool AbsorbBatchNorm(Node& conv, const Node& norm) {
-    if (norm.def->type != "batch_norm" || !IsChannelsFirst(norm, "data_layout")) return false;
-    if (!norm.attrs.Bool("scull.running_statistics", true)) return false;
+    if (!norm.def->type.ends_with("batch_norm") || !IsChannelsFirst(norm, "data_layout")) return false;
+    if (!norm.attrs.Bool("scull.running_statistics", false)) return false;
     const std::vector<std::string> slots = {"Scale", "Bias", "Mean", "Variance"};
     if (!std::ranges::all_of(slots, [&](const std::string& slot) { return IsConstant(InputOf(norm, slot)); })) {
       return false;
