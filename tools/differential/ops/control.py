@@ -78,7 +78,8 @@ def arrays(n: Network) -> Any:
 
     api.while_loop(lambda i: i < limit, body, [api.count(0)])
     join = api.tensor_array_to_tensor if n.old else n.paddle.tensor.manipulation.tensor_array_to_tensor
-    return [*join(array, axis=n.integer(0, 1), use_stack=n.flag()), api.array_length(array)]
+    joined, sizes = join(array, axis=n.integer(0, 1), use_stack=n.flag())
+    return [joined, api.array_length(array), *([sizes] if n.old else [])]  # Paddle 2.6 leaves the sizes unset.
 
 
 @network(releases="1.8 2.6")
