@@ -41,7 +41,8 @@ void SetTaps(const ResizeGeometry& resize, const ResizeAxis& axis, int64_t index
     return;
   }
   const bool linear = resize.method == ResizeMethod::kLinear;
-  T position = resize.by_centers ? static_cast<T>(axis.ratio * (static_cast<double>(index) + 0.5) - 0.5)
+  // In float for float64 too, as in Paddle.
+  T position = resize.by_centers ? static_cast<float>(axis.ratio * (static_cast<double>(index) + 0.5) - 0.5)
                                  : axis.ratio * static_cast<float>(index);
   if (linear) position = std::max<T>(position, 0);
   const T first = std::floor(position) - (linear ? 0 : 1);

@@ -24,13 +24,13 @@ struct Params {
   bool uses_running_statistics;
 };
 
-void Resolve(OpDesc& op, Release /*release*/) {
+void Resolve(OpDesc& op, Release release) {
   const bool is_test = op.attrs.Bool("is_test", false) && !op.attrs.Bool("trainable_statistics", false);
   const bool running = is_test || op.attrs.Bool("use_global_stats", false);
   op.attrs.Set(kRunningStatistics, int64_t{running ? 1 : 0});
+  if (running || release != Release::k1_8) op.inputs.erase("MomentumTensor");  // Later releases ignore it.
   if (!running) return;
   // Files list these outputs even where they stay as they are, and inference must write no state.
-  op.inputs.erase("MomentumTensor");
   for (const std::string slot : {"Mean", "Variance"}) {
     const auto input = op.inputs.find(slot);
     const auto output = op.outputs.find(slot + "Out");

@@ -71,7 +71,7 @@ Position<T> Locate(const Params& params, T coordinate, int64_t size) {
     position.at = std::min(phase, 2 * span - phase) - margin;
     if (params.align_corners) return position;
   }
-  if (position.at <= 0 || position.at >= last) return {std::clamp<T>(position.at, 0, last), 0};
+  if (position.at < 0 || position.at > last) return {std::clamp<T>(position.at, 0, last), 0};
   return position;
 }
 

@@ -22,6 +22,7 @@ struct Params {
   bool by_centers;
   bool ratio_from_scale;  // If not, the ratio follows from the sizes even where a scale gave those.
   bool has_scalar_scale;
+  bool centers_lone_output;  // If not, an output of one pixel takes the first.
 };
 
 void Resolve(OpDesc& op, Release release) {
@@ -29,6 +30,9 @@ void Resolve(OpDesc& op, Release release) {
   const bool is_v2 = op.type.find("_v2") != std::string::npos;
   op.attrs.Set("scull.ratio_from_scale", int64_t{is_v2 || release == Release::k3_3 ? 1 : 0});
   op.attrs.Set("scull.has_scalar_scale", int64_t{is_v2 ? 0 : 1});
+  // Of Paddle's kernels only this one does so, and not even its gradient.
+  const bool centers = op.type == "linear_interp_v2" && release == Release::k3_3;
+  op.attrs.Set("scull.centers_lone_output", int64_t{centers ? 1 : 0});
 }
 
 std::any Parse(const Attributes& attrs) {
@@ -42,7 +46,8 @@ std::any Parse(const Attributes& attrs) {
                 .scale = attrs.Doubles("scale"),
                 .align_corners = attrs.Bool("align_corners", true),
                 .ratio_from_scale = attrs.Bool("scull.ratio_from_scale", true),
-                .has_scalar_scale = attrs.Bool("scull.has_scalar_scale", false)};
+                .has_scalar_scale = attrs.Bool("scull.has_scalar_scale", false),
+                .centers_lone_output = attrs.Bool("scull.centers_lone_output", false)};
   if (params.axes == 2) params.size.insert(params.size.begin(), attrs.Int("out_h", 0));
   params.by_centers =
       !params.align_corners && (params.method == ResizeMethod::kCubic || attrs.Int("align_mode", 1) == 0);
@@ -67,7 +72,7 @@ ResizeAxis PlanAxis(const Params& params, int64_t in, std::optional<int64_t> siz
   ResizeAxis axis{in, size ? *size : static_cast<int64_t>(std::min(old_size * scale, 0x1p50F))};
   Require(in > 0, "the image is empty; use a larger input");
   Require(axis.out > 0, "the output would have {} pixels along an axis; give a positive size or scale", axis.out);
-  if (axis.out == 1) return axis;
+  if (axis.out == 1 && (params.align_corners || !params.centers_lone_output)) return axis;
   const auto new_size = static_cast<float>(axis.out);
   axis.ratio = params.align_corners                   ? (old_size - 1) / (new_size - 1)
                : scale > 0 && params.ratio_from_scale ? 1 / scale

@@ -23,7 +23,8 @@ struct Window {
   }
 };
 
-// Visits each pair of a pixel on the strided side and one on the dense side, with the weight that joins them.
+// Visits each pair of a pixel on the strided side and one on the dense side, with the index of the weight that joins
+// them.
 template <typename Visit>
 void ForEachTap(const Array& strided, const Shape& dense, const Array& filter, const Window& window, Visit visit) {
   const int64_t per_group = filter.shape[0] / window.groups;
@@ -33,8 +34,7 @@ void ForEachTap(const Array& strided, const Shape& dense, const Array& filter, c
       const int64_t y = window.Tap(0, at[2], tap[1]);
       const int64_t x = window.Tap(1, at[3], tap[2]);
       if (y < 0 || y >= dense[2] || x < 0 || x >= dense[3]) continue;
-      visit(at, Shape{at[0], at[1] / per_group * filter.shape[1] + tap[0], y, x},
-            filter[{at[1], tap[0], tap[1], tap[2]}]);
+      visit(at, Shape{at[0], at[1] / per_group * filter.shape[1] + tap[0], y, x}, Shape{at[1], tap[0], tap[1], tap[2]});
     }
   }
 }
@@ -48,7 +48,7 @@ OpCase Conv(const char* op, const std::string& name, const Shape& in_shape, cons
   };
   Array out{{in_shape[0], filter_shape[0], size(0), size(1)}};
   ForEachTap(out, in_shape, filter, window,
-             [&](const Shape& to, const Shape& from, double weight) { out[to] += in[from] * weight; });
+             [&](const Shape& to, const Shape& from, const Shape& tap) { out[to] += in[from] * filter[tap]; });
   return {op,
           name,
           {{"Input", in}, {"Filter", filter}},
@@ -67,7 +67,7 @@ OpCase Transposed(const char* name, const Shape& in_shape, const Shape& filter_s
   };
   Array out{{in_shape[0], filter_shape[1] * window.groups, size(0), size(1)}};
   ForEachTap(in, out.shape, filter, window,
-             [&](const Shape& from, const Shape& to, double weight) { out[to] += in[from] * weight; });
+             [&](const Shape& from, const Shape& to, const Shape& tap) { out[to] += in[from] * filter[tap]; });
   Attributes attrs = window.AsAttributes();
   attrs.Set("output_padding", IntList{extra, extra});
   return {"conv2d_transpose", name, {{"Input", in}, {"Filter", filter}}, attrs, {{"Output", out}}};
@@ -100,6 +100,9 @@ void AddConvolutions(OpCases& cases) {
           Transposed("Tiling", {2, 24, 5, 9}, {24, 24, 2, 2}, {.strides = {2, 2}}),
           Transposed("TilingToOneChannel", {1, 24, 30, 41}, {24, 1, 2, 2}, {.strides = {2, 2}}),
           Transposed("Overlapping", {2, 3, 4, 5}, {3, 9, 3, 4}, {.strides = {2, 3}, .paddings = {1, 0, 2, 1}}, 1),
+          Transposed("Depthwise", {2, 19, 14, 15}, {19, 1, 4, 4}, {.strides = {2, 2}, .paddings = ones, .groups = 19},
+                     1),
+          Transposed("PointwiseAndGrown", {1, 3, 4, 5}, {3, 2, 1, 1}, {.dilations = {2, 2}}, 1),
           Transposed("GroupedDilated", {1, 4, 4, 3}, {4, 3, 2, 2},
                      {.paddings = ones, .dilations = {2, 3}, .groups = 2}),
           {"conv2d",
@@ -150,7 +153,12 @@ OpCase Pooling(const std::string& type, const char* name, const Shape& shape, in
     if (type == "max") out[at] = std::ranges::max(seen);
   }
   attrs.Set("pooling_type", type);
-  return {"pool2d", type + name, {{"X", in}}, attrs, {{"Out", out}}};
+  return {.op = "pool2d",
+          .name = type + name,
+          .inputs = {{"X", in}},
+          .attrs = attrs,
+          .want = {{"Out", out}},
+          .smooth = type == "avg"};
 }
 
 void AddPooling(OpCases& cases) {
@@ -183,63 +191,80 @@ void AddPooling(OpCases& cases) {
                    "X has 1 dimensions; it must have 4"});
 }
 
-void AddInterpolation(OpCases& cases) {
-  const char* op = "nearest_interp_v2";
-  const Array in = Random({2, 11, 20, 17});
-  Array doubled{{2, 11, 40, 51}};
-  for (const Shape& at : doubled.Indices()) doubled[at] = in[{at[0], at[1], at[2] / 2, at[3] / 3}];
-  const Array row = {{1, 1, 1, 3}, {1, 2, 3}};
-  const Array five = {{1, 1, 1, 5}, {1, 1, 2, 2, 3}};
-  cases.insert(
-      cases.end(),
-      {
-          {op,
-           "ScaleBeatsSize",
-           {{"X", in}},
-           {{"scale", std::vector{2.0, 3.0}}, {"out_h", 1}, {"out_w", 1}, {"align_corners", 0}},
-           {{"Out", doubled}}},
-          {op,
-           "CornersAlignedByDefault",
-           {{"X", row}},
-           {{"out_h", 1}, {"out_w", 5}},
-           {{"Out", {{1, 1, 1, 5}, {1, 2, 2, 3, 3}}}}},
-          {op, "OutSize", {{"X", row}, {"OutSize", Ints({2}, {1, 5})}}, {{"align_corners", 0}}, {{"Out", five}}},
-          {op,
-           "SizeTensorBeatsAll",
-           {{"X", row}, {"SizeTensor", Ints({1}, {1})}, {"SizeTensor", Ints({1}, {5})}, {"Scale", {{1}, {9}}}},
-           {{"align_corners", 0}},
-           {{"Out", five}}},
-          {op, "NoSize", {{"X", row}}, {}, {}, "give a positive size or scale"},
-      });
+// The gradient op of a convolution's case, by the same sum over taps.
+OpCase GradientOf(const OpCase& forward) {
+  const Attributes& attrs = forward.attrs;
+  const Window window{attrs.Ints("strides"), attrs.Ints("paddings"), attrs.Ints("dilations"), attrs.Int("groups", 1)};
+  const Array& in = forward.inputs.find("Input")->second;
+  const Array& filter = forward.inputs.find("Filter")->second;
+  const Array out_gradient = Random(forward.want.at("Output").shape, 3);
+  const bool transposed = forward.op.ends_with("transpose");
+  Array in_gradient{in.shape};
+  Array filter_gradient{filter.shape};
+  ForEachTap(transposed ? in : out_gradient, (transposed ? out_gradient : in).shape, filter, window,
+             [&](const Shape& strided, const Shape& dense, const Shape& tap) {
+               const Shape& from = transposed ? strided : dense;
+               const double gradient = out_gradient[transposed ? dense : strided];
+               in_gradient[from] += gradient * filter[tap];
+               filter_gradient[tap] += gradient * in[from];
+             });
+  return {forward.op + "_grad",
+          forward.name,
+          {{"Input", in}, {"Filter", filter}, {"Output@GRAD", out_gradient}},
+          attrs,
+          {{"Input@GRAD", in_gradient}, {"Filter@GRAD", filter_gradient}}};
 }
 
-OpCase BatchNorm(const char* name, const Shape& shape, const std::string& format) {
-  const int axis = format == "NHWC" ? shape.rank() - 1 : 1;
-  const Array x = Random(shape);
-  const Array scale = Random({shape[axis]}, 1), bias = Random({shape[axis]}, 2), mean = Random({shape[axis]}, 3);
-  const Array variance = Random({shape[axis]}, 4, 0, 2);
-  Array y{shape};
-  for (const Shape& at : y.Indices()) {
-    const Shape c = {at[axis]};
-    y[at] = (x[at] - mean[c]) / std::sqrt(variance[c] + 0.125) * scale[c] + bias[c];
-  }
-  return {"batch_norm",
-          name,
-          {{"X", x}, {"Scale", scale}, {"Bias", bias}, {"Mean", mean}, {"Variance", variance}},
-          {{"is_test", 1}, {"epsilon", 0.125}, {"data_layout", format}},
-          {{"Y", y}}};
+// With whole offsets, all alike, it is an ordinary convolution whose padding has moved.
+OpCase Deformable() {
+  OpCase moved =
+      Conv("deformable_conv_v1", "OnThreads", {2, 12, 19, 23}, {20, 6, 3, 3}, {.paddings = {0, 2, 2, 0}, .groups = 2});
+  Array offsets{{2, 3 * 18, 19, 23}};
+  for (const Shape& at : offsets.Indices()) offsets[at] = at[1] % 2 == 0 ? 1 : -1;
+  moved.inputs.emplace("Offset", offsets);
+  moved.attrs = {{"paddings", IntList{1, 1}}, {"groups", 2}, {"deformable_groups", 3}};
+  return moved;
+}
+
+void AddRefusals(OpCases& cases) {
+  const Array image = Random({1, 1, 2, 2});
+  const Array one = Random({1, 1, 1, 1});
+  const auto refuse = [&](OpCase op_case, const char* error) {
+    op_case.error = error;
+    cases.push_back(std::move(op_case));
+  };
+  refuse({"conv2d", "FusedByPaddle", {{"Input", image}, {"Filter", one}}, {{"fuse_activation", "relu"}}},
+         "without Paddle's fusions");
+  refuse({"conv2d_grad", "WrongGradient", {{"Input", image}, {"Filter", one}, {"Output@GRAD", one}}},
+         "Output@GRAD has the shape [1, 1, 1, 1]; it must be [1, 1, 2, 2]");
+  refuse({"conv2d_transpose",
+          "OutputTooLarge",
+          {{"Input", image}, {"Filter", one}},
+          {{"strides", IntList{2, 2}}, {"output_size", IntList{5, 3}}}},
+         "it must be from 3 to 4");
+  refuse({"deformable_conv", "WrongOffset", {{"Input", image}, {"Filter", one}, {"Offset", image}}},
+         "Offset has the shape [1, 1, 2, 2]; it must be [1, 2, 2, 2]");
+  refuse({"pool2d_grad", "MaxWithoutOut", {{"X", image}, {"Out@GRAD", one}}, {{"ksize", IntList{2, 2}}}},
+         "its input Out is missing");
+  refuse({"max_pool2d_with_index_grad",
+          "MaskOutOfRange",
+          {{"X", image}, {"Mask", Ints({1, 1, 1, 1}, {4})}, {"Out@GRAD", one}},
+          {{"ksize", IntList{2, 2}}}},
+         "Mask holds 4");
 }
 
 }  // namespace
 
 OpCases ImageCases() {
-  OpCases cases = {BatchNorm("Image", {3, 19, 31, 29}, "NCHW"), BatchNorm("Rows", {5, 9}, "NCHW"),
-                   BatchNorm("Nhwc", {2, 3, 4, 9}, "NHWC"), BatchNorm("Training", {2, 2}, "NCHW")};
-  cases.back().attrs.Set("is_test", 0);
-  cases.back().error = "as in training, is not supported";
+  OpCases cases;
   AddConvolutions(cases);
+  for (size_t i = 0, count = cases.size(); i < count; ++i) {
+    cases[i].smooth = false;  // The gradient is checked exactly instead.
+    if (cases[i].error.empty()) cases.push_back(GradientOf(cases[i]));
+  }
+  cases.push_back(Deformable());
   AddPooling(cases);
-  AddInterpolation(cases);
+  AddRefusals(cases);
   return cases;
 }
 

@@ -30,6 +30,8 @@ using IntList = std::vector<int64_t>;
 OpCases ImageCases();
 OpCases MathCases();
 OpCases NetworkCases();
+OpCases NormCases();
+OpCases ResizeCases();
 OpCases TensorCases();
 
 }  // namespace scull::core
