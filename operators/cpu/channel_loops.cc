@@ -48,13 +48,12 @@ void SumRows(int64_t channels, Centered<T> a, Centered<T> b, int64_t begin, int6
   });
 }
 
-// Elsewhere: sums the runs of one channel.
+// Elsewhere: adds the runs of one channel to its totals.
 template <typename T>
 void SumRuns(const ChannelBlock& block, Centered<T> a, Centered<T> b, int64_t channel, double& sums, double& products) {
   constexpr int64_t kLongestPartialSum = 2048;
   const VecFor<T> a_center = SplatOr<T>(a.centers, channel, 0);
   const VecFor<T> b_center = SplatOr<T>(b.centers, channel, 0);
-  sums = products = 0;
   for (int64_t outer = 0; outer < block.outer; ++outer) {
     for (int64_t done = 0; done < block.inner; done += kLongestPartialSum) {
       const int64_t start = (outer * block.channels + channel) * block.inner + done;
@@ -116,13 +115,15 @@ HWY_EXPORT(MapFloat);
 template <typename T>
 void SumChannels(Team& team, const ChannelBlock& block, Centered<T> a, Centered<T> b, double* sums, double* products) {
   const int64_t channels = block.channels;
+  std::fill_n(sums, channels, 0.0);
+  std::fill_n(products, channels, 0.0);
+  if (block.size() == 0) return;
   if (block.inner != 1) {
     const double channel_ns = static_cast<double>(block.outer * block.inner) * kStreamedElementNs;
     return team.ParallelFor(channels, channel_ns, [&](int64_t begin, int64_t end) {
       for (int64_t c = begin; c < end; ++c) SCULL_DISPATCH_TYPED(T, SumRuns)(block, a, b, c, sums[c], products[c]);
     });
   }
-  if (channels == 0) return;
   const int64_t chunk_rows = std::clamp<int64_t>(4096 / channels, 32, 256);
   const int64_t chunks = CeilDiv(block.outer, chunk_rows);
   const Scratch<T> partials(chunks * 2 * channels);
@@ -134,8 +135,6 @@ void SumChannels(Team& team, const ChannelBlock& block, Centered<T> a, Centered<
                         partials.data() + chunk * 2 * channels);
                      }
                    });
-  std::fill_n(sums, channels, 0.0);
-  std::fill_n(products, channels, 0.0);
   for (int64_t chunk = 0; chunk < chunks; ++chunk) {
     const T* partial = partials.data() + chunk * 2 * channels;
     for (int64_t c = 0; c < channels; ++c) {

@@ -40,7 +40,10 @@ void Moments(Team& team, const ChannelBlock& block, int64_t groups, const T* x, 
     std::fill_n(centers.data() + group * width, width, means[group]);
   }
   SumChannels<T>(team, block, {x, centers.data()}, {x, centers.data()}, sums.data(), squares.data());
-  for (int64_t group = 0; group < groups; ++group) variances[group] = average(squares, group);
+  for (int64_t group = 0; group < groups; ++group) {
+    means[group] += average(sums, group);  // What the first pass lost to rounding.
+    variances[group] = average(squares, group);
+  }
 }
 
 template <typename T>

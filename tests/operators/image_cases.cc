@@ -235,7 +235,11 @@ void AddRefusals(OpCases& cases) {
   };
   refuse({"conv2d", "FusedByPaddle", {{"Input", image}, {"Filter", one}}, {{"fuse_activation", "relu"}}},
          "without Paddle's fusions");
-  refuse({"conv2d_grad", "WrongGradient", {{"Input", image}, {"Filter", one}, {"Output@GRAD", one}}},
+  refuse({"conv2d_grad",
+          "WrongGradient",
+          {{"Input", image}, {"Filter", one}, {"Output@GRAD", one}},
+          {},
+          {{"Input@GRAD", image}}},
          "Output@GRAD has the shape [1, 1, 1, 1]; it must be [1, 1, 2, 2]");
   refuse({"conv2d_transpose",
           "OutputTooLarge",

@@ -23,10 +23,9 @@ struct Normalized {
   }
 };
 
-// X lies far from 0, where a variance taken from a sum of squares would be lost.
 Normalized Normalize(const char* op, const char* name, const Shape& shape, const Shape& sets, const SetOf& set_of,
-                     int64_t weights, const SetOf& weight_of) {
-  const Array x = Random(shape, 0, 15, 17);
+                     int64_t weights, const SetOf& weight_of, double center = 0) {
+  const Array x = Random(shape, 0, center - 1, center + 1);
   const Array scale = Random({weights}, 1, 0.5, 2);
   const Array bias = Random({weights}, 2);
   const auto share = static_cast<double>(sets.numel()) / static_cast<double>(shape.numel());
@@ -75,11 +74,12 @@ OpCase InstanceNorm(const Shape& shape) {
   return norm.op_case;
 }
 
-OpCase LayerNorm(const char* name, int64_t rows, int64_t columns) {
+OpCase LayerNorm(const char* name, int64_t rows, int64_t columns, double center) {
   Normalized norm = Normalize(
       "layer_norm", name, {rows, columns}, {rows}, [](const Shape& at) { return at[0]; }, columns,
-      [](const Shape& at) { return at[1]; });
+      [](const Shape& at) { return at[1]; }, center);
   norm.op_case.want.insert({{"Mean", norm.means}, {"Variance", norm.variances}});
+  norm.op_case.smooth = center == 0;  // Elsewhere, the rounding of the mean would swamp a difference.
   return norm.op_case;
 }
 
@@ -96,8 +96,8 @@ OpCases NormCases() {
       BatchNorm("sync_batch_norm", "Training", {4, 9, 3}, "NCHW", false),
       GroupNorm({3, 18, 31, 29}, 3),
       InstanceNorm({2, 11, 50, 47}),
-      LayerNorm("OnThreads", 301, 131),
-      LayerNorm("LongRows", 3, 5000),
+      LayerNorm("OnThreads", 301, 131, 0),
+      LayerNorm("LongRowsFarFromZero", 3, 5000, 16),  // A variance taken from a sum of squares would be lost.
       {"batch_norm",
        "WrongMean",
        {{"X", x}, {"Mean", two}, {"Variance", two}},

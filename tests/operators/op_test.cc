@@ -35,6 +35,11 @@ const OpCases& AllCases() {
   return kCases;
 }
 
+// The slots of `attribute_inputs` all stand for the last.
+const SlotDef& InputSlotOf(const OpDef& def, const std::string& name) {
+  return def.InputSlot(name) >= 0 ? def.inputs[def.InputSlot(name)] : def.inputs.back();
+}
+
 // Sizes come from constants in the program, and everything else is fed.
 std::string AddInput(TestProgram& program, const SlotDef& slot, const Array& value, const std::string& name,
                      bool channels_last) {
@@ -63,7 +68,7 @@ Arguments AddOp(TestProgram& program, const OpCase& op_case, bool channels_last 
   Arguments inputs;
   for (const auto& [slot, value] : op_case.inputs) {
     const std::string name = "in." + slot + std::to_string(inputs[slot].size());
-    inputs[slot].push_back(AddInput(program, def.inputs.at(def.InputSlot(slot)), value, name, channels_last));
+    inputs[slot].push_back(AddInput(program, InputSlotOf(def, slot), value, name, channels_last));
   }
   Arguments outputs;
   for (const SlotDef& slot : def.outputs) {
@@ -135,8 +140,13 @@ void CheckGradients(const OpCase& op_case, const Backend& backend) {
   std::string output;
   for (const SlotDef& slot : backward.inputs) {
     if (slot.name.ends_with("@GRAD")) output = slot.name.substr(0, slot.name.find('@'));
+    if (slot.Is(kOptional) && !inputs.contains(slot.name) && !op_case.want.contains(slot.name) &&
+        !slot.name.ends_with("@GRAD")) {
+      continue;
+    }
     backward_inputs[slot.name] = inputs.contains(slot.name) ? inputs.at(slot.name) : std::vector{slot.name};
   }
+  if (!IsFloat(op_case.want.at(output).dtype)) return;
   const Array weights = Random(op_case.want.at(output).shape, 99);
   Arguments backward_outputs;
   for (const SlotDef& slot : backward.outputs) backward_outputs[slot.name] = {slot.name};
@@ -187,7 +197,7 @@ OpCases GpuCases() {
   OpCases cases = AllCases();
   std::erase_if(cases, [&](const OpCase& op_case) {
     const OpDef& def = gpu.registry->Get(op_case.op);
-    const auto is_sizes = [&](const auto& input) { return def.inputs.at(def.InputSlot(input.first)).Is(kSizes); };
+    const auto is_sizes = [&](const auto& input) { return InputSlotOf(def, input.first).Is(kSizes); };
     return def.FindKernel(DeviceKind::kGpu, DataType::kFloat32) == nullptr ||
            std::ranges::any_of(op_case.inputs, is_sizes);
   });
