@@ -63,6 +63,7 @@ std::vector<NamedTensor> WithLods(std::vector<NamedTensor> arrays, const Program
   for (auto& [name, tensor] : tensors) {
     std::vector<Lod::Level> levels;
     while (auto level = unclaimed.extract(LevelName(name, levels.size()))) levels.push_back(std::move(level.mapped()));
+    if (levels.empty()) continue;
     try {
       tensor.Reset({.dtype = tensor.dtype(), .shape = tensor.shape(), .lod = Lod(std::move(levels))});
     } catch (const Error& error) {
