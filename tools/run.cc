@@ -158,7 +158,7 @@ void Run(const std::vector<std::string>& operands) {
                                PrefixOf(session.parameters_path()) + ".pdopt", FLAGS_save});
   std::optional<CheckpointWriter> checkpoint;
   if (!FLAGS_save.empty())
-    std::ranges::copy(checkpoint.emplace(FLAGS_save, program).Files(), std::back_inserter(in_use));
+    std::ranges::copy(checkpoint.emplace(FLAGS_save, program, session.scope()).Files(), std::back_inserter(in_use));
   RequireOutputsApartFrom(in_use);
   const std::string next_batch = checkpoint ? feeds.Bookmark(FLAGS_steps) : "";
 
@@ -173,7 +173,7 @@ void Run(const std::vector<std::string>& operands) {
     throw;
   }
   StopProfiler(SortedKey());
-  if (checkpoint) checkpoint->Save(session.scope(), next_batch);
+  if (checkpoint) checkpoint->Save(next_batch);
   steps.WriteResults();
 }
 

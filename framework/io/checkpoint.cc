@@ -73,8 +73,10 @@ bool WasSavedByScull(const std::string& path) {
 
 }  // namespace
 
-CheckpointWriter::CheckpointWriter(const std::string& folder, const Program& program)
+CheckpointWriter::CheckpointWriter(const std::string& folder, const Program& program, Scope& scope)
     : program_(program),
+      scope_(scope),
+      flat_weights_(FindFlatWeights(program, scope)),
       program_bytes_(ReadFile(program.path)),
       parameters_path_(fs::path(folder) / kCheckpointParameters),
       state_path_(PrefixOf(parameters_path_) + ".pdopt"),
@@ -102,19 +104,20 @@ void CheckpointWriter::RequireOnlyOursAreReplaced() const {
   }
 }
 
-void CheckpointWriter::Save(Scope& scope, const std::string& next_batch) const {
+void CheckpointWriter::Save(const std::string& next_batch) const {
   RequireOnlyOursAreReplaced();
+  RefreshFlatWeights(flat_weights_, scope_);
   ArrayPickler parameters(parameters_path_);
   ArrayPickler state(state_path_);
   AtomicFile program(program_path_);
 
-  scope.Read(kRandomEngineName, [&](const TensorView& engine) { parameters.Add(kRandomEngineName, engine); });
+  scope_.Read(kRandomEngineName, [&](const TensorView& engine) { parameters.Add(kRandomEngineName, engine); });
   if (!next_batch.empty()) {
     parameters.Add(kNextBatchKey, {{DataType::kUint8, {std::ssize(next_batch)}}, next_batch.data()});
   }
   for (const std::string& name : StoredVariableNames(program_)) {
-    if (!scope.Has(name)) continue;
-    scope.Read(name, [&](const TensorView& value) {
+    if (!scope_.Has(name)) continue;
+    scope_.Read(name, [&](const TensorView& value) {
       if (value.type.form != Form::kDense) return;  // Paddle's files have no place for it either.
       parameters.Add(name, value);
       if (!StoredVariable(program_, name).is_parameter) state.Add(name, value);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "framework/io/flat_weights.h"
 #include "framework/program.h"
 #include "framework/scope.h"
 
@@ -16,18 +17,20 @@ inline constexpr const char* kCheckpointParameters = "checkpoint.pdparams";
 class CheckpointWriter {
  public:
   // Throws if the folder cannot be written, or if saving would replace a file that scull did not save.
-  // The program must outlive the writer.
-  CheckpointWriter(const std::string& folder, const Program& program);
+  // The program and the scope must outlive the writer, which is made before the first step.
+  CheckpointWriter(const std::string& folder, const Program& program, Scope& scope);
 
   std::vector<std::string> Files() const { return {parameters_path_, state_path_, program_path_}; }
 
   // `next_batch` is any text by which a later run can find its place in the data. A failure leaves the old checkpoint.
-  void Save(Scope& scope, const std::string& next_batch) const;
+  void Save(const std::string& next_batch) const;
 
  private:
   void RequireOnlyOursAreReplaced() const;
 
   const Program& program_;
+  Scope& scope_;
+  const FlatWeights flat_weights_;
   const std::string program_bytes_;  // The file may be edited while the program trains.
   const std::string parameters_path_;
   const std::string state_path_;

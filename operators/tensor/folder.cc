@@ -2,6 +2,7 @@
 
 namespace scull::core {
 
+void AddCoalesceOp(OpRegistry& registry);
 void AddConcatOps(OpRegistry& registry);
 void AddExpandOps(OpRegistry& registry);
 void AddGatherOps(OpRegistry& registry);
@@ -17,6 +18,7 @@ void AddTrilTriuOp(OpRegistry& registry);
 void AddUnfoldOp(OpRegistry& registry);
 
 void AddTensorFolder(OpRegistry& registry) {
+  AddCoalesceOp(registry);
   AddConcatOps(registry);
   AddExpandOps(registry);
   AddGatherOps(registry);

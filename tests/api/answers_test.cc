@@ -1,9 +1,14 @@
 // Replays programs whose answers real Paddle gave: the project's own, and other people's if they lie beside the tree.
+#include <algorithm>
+#include <array>
+#include <cmath>
 #include <filesystem>
+#include <random>
 
 #include "framework/io/model_files.h"
 #include "framework/io/npz.h"
 #include "framework/io/parameters.h"
+#include "framework/io/plain_arrays.h"
 #include "framework/io/program_file.h"
 #include "framework/resolve.h"
 #include "tests/simulated_gpu/simulated_gpu.h"
@@ -32,11 +37,13 @@ std::vector<Case> Cases() {
       cases.push_back({name + version[0], folder, folder, true, 1e-5, name == "training"});
     }
   }
-  for (const std::string name : {"fluid_fc", "mlp", "conv_mean"}) {
-    cases.push_back({name, SharedPath("cases/" + name), SharedPath("cases/" + name), true, 1e-3, name != "conv_mean"});
+  for (const std::string name : {"conv_mean", "embed_cnn", "fluid_fc", "fluid_lenet", "mlp", "stn_gru"}) {
+    const bool runs_on_gpu = name == "fluid_fc" || name == "mlp";
+    cases.push_back({name, SharedPath("cases/" + name), SharedPath("cases/" + name), true, 1e-3, runs_on_gpu});
   }
-  for (const std::string name : {"fit_a_line_2018", "fit_a_line_v1_7", "mobilenet_gesture", "ocr_cls_mobile_v2",
-                                 "ocr_cls_other_size", "ocr_det_v3"}) {
+  for (const std::string name :
+       {"blazeface_v2_1", "fit_a_line_2018", "fit_a_line_v1_7", "humanseg_v2_lite", "lstm_rumor", "mobilenet_gesture",
+        "mtcnn_pnet", "ocr_cls_mobile_v2", "ocr_cls_other_size", "ocr_det_v3", "ocr_rec_crnn_en"}) {
     const std::string model = name == "ocr_cls_other_size" ? "ocr_cls_mobile_v2" : name;
     cases.push_back(
         {name, SharedPath("models/" + model), SharedPath("cases/" + name), false, 1e-3, name.starts_with("fit")});
@@ -50,6 +57,29 @@ std::shared_ptr<const Program> Load(const std::string& path) {
   return program;
 }
 
+// Rows of label, score and box. Scores tie, so they may come in any order, and one in a hundred may have no match.
+testing::AssertionResult DetectionsAgree(const Array& got, const Array& expected, double tolerance) {
+  if (got.shape != expected.shape) return Agrees(got, expected, tolerance);
+  const int64_t rows = got.shape[0];
+  const double box_error = tolerance * std::ranges::max(expected.values);
+  std::vector<bool> taken(rows);
+  const auto match = [&](int64_t ours, int64_t theirs) {
+    for (int64_t column = 0; column < 6; ++column) {
+      const double error = std::abs(got[{ours, column}] - expected[{theirs, column}]);
+      if (!(error <= (column < 2 ? tolerance : box_error))) return false;
+    }
+    return true;
+  };
+  for (int64_t theirs = 0; theirs < rows; ++theirs) {
+    int64_t ours = 0;
+    while (ours < rows && (taken[ours] || !match(ours, theirs))) ++ours;
+    if (ours < rows) taken[ours] = true;
+  }
+  const int64_t unmatched = std::count(taken.begin(), taken.end(), false);
+  if (unmatched * 100 <= rows) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << unmatched << " of " << rows << " detections have no match";
+}
+
 void Replay(const Case& replayed, const std::string& answers, const Backend& backend, ExecutorOptions options) {
   const ProgramFiles files = FindPrograms(replayed.model);
   Request request{.program = Load(files.main)};
@@ -60,7 +90,7 @@ void Replay(const Case& replayed, const std::string& answers, const Backend& bac
   } else if (const std::string parameters = FindParameters(*request.program); !parameters.empty()) {
     LoadParameters(*request.program, parameters, scope);
   }
-  const std::vector<NamedTensor> feeds = ReadNpz(replayed.folder + "/feed.npz");
+  const std::vector<NamedTensor> feeds = WithLods(ReadNpz(replayed.folder + "/feed.npz"), *request.program);
   const std::vector<NamedTensor> expected = ReadNpz(replayed.folder + "/" + answers);
   std::vector<TensorView> views;
   for (const NamedTensor& feed : feeds) {
@@ -85,7 +115,8 @@ void Replay(const Case& replayed, const std::string& answers, const Backend& bac
     }
   }
   for (size_t i = 0; i < expected.size(); ++i) {
-    EXPECT_TRUE(Agrees(history[i], Array::From(expected[i].tensor), replayed.tolerance)) << expected[i].name;
+    const auto agrees = replayed.name.starts_with("blazeface") && i == 0 ? DetectionsAgree : Agrees;
+    EXPECT_TRUE(agrees(history[i], Array::From(expected[i].tensor), replayed.tolerance)) << expected[i].name;
   }
 }
 
@@ -133,6 +164,51 @@ std::string CaseName(const testing::TestParamInfo<Case>& info) { return info.par
 
 INSTANTIATE_TEST_SUITE_P(Stored, PaddlesAnswers, testing::ValuesIn(Cases()), CaseName);
 INSTANTIATE_TEST_SUITE_P(Stored, PaddlesAnswersOnGpu, testing::ValuesIn(GpuCases()), CaseName);
+
+TEST(SharedCases, AreAllReplayed) {
+  if (!HasSharedFolder()) GTEST_SKIP() << "../shared is absent";
+  const std::vector<Case> cases = Cases();
+  for (const std::filesystem::directory_entry& entry : std::filesystem::directory_iterator(SharedPath("cases"))) {
+    if (!entry.is_directory()) continue;
+    EXPECT_EQ(std::ranges::count(cases, entry.path().filename().string(), &Case::name), 1) << entry.path();
+  }
+}
+
+// The losses of a few steps, and the last one's gradient of the first weights. The program leaves the update to its
+// trainer, so this updates the last bias.
+std::vector<Array> TrainCtrDnn(const std::string& suffix) {
+  const std::string folder = SharedPath("models/train_ctr_dnn/");
+  Scope scope;
+  const std::mt19937_64 engine(1);  // The startup program has no seed of its own.
+  scope.Set(kRandomEngineName, {{DataType::kUint8, {sizeof(engine)}}, &engine});
+  Executor executor(Builtins(), scope);
+  std::vector<Tensor> results;
+  executor.Run({.program = Load(folder + "startup_program" + suffix)}, {}, results);
+
+  const Request request{.program = Load(folder + "main_program" + suffix),
+                        .feeds = {"cvm_input", "label_ctr", "ins_weight"},
+                        .fetches = {"loss_ctr", "fc_0.w_0@GRAD", "fc_5.b_0@GRAD"}};
+  const std::array feeds = {Random({4, 3672}).ToTensor(), Array{{4, 1}, {0, 1, 1, 1}}.ToTensor(),
+                            Random({4, 1}, 0, 0.5, 1).ToTensor()};
+  const std::array views = {feeds[0].view(), feeds[1].view(), feeds[2].view()};
+  Array losses{{5}};
+  for (double& loss : losses.values) {
+    executor.Run(request, views, results);
+    loss = *results[0].data<float>();
+    const float bias = *scope.Get("fc_5.b_0").data<float>() - *results[2].data<float>();
+    scope.Set("fc_5.b_0", {results[2].type(), &bias});
+  }
+  return {losses, Array::From(results[1])};
+}
+
+TEST(SharedCases, CtrDnnTrainsAlikeFromItsBinaryAndTextForms) {
+  if (!HasSharedFolder()) GTEST_SKIP() << "../shared is absent";
+  const std::vector<Array> binary = TrainCtrDnn("");
+  const std::vector<Array> text = TrainCtrDnn(".pbtxt");
+  EXPECT_LT(binary[0].values.back(), binary[0].values.front());
+  EXPECT_TRUE(Agrees(text[0], binary[0], 0));
+  EXPECT_TRUE(Agrees(text[1], binary[1], 0));
+}
 
 }  // namespace
 }  // namespace scull::core

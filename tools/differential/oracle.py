@@ -208,10 +208,12 @@ def answer_network(generator: Generator, network: Network) -> list[Entry]:
         entries.append(tensor_entry("feed", name, array, network.lod_of(array)))
     for name, (array, lod) in answers.items():
         entries.append(tensor_entry("fetch", name, array, lod))
+    # Paddle also changes variables that only share memory with those that the ops write.
+    written = state if generator.pir else {name for b in main.blocks for op in b.ops for name in op.output_arg_names}
     for name, (array, lod) in state.items():
         if not network.runs_startup:
             entries.append(tensor_entry("state", name, array, lod))
-        if not np.array_equal(array, read(name)[0]):
+        if name in written and not np.array_equal(array, read(name)[0]):
             entries.append(tensor_entry("final", name, *read(name)))
     return entries
 

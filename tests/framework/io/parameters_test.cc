@@ -159,10 +159,34 @@ TEST(Checkpoint, OfFormat1LoadsAndIsWhatIsSaved) {
   EXPECT_TRUE(Agrees(Array::From(scope.Get("linear_0.w_0_beta1_pow_acc_0")), {{1}, {std::pow(0.9, 5)}}, 1e-6));
 
   const TemporaryFolder folder;
-  CheckpointWriter(folder / "", program).Save(scope, NextBatchIn(parameters));
+  CheckpointWriter(folder / "", program, scope).Save(NextBatchIn(parameters));
   ASSERT_THAT(folder.List(), ElementsAre("checkpoint.pdopt", "checkpoint.pdparams", "checkpoint.program"));
   for (const std::string& name : folder.List())
     EXPECT_TRUE(ReadFile(folder / name) == ReadFile(stored + "/" + name)) << name;
+}
+
+TEST(Checkpoint, BringsARecurrentLayersFlatWeightsUpToDate) {
+  Program program{.path = SourcePath("tests/data/checkpoints/v1/checkpoint.program"), .blocks = {Block()}};
+  program.blocks[0].ops = {{.type = "rnn", .inputs = {{"WeightList", {"w", "b"}}}}};
+  Scope scope;
+  const auto set = [&](const std::string& name, const Array& value) {
+    program.blocks[0].vars[name] = {
+        .persistable = true, .dtype = value.dtype, .is_stored = true, .shape = value.shape, .is_parameter = true};
+    scope.Set(name, value.ToTensor().view());
+  };
+  set("w", {{1, 2}, {1, 2}});
+  set("b", {{1}, {3}});
+  set("alike", {{3}, {3, 2, 1}});
+  set("flat", {{3}, {1, 2, 3}});
+  const TemporaryFolder folder;
+  const CheckpointWriter writer(folder / "", program, scope);
+  set("w", {{1, 2}, {7, 8}});
+  writer.Save("");
+
+  Scope loaded;
+  LoadParameters(program, folder / kCheckpointParameters, loaded);
+  EXPECT_THAT(Array::From(loaded.Get("flat")).values, ElementsAre(7, 8, 3));
+  EXPECT_THAT(Array::From(loaded.Get("alike")).values, ElementsAre(3, 2, 1));
 }
 
 }  // namespace

@@ -5,7 +5,9 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-from ..generators import network
+from ..case import Case
+from ..draw import CODES
+from ..generators import network, ops
 from ..network import Network
 
 ACTIVATIONS = ("relu", "relu", "relu6", "sigmoid", "tanh", "hard_swish", "hard_sigmoid", "leaky_relu", "swish", "gelu")
@@ -164,21 +166,21 @@ def dense_training(n: Network) -> Any:
 @network(releases="1.8 2.6")
 def rearranging(n: Network) -> Any:
     """Views and in-place ops, some of them on values that are read again later, with sizes computed from shapes."""
-    ops = layers(n)
+    api = layers(n)
     seen = [n.feed(n.tensor([n.integer(1, 3), 4, 6]), [-1, 4, 6])]
     for _ in range(n.integer(3, 8)):
         x, other = n.pick(*seen), n.pick(*seen)
         moves: list[Callable[[Any, Any], Any]] = [
-            lambda x, _: ops.reshape(ops.transpose(x, [0, 2, 1]), [ops.shape(x)[0], 4, 6]),
-            lambda x, _: ops.reshape(activate(n, ops.reshape(x, [-1, 24])), [-1, 4, 6]),
-            lambda x, _: ops.squeeze(ops.scale(ops.unsqueeze(x, [1]), 0.5, 1.0), [1]),
-            lambda x, y: ops.concat([x[:, 2:], y[:, :2]], axis=1),
-            lambda x, y: ops.stack([x, y], axis=1)[:, n.integer(0, 1)],
+            lambda x, _: api.reshape(api.transpose(x, [0, 2, 1]), [api.shape(x)[0], 4, 6]),
+            lambda x, _: api.reshape(activate(n, api.reshape(x, [-1, 24])), [-1, 4, 6]),
+            lambda x, _: api.squeeze(api.scale(api.unsqueeze(x, [1]), 0.5, 1.0), [1]),
+            lambda x, y: api.concat([x[:, 2:], y[:, :2]], axis=1),
+            lambda x, y: api.stack([x, y], axis=1)[:, n.integer(0, 1)],
             lambda x, y: x + y[:, :1],
             lambda x, y: x * activate(n, y, "tanh"),
             lambda x, _: activate(n, x, "softmax"),
-            lambda x, _: ops.concat(ops.split(x, 2, 2)[::-1], axis=2),
-            lambda x, _: ops.assign(x),
+            lambda x, _: api.concat(api.split(x, 2, 2)[::-1], axis=2),
+            lambda x, _: api.assign(x),
         ]
         seen.append(n.pick(*moves)(x, other))
     return [seen[-1], n.pick(*seen[1:-1])]
@@ -205,6 +207,21 @@ def recurrent_training(n: Network) -> Any:
     return train(n, classify(n, recurrence(words, sequence_length=lengths)[0].mean(axis=1), 2))
 
 
+@network(releases="2.6", fixed=True)
+def recurrent_startup(n: Network) -> Any:
+    """It ends with coalesce_tensor."""
+    n.runs_startup = True
+    constant = n.paddle.ParamAttr(initializer=n.paddle.nn.initializer.Constant(0.1))
+    weights = {f"{kind}_{side}_attr": constant for kind in ("weight", "bias") for side in ("ih", "hh")}
+    return n.paddle.nn.LSTM(2, 3, **weights)(n.feed(n.tensor([2, 4, 2])))[0]
+
+
+@ops("coalesce_tensor", releases="2.6 3.3")
+def coalesce(c: Case) -> None:
+    parts = [c.tensor(c.shape(1)) for _ in range(c.integer(1, 3))]
+    c.op(Input=parts, out="Output=Input FusedOutput", copy_data=True, use_align=False, dtype=CODES["float32"])
+
+
 @network(releases="1.8", stored=6)
 def sequence_training(n: Network) -> Any:
     """The sentiment, recommendation and labelling models of Paddle's book."""
@@ -229,7 +246,7 @@ def sequence_training(n: Network) -> Any:
     elif head == "tags":
         loss = fluid.mean(fluid.linear_chain_crf(fluid.fc(x, 3), ids(2), n.static.ParamAttr("transitions")))
     else:
-        rating = fluid.scale(fluid.cos_sim(fluid.fc(pooled, 4), fluid.fc(pooled, 4)), 5.0)
+        rating = fluid.scale(fluid.cos_sim(fluid.fc(pooled, 4), fluid.fc(fluid.fc(pooled, 5), 4)), 5.0)
         loss = fluid.mean(fluid.square_error_cost(rating, n.feed(n.tensor([len(rows) - 1, 1]), [-1, 1])))
     return train(n, loss, plain=sparse)
 
