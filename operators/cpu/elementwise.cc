@@ -82,20 +82,6 @@ void AccumulateRows(int64_t rows, int64_t columns, const float* in, int64_t in_s
   }
 }
 
-void ScaleAndShift(int64_t rows, int64_t columns, const float* scale, const float* bias, bool by_row, const float* in,
-                   float* out) {
-  for (int64_t r = 0; r < rows; ++r, in += columns, out += columns) {
-    if (by_row) {
-      const Vec row_scale = Splat(scale[r]);
-      const Vec row_bias = Splat(bias[r]);
-      ForEachVector(columns, [&](auto at) HWY_ATTR { at.Store(hn::MulAdd(at.Load(in), row_scale, row_bias), out); });
-    } else {
-      ForEachVector(columns,
-                    [&](auto at) HWY_ATTR { at.Store(hn::MulAdd(at.Load(in), at.Load(scale), at.Load(bias)), out); });
-    }
-  }
-}
-
 }  // namespace scull::core::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -105,7 +91,6 @@ namespace scull::core {
 HWY_EXPORT(BinaryRows);
 HWY_EXPORT(RampElements);
 HWY_EXPORT(AccumulateRows);
-HWY_EXPORT(ScaleAndShift);
 
 void ApplyBinary(Team& team, BinaryOp op, const Broadcast& loop, const float* x, const float* y, float* out) {
   const int last = loop.sizes.rank() - 1;
@@ -122,11 +107,6 @@ void ApplyRamp(const Ramp& ramp, int64_t count, const float* in, float* out) {
 
 void AccumulateRows(int64_t rows, int64_t columns, const float* in, int64_t in_stride, float* out, int64_t out_stride) {
   HWY_DYNAMIC_DISPATCH(AccumulateRows)(rows, columns, in, in_stride, out, out_stride);
-}
-
-void ScaleAndShift(int64_t rows, int64_t columns, const float* scale, const float* bias, bool by_row, const float* in,
-                   float* out) {
-  HWY_DYNAMIC_DISPATCH(ScaleAndShift)(rows, columns, scale, bias, by_row, in, out);
 }
 
 }  // namespace scull::core

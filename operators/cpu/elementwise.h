@@ -23,8 +23,4 @@ void ApplyBinary(Team& team, BinaryOp op, const Broadcast& loop, const float* x,
 void ApplyRamp(const Ramp& ramp, int64_t count, const float* in, float* out);
 void AccumulateRows(int64_t rows, int64_t columns, const float* in, int64_t in_stride, float* out, int64_t out_stride);
 
-// out = in * scale + bias, with a scale and bias for each column, or for each row if `by_row`.
-void ScaleAndShift(int64_t rows, int64_t columns, const float* scale, const float* bias, bool by_row, const float* in,
-                   float* out);
-
 }  // namespace scull::core

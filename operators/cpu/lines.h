@@ -38,13 +38,13 @@ struct Lines {
 };
 
 // The shape of one result for each line along `axis`; without an axis, of one for all elements.
-inline Shape ReducedShape(const Shape& shape, std::optional<int64_t> axis, bool keep_axes, const Shape& scalar) {
+inline Shape ReducedShape(const Shape& shape, std::optional<int64_t> axis, bool keep_axes) {
   Shape reduced;
   for (int i = 0; i < shape.rank(); ++i) {
     const bool is_reduced = !axis || i == shape.ResolveAxis(*axis);
     if (!is_reduced || keep_axes) reduced.push_back(is_reduced ? 1 : shape[i]);
   }
-  return reduced.rank() == 0 ? scalar : reduced;
+  return reduced;
 }
 
 inline void ForEachLine(Team& team, const Lines& lines, double element_ns, FunctionRef<void(int64_t)> body) {

@@ -58,7 +58,8 @@ struct Modulo {
   template <typename T>
   T operator()(T x, T y) const {
     const T remainder = TruncatedRemainder(x, y);
-    return !params.truncates && RoundedUp(remainder, y) ? remainder + y : remainder;
+    const bool truncates = params.truncates && std::is_integral_v<T>;
+    return !truncates && RoundedUp(remainder, y) ? remainder + y : remainder;
   }
 };
 
@@ -172,7 +173,7 @@ void AddArithmeticOps(OpRegistry& registry) {
   AddWithGradient<Extreme<BinaryOp::kMinimum>>(registry, "elementwise_min",
                                                "The smaller of X and Y, broadcast from `axis`.");
   AddWithGradient<Power>(registry, "elementwise_pow", "X to the power of Y, broadcast from `axis`.");
-  registry.Add(Arithmetic<Modulo>("elementwise_mod", "X % Y as in Python, or in Paddle 1.8 as in C."));
+  registry.Add(Arithmetic<Modulo>("elementwise_mod", "X % Y as in Python, but for integers in Paddle 1.8 as in C."));
   registry.Add(
       Arithmetic<FloorDivide, uint8_t>("elementwise_floordiv", "X / Y rounded down, or in Paddle 1.8 towards zero."));
 }

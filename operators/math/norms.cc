@@ -3,7 +3,6 @@
 #include "framework/op_registry.h"
 #include "operators/cpu/lines.h"
 #include "operators/math/binary_kernels.h"
-#include "operators/scalar_rank.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
@@ -14,14 +13,12 @@ struct Params {
   std::optional<int64_t> axis;
   double epsilon;
   bool keep_axis;
-  Shape scalar;
 };
 
 std::any ParsePNorm(const Attributes& attrs) {
   return Params{.order = attrs.Double("porder", 2),
                 .axis = attrs.Bool("asvector", false) ? std::nullopt : std::optional(attrs.Int("axis", -1)),
-                .keep_axis = attrs.Bool("keepdim", false),
-                .scalar = ScalarShape(attrs)};
+                .keep_axis = attrs.Bool("keepdim", false)};
 }
 
 std::any ParseNorm(const Attributes& attrs) {
@@ -33,7 +30,7 @@ Shape PlanLines(ShapeContext& ctx) {
   const auto& params = ctx.params<Params>();
   const Shape& x = ctx.InputShape(0);
   ctx.SetPlan(Lines::Along(x, params.axis));
-  return ReducedShape(x, params.axis, params.keep_axis, params.scalar);
+  return ReducedShape(x, params.axis, params.keep_axis);
 }
 
 template <typename T, typename Step>
@@ -121,7 +118,6 @@ void AddNormOps(OpRegistry& registry) {
                 .doc = "The norm of any order, along an axis or of all elements.",
                 .inputs = {"X"},
                 .outputs = {"Out"},
-                .resolve = ResolveScalarRank,
                 .parse = ParsePNorm,
                 .infer_shape = [](ShapeContext& ctx) { ctx.SetOutput(0, PlanLines(ctx)); },
                 .flops = Flops<2>,

@@ -7,7 +7,6 @@
 #include "operators/cpu/broadcast_loop.h"
 #include "operators/cpu/lines.h"
 #include "operators/scalar_math.h"
-#include "operators/scalar_rank.h"
 #include "operators/typed_kernels.h"
 #include "platform/scratch.h"
 
@@ -19,7 +18,6 @@ struct ArgParams {
   std::optional<int64_t> axis;
   bool keep_axis;
   DataType dtype;
-  Shape scalar;
 };
 
 template <bool Largest>
@@ -28,7 +26,7 @@ std::any ParseArg(const Attributes& attrs) {
   Require(dtype == DataType::kInt32 || dtype == DataType::kInt64,
           "the attribute dtype is {}; it must be int32 or int64", NameOf(dtype));
   return ArgParams{Largest, attrs.Bool("flatten", false) ? std::nullopt : std::optional(attrs.Int("axis", 0)),
-                   attrs.Bool("keepdims", false), dtype, ScalarShape(attrs)};
+                   attrs.Bool("keepdims", false), dtype};
 }
 
 void InferArgShape(ShapeContext& ctx) {
@@ -38,7 +36,7 @@ void InferArgShape(ShapeContext& ctx) {
   Require(lines.length > 0 || lines.count == 0,
           "X has the shape {}, and an empty axis has no extreme; feed at least one element", x);
   ctx.SetPlan(lines);
-  ctx.SetOutput(0, ReducedShape(x, params.axis, params.keep_axis, params.scalar), params.dtype);
+  ctx.SetOutput(0, ReducedShape(x, params.axis, params.keep_axis), params.dtype);
 }
 
 template <typename T, typename Beats>
@@ -150,7 +148,6 @@ OpDef ArgOp(const char* type, const char* doc, std::any (*parse)(const Attribute
           .doc = doc,
           .inputs = {"X"},
           .outputs = {"Out"},
-          .resolve = ResolveScalarRank,
           .parse = parse,
           .infer_shape = InferArgShape,
           .flops = Flops,

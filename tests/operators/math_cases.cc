@@ -1,25 +1,42 @@
+#include <cmath>
+#include <functional>
+
 #include "tests/operators/op_test.h"
 
 namespace scull::core {
 namespace {
 
+const std::map<std::string, std::function<double(double, double)>> kBinaryOps = {
+    {"elementwise_add", std::plus()},
+    {"elementwise_sub", std::minus()},
+    {"elementwise_mul", std::multiplies()},
+    {"elementwise_div", std::divides()},
+    {"elementwise_max", [](double x, double y) { return std::max(x, y); }},
+    {"elementwise_min", [](double x, double y) { return std::min(x, y); }},
+};
+
 // `x_as` and `y_as` are the operands' shapes with the 1s that line them up.
 OpCase Binary(const std::string& op, const char* name, const Shape& x_shape, const Shape& y_shape, int64_t axis,
               const Shape& x_as, const Shape& y_as) {
   const Array x = Random(x_shape, 1);
-  const Array y = Random(y_shape, 2);
+  const Array y = op == "elementwise_div" ? Random(y_shape, 2, 2, 4) : Random(y_shape, 2);
   Shape shape = x_as;
   for (int i = 0; i < shape.rank(); ++i) shape[i] = x_as[i] == 1 ? y_as[i] : x_as[i];
   Array out{shape};
   const Array x_aligned{x_as, x.values};
   const Array y_aligned{y_as, y.values};
-  for (const Shape& at : out.Indices())
-    out[at] = op == "elementwise_add" ? x_aligned[at] + y_aligned[at] : x_aligned[at] * y_aligned[at];
-  return {op, name, {{"X", x}, {"Y", y}}, {{"axis", axis}}, {{"Out", out}}};
+  for (const Shape& at : out.Indices()) out[at] = kBinaryOps.at(op)(x_aligned[at], y_aligned[at]);
+  const bool has_kinks = op == "elementwise_max" || op == "elementwise_min";
+  return {.op = op,
+          .name = name,
+          .inputs = {{"X", x}, {"Y", y}},
+          .attrs = {{"axis", axis}},
+          .want = {{"Out", out}},
+          .smooth = !has_kinks};
 }
 
 void AddElementwise(OpCases& cases) {
-  for (const std::string op : {"elementwise_add", "elementwise_mul"}) {
+  for (const auto& [op, function] : kBinaryOps) {
     cases.insert(cases.end(),
                  {Binary(op, "SameShape", {2, 3, 5, 7}, {2, 3, 5, 7}, -1, {2, 3, 5, 7}, {2, 3, 5, 7}),
                   Binary(op, "ByChannelOnThreads", {2, 19, 37, 41}, {19}, 1, {2, 19, 37, 41}, {1, 19, 1, 1}),
@@ -119,6 +136,104 @@ OpCase Mean(const char* op, const char* name, const Shape& shape, const Shape& k
           .release = release};
 }
 
+// What Paddle traps on, refuses, or leaves to the order of its loops.
+void AddEdges(OpCases& cases) {
+  const Array lowest = Ints({2}, {INT32_MIN, 6});
+  const Array minus_one = Ints({1}, {-1});
+  const Array with_nan = {{3}, {1, NAN, 2}};
+  const auto int64s = [](const Shape& shape, std::vector<double> values) {
+    return Ints(shape, std::move(values), DataType::kInt64);
+  };
+  Array maxima{{3, 1, 1100}, std::vector<double>(3300, -1)};
+  const Array wide = Random({3, 40, 1100});
+  for (const Shape& at : wide.Indices()) maxima[at] = std::max(maxima[at], wide[at]);
+  OpCases edges = {
+      {"elementwise_div", "Wraps", {{"X", lowest}, {"Y", minus_one}}, {}, {{"Out", Ints({2}, {INT32_MIN, -6})}}},
+      {"elementwise_floordiv", "Wraps", {{"X", lowest}, {"Y", minus_one}}, {}, {{"Out", Ints({2}, {INT32_MIN, -6})}}},
+      {"elementwise_mod", "Wraps", {{"X", lowest}, {"Y", minus_one}}, {}, {{"Out", Ints({2}, {0, 0})}}},
+      {"elementwise_max",
+       "KeepsNaN",
+       {{"X", with_nan}, {"Y", {{3}, {NAN, 0, 0}}}},
+       {},
+       {{"Out", {{3}, {NAN, NAN, 2}}}}},
+      {"elementwise_add_grad",
+       "WithoutX",
+       {{"Y", Random({2})}, {"Out@GRAD", {{2, 2}, {1, 2, 3, 4}}}},
+       {},
+       {{"X@GRAD", {{2, 2}, {1, 2, 3, 4}}}, {"Y@GRAD", {{2}, {4, 6}}}}},
+      {"less_than",
+       "EitherLayout",
+       {{"X", {{1, 2, 1, 2}, {1, 2, 3, 0}}}, {"Y", {{2}, {2, 1}}}},
+       {},
+       {{"Out", Ints({1, 2, 1, 2}, {1, 0, 0, 1}, DataType::kBool)}}},
+      {"cast",
+       "OutOfRange",
+       {{"X", {{2}, {NAN, 1e20}}}},
+       {{"out_dtype", 2}},
+       {{"Out", Ints({2}, {INT32_MIN, INT32_MIN})}}},
+      {"clip", "WideBoundsOnIntegers", {{"X", lowest}}, {{"min", -3e38}, {"max", 3e38}}, {{"Out", lowest}}},
+      {"sum", "SkipsEmptyInputs", {{"X", Random({0})}, {"X", with_nan}}, {}, {{"Out", with_nan}}},
+      {"reduce_max", "KeepsNaN", {{"X", with_nan}}, {}, {{"Out", {{}, {NAN}}}}},
+      {"reduce_max", "OnThreads", {{"X", wide}}, {{"dim", IntList{1}}, {"keep_dim", 1}}, {{"Out", maxima}}},
+      {"argsort",
+       "IsStable",
+       {{"X", {{4}, {0, 1, -0.0, 1}}}},
+       {{"descending", 1}},
+       {{"Indices", int64s({4}, {1, 3, 0, 2})}}},
+      {"top_k_v2", "TakesNone", {{"X", with_nan}}, {{"k", 0}}, {{"Indices", int64s({0}, {})}}},
+      {"einsum",
+       "ImplicitOutput",
+       {{"Operands", {{1, 2}, {1, 2}}}, {"Operands", {{2, 2}, {1, 2, 3, 4}}}},
+       {{"equation", "kj, ji"}},
+       {{"Out", {{2, 1}, {7, 10}}}}},
+      {"einsum",
+       "BroadcastsTheEllipsis",
+       {{"Operands", {{2, 1, 2}, {1, 2, 3, 4}}}, {"Operands", {{2, 2}, {1, 0, 0, 2}}}},
+       {{"equation", "...i,...i->..."}},
+       {{"Out", {{2, 2}, {1, 4, 3, 8}}}}},
+  };
+  for (OpCase& edge : edges) edge.smooth = false;
+  cases.insert(cases.end(), edges.begin(), edges.end());
+}
+
+void AddRefusals(OpCases& cases) {
+  const Array two = Random({2});
+  const Array three = Random({3});
+  const Array empty = Random({0, 2});
+  const Array zero = Ints({1}, {0});
+  const auto refuse = [&](const char* op, const char* name, std::multimap<std::string, Array> inputs, Attributes attrs,
+                          const char* error) {
+    cases.push_back({op, name, std::move(inputs), std::move(attrs), {}, error});
+  };
+  for (const char* op : {"elementwise_div", "elementwise_mod", "elementwise_floordiv"})
+    refuse(op, "ByZero", {{"X", zero}, {"Y", zero}}, {}, "Y holds a 0");
+  refuse("bitwise_and", "Floats", {{"X", two}, {"Y", two}}, {}, "does not take float32");
+  refuse("where", "NotBool", {{"Condition", two}, {"X", two}, {"Y", two}}, {}, "it must be bool");
+  refuse("where", "Mismatch", {{"Condition", Ints({1}, {1}, DataType::kBool)}, {"X", two}, {"Y", two}}, {},
+         "Condition has the shape [1]");
+  refuse("cast", "ToComplex", {{"X", two}}, {{"out_dtype", 23}}, "Paddle's type 23");
+  refuse("scale", "ManyScales", {{"X", two}, {"ScaleTensor", two}}, {}, "ScaleTensor has 2 elements");
+  refuse("clip", "CrossedBounds", {{"X", two}}, {{"min", 2.0}, {"max", 1.0}}, "min is 2 and max is 1");
+  refuse("clip_by_norm", "NoNorm", {{"X", two}}, {}, "it must be positive");
+  refuse("sum", "Mismatch", {{"X", two}, {"X", three}}, {}, "the shapes [2] and [3]");
+  refuse("reduce_max", "Empty", {{"X", empty}}, {}, "an empty axis has no extreme");
+  refuse("reduce_mean", "NoIntegers", {{"X", Ints({0}, {})}}, {}, "integers have no NaN");
+  refuse("cumsum", "BadAxis", {{"X", two}}, {{"axis", 1}}, "there is no axis 1");
+  refuse("arg_max", "Empty", {{"X", empty}}, {}, "an empty axis has no extreme");
+  refuse("arg_max", "FloatResult", {{"X", two}}, {{"dtype", 5}}, "it must be int32 or int64");
+  refuse("top_k", "TooMany", {{"X", two}}, {{"k", 3}}, "k is 3 but the axis has 2");
+  refuse(
+      "accuracy", "TooFewLabels",
+      {{"Out", two}, {"Indices", Ints({2, 1}, {0, 1}, DataType::kInt64)}, {"Label", Ints({1}, {0}, DataType::kInt64)}},
+      {}, "Label has 1 elements");
+  refuse("einsum", "BadTerm", {{"Operands", two}}, {{"equation", "i.->i"}}, "it must be letters");
+  refuse("einsum", "UnknownOutput", {{"Operands", two}}, {{"equation", "i->j"}}, "output has 'j'");
+  refuse("einsum", "WrongRank", {{"Operands", two}}, {{"equation", "ij->i"}},
+         "has 1 dimensions but the equation names 2");
+  refuse("einsum", "WrongCount", {{"Operands", two}}, {{"equation", "i,i->"}}, "the equation has 2 operands");
+  refuse("einsum", "Mismatch", {{"Operands", two}, {"Operands", three}}, {{"equation", "i,i->"}}, "has size 3");
+}
+
 }  // namespace
 
 OpCases MathCases() {
@@ -145,8 +260,9 @@ OpCases MathCases() {
        {{"X", two}, {"ScaleTensor", {{1}, {2}}}},
        {{"scale", 3.0}},
        {{"Out", {{2}, {2, -4}}}}},
-      {"scale", "Integers", {{"X", Ints({1}, {1})}}, {}, {}, "not supported on int32"},
   };
+  AddEdges(cases);
+  AddRefusals(cases);
   AddElementwise(cases);
   AddMatmul(cases);
   return cases;

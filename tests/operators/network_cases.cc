@@ -1,55 +1,9 @@
 #include <cmath>
-#include <functional>
 
 #include "tests/operators/op_test.h"
 
 namespace scull::core {
 namespace {
-
-OpCase Unary(const char* op, const char* name, const Array& x, const std::function<double(double)>& f,
-             Attributes attrs = {}, Release release = Release::k2_6) {
-  Array out = x;
-  for (double& value : out.values) value = f(value);
-  return {.op = op,
-          .name = name,
-          .inputs = {{"X", x}},
-          .attrs = std::move(attrs),
-          .want = {{"Out", out}},
-          .release = release};
-}
-
-void AddActivations(OpCases& cases) {
-  Array x = Random({2, 19, 31, 37}, 0, -8, 8);
-  for (double& value : x.values) value += std::copysign(0.125, value);  // Off relu's kink.
-  const Array extremes = {{5}, {NAN, -1e30, 1e30, -200, 200}};
-  const auto relu = [](double v) { return v < 0 ? 0 : v; };
-  const auto sigmoid = [](double v) { return 1 / (1 + std::exp(-v)); };
-  const Attributes odd = {{"threshold", 2.0}, {"scale", 4.0}, {"offset", 1.0}};
-  cases.insert(
-      cases.end(),
-      {
-          Unary("relu", "Random", x, relu),
-          Unary(
-              "relu6", "IgnoresThreshold", x, [](double v) { return std::clamp(v, 0.0, 6.0); }, odd),
-          Unary(
-              "relu6", "ThresholdInPaddle1", x, [](double v) { return std::clamp(v, 0.0, 2.0); }, odd, Release::k1_8),
-          Unary("hard_sigmoid", "Defaults", x, [](double v) { return std::clamp(0.2 * v + 0.5, 0.0, 1.0); }),
-          Unary(
-              "hard_swish", "IgnoresAttributes", x, [](double v) { return v * std::clamp(v + 3, 0.0, 6.0) / 6; }, odd),
-          Unary(
-              "hard_swish", "AttributesInPaddle1", x, [](double v) { return v * std::clamp(v + 1, 0.0, 2.0) / 4; }, odd,
-              Release::k1_8),
-          Unary("sigmoid", "Random", x, sigmoid),
-          Unary("sigmoid", "Extremes", extremes, sigmoid),
-          Unary("relu", "Extremes", extremes, relu),
-      });
-  cases.back().smooth = false;
-  cases.push_back({"relu_grad",
-                   "NoneAtZero",
-                   {{"Out", {{2}, {0, 1}}}, {"Out@GRAD", {{2}, {5, 7}}}},
-                   {},
-                   {{"X@GRAD", {{2}, {0, 7}}}}});
-}
 
 Array SoftmaxOf(const Array& x, int axis) {
   Shape kept = x.shape;
@@ -175,7 +129,6 @@ OpCases NetworkCases() {
                     {},
                     {},
                     "Grad has 3 elements"}};
-  AddActivations(cases);
   AddLosses(cases);
   return cases;
 }

@@ -53,7 +53,10 @@ def numbers(c: Case) -> None:
 @ops("floor+ ceil+ round+ sign")
 def steps(c: Case) -> None:
     decimals = c.pick(0, 0, 1, -1) if c.type == "round" else 0
-    run(c, operand(c, c.dtype(NUMBERS if c.release == "3.3" and not decimals else FLOATS)), decimals=decimals)
+    x = operand(c, c.dtype(NUMBERS if c.release == "3.3" and not decimals else FLOATS))
+    if c.old and c.type == "round":
+        x[x % 1 == 0.5] = 0  # 1.8 takes halves to even in whole vectors, and away from zero in the rest.
+    run(c, x, decimals=decimals)
 
 
 @ops("leaky_relu+")
@@ -195,7 +198,7 @@ def indexes_dim_1_by_channel(c: Case) -> None:
 
 @trap("round")
 def takes_halves_to_even_only_in_3(c: Case) -> None:
-    c.op(X=f32([-1.5, -0.5, 0.5, 1.5, 2.5]))
+    c.op(X=f32([-0.5, 1.5, 2.5]))
 
 
 @trap("softmax")

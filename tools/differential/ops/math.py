@@ -8,7 +8,8 @@ import numpy as np
 
 from ..case import Attr, Case, Var
 from ..draw import ALL_TYPES, CODES, FLOATS, NUMBERS, Array, f32, i32, i64, pieces
-from ..generators import ops, trap
+from ..generators import network, ops, trap
+from ..network import Network
 
 INFINITY = float("inf")
 
@@ -28,6 +29,11 @@ def broadcast_shapes(c: Case, with_axis: bool = True) -> tuple[list[int], list[i
     large = [1 if c.flag(0.15) else size for size in shape]
     small = [1 if c.flag(0.25) else size for size in shape[start : start + length]]
     axis = start if start + length < len(shape) else c.pick(None, -1, start if with_axis and length else None)
+    # 1.8 swaps the operands of these two if Y is the longer, and gives a comparison the shape of X.
+    if c.old and c.type in ("elementwise_floordiv", "elementwise_pow"):
+        return large, small, axis
+    if c.old and not c.type.startswith("elementwise"):
+        return shape, small, axis
     return (large, small, axis) if c.flag(0.7) else (small, large, axis)
 
 
@@ -52,9 +58,14 @@ def division(c: Case) -> None:
     c.op(**arguments)
 
 
+def ignores_axis(c: Case) -> bool:
+    """In 3.3 these gradients do, though their forward ops do not, and so read garbage."""
+    return c.release == "3.3" and c.wants_gradient
+
+
 @ops("elementwise_max+ elementwise_min+")
 def extreme(c: Case) -> None:
-    arguments = binary(c, NUMBERS)
+    arguments = binary(c, NUMBERS, with_axis=not ignores_axis(c))
     for slot in "XY":
         arguments[slot][...] = np.round(arguments[slot])  # For ties.
     c.op(**arguments)
@@ -62,14 +73,14 @@ def extreme(c: Case) -> None:
 
 @ops("elementwise_pow+")
 def power(c: Case) -> None:
-    arguments = binary(c, NUMBERS)
+    arguments = binary(c, NUMBERS, with_axis=not ignores_axis(c))
     arguments["X"][...] = abs(arguments["X"]) + 1
     c.op(**arguments)
 
 
 @ops("equal not_equal less_than less_equal greater_than greater_equal")
 def comparison(c: Case) -> None:
-    arguments = binary(c, NUMBERS if c.old else ALL_TYPES)
+    arguments = binary(c, NUMBERS if c.old else ALL_TYPES, with_axis=c.old)
     for slot in "XY":
         arguments[slot][...] = arguments[slot].astype("int32")
     c.op(**arguments)
@@ -198,7 +209,8 @@ def einsum(c: Case) -> None:
     output = "".join(c.rng.permutation(used)[: c.integer(0, len(used))])
     if c.flag(0.2):
         terms[0] += terms[0][0]
-    dots, batch = c.pick(("", []), ("", []), ("...", c.integers(c.integer(1, 2), 1, 3)))
+    # In 3.3 the front end spells out the ellipsis, and the op no longer takes it.
+    dots, batch = ("...", c.integers(c.integer(1, 2), 1, 3)) if c.release == "2.6" and c.flag(0.3) else ("", [])
     dtype = c.dtype()
     c.op(
         Operands=[c.tensor(batch + [sizes[label] for label in term], dtype) for term in terms],
@@ -216,7 +228,9 @@ def reduce(c: Case, x: Array, **more: Any) -> None:
     axes = c.axes(x.ndim, least=c.old)
     given = axes if c.old or not axes or c.type in ("reduce_any", "reduce_all") else c.pick(axes, axes, Attr(i64(axes)))
     c.strip_defaults = c.flag()
-    c.op(X=x, dim=c.maybe(given, 0.9), keep_dim=c.maybe(c.flag()), reduce_all=c.maybe(c.flag(0.3)), **more)
+    # 1.8 writes nothing if `dim` lists every axis without reduce_all, which its front end always sets then.
+    every = True if c.old and len(axes) == x.ndim else c.maybe(c.flag(0.3))
+    c.op(X=x, dim=c.maybe(given, 0.9), keep_dim=c.maybe(c.flag()), reduce_all=every, **more)
 
 
 @ops("reduce_mean+ reduce_prod")
@@ -276,7 +290,8 @@ def clip_by_norm(c: Case) -> None:
 
 @ops("arg_max arg_min")
 def arg_extreme(c: Case) -> None:
-    x = c.tensor(c.shape(), "uint8").astype(c.dtype((*NUMBERS, "uint8")))
+    # Paddle reads past the shape of a 0-d tensor here.
+    x = c.tensor(c.shape(1), "uint8").astype(c.dtype((*NUMBERS, "uint8")))
     axis = c.axis(x.ndim)
     given = Attr(i64([axis])) if c.flag(0.2) and not c.old else axis
     dtype = CODES["int64" if c.old else c.pick("int32", "int64")]
@@ -285,7 +300,7 @@ def arg_extreme(c: Case) -> None:
 
 @ops("top_k top_k_v2")
 def top_k(c: Case) -> None:
-    x = c.distinct([3, 70] if c.flag(0.2) else c.shape(1), c.dtype(FLOATS if c.old else NUMBERS))
+    x = c.distinct([3, 70] if c.flag(0.2) else c.shape(1), c.dtype(FLOATS if c.type == "top_k" else NUMBERS))
     axis = c.axis(x.ndim) if c.type == "top_k_v2" else -1
     k = c.integer(1, min(x.shape[axis], 5))
     fed = c.maybe(i32([k]), 0.3)
@@ -347,6 +362,11 @@ def has_a_tolerance_before_3(c: Case) -> None:
     c.op(X=f32([1e-9, 1e-7, np.nan]), Y=f32([0, 0, np.nan]))
 
 
+@trap("less_than", releases="2.6 3.3")
+def ignores_its_axis(c: Case) -> None:
+    c.op(X=f32([[1], [3]]), Y=f32([0, 2]), axis=0)
+
+
 @trap("cast")
 def truncates_towards_zero(c: Case) -> None:
     c.op(X=f32([-1.9, -0.5, 1.9]), in_dtype=CODES["float32"], out_dtype=CODES["int32"])
@@ -381,7 +401,6 @@ def gives_a_scalar_for_two_vectors(c: Case) -> None:
 @trap("matmul_v2")
 def broadcasts_both_batches(c: Case) -> None:
     c.op(X=c.tensor([2, 1, 2, 3]), Y=c.tensor([3, 3, 2]))
-    c.grad()
 
 
 @trap("reduce_sum")
@@ -431,7 +450,7 @@ def update_by(c: Case, arguments: Callable[[Var], dict[str, Any]]) -> None:
     """Passes an embedding's sparse gradient, in which a row repeats, through the op and on to sgd."""
     table = c.tensor([5, 2])
     c.op("lookup_table_v2", W=table, Ids=i64([3, 0, 3, 1]), is_sparse=True)
-    gradient = c.op(out="-Out", **arguments(c.grad(wrt=table)[0]))
+    gradient = c.op(out="-Out=X", **arguments(c.grad(wrt=table)[0]))
     c.op("sgd", Param=table, Grad=gradient, LearningRate=f32([1]), out="ParamOut=Param")
 
 
@@ -457,9 +476,25 @@ def scales_sparse_rows(c: Case) -> None:
 
 @trap("sum", releases="1.8 2.6")
 def joins_sparse_rows(c: Case) -> None:
-    update_by(c, lambda gradient: {"X": [gradient, *c.op("scale", X=gradient, bias=1.0, out="-Out")]})
+    """The bias is added once for each stored row, and so shows that the sum is still sparse."""
+    table = c.tensor([5, 2])
+    rows = [c.op("lookup_table_v2", W=table, Ids=i64(ids), is_sparse=True)[0] for ids in ([3, 0], [1, 4])]
+    c.op("elementwise_mul", X=rows[0], Y=rows[1])
+    gradient = c.op("scale", X=c.grad(wrt=table), bias=1.0, out="-Out=X")
+    c.op("sgd", Param=table, Grad=gradient, LearningRate=f32([1]), out="ParamOut=Param")
 
 
 @trap("sum", releases="1.8 2.6")
 def adds_sparse_rows_to_a_dense_tensor(c: Case) -> None:
-    update_by(c, lambda gradient: {"X": [gradient, c.tensor([5, 2])]})
+    table = c.tensor([5, 2])
+    c.op("lookup_table_v2", W=table, Ids=i64([3, 0, 3, 1]), is_sparse=True)
+    c.op(X=[*c.grad(wrt=table), c.tensor([5, 2])])
+
+
+@network(pir=True, fixed=True)
+@network(releases="2.6 3.3", fixed=True)
+def mixed_types(n: Network) -> Any:
+    """The front end promotes by inserting casts, so no op meets two types."""
+    single, double = (n.feed(n.tensor([2, 3], dtype)) for dtype in ("float32", "float64"))
+    whole = n.feed(n.tensor([2, 3], "int64"))
+    return [single + double, single * double, single - double.sum(), whole * 1.5, whole / 2, single > double]
