@@ -27,7 +27,7 @@ const OpCases& AllCases() {
   static const OpCases kCases = [] {
     OpCases all;
     for (const OpCases& table :
-         {ImageCases(), MathCases(), NetworkCases(), NormCases(), ResizeCases(), TensorCases()}) {
+         {ActivationCases(), ImageCases(), MathCases(), NetworkCases(), NormCases(), ResizeCases(), TensorCases()}) {
       all.insert(all.end(), table.begin(), table.end());
     }
     return all;
@@ -188,7 +188,9 @@ void CheckThroughExecutor(const OpCase& op_case, const Backend& backend) {
                   testing::AllOf(HasSubstr(op_case.error), HasSubstr(op_case.op)));
     }
   }
-  if (op_case.error.empty() && op_case.smooth && !Builtins().Get(op_case.op).gradient.empty())
+  const OpDef* backward = backend.registry->Find(Builtins().Get(op_case.op).gradient);
+  if (!op_case.error.empty() || !op_case.smooth || backward == nullptr) return;
+  if (backend.device == nullptr || backward->FindKernel(DeviceKind::kGpu, DataType::kFloat32) != nullptr)
     CheckGradients(op_case, backend);
 }
 

@@ -27,6 +27,7 @@ struct OpCase {
 using OpCases = std::vector<OpCase>;
 using IntList = std::vector<int64_t>;
 
+OpCases ActivationCases();
 OpCases ImageCases();
 OpCases MathCases();
 OpCases NetworkCases();
