@@ -17,7 +17,7 @@ enum { kOut, kOutGrad };
 std::any ParseAxis(const Attributes& attrs) { return attrs.Int("axis", -1); }
 
 void InferShape(ShapeContext& ctx) {
-  ctx.SetPlan(Lines::Along(ctx.InputShape(0), ctx.params<int64_t>()));
+  ctx.SetPlan(Lines::Along(ctx.InputShape(0), ctx.params<int64_t>()).WithoutEmpty());
   InferSameShape(ctx);
 }
 

@@ -31,6 +31,9 @@ struct Lines {
     return {shape.Product(0, along) * stride, shape[along], stride};
   }
 
+  // For ops that write nothing for an empty line: an empty tensor may have any number of them.
+  Lines WithoutEmpty() const { return {length > 0 ? count : 0, length, stride}; }
+
   template <typename T>
   Line<T> Of(T* data, int64_t line) const {
     return {data + line / stride * length * stride + line % stride, stride};

@@ -23,7 +23,7 @@ std::any Parse(const Attributes& attrs) {
 void InferShape(ShapeContext& ctx) {
   const auto& params = ctx.params<Params>();
   const Shape shape = params.flatten ? Shape{ctx.InputShape(0).numel()} : ctx.InputShape(0);
-  ctx.SetPlan(Lines::Along(shape, params.axis));
+  ctx.SetPlan(Lines::Along(shape, params.axis).WithoutEmpty());
   ctx.SetOutput(0, shape);
 }
 

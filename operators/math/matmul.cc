@@ -134,6 +134,7 @@ int64_t Flops(const OpContext& ctx) {
 
 // Many small products are shared out whole, and a few large ones each use the team.
 void ForEachProduct(Team& team, int64_t count, const Product& product, FunctionRef<void(Team&, int64_t)> multiply) {
+  if (product.m == 0 || product.n == 0) return;
   if (count < 2 * int64_t{team.threads()}) {
     for (int64_t index = 0; index < count; ++index) multiply(team, index);
     return;

@@ -63,7 +63,7 @@ void PNormCpu(const KernelContext& ctx) {
 
 template <typename T>
 void NormCpu(const KernelContext& ctx) {
-  const auto& lines = ctx.plan<Lines>();
+  const Lines lines = ctx.HasOutput(1) ? ctx.plan<Lines>() : ctx.plan<Lines>().WithoutEmpty();
   ForEachLine(ctx.team(), lines, 2 * kScalarElementNs, [&](int64_t line) {
     const Line<const T> x = lines.Of(ctx.Input<T>(0), line);
     const Line<T> out = lines.Of(ctx.Output<T>(0), line);

@@ -94,7 +94,7 @@ void InferSortShape(ShapeContext& ctx) {
           lines.length);
   Require(shape.rank() > 0 || k == 1, "k is 0 but X is a scalar; it must be 1");
   if (shape.rank() > 0) shape[shape.ResolveAxis(params.axis)] = k;
-  ctx.SetPlan(lines);
+  ctx.SetPlan(lines.WithoutEmpty());
   ctx.SetOutput(kOut, shape);
   ctx.SetOutput(kIndices, shape, DataType::kInt64);
 }
