@@ -40,10 +40,6 @@ template <typename Op>
 OpDef Predicate(const char* type, const char* doc) {
   OpDef op = BinaryOpDef(type, doc, BinaryKernels<Op, float, double, int32_t, int64_t, uint8_t, bool>());
   op.infer_shape = [](ShapeContext& ctx) { PlanOutput(ctx, DataType::kBool); };
-  op.resolve = [](OpDesc& desc, Release release) {
-    Resolve(desc, release);
-    if (release != Release::k1_8) desc.attrs.Erase("axis");
-  };
   op.layout = [](const Attributes&) { return LayoutRule::kAnyToPlain; };
   return op;
 }

@@ -29,8 +29,8 @@ def broadcast_shapes(c: Case, with_axis: bool = True) -> tuple[list[int], list[i
     large = [1 if c.flag(0.15) else size for size in shape]
     small = [1 if c.flag(0.25) else size for size in shape[start : start + length]]
     axis = start if start + length < len(shape) else c.pick(None, -1, start if with_axis and length else None)
-    # 1.8 swaps the operands of these two if Y is the longer, and gives a comparison the shape of X.
-    if c.old and c.type in ("elementwise_floordiv", "elementwise_pow"):
+    # 1.8 swaps the operands of these if Y is the longer, and gives a comparison the shape of X.
+    if c.old and c.type in ("elementwise_floordiv", "elementwise_mod", "elementwise_pow"):
         return large, small, axis
     if c.old and not c.type.startswith("elementwise"):
         return shape, small, axis
@@ -80,6 +80,7 @@ def power(c: Case) -> None:
 
 @ops("equal not_equal less_than less_equal greater_than greater_equal")
 def comparison(c: Case) -> None:
+    # After 1.8 the kernel reads `axis` but the shape rule does not, so part of the output may be garbage.
     arguments = binary(c, NUMBERS if c.old else ALL_TYPES, with_axis=c.old)
     for slot in "XY":
         arguments[slot][...] = arguments[slot].astype("int32")
@@ -241,8 +242,10 @@ def mean_or_product(c: Case) -> None:
 @ops("reduce_sum+")
 def reduce_sum(c: Case) -> None:
     dtype = c.dtype(NUMBERS if c.old else ALL_TYPES)
-    casts = {"in_dtype": CODES[dtype], "out_dtype": CODES[c.dtype(NUMBERS)]} if c.flag(0.3) else {}
-    reduce(c, c.tensor(some_shape(c), dtype), **casts)
+    x = c.tensor(some_shape(c), dtype)
+    # 3.3 forgets the cast if X is empty.
+    casts = {"in_dtype": CODES[dtype], "out_dtype": CODES[c.dtype(NUMBERS)]} if c.flag(0.3) and x.size else {}
+    reduce(c, x, **casts)
 
 
 @ops("reduce_max+ reduce_min+")
@@ -362,11 +365,6 @@ def has_a_tolerance_before_3(c: Case) -> None:
     c.op(X=f32([1e-9, 1e-7, np.nan]), Y=f32([0, 0, np.nan]))
 
 
-@trap("less_than", releases="2.6 3.3")
-def ignores_its_axis(c: Case) -> None:
-    c.op(X=f32([[1], [3]]), Y=f32([0, 2]), axis=0)
-
-
 @trap("cast")
 def truncates_towards_zero(c: Case) -> None:
     c.op(X=f32([-1.9, -0.5, 1.9]), in_dtype=CODES["float32"], out_dtype=CODES["int32"])
@@ -461,7 +459,13 @@ def adds_the_bias_to_each_stored_row(c: Case) -> None:
 
 @trap("clip", releases="1.8 2.6")
 def sums_sparse_rows_first_and_spares_the_others(c: Case) -> None:
-    update_by(c, lambda gradient: {"X": gradient, "min": 0.125, "max": 0.5})
+    """Paddle cannot do this in place, and needs an output that is declared sparse: a second table's gradient."""
+    tables = [c.tensor([5, 2]) for _ in range(2)]
+    rows = [c.op("lookup_table_v2", W=table, Ids=i64([3, 0, 3, 1]), is_sparse=True)[0] for table in tables]
+    c.op("elementwise_mul", X=rows[0], Y=rows[1])
+    source, target = c.grad(wrt=tables)
+    c.op(X=source, Target=target, min=0.125, max=0.5, out="-Out=Target")
+    c.op("sgd", Param=tables[0], Grad=target, LearningRate=f32([1]), out="ParamOut=Param")
 
 
 @trap("clip_by_norm", releases="1.8 2.6")
@@ -492,7 +496,7 @@ def adds_sparse_rows_to_a_dense_tensor(c: Case) -> None:
 
 
 @network(pir=True, fixed=True)
-@network(releases="2.6 3.3", fixed=True)
+@network(releases="2.6", fixed=True)
 def mixed_types(n: Network) -> Any:
     """The front end promotes by inserting casts, so no op meets two types."""
     single, double = (n.feed(n.tensor([2, 3], dtype)) for dtype in ("float32", "float64"))
