@@ -200,8 +200,9 @@ OpCases GpuCases() {
   std::erase_if(cases, [&](const OpCase& op_case) {
     const OpDef& def = gpu.registry->Get(op_case.op);
     const auto is_sizes = [&](const auto& input) { return InputSlotOf(def, input.first).Is(kSizes); };
-    return def.FindKernel(DeviceKind::kGpu, DataType::kFloat32) == nullptr ||
-           std::ranges::any_of(op_case.inputs, is_sizes);
+    const auto first = op_case.inputs.find(def.inputs[0].name);
+    const DataType dtype = first != op_case.inputs.end() ? first->second.dtype : DataType::kFloat32;
+    return def.FindKernel(DeviceKind::kGpu, dtype) == nullptr || std::ranges::any_of(op_case.inputs, is_sizes);
   });
   return cases;
 }
