@@ -117,7 +117,7 @@ void FilterGradient(Team& team, const ConvGeometry& conv, const T* in, const T* 
   const int64_t shards = std::clamp<int64_t>(team.Pieces(lines, line_ns), 1,
                                              std::min<int64_t>(team.threads(), 1 + kSpareWeights / weights));
   const Scratch<T> sums(shards * weights);
-  team.ParallelFor(shards, line_ns * static_cast<double>(lines / shards), [&](int64_t begin, int64_t end) {
+  team.ParallelFor(shards, line_ns * static_cast<double>(CeilDiv(lines, shards)), [&](int64_t begin, int64_t end) {
     Team alone;
     for (int64_t shard = begin; shard < end; ++shard) {
       T* own = sums.data() + shard * weights;

@@ -52,7 +52,8 @@ def transposed(c: Case) -> None:
     extra = [c.integer(0, stride - 1) for stride in strides]
     if attrs["padding_algorithm"] == "VALID" and c.flag(0.7):
         sizes = [(size[i] - 1) * strides[i] + dilations[i] * (kernel[i] - 1) + 1 + extra[i] for i in (0, 1)]
-        attrs["output_size"] = sizes if c.old else c.pick(sizes, Attr(i32(sizes)), Attr(pieces(sizes)))
+        forms: list[Any] = [sizes, Attr(i32(sizes)), Attr(pieces(sizes))]
+        attrs["output_size"] = sizes if c.old else c.pick(*forms)
     else:
         attrs["output_padding"] = c.maybe(extra)
     x = image(c, groups * inputs, size, dtype, attrs["data_format"])

@@ -41,7 +41,7 @@ def gradients(c: Case, x: Array, weights: dict[str, Any]) -> None:
 def batch(c: Case) -> None:
     shape, dtype, layout = [c.integer(3, 4), *c.shape(1, 4, 3)], c.dtype(), c.pick(None, "NCHW", "NHWC")
     channels = channels_of(shape, layout)
-    flags = {
+    flags: dict[str, Any] = {
         "is_test": None if c.wants_gradient and c.old else c.maybe(c.flag()),
         "use_global_stats": c.maybe(c.flag()),
         "trainable_statistics": c.maybe(c.flag()),

@@ -15,10 +15,11 @@ def pool(c: Case) -> None:
     data_format, size = c.pick(None, "NCHW", "NHWC"), c.integers(2, 4, 7)
     batch, channels, kernel = 0 if c.flag(0.05) else c.integer(1, 2), c.pick(1, 3, 9), c.integers(2, 1, 4)
     shape = [batch, *size, channels] if data_format == "NHWC" else [batch, channels, *size]
+    tensors = Attr(i32(kernel)), Attr(pieces(kernel))
     c.op(
         X=c.tensor(shape, c.dtype()).round(),  # With ties.
         pooling_type=c.pick("max", "avg"),
-        ksize=kernel if c.old or c.flag(0.7) else c.pick(Attr(i32(kernel)), Attr(pieces(kernel))),
+        ksize=kernel if c.old or c.flag(0.7) else tensors[c.integer(0, 1)],
         strides=c.maybe(c.integers(2, 1, 3), 0.8),
         paddings=c.maybe(c.integers(c.pick(2, 4), 0, 1), 0.7),
         padding_algorithm=c.pick(None, "EXPLICIT", "SAME", "VALID"),
