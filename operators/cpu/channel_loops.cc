@@ -124,14 +124,15 @@ void SumChannels(Team& team, const ChannelBlock& block, Centered<T> a, Centered<
       for (int64_t c = begin; c < end; ++c) SCULL_DISPATCH_TYPED(T, SumRuns)(block, a, b, c, sums[c], products[c]);
     });
   }
-  const int64_t chunk_rows = std::clamp<int64_t>(4096 / channels, 32, 256);
-  const int64_t chunks = CeilDiv(block.outer, chunk_rows);
+  // Few, since the rounding errors of like terms add up, and the gradient after an average pooling has only those.
+  constexpr int64_t kChunkRows = 32;
+  const int64_t chunks = CeilDiv(block.outer, kChunkRows);
   const Scratch<T> partials(chunks * 2 * channels);
-  team.ParallelFor(chunks, static_cast<double>(chunk_rows * channels) * kStreamedElementNs,
+  team.ParallelFor(chunks, static_cast<double>(kChunkRows * channels) * kStreamedElementNs,
                    [&](int64_t begin, int64_t end) {
                      for (int64_t chunk = begin; chunk < end; ++chunk) {
                        SCULL_DISPATCH_TYPED(T, SumRows)
-                       (channels, a, b, chunk * chunk_rows, std::min((chunk + 1) * chunk_rows, block.outer),
+                       (channels, a, b, chunk * kChunkRows, std::min((chunk + 1) * kChunkRows, block.outer),
                         partials.data() + chunk * 2 * channels);
                      }
                    });
@@ -149,8 +150,10 @@ void MapChannels(Team& team, const ChannelBlock& block, const ChannelMap<T>& map
   if (block.size() == 0) return;
   const int64_t length = block.inner == 1 ? block.channels : block.inner;
   team.ParallelFor(block.size() / length, static_cast<double>(length) * kStreamedElementNs,
-                   [&](int64_t begin, int64_t end) { SCULL_DISPATCH_TYPED(T, Map)
-                                                     (block, map, begin, end, out); });
+                   [&](int64_t begin, int64_t end) {
+                     SCULL_DISPATCH_TYPED(T, Map)
+                     (block, map, begin, end, out);
+                   });
 }
 
 template void SumChannels(Team&, const ChannelBlock&, Centered<float>, Centered<float>, double*, double*);

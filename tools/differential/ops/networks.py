@@ -226,6 +226,7 @@ def coalesce(c: Case) -> None:
 def sequence_training(n: Network) -> Any:
     """The sentiment, recommendation and labelling models of Paddle's book."""
     fluid, rows, sparse = n.static.layers, n.offsets(), n.flag()
+    n.shakes_vectors = True  # Or the cosines are of vectors so short that rounding turns them.
 
     def ids(largest: int) -> Any:
         return n.feed(n.lod(n.tensor([rows[-1], 1], "int64", 0, largest), rows), [-1, 1])
