@@ -3,6 +3,7 @@
 namespace scull::core {
 
 void AddBoxCoderOp(OpRegistry& registry);
+void AddFluidRcnnOps(OpRegistry& registry);
 void AddNmsOps(OpRegistry& registry);
 void AddPriorBoxOps(OpRegistry& registry);
 void AddProposalOps(OpRegistry& registry);
@@ -11,6 +12,7 @@ void AddYoloBoxOp(OpRegistry& registry);
 
 void AddDetectionFolder(OpRegistry& registry) {
   AddBoxCoderOp(registry);
+  AddFluidRcnnOps(registry);
   AddNmsOps(registry);
   AddPriorBoxOps(registry);
   AddProposalOps(registry);

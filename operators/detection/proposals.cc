@@ -19,6 +19,8 @@ struct Params {
   int64_t after_suppression;
   float smallest;
   Suppression suppression;
+  bool is_version_1;  // Images come with the scale from their original, in which sizes count, and go as LoD.
+  bool may_find_nothing;
 };
 
 std::any Parse(const Attributes& attrs) {
@@ -26,13 +28,15 @@ std::any Parse(const Attributes& attrs) {
   return Params{limit("pre_nms_topN"),
                 limit("post_nms_topN"),
                 std::max(attrs.Float("min_size", 0), 1.0F),
-                {attrs.Float("nms_thresh", 0), attrs.Float("eta", 1), attrs.Bool("pixel_offset", true)}};
+                {attrs.Float("nms_thresh", 0), attrs.Float("eta", 1), attrs.Bool("pixel_offset", true)},
+                attrs.Bool("scull.version_1", false),
+                attrs.Bool("scull.may_find_nothing", false)};
 }
 
 void CheckShapes(ShapeContext& ctx) {
   const Shape& scores = ctx.InputOfRank(kScores, 4);
   ctx.RequireShape(kDeltas, {scores[0], 4 * scores[1], scores[2], scores[3]});
-  ctx.RequireShape(kImageSizes, {scores[0], 2});
+  ctx.RequireShape(kImageSizes, {scores[0], ctx.params<Params>().is_version_1 ? 3 : 2});
   for (const int slot : {kAnchors, kVariances}) ctx.RequireElements(slot, 4 * scores.Product(1, 4));
 }
 
@@ -48,7 +52,7 @@ std::vector<Candidate<T>> Propose(const KernelContext& ctx, int64_t image) {
 
   const T edge = params.suppression.counts_pixels ? 1 : 0;
   const T largest_growth = std::log(T{1000} / 16);
-  const T* image_size = ctx.Input<T>(kImageSizes) + 2 * image;
+  const T* image_size = ctx.Input<T>(kImageSizes) + ctx.InputShape(kImageSizes)[1] * image;
   for (Candidate<T>& candidate : candidates) {
     const T* anchor = ctx.Input<T>(kAnchors) + 4 * candidate.index;
     const T* variance = ctx.Input<T>(kVariances) + 4 * candidate.index;
@@ -63,10 +67,11 @@ std::vector<Candidate<T>> Propose(const KernelContext& ctx, int64_t image) {
     std::tie(candidate.box.x1, candidate.box.x2) = ends(0);
     std::tie(candidate.box.y1, candidate.box.y2) = ends(1);
   }
+  const T scale = params.is_version_1 ? image_size[2] : 1;
   std::erase_if(candidates, [&](const Candidate<T>& candidate) {
-    return !(candidate.box.Width(edge) >= params.smallest && candidate.box.Height(edge) >= params.smallest);
+    return !(std::min(candidate.box.Width(0), candidate.box.Height(0)) / scale + edge >= params.smallest);
   });
-  if (candidates.empty()) return {Candidate<T>{}};  // The second stage expects a box.
+  if (candidates.empty() && !params.may_find_nothing) return {Candidate<T>{}};  // The second stage expects a box.
   if (params.suppression.threshold <= 0) return candidates;
   params.suppression.Apply(candidates);
   KeepBest(candidates, params.after_suppression);
@@ -83,8 +88,11 @@ void RunCpu(const KernelContext& ctx) {
     offsets.push_back(std::ssize(found));
   }
   WriteCounts(ctx, kCounts, offsets);
-  auto* rois = ctx.AllocateOutput<Corners<T>>(kRois, {DataTypeOf<T>(), {offsets.back(), 4}});
-  T* scores = ctx.AllocateOutput<T>(kProbabilities, {DataTypeOf<T>(), {offsets.back(), 1}});
+  const Lod lod = ctx.params<Params>().is_version_1 ? Lod({offsets}) : Lod();
+  auto* rois =
+      ctx.AllocateOutput<Corners<T>>(kRois, {.dtype = DataTypeOf<T>(), .shape = {offsets.back(), 4}, .lod = lod});
+  T* scores =
+      ctx.AllocateOutput<T>(kProbabilities, {.dtype = DataTypeOf<T>(), .shape = {offsets.back(), 1}, .lod = lod});
   for (const Candidate<T>& candidate : found) {
     *rois++ = candidate.box;
     *scores++ = candidate.score;
@@ -155,15 +163,25 @@ void RunCpu(const KernelContext& ctx) {
 }  // namespace
 
 void AddProposalOps(OpRegistry& registry) {
-  registry.Add({.type = "generate_proposals_v2",
-                .doc = "The best boxes of a region proposal network, decoded, clipped and suppressed.",
-                .inputs = {{"Scores", kImage}, {"BboxDeltas", kImage}, "ImShape", "Anchors", "Variances"},
-                .outputs = {"RpnRois", "RpnRoiProbs", {"RpnRoisNum", kOptional}},
-                .parse = generate::Parse,
-                .infer_shape = generate::CheckShapes,
-                .layout = [](const Attributes& /*attrs*/) { return LayoutRule::kChannelsLast; },
-                .sizes_outputs = true,
-                .kernels = SCULL_FLOAT_KERNELS(generate::RunCpu)});
+  OpDef propose = {.type = "generate_proposals_v2",
+                   .doc = "The best boxes of a region proposal network, decoded, clipped and suppressed.",
+                   .inputs = {{"Scores", kImage}, {"BboxDeltas", kImage}, "ImShape", "Anchors", "Variances"},
+                   .outputs = {"RpnRois", "RpnRoiProbs", {"RpnRoisNum", kOptional}},
+                   .parse = generate::Parse,
+                   .infer_shape = generate::CheckShapes,
+                   .layout = [](const Attributes& /*attrs*/) { return LayoutRule::kChannelsLast; },
+                   .sizes_outputs = true,
+                   .kernels = SCULL_FLOAT_KERNELS(generate::RunCpu)};
+  registry.Add(propose);
+  propose.type = "generate_proposals";
+  propose.doc = "As generate_proposals_v2, with each image's scale, and images as LoD.";
+  propose.inputs[generate::kImageSizes].name = "ImInfo";
+  propose.resolve = [](OpDesc& op, Release release) {
+    op.attrs.Set("scull.version_1", int64_t{1});
+    op.attrs.Set("scull.may_find_nothing", int64_t{release == Release::k1_8});
+  };
+  registry.Add(std::move(propose));
+
   registry.Add({.type = "distribute_fpn_proposals",
                 .doc = "Deals boxes out to the levels of a feature pyramid by their size.",
                 .inputs = {"FpnRois", {"RoisNum", kOptional | kAnyType}},

@@ -11,6 +11,7 @@ void AddEinsumOp(OpRegistry& registry);
 void AddLogicOps(OpRegistry& registry);
 void AddMatmulOps(OpRegistry& registry);
 void AddNormOps(OpRegistry& registry);
+void AddQuantizeOps(OpRegistry& registry);
 void AddRankingOps(OpRegistry& registry);
 void AddReduceOps(OpRegistry& registry);
 void AddScaleOp(OpRegistry& registry);
@@ -27,6 +28,7 @@ void AddMathFolder(OpRegistry& registry) {
   AddLogicOps(registry);
   AddMatmulOps(registry);
   AddNormOps(registry);
+  AddQuantizeOps(registry);
   AddRankingOps(registry);
   AddReduceOps(registry);
   AddScaleOp(registry);

@@ -163,22 +163,25 @@ def roi_align(c: Case) -> None:
     )
 
 
-@ops("generate_proposals_v2")
+@ops("generate_proposals generate_proposals_v2")
 def generate_proposals(c: Case) -> None:
     images, anchors, cells = c.integer(1, 2), c.integer(1, 3), c.integers(2, 1, 3)
+    info = c.tensor([images, 3], "float32", 20, 40) / f32([1, 1, 25])
+    is_first, best = c.type == "generate_proposals", c.pick(-1, 5, 100)
     c.op(
         Scores=scores(c, [images, anchors, *cells]),
         BboxDeltas=c.tensor([images, 4 * anchors, *cells], "float32", -1, 1),
-        ImShape=c.tensor([images, 2], "float32", 20, 40),
+        ImInfo=info if is_first else None,
+        ImShape=None if is_first else info[:, :2].copy(),
         Anchors=boxes(c, [*cells, anchors], extent=32),
         Variances=c.tensor([*cells, anchors, 4], "float32", 0.5, 1),
-        pre_nms_topN=c.pick(-1, 5, 100),
+        pre_nms_topN=best,
         post_nms_topN=c.pick(-1, 3, 100),
-        nms_thresh=c.pick(0.0, 0.31, 0.71),
+        nms_thresh=c.pick(0.31, 0.71, 0.0 if best < 0 else 0.9),  # Unsuppressed, the best few are in no order.
         min_size=c.pick(0.0, 6.0, 99.0),
         eta=c.pick(1.0, 0.8),
         pixel_offset=c.flag(),
-        out="RpnRois RpnRoiProbs RpnRoisNum",
+        out="RpnRois RpnRoiProbs" + ("" if c.old else " RpnRoisNum"),
     )
 
 
@@ -196,6 +199,38 @@ def distribute(c: Case) -> None:
         refer_scale=224,
         pixel_offset=c.flag(),
         out="MultiFpnRois*4 RestoreIndex" + ("" if counts is None else " MultiLevelRoIsNum*4"),
+    )
+
+
+@ops("anchor_generator")
+def anchor_generator(c: Case) -> None:
+    c.op(
+        Input=c.tensor([1, 1, *c.integers(2, 1, 3)], c.dtype()),
+        anchor_sizes=sizes(c, c.integer(1, 2), 16, 64),
+        aspect_ratios=c.pick([1.0], [0.5, 1.0, 2.0]),
+        variances=VARIANCES,
+        stride=c.pick([16.0, 16.0], [4.0, 8.0]),
+        offset=c.pick(0.5, 0.0),
+        out="Anchors Variances",
+    )
+
+
+@ops("box_clip")
+def box_clip(c: Case) -> None:
+    offsets = c.offsets()
+    corners = c.lod(boxes(c, [offsets[-1], *c.pick([], [2])], extent=40) - 5, offsets)
+    c.op(Input=corners, ImInfo=c.tensor([len(offsets) - 1, 3], "float32", 20, 40) / f32([1, 1, 25]), out="Output")
+
+
+@ops("collect_fpn_proposals")
+def collect(c: Case) -> None:
+    images = c.integer(1, 3)
+    levels = [c.offsets(images) for _ in range(c.integer(1, 3))]
+    c.op(
+        MultiLevelRois=[c.lod(boxes(c, [offsets[-1]]), offsets) for offsets in levels],
+        MultiLevelScores=[c.lod(scores(c, [at[-1], 1]) * (1 - i / 97), at) for i, at in enumerate(levels)],
+        post_nms_topN=c.pick(3, 8, 100),
+        out="FpnRois",
     )
 
 
