@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "framework/io/file_kind.h"
@@ -61,6 +62,17 @@ class ArrayPickler {
   AtomicFile file_;
 };
 
+bool DrawsFromTheEngine(const Program& program) {
+  for (const Block& block : program.blocks) {
+    for (const OpDesc& op : block.ops) {
+      for (const auto& [slot, names] : op.inputs) {
+        if (std::ranges::find(names, kRandomEngineName) != names.end()) return true;
+      }
+    }
+  }
+  return false;
+}
+
 bool IsFile(const std::string& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored);
@@ -111,7 +123,9 @@ void CheckpointWriter::Save(const std::string& next_batch) const {
   ArrayPickler state(state_path_);
   AtomicFile program(program_path_);
 
-  scope_.Read(kRandomEngineName, [&](const TensorView& engine) { parameters.Add(kRandomEngineName, engine); });
+  if (DrawsFromTheEngine(program_)) {  // Otherwise equal runs give equal files.
+    scope_.Read(kRandomEngineName, [&](const TensorView& engine) { parameters.Add(kRandomEngineName, engine); });
+  }
   if (!next_batch.empty()) {
     parameters.Add(kNextBatchKey, {{DataType::kUint8, {std::ssize(next_batch)}}, next_batch.data()});
   }

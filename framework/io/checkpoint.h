@@ -17,7 +17,7 @@ inline constexpr const char* kCheckpointParameters = "checkpoint.pdparams";
 class CheckpointWriter {
  public:
   // Throws if the folder cannot be written, or if saving would replace a file that scull did not save.
-  // The program and the scope must outlive the writer, which is made before the first step.
+  // The resolved program and the scope must outlive the writer, which is made before the first step.
   CheckpointWriter(const std::string& folder, const Program& program, Scope& scope);
 
   std::vector<std::string> Files() const { return {parameters_path_, state_path_, program_path_}; }

@@ -7,9 +7,10 @@
 #include "framework/io/checkpoint.h"
 #include "framework/io/model_files.h"
 #include "framework/io/program_file.h"
+#include "framework/resolve.h"
 #include "platform/file.h"
 #include "tests/framework/io/damage.h"
-#include "tests/support/array.h"
+#include "tests/support/test_program.h"
 
 namespace scull::core {
 namespace {
@@ -152,11 +153,12 @@ TEST(Pickles, SurviveDamage) {
 // Real Paddle has loaded files of this very form; tests/data/make_parameter_files.py checks that again.
 TEST(Checkpoint, OfFormat1LoadsAndIsWhatIsSaved) {
   const std::string stored = SourcePath("tests/data/checkpoints/v1");
-  const Program program = ReadProgram(FindPrograms(stored).main);
+  Program program = ReadProgram(FindPrograms(stored).main);
+  ResolveOpsOrFail(program, Release::k2_6, Builtins());
   Scope scope;
   const std::string parameters = FindParameters(program);
   LoadParameters(program, parameters, scope);
-  EXPECT_TRUE(Agrees(Array::From(scope.Get("linear_0.w_0_beta1_pow_acc_0")), {{1}, {std::pow(0.9, 5)}}, 1e-6));
+  EXPECT_TRUE(Agrees(Array::From(scope.Get("linear_2.w_0_beta1_pow_acc_0")), {{1}, {std::pow(0.9, 5)}}, 1e-6));
 
   const TemporaryFolder folder;
   CheckpointWriter(folder / "", program, scope).Save(NextBatchIn(parameters));
