@@ -128,7 +128,7 @@ void AddRepeatingOp(OpRegistry& registry, OpDef op) {
   OpDef gradient = GradientOf(op, InferGradient);
   gradient.inputs.insert(gradient.inputs.end(), op.inputs.begin() + 1, op.inputs.end());
   gradient.flops = [](const OpContext& ctx) { return ctx.InputShape(kOutGrad).numel(); };
-  gradient.kernels = {SCULL_KERNEL_FOR(GradientCpu, float)};
+  gradient.kernels = SCULL_FLOAT_KERNELS(GradientCpu);
   registry.Add(std::move(gradient));
   registry.Add(std::move(op));
 }

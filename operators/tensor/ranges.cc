@@ -7,12 +7,21 @@
 namespace scull::core {
 
 void Ranges::Resolve(OpDesc& op, Release release) {
-  op.attrs.Set("scull.open_end", int64_t{release != Release::k3_3 ? 1 : 0});
+  const auto set = [&](const char* name, bool flag) { op.attrs.Set(name, int64_t{flag ? 1 : 0}); };
+  set("scull.open_end", release != Release::k3_3);
+  set("scull.spares_first", release == Release::k2_6 && op.type != "set_value");
+  set("scull.counts_from_end", release == Release::k1_8);
 }
 
 Ranges Ranges::Parse(const Attributes& attrs, const char* steps_name, const char* dropped_name) {
-  Ranges ranges{attrs.Ints("axes"),     attrs.Ints("starts"),     attrs.Ints("ends"),
-                attrs.Ints(steps_name), attrs.Ints(dropped_name), attrs.Bool("scull.open_end", false)};
+  Ranges ranges{.axes = attrs.Ints("axes"),
+                .starts = attrs.Ints("starts"),
+                .ends = attrs.Ints("ends"),
+                .steps = attrs.Ints(steps_name),
+                .dropped_axes = attrs.Ints(dropped_name),
+                .open_end = attrs.Bool("scull.open_end", false),
+                .spares_first = attrs.Bool("scull.spares_first", false),
+                .counts_from_end = attrs.Bool("scull.counts_from_end", false)};
   const size_t count = ranges.axes.size();
   if (ranges.steps.empty()) ranges.steps.assign(count, 1);
   Require(ranges.starts.size() == count && ranges.ends.size() == count && ranges.steps.size() == count,
@@ -45,9 +54,11 @@ Box Ranges::Select(const TensorType& type) const {
       return std::clamp(bound < 0 ? bound + size : bound, lowest, lowest + size);
     };
     const int64_t start = place(starts[i]);
-    const int64_t end = open_end && step < 0 && ends[i] == -1 ? -1 : place(ends[i]);
+    int64_t end = spares_first ? std::max<int64_t>(place(ends[i]), 0) : place(ends[i]);
+    if (open_end && step < 0 && ends[i] == -1) end = -1;
     const int64_t distance = step > 0 ? end - start : start - end;
-    box.Cut(axis, start, distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0, step);
+    const int64_t count = distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0;
+    box.Cut(axis, counts_from_end && step < 0 ? end + 1 - (count - 1) * step : start, count, step);
   }
   return box;
 }

@@ -15,7 +15,11 @@ struct Ranges {
   std::vector<int64_t> ends;
   std::vector<int64_t> steps;
   std::vector<int64_t> dropped_axes;
-  bool open_end;  // Whether an end of -1 with a negative step lies before the first element, not on the last.
+
+  // Where negative steps differ from Python's.
+  bool open_end;         // An end of -1 lies before the first element, not on the last.
+  bool spares_first;     // Any other end that lies before the first element stops short of it.
+  bool counts_from_end;  // The steps are laid out from the end, so the start may be missed.
 
   static void Resolve(OpDesc& op, Release release);
   // The steps are 1 if their attribute is absent or empty.

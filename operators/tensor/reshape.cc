@@ -9,8 +9,27 @@ enum { kOut, kXShape };
 
 using Ints = std::vector<int64_t>;
 
+struct ReshapeParams {
+  Shape wanted;
+  bool zero_may_be_a_size;  // As it is in Paddle 3, if X is empty.
+};
+
+void ResolveReshape(OpDesc& op, Release release) {
+  op.attrs.Set("scull.zero_may_be_a_size", int64_t{release == Release::k3_3 ? 1 : 0});
+}
+
+std::any ParseReshape(const Attributes& attrs) {
+  return ReshapeParams{Shape(attrs.Ints("shape")), attrs.Bool("scull.zero_may_be_a_size", false)};
+}
+
+int64_t ProductWithoutZeros(const Shape& shape) {
+  int64_t product = 1;
+  for (const int64_t size : shape) product *= std::max<int64_t>(size, 1);
+  return product;
+}
+
 Shape Reshaped(const ShapeContext& ctx, const Shape& x) {
-  const Shape wanted(ctx.params<Ints>());
+  const auto& [wanted, zero_may_be_a_size] = ctx.params<ReshapeParams>();
   Shape out = wanted;
   int inferred = -1;
   for (int axis = 0; axis < out.rank(); ++axis) {
@@ -18,13 +37,15 @@ Shape Reshaped(const ShapeContext& ctx, const Shape& x) {
       Require(inferred < 0, "the shape {} has several -1s; it may have one", wanted);
       inferred = axis;
       out[axis] = 1;
-    } else if (wanted[axis] == 0 && (axis < x.rank() || x.numel() != 0)) {
+    } else if (wanted[axis] == 0 && (x.numel() != 0 || (axis < x.rank() && !zero_may_be_a_size))) {
       Require(axis < x.rank(), "the shape {} has a 0 on an axis that X lacks; give that size", wanted);
       out[axis] = x[axis];
     }
   }
   TensorType{.shape = out}.RequireValid();
-  if (inferred >= 0 && out.numel() != 0) out[inferred] = x.numel() / out.numel();
+  if (inferred >= 0) {
+    out[inferred] = out.numel() != 0 ? x.numel() / out.numel() : ProductWithoutZeros(x) / ProductWithoutZeros(out);
+  }
   Require(out.numel() == x.numel(), "X has {} elements, which do not fit the shape {}; check the input's size",
           x.numel(), wanted);
   return out;
@@ -100,7 +121,8 @@ void AddReshapeOps(OpRegistry& registry) {
   AddViews(registry, {"reshape", "reshape2"},
            {.doc = "The same elements in another shape, where 0 keeps a size and -1 takes what is left.",
             .attribute_inputs = {{"ShapeTensor", "shape"}, {"Shape", "shape"}},
-            .parse = [](const Attributes& attrs) { return std::any(attrs.Ints("shape")); },
+            .resolve = ResolveReshape,
+            .parse = ParseReshape,
             .infer_shape = InferView<Reshaped>});
   AddViews(registry, {"flatten_contiguous_range"},
            {.doc = "Merges the axes from start_axis to stop_axis.",

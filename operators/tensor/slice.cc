@@ -17,7 +17,7 @@ struct Element {
 };
 
 void Resolve(OpDesc& op, Release release) {
-  ResolveScalarRank(op, release);
+  ResolveScalarRank(op, op.type == "slice" ? release : Release::k1_8);  // strided_slice never learnt to give [].
   Ranges::Resolve(op, release);
 }
 

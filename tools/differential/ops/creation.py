@@ -118,7 +118,8 @@ def gaussian(c: Case) -> None:
 @ops("randint")
 def randint(c: Case) -> None:
     low, dtype = c.integer(-50, 50), CODES[c.pick("int32", "int64")]
-    c.op(low=low, high=low + c.pick(1, 7, 10**6), seed=c.integer(1, 999), dtype=dtype, **requested_shape(c))
+    seed = c.integer(1, 999) if c.old else dtype  # Later releases mix the two up, and seed the engine with the dtype.
+    c.op(low=low, high=low + c.pick(1, 7, 10**6), seed=seed, dtype=dtype, **requested_shape(c))
 
 
 @ops("dropout+")

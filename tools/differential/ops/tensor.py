@@ -17,14 +17,14 @@ INT32_MAX = 2**31 - 1
 
 
 def some_shape(c: Case, least: int = 0, most: int = 4) -> list[int]:
-    """Now and then empty, or large enough for several tiles of a copy."""
+    """Now and then empty, or a matrix large enough to be copied in vectors."""
     if c.flag(0.1):
-        return c.integers(c.integer(max(least, 2), max(least, 2)), 3, 40 if least <= 2 else 9)
+        return c.integers(2, 3, 24)
     return c.shape(least, most, empty=0 if c.old or c.wants_gradient else 0.08)
 
 
 def some_tensor(c: Case, shape: Sequence[int], types: Sequence[str] = ALL_TYPES) -> Array:
-    return c.tensor(shape, c.dtype(types if not c.old or types is not ALL_TYPES else NUMBERS))
+    return c.tensor(shape, c.dtype([name for name in types if name in NUMBERS or not c.old]))
 
 
 def counting(*shape: int) -> Array:
@@ -191,7 +191,7 @@ class Ranges:
         if step > 0:
             return c.pick(size, size + 2, INT32_MAX) if last == size - 1 else c.pick(last + 1, last + 1 - size)
         if last == 0:
-            return -size - c.integer(1, 3) if c.release == "3.3" else c.pick(-1, -size - 1)
+            return -size - c.integer(1, 3) if c.release == "3.3" else -1
         return c.pick(last - 1, last - 1 - size)
 
 
@@ -309,7 +309,9 @@ def pad_images(c: Case) -> None:
     x = some_tensor(c, [n, *sizes, channels] if channels_last else [n, channels, *sizes], NUMBERS)
     axes, value = "DHW"[-len(sizes) :], c.real()
     given = {"paddings": paddings} if c.flag(0.7) else {"paddings": [0] * len(paddings), "Paddings": i32(paddings)}
-    c.op(X=x, mode=mode, data_format=f"N{axes}C" if channels_last else f"NC{axes}", value=value, pad_value=value, **given)
+    c.op(
+        X=x, mode=mode, data_format=f"N{axes}C" if channels_last else f"NC{axes}", value=value, pad_value=value, **given
+    )
 
 
 @ops("tril_triu")
@@ -320,8 +322,12 @@ def tril_triu(c: Case) -> None:
 @ops("unfold")
 def unfold(c: Case) -> None:
     x = c.tensor([*c.integers(2, 1, 2), *c.integers(2, 5, 7)], c.dtype())
-    window = {"kernel_sizes": c.integers(2, 1, 3), "strides": c.integers(2, 1, 3), "dilations": c.integers(2, 1, 2)}
-    c.op(X=x, paddings=c.integers(4, 0, 2), out="Y", **window)  # type: ignore[arg-type]
+    window: dict[str, Any] = {
+        "kernel_sizes": c.integers(2, 1, 3),
+        "strides": c.integers(2, 1, 3),
+        "dilations": c.integers(2, 1, 2),
+    }
+    c.op(X=x, paddings=c.integers(4, 0, 2), out="Y", **window)
 
 
 def indices(c: Case, shape: Sequence[int], size: int, wraps: bool = False) -> Array:
@@ -332,11 +338,11 @@ def indices(c: Case, shape: Sequence[int], size: int, wraps: bool = False) -> Ar
 def gather(c: Case) -> None:
     shape, count = c.shape(1), c.integer(1, 5)
     axis = 0 if c.old else c.integer(0, len(shape) - 1)
-    # Paddle's gradient misplaces what a 0-d index took from a later axis.
-    may_be_0d = not c.old and (axis == 0 or not c.wants_gradient)
-    index_shape = c.pick([count], [count], [count, 1] if axis == 0 else [count], [] if may_be_0d else [count])
+    if c.release == "2.6" and c.wants_gradient:
+        shape[:axis] = [1] * axis  # Along earlier axes, that release repeats the first slice's gradient.
+    index_shape = c.pick([count], [count], [count, 1] if axis == 0 else [count], [count] if c.old else [])
     index = indices(c, index_shape, shape[axis], wraps=c.release == "3.3")
-    given: dict[str, Any] = {"axis": axis} if c.flag(0.7) else {"Axis": i32([axis])}
+    given: dict[str, Any] = {"axis": axis} if c.flag(0.7) or c.old else {"Axis": i32([axis])}
     c.op(X=some_tensor(c, shape, NUMBERS), Index=index, overwrite=c.maybe(c.flag()), **given)
 
 
@@ -480,9 +486,10 @@ def gradient_has_only_the_recorded_shape(c: Case) -> None:
 
 @trap("slice")
 def tensor_beats_list_beats_attribute(c: Case) -> None:
-    x, rest = counting(6), {"axes": [0], "starts": [0], "ends": [INT32_MAX], "infer_flags": [-1]}
-    c.op(Input=x, StartsTensor=i32([1]), StartsTensorList=[c.constant(i32([2]))], **rest)  # type: ignore[arg-type]
-    c.op(Input=x, StartsTensorList=pieces([2]), **rest)  # type: ignore[arg-type]
+    x = counting(6)
+    rest: dict[str, Any] = {"axes": [0], "starts": [0], "ends": [INT32_MAX], "infer_flags": [-1]}
+    c.op(Input=x, StartsTensor=i32([1]), StartsTensorList=[c.constant(i32([2]))], **rest)
+    c.op(Input=x, StartsTensorList=pieces([2]), **rest)
 
 
 @trap("slice")
@@ -490,7 +497,8 @@ def bounds_wrap_once_and_clamp(c: Case) -> None:
     c.op(Input=counting(3, 4), axes=[0, 1], starts=[-9, -3], ends=[-1, INT32_MAX])
 
 
-@trap("slice strided_slice")
+@trap("slice")
+@trap("strided_slice", releases="1.8 2.6")
 def minus_one_to_zero_is_the_last_element(c: Case) -> None:
     starts = pieces([-1])
     c.op(
@@ -505,9 +513,9 @@ def minus_one_to_zero_is_the_last_element(c: Case) -> None:
     )
 
 
-@trap("slice")
+@trap("slice strided_slice")
 def one_element_has_the_rank_of_its_release(c: Case) -> None:
-    c.op(Input=counting(3), axes=[0], starts=[1], ends=[2], decrease_axis=[0])
+    c.op(Input=counting(3), axes=[0], starts=[1], ends=[2], strides=[1], infer_flags=[1], decrease_axis=[0])
 
 
 @trap("slice", releases="3.3")
@@ -516,8 +524,10 @@ def end_before_start_is_empty(c: Case) -> None:
 
 
 @trap("strided_slice")
-def minus_one_ends_a_reversal_by_release(c: Case) -> None:
-    c.op(Input=counting(4), axes=[0], starts=[3], ends=[-1], strides=[-1], infer_flags=[1])
+def goes_backwards_by_release(c: Case) -> None:
+    x = counting(4)
+    for end, step in [(-1, -1), (-5, -1), (-9, -1), (-5, -2)]:
+        c.op(Input=x, axes=[0], starts=[3], ends=[end], strides=[step], infer_flags=[1])
 
 
 @trap("set_value", releases=NEW)
@@ -534,6 +544,26 @@ def minus_one_to_zero_writes_nothing(c: Case) -> None:
 @trap("squeeze2")
 def no_axes_drops_every_one(c: Case) -> None:
     c.op(X=counting(1, 2, 1, 3))
+
+
+@trap("squeeze2 unstack unbind")
+def may_leave_no_axis(c: Case) -> None:
+    c.op(X=counting(1), axis=0, num=1, out="Y*1" if c.type == "unstack" else "Out*1")
+
+
+@trap("reshape2", releases=NEW)
+def keeps_an_empty_tensor_empty(c: Case) -> None:
+    x = counting(0, 4)
+    c.op(X=x, shape=[-1, 2])
+    c.op(X=x, shape=[0, 2, 2])
+    c.op(X=x, shape=[2, 2, 0])
+
+
+@trap("reshape2", releases="3.3")
+def takes_zero_as_a_size_of_an_empty_tensor(c: Case) -> None:
+    x = counting(3, 0, 4)
+    for shape in [0, 3], [0, -1], [0, -1, 4], [3, 0, -1], [0, 0, 4]:
+        c.op(X=x, shape=shape)
 
 
 @trap("squeeze2", releases=NEW)
