@@ -65,6 +65,7 @@ struct PutParams {
   Combine combine;
   bool averages;
   bool includes_input;
+  bool rounds_down;  // An integer mean, as Paddle 3 does, and not towards zero.
 };
 
 struct PutPlan {
@@ -72,11 +73,16 @@ struct PutPlan {
   Box values;
 };
 
+void ResolvePut(OpDesc& op, Release release) {
+  op.attrs.Set("scull.rounds_down", int64_t{release == Release::k3_3 ? 1 : 0});
+}
+
 std::any ParsePut(const Attributes& attrs) {
   constexpr std::array kCombines = {Combine::kAssign,   Combine::kAdd, Combine::kAdd, Combine::kMultiply,
                                     Combine::kMultiply, Combine::kMin, Combine::kMax};
   const int choice = attrs.Choice("Reduce", {"assign", "mean", "add", "mul", "multiply", "amin", "amax"});
-  return PutParams{attrs.Int("Axis", 0), kCombines[choice], choice == 1, attrs.Bool("Include_self", true)};
+  return PutParams{attrs.Int("Axis", 0), kCombines[choice], choice == 1, attrs.Bool("Include_self", true),
+                   attrs.Bool("scull.rounds_down", false)};
 }
 
 void InferPut(ShapeContext& ctx) {
@@ -91,14 +97,18 @@ void InferPut(ShapeContext& ctx) {
 }
 
 // Divides each element that was written by the number of its terms. It reorders the offsets.
-void Average(std::span<int64_t> offsets, int64_t other_terms, DataType dtype, void* sums) {
+void Average(std::span<int64_t> offsets, const PutParams& params, DataType dtype, void* sums) {
   std::ranges::sort(offsets);
   for (auto first = offsets.begin(); first != offsets.end();) {
     const auto last = std::upper_bound(first, offsets.end(), *first);
-    const int64_t terms = last - first + other_terms;
+    const int64_t terms = last - first + (params.includes_input ? 1 : 0);
     VisitDataType(dtype, [&]<typename T>(T) {
       T& sum = static_cast<T*>(sums)[*first];
-      sum = static_cast<T>(sum / terms);
+      if constexpr (std::is_floating_point_v<T>) {
+        sum /= static_cast<T>(terms);
+      } else {
+        sum = static_cast<T>(sum / terms - (params.rounds_down && sum % terms < 0 ? 1 : 0));
+      }
     });
     first = last;
   }
@@ -122,7 +132,7 @@ void PutCpu(const KernelContext& ctx) {
   void* out = StartFromInput(ctx);
   if (!params.includes_input) StartFromFirstValues(selection, params.combine, dtype, values.data(), out);
   selection.Put(values.data(), params.combine, out);
-  if (params.averages) Average(selection.offsets(), params.includes_input ? 1 : 0, dtype, out);
+  if (params.averages) Average(selection.offsets(), params, dtype, out);
 }
 
 // What one of index_put's indices adds to the offsets, and the shape in which it broadcasts with the others.
@@ -214,6 +224,7 @@ void AddScatterOps(OpRegistry& registry) {
        .doc = "Writes or reduces values into the places that take_along_axis reads.",
        .inputs = {"Input", {"Index", kAnyType}, "Value"},
        .outputs = {"Result"},
+       .resolve = ResolvePut,
        .parse = ParsePut,
        .infer_shape = InferPut},
       PutCpu);

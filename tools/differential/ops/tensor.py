@@ -1,49 +1,16 @@
-"""The ops that rearrange, slice and index tensors."""
+"""The ops that reshape, reorder, join, repeat and pad tensors."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ..case import Attr, Case
-from ..draw import ALL_TYPES, CODES, FLOATS, NUMBERS, Array, f32, i32, i64, pieces
-from ..generators import ops, trap
+from ..draw import ALL_TYPES, FLOATS, NUMBERS, i32, i64, pieces
+from ..generators import network, ops, trap
+from ..network import Network
+from ..tensor_forms import counting, given_as, shrunk, some_shape, some_tensor
 
 NEW = "2.6 3.3"
-INDEX_TYPES = ("int32", "int64")
-INT32_MAX = 2**31 - 1
-
-
-def some_shape(c: Case, least: int = 0, most: int = 4) -> list[int]:
-    """Now and then empty, or a matrix large enough to be copied in vectors."""
-    if c.flag(0.1):
-        return c.integers(2, 3, 24)
-    return c.shape(least, most, empty=0 if c.old or c.wants_gradient else 0.08)
-
-
-def some_tensor(c: Case, shape: Sequence[int], types: Sequence[str] = ALL_TYPES) -> Array:
-    return c.tensor(shape, c.dtype([name for name in types if name in NUMBERS or not c.old]))
-
-
-def counting(*shape: int) -> Array:
-    return f32(np.arange(int(np.prod(shape))).reshape(shape))
-
-
-def given_as(c: Case, values: Sequence[int], name: str, tensor: str = "", tensors: str = "") -> dict[str, Any]:
-    """A list of integers as the attribute `name`, or in one of the slots that override it."""
-    slot = c.pick("", "", tensor, tensors) if values else ""
-    if not slot:
-        return {name: list(values)}
-    arrays = [i32(values)] if slot == tensor else pieces(values)
-    return {name: [-1] * len(values), slot: [c.constant(array) for array in arrays] if c.flag() else arrays}
-
-
-def shrunk(c: Case, shape: Sequence[int], least: int = 0) -> list[int]:
-    """A shape that broadcasts to this one."""
-    kept = shape[c.integer(0, max(len(shape) - max(least, c.old), 0)) :]
-    return [1 if c.flag(0.4) else size for size in kept]
 
 
 @ops("reshape2+")
@@ -161,75 +128,6 @@ def unstack(c: Case) -> None:
     c.op(X=some_tensor(c, shape, NUMBERS), axis=axis, num=shape[axis], out=f"{slot}*{shape[axis]}")
 
 
-class Ranges:
-    """Ranges that are not empty, with their bounds written in all the ways that Paddle's Python writes them."""
-
-    def __init__(self, c: Case, shape: Sequence[int], steps: Sequence[int]) -> None:
-        self.axes = sorted(axis % len(shape) for axis in c.axes(len(shape)))
-        self.starts: list[int] = []
-        self.ends: list[int] = []
-        self.steps: list[int] = []
-        self.dropped: list[int] = []
-        self.sizes = list(shape)
-        for axis in self.axes:
-            size, step = shape[axis], c.pick(*steps)
-            first, last = sorted(c.integers(2, 0, size - 1), reverse=step < 0)
-            self.sizes[axis] = abs(last - first) // abs(step) + 1
-            self.starts.append(self._start(c, first, size, step))
-            self.ends.append(self._end(c, last, size, step))
-            self.steps.append(step)
-            if self.sizes[axis] == 1 and c.flag():
-                self.dropped.append(axis)
-
-    @staticmethod
-    def _start(c: Case, first: int, size: int, step: int) -> int:
-        beyond = [-size - 3] if step > 0 and first == 0 else [size + 3] if step < 0 and first == size - 1 else []
-        return c.pick(first, first - size, *([] if c.old else beyond))
-
-    @staticmethod
-    def _end(c: Case, last: int, size: int, step: int) -> int:
-        if step > 0:
-            return c.pick(size, size + 2, INT32_MAX) if last == size - 1 else c.pick(last + 1, last + 1 - size)
-        if last == 0:
-            return -size - c.integer(1, 3) if c.release == "3.3" else -1
-        return c.pick(last - 1, last - 1 - size)
-
-
-@ops("slice+ strided_slice+")
-def slices(c: Case) -> None:
-    shape = c.shape(1, largest=6)
-    ranges = Ranges(c, shape, [1] if c.type == "slice" else [1, 2, 3, -1, -2])
-    given = {
-        **given_as(c, ranges.starts, "starts", "StartsTensor", "StartsTensorList"),
-        **given_as(c, ranges.ends, "ends", "EndsTensor", "EndsTensorList"),
-    }
-    if c.type == "strided_slice":
-        given.update(given_as(c, ranges.steps, "strides", "StridesTensor", "StridesTensorList"))
-    flags = [-1 if any("Tensor" in key for key in given) else 1] * len(ranges.axes)
-    x = some_tensor(c, shape, ALL_TYPES if c.type == "slice" else NUMBERS)
-    dropped = [] if c.type == "strided_slice" and c.wants_gradient else ranges.dropped  # Paddle's gradient fails.
-    c.op(Input=x, axes=ranges.axes, decrease_axis=dropped, infer_flags=flags, **given)
-
-
-@ops("set_value", releases=NEW)
-def set_value(c: Case) -> None:
-    shape, dtype = c.shape(1), c.dtype((*NUMBERS, "bool"))
-    ranges = Ranges(c, shape, [1, 1, 2, -1, -2])
-    added = [c.integer(0, len(shape))] if c.flag(0.3) else []
-    seen: list[int] = []
-    for axis in range(len(shape) + 1):
-        seen += [1] * added.count(axis) + ([] if axis in ranges.dropped else ranges.sizes[axis : axis + 1])
-    value = c.tensor(shrunk(c, seen) or [1], dtype)
-    given = {
-        **given_as(c, ranges.starts, "starts", tensors="StartsTensorList"),
-        **given_as(c, ranges.ends, "ends", tensors="EndsTensorList"),
-        **given_as(c, ranges.steps, "steps", tensors="StepsTensorList"),
-        **({"ValueTensor": value} if c.flag() else {"values": value.ravel().tolist(), "shape": value.shape}),
-    }
-    x = c.tensor(shape, dtype)
-    c.op(Input=x, dtype=CODES[dtype], axes=ranges.axes, decrease_axes=ranges.dropped, none_axes=added, **given)
-
-
 @ops("tile+ expand+")
 def tile(c: Case) -> None:
     shape = c.shape(0 if c.type == "tile" else 1, largest=3)
@@ -308,7 +206,9 @@ def pad_images(c: Case) -> None:
     n, channels = c.integers(2, 1, 3)
     x = some_tensor(c, [n, *sizes, channels] if channels_last else [n, channels, *sizes], NUMBERS)
     axes, value = "DHW"[-len(sizes) :], c.real()
-    given = {"paddings": paddings} if c.flag(0.7) else {"paddings": [0] * len(paddings), "Paddings": i32(paddings)}
+    given: dict[str, Any] = {"paddings": paddings}
+    if not c.flag(0.7):
+        given = {"paddings": [0] * len(paddings), "Paddings": i32(paddings)}
     c.op(
         X=x, mode=mode, data_format=f"N{axes}C" if channels_last else f"NC{axes}", value=value, pad_value=value, **given
     )
@@ -328,137 +228,6 @@ def unfold(c: Case) -> None:
         "dilations": c.integers(2, 1, 2),
     }
     c.op(X=x, paddings=c.integers(4, 0, 2), out="Y", **window)
-
-
-def indices(c: Case, shape: Sequence[int], size: int, wraps: bool = False) -> Array:
-    return c.tensor(shape, c.pick(*INDEX_TYPES), -size if wraps else 0, size - 1)
-
-
-@ops("gather+")
-def gather(c: Case) -> None:
-    shape, count = c.shape(1), c.integer(1, 5)
-    axis = 0 if c.old else c.integer(0, len(shape) - 1)
-    if c.release == "2.6" and c.wants_gradient:
-        shape[:axis] = [1] * axis  # Along earlier axes, that release repeats the first slice's gradient.
-    index_shape = c.pick([count], [count], [count, 1] if axis == 0 else [count], [count] if c.old else [])
-    index = indices(c, index_shape, shape[axis], wraps=c.release == "3.3")
-    given: dict[str, Any] = {"axis": axis} if c.flag(0.7) or c.old else {"Axis": i32([axis])}
-    c.op(X=some_tensor(c, shape, NUMBERS), Index=index, overwrite=c.maybe(c.flag()), **given)
-
-
-@ops("index_select+")
-def index_select(c: Case) -> None:
-    shape = c.shape(1)
-    axis = c.axis(len(shape))
-    c.op(X=some_tensor(c, shape, NUMBERS), Index=indices(c, [c.integer(1, 5)], shape[axis]), dim=axis)
-
-
-def coordinates(c: Case, shape: Sequence[int]) -> Array:
-    places, depth = c.shape(0, 2, largest=3), c.integer(1, len(shape))
-    columns = [c.tensor(places, "int64", 0, size - 1) for size in shape[:depth]]
-    return np.stack(columns, -1).astype(c.pick(*INDEX_TYPES))
-
-
-@ops("gather_nd")
-def gather_nd(c: Case) -> None:
-    shape = c.shape(1)
-    c.op(X=some_tensor(c, shape), Index=coordinates(c, shape))
-
-
-@ops("scatter_nd_add")
-def scatter_nd_add(c: Case) -> None:
-    x = some_tensor(c, c.shape(1), NUMBERS)
-    index = coordinates(c, x.shape)
-    c.op(X=x, Index=index, Updates=c.tensor(index.shape[:-1] + x.shape[index.shape[-1] :], x.dtype))
-
-
-@ops("scatter")
-def scatter(c: Case) -> None:
-    x, count = some_tensor(c, c.shape(1), NUMBERS), c.integer(1, 5)
-    ids = indices(c, c.pick([count], [count, 1]), x.shape[0])
-    c.op(X=x, Ids=ids, Updates=c.tensor([count, *x.shape[1:]], x.dtype), overwrite=c.maybe(c.flag(), 0.8))
-
-
-@ops("index_sample")
-def index_sample(c: Case) -> None:
-    x = some_tensor(c, c.shape(2, 2), NUMBERS)
-    c.op(X=x, Index=indices(c, [x.shape[0], c.integer(1, 5)], x.shape[1]))
-
-
-@ops("take_along_axis put_along_axis", releases=NEW)
-def along_axis(c: Case) -> None:
-    x = some_tensor(c, c.shape(1), NUMBERS)
-    axis = c.integer(0, x.ndim - 1)
-    # Paddle 2.6 loses its place where the indices are the smaller on another axis.
-    shape = [c.integer(1, size) if c.release == "3.3" and c.flag() else size for size in x.shape]
-    shape[axis] = c.integer(1, 5)
-    index = indices(c, shape, x.shape[axis])
-    if c.type == "take_along_axis":
-        c.op(Input=x, Index=index, Axis=axis, out="Result")
-        return
-    reduce = c.pick("assign", "add", "mul", "multiply", "mean", "amin", "amax")
-    value = c.tensor(shape, x.dtype)
-    c.op(Input=x, Index=index, Value=value, Axis=axis, Reduce=reduce, Include_self=c.flag(), out="Result")
-
-
-@ops("index_put", releases=NEW)
-def index_put(c: Case) -> None:
-    x = some_tensor(c, c.shape(1), NUMBERS)
-    depth, places = c.integer(1, x.ndim), c.shape(1, 2, largest=3)
-    if c.flag(0.3):
-        mask = c.tensor(x.shape[:depth], "bool")
-        mask.flat[0] = True
-        index, places = [mask], [int(mask.sum())]
-    else:
-        shapes = [places] + [shrunk(c, places, 1) for _ in range(depth - 1)]
-        index = [c.tensor(shape, "int64", -size, size - 1) for shape, size in zip(shapes, x.shape)]
-    selected = [*places, *x.shape[depth:]]
-    c.op(x=x, indices=index, value=c.tensor(shrunk(c, selected, 1), x.dtype), accumulate=c.flag(), out="out")
-
-
-@ops("repeat_interleave", releases=NEW)
-def repeat_interleave(c: Case) -> None:
-    shape = c.shape(1)
-    axis = c.axis(len(shape))
-    each = c.tensor([shape[axis]], c.pick(*INDEX_TYPES), 0, 3)
-    each[0] += 1
-    given: dict[str, Any] = {"Repeats": c.integer(1, 3)} if c.flag() else {"RepeatsTensor": each}
-    c.op(X=some_tensor(c, shape, NUMBERS), dim=axis, **given)
-
-
-@ops("one_hot one_hot_v2")
-def one_hot(c: Case) -> None:
-    depth, lenient = c.integer(1, 5), c.old and c.flag()
-    x = indices(c, c.shape(most=3) + [1] * (c.type == "one_hot"), depth + lenient)
-    if x.ndim and c.flag(0.3):
-        c.lod(x, [0, len(x)])
-    given: dict[str, Any] = {"depth": depth} if c.flag(0.7) else {"depth_tensor": i32([depth])}
-    c.op(X=x, allow_out_of_range=lenient, dtype=c.maybe(CODES[c.dtype(NUMBERS)]) if c.old else None, **given)
-
-
-@ops("where_index")
-def where_index(c: Case) -> None:
-    c.op(Condition=c.tensor(c.shape(), "int32", -1, 1).astype(c.dtype((*NUMBERS, "bool"))))
-
-
-@ops("masked_select", releases=NEW)
-def masked_select(c: Case) -> None:
-    shape = c.shape(1)
-    x_shape, mask_shape = c.pick((shape, shape), (shape, shrunk(c, shape, 1)), (shrunk(c, shape, 1), shape))
-    c.op(X=some_tensor(c, x_shape, NUMBERS), Mask=c.tensor(mask_shape, "bool"), out="Y")
-
-
-@ops("unique")
-def unique(c: Case) -> None:
-    is_sorted = not c.old and c.flag(0.7)
-    x = c.tensor(c.shape(1, 3 if is_sorted else 1), "int32", 0, c.pick(1, 4)).astype(c.dtype(NUMBERS))
-    dtype = CODES[c.pick(*INDEX_TYPES)]
-    if is_sorted:
-        wanted: dict[str, Any] = dict.fromkeys(["return_index", "return_inverse", "return_counts"], True)
-        axis = [c.integer(0, x.ndim - 1)] if c.flag() else []
-        c.op(X=x, dtype=dtype, is_sorted=True, axis=axis, out="Out Indices Index Counts", **wanted)
-    else:
-        c.op(X=x, dtype=dtype, out="Out Index")
 
 
 @ops("shape size")
@@ -484,63 +253,6 @@ def gradient_has_only_the_recorded_shape(c: Case) -> None:
     c.grad()
 
 
-@trap("slice")
-def tensor_beats_list_beats_attribute(c: Case) -> None:
-    x = counting(6)
-    rest: dict[str, Any] = {"axes": [0], "starts": [0], "ends": [INT32_MAX], "infer_flags": [-1]}
-    c.op(Input=x, StartsTensor=i32([1]), StartsTensorList=[c.constant(i32([2]))], **rest)
-    c.op(Input=x, StartsTensorList=pieces([2]), **rest)
-
-
-@trap("slice")
-def bounds_wrap_once_and_clamp(c: Case) -> None:
-    c.op(Input=counting(3, 4), axes=[0, 1], starts=[-9, -3], ends=[-1, INT32_MAX])
-
-
-@trap("slice")
-@trap("strided_slice", releases="1.8 2.6")
-def minus_one_to_zero_is_the_last_element(c: Case) -> None:
-    starts = pieces([-1])
-    c.op(
-        Input=counting(2, 3),
-        axes=[1],
-        StartsTensorList=starts,
-        starts=[-1],
-        ends=[0],
-        strides=[1],
-        decrease_axis=[1],
-        infer_flags=[-1],
-    )
-
-
-@trap("slice strided_slice")
-def one_element_has_the_rank_of_its_release(c: Case) -> None:
-    c.op(Input=counting(3), axes=[0], starts=[1], ends=[2], strides=[1], infer_flags=[1], decrease_axis=[0])
-
-
-@trap("slice", releases="3.3")
-def end_before_start_is_empty(c: Case) -> None:
-    c.op(Input=counting(2, 4), axes=[1], starts=[3], ends=[1])
-
-
-@trap("strided_slice")
-def goes_backwards_by_release(c: Case) -> None:
-    x = counting(4)
-    for end, step in [(-1, -1), (-5, -1), (-9, -1), (-5, -2)]:
-        c.op(Input=x, axes=[0], starts=[3], ends=[end], strides=[step], infer_flags=[1])
-
-
-@trap("set_value", releases=NEW)
-def matches_the_value_after_dropping_axes(c: Case) -> None:
-    ranges: dict[str, Any] = {"axes": [0, 1], "starts": [2, 1], "ends": [0, 2], "steps": [-1, 1]}
-    c.op(Input=counting(3, 2), ValueTensor=f32([-1, -2]), decrease_axes=[1], **ranges)
-
-
-@trap("set_value", releases="3.3")
-def minus_one_to_zero_writes_nothing(c: Case) -> None:
-    c.op(Input=counting(3), ValueTensor=f32([9]), axes=[0], starts=[-1], ends=[0], steps=[1], decrease_axes=[0])
-
-
 @trap("squeeze2")
 def no_axes_drops_every_one(c: Case) -> None:
     c.op(X=counting(1, 2, 1, 3))
@@ -559,11 +271,11 @@ def keeps_an_empty_tensor_empty(c: Case) -> None:
     c.op(X=x, shape=[2, 2, 0])
 
 
-@trap("reshape2", releases="3.3")
-def takes_zero_as_a_size_of_an_empty_tensor(c: Case) -> None:
-    x = counting(3, 0, 4)
-    for shape in [0, 3], [0, -1], [0, -1, 4], [3, 0, -1], [0, 0, 4]:
-        c.op(X=x, shape=shape)
+@network(pir=True, fixed=True)
+def reshape_takes_zero_as_a_size_of_an_empty_tensor(n: Network) -> Any:
+    x = n.feed(counting(3, 0, 4), declared=[-1, -1, 4])
+    shapes = [0, 3], [0, -1], [0, -1, 4], [3, 0, -1], [0, 0, 4]
+    return [n.paddle.reshape(x, n.feed(i32(shape))) for shape in shapes]
 
 
 @trap("squeeze2", releases=NEW)
@@ -596,16 +308,6 @@ def tensor_beats_axis_and_a_section_is_open(c: Case) -> None:
 @trap("shape")
 def is_int32(c: Case) -> None:
     c.op(Input=i64([[1, 2, 3]]))
-
-
-@trap("one_hot one_hot_v2")
-def replaces_or_keeps_a_trailing_one(c: Case) -> None:
-    c.op(X=i64([[0], [2]]), depth=3)
-
-
-@trap("gather")
-def takes_a_column_as_a_vector(c: Case) -> None:
-    c.op(X=counting(3, 2), Index=i64([[2], [0]]))
 
 
 @trap("expand")
