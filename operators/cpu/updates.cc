@@ -47,7 +47,8 @@ void Update(const MomentumRule rule, const Elements<T> e) {
   const auto mu = Constant<T>(rule.mu);
   ForEachOf<T>(e.count, [&](auto at) HWY_ATTR {
     const auto param = at.Load(e.param);
-    const auto g = rule.l2_decay != 0 ? MulAdd(Constant<T>(rule.l2_decay), param, e.Gradient(at)) : e.Gradient(at);
+    auto g = e.Gradient(at) * Constant<T>(rule.gradient_scale);
+    if (rule.l2_decay != 0) g = MulAdd(Constant<T>(rule.l2_decay), param, g);
     const auto velocity = MulAdd(mu, at.Load(e.state[0]), g);
     at.Store(velocity, e.state[0]);
     at.Store(MulAdd(Constant<T>(-rule.rate), rule.nesterov ? MulAdd(mu, velocity, g) : velocity, param), e.param);

@@ -22,6 +22,7 @@ struct SgdRule {
 struct MomentumRule {
   double rate;
   double mu;
+  double gradient_scale;
   double l2_decay;
   bool nesterov;
 };

@@ -80,9 +80,8 @@ void BackwardCpu(const KernelContext& ctx) {
   const Scratch<T> weights(samples);
   for (int64_t i = 0; i < samples; ++i) weights.data()[i] = labels.HasGradient(i) ? ctx.Input<T>(kLossGrad)[i] : 0;
   if (labels.params.soft_label) {
-    return ForEachElement(ctx, [&](int64_t sample, int64_t at) {
-      out[at] = (softmax[at] - labels.Soft(at)) * weights.data()[sample];
-    });
+    return ForEachElement(
+        ctx, [&](int64_t sample, int64_t at) { out[at] = (softmax[at] - labels.Soft(at)) * weights.data()[sample]; });
   }
   if constexpr (std::is_same_v<T, float>) {
     const TensorType scores{.shape = {outer, classes, inner}};

@@ -42,9 +42,9 @@ class BceLoss {
 struct LogitParams {
   int64_t ignore_index;
   bool normalize;
-  bool weighs_positives_only;  // Paddle 2.6 weighs one term of the loss instead, whatever the label.
 };
 
+// As in Paddle, pos_weight scales one term of the loss and one of the slope, whatever the label.
 template <typename T>
 class LogitLoss {
  public:
@@ -61,14 +61,12 @@ class LogitLoss {
   T Loss(T x, T label, int64_t index) const {
     if (Convert<int64_t>(label) == params_.ignore_index) return 0;
     const T tail = std::log1p(std::exp(-std::abs(x)));
-    if (!params_.weighs_positives_only) return (std::max(x, T{0}) - x * label + Weight(index) * tail) / divisor_;
-    return ((1 - label) * x + (1 + (Weight(index) - 1) * label) * (tail + std::max(-x, T{0}))) / divisor_;
+    return (std::max(x, T{0}) - x * label + Weight(index) * tail) / divisor_;
   }
   T Slope(T x, T label, int64_t index) const {
     if (Convert<int64_t>(label) == params_.ignore_index) return 0;
     const T sigmoid = 1 / (1 + std::exp(-x));
-    if (!params_.weighs_positives_only) return (sigmoid * Weight(index) - label) / divisor_;
-    return (sigmoid - label + (Weight(index) - 1) * label * (sigmoid - 1)) / divisor_;
+    return (sigmoid * Weight(index) - label) / divisor_;
   }
 
  private:
@@ -79,13 +77,8 @@ class LogitLoss {
   T divisor_ = 1;
 };
 
-void ResolveLogitLoss(OpDesc& op, Release release) {
-  op.attrs.Set("scull.weighs_positives_only", int64_t{release == Release::k3_3 ? 1 : 0});
-}
-
 std::any ParseLogitLoss(const Attributes& attrs) {
-  return LogitParams{attrs.Int("ignore_index", -100), attrs.Bool("normalize", false),
-                     attrs.Bool("scull.weighs_positives_only", false)};
+  return LogitParams{attrs.Int("ignore_index", -100), attrs.Bool("normalize", false)};
 }
 
 void RefuseWeights(OpDesc& op, Release /*release*/) {
@@ -159,7 +152,7 @@ void AddPointwiseLossOps(OpRegistry& registry) {
                                         .doc = "The binary cross-entropy of the sigmoid of X.",
                                         .inputs = {"X", "Label"},
                                         .outputs = {"Out"},
-                                        .resolve = ResolveLogitLoss,
+
                                         .parse = ParseLogitLoss});
 }
 

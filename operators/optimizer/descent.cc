@@ -9,10 +9,10 @@ using namespace optimizer;
 
 std::any ParseSgd(const Attributes& /*attrs*/) { return SgdRule{}; }
 
-// Paddle's CPU kernel ignores rescale_grad.
 std::any ParseMomentum(const Attributes& attrs) {
   const bool decays = attrs.String("regularization_method", "") == "l2_decay";
   return MomentumRule{.mu = attrs.Double("mu", 0),
+                      .gradient_scale = attrs.Double("rescale_grad", 1),
                       .l2_decay = decays ? attrs.Double("regularization_coeff", 0) : 0,
                       .nesterov = attrs.Bool("use_nesterov", false)};
 }
@@ -46,6 +46,9 @@ OpDef Descent(OpDef op, const std::vector<SlotDef>& state) {
   return Define(std::move(op), state, [](const KernelContext& ctx) {
     Rule rule = ctx.params<Rule>();
     rule.rate = Scalar(ctx, kLearningRate).Read();
+    if constexpr (std::is_same_v<Rule, MomentumRule>) {
+      if (!HasSparseGradient(ctx)) rule.gradient_scale = 1;  // Paddle's dense CPU kernel ignores it.
+    }
     Update(ctx, kTensors, rule, kAtRest == AtRest::kStays ? std::nullopt : std::optional<UpdateRule>(rule));
   });
 }

@@ -133,6 +133,10 @@ void RequireSparse(ShapeContext& ctx) {
 void MergeCpu(const KernelContext& ctx) {
   TensorType type = ctx.InputType(0);
   const MergedRows merged(type, ctx.Input<void>(0));
+  // Paddle sorts the rows only if some repeat.
+  if (std::ssize(merged.rows()) == type.stored_rows) {
+    return ParallelCopy(ctx.team(), ctx.AllocateOutput<void>(0, type), ctx.Input<void>(0), type.bytes());
+  }
   type.stored_rows = std::ssize(merged.rows());
   char* out = ctx.AllocateOutput<char>(0, type);
   std::ranges::copy(merged.rows(), reinterpret_cast<int64_t*>(out));

@@ -24,7 +24,9 @@ std::any Parse(const Attributes& attrs) {
 }
 
 void Resolve(OpDesc& op, Release /*release*/) {
-  if (op.attrs.String("pooltype", "") != "MAX") op.outputs.erase("MaxIndex");
+  if (op.attrs.String("pooltype", "") == "MAX") return;
+  op.inputs.erase("MaxIndex");
+  op.outputs.erase("MaxIndex");
 }
 
 Shape PooledShape(const ShapeContext& ctx) { return WithRows(ctx.InputShape(kX), SequenceCount(ctx.Sequences(kX))); }
@@ -150,6 +152,7 @@ void AddSequencePoolOps(OpRegistry& registry) {
                 .doc = "The gradient of sequence_pool.",
                 .inputs = {{"X", kShapeOnly}, "Out@GRAD", {"MaxIndex", kOptional | kAnyType}},
                 .outputs = {"X@GRAD"},
+                .resolve = Resolve,
                 .parse = Parse,
                 .infer_shape = InferGradShape,
                 .kernels = SCULL_FLOAT_KERNELS(PoolGradCpu)});

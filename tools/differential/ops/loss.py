@@ -62,7 +62,7 @@ def bce_loss(c: Case) -> None:
 def sigmoid_cross_entropy(c: Case) -> None:
     x = c.tensor(c.shape(), c.dtype(), -8, 8)
     label = c.tensor(x.shape, x.dtype, 0, 1) if c.flag() else c.tensor(x.shape, "int32", -1, 1).astype(x.dtype)
-    weights = c.maybe(c.tensor(x.shape, x.dtype, 0.5, 3))
+    weights = c.maybe(c.tensor(x.shape, x.dtype, 0.5, 3), 0 if c.old else 0.5)
     c.strip_defaults = c.flag()
     c.op(X=x, Label=label, pos_weight=weights, normalize=c.maybe(True), ignore_index=c.maybe(-1))
     differentiate(c, x)
@@ -109,13 +109,15 @@ def cos_sim(c: Case) -> None:
 def auc(c: Case) -> None:
     samples, thresholds, window = c.integer(1, 12), c.integer(1, 9), c.pick(0, 0, 1, 2)
     c.steps = c.integer(1, 4)
-    size = (window + 1) * (thresholds + 1) + (window > 0)
-    counts = {slot: c.tensor([size], "int64", 0, 0 if window else 3) for slot in ("StatPos", "StatNeg")}
+    shape = [(window + 1) * (thresholds + 1) + 1] if window else [1, thresholds + 1]
+    weight = c.maybe(f32([[c.integer(0, 1)]]), 0 if c.old else 0.5)
+    unwritten = weight is not None and not weight.any() and not window  # Paddle leaves the area as garbage.
+    counts = {slot: c.tensor(shape, "int64", 0, 0 if window else 3) for slot in ("StatPos", "StatNeg")}
     c.op(
-        out="AUC StatPosOut=StatPos StatNegOut=StatNeg",
+        out="-" * unwritten + "AUC StatPosOut=StatPos StatNegOut=StatNeg",
         Predict=c.tensor([samples, c.integer(1, 2)], "float32", 0, 1),
         Label=c.tensor([samples, 1], "int64", 0, 1),
-        InsTagWeight=c.maybe(f32([[c.integer(0, 1)]])),
+        InsTagWeight=weight,
         num_thresholds=thresholds,
         slide_steps=window,
         **counts,
@@ -129,11 +131,11 @@ def stops_at_about_64(c: Case) -> None:
 
 @trap("softmax_with_cross_entropy")
 def gives_ignored_rows_a_gradient_only_in_paddle_1(c: Case) -> None:
-    # Wide enough that the element which Paddle 1.8 changes, 100 before the ignored row, is the first row's ignored one.
-    logits = c.tensor([2, 101])
-    label = i64([[3], [-100]])
-    c.op(out="Loss", Logits=logits, Label=label)
-    c.grad()
+    # Paddle 1.8 also changes the element 100 before the ignored row, so that must exist, and is not compared.
+    c.op(out="Loss -Softmax", Logits=c.tensor([51, 2]), Label=i64([[0]] * 50 + [[-100]]))
+    (gradient,) = c.grad()
+    c.compared.remove(gradient.name)
+    c.op("slice", Input=gradient, axes=[0], starts=[49], ends=[51])
 
 
 @trap("cross_entropy2")

@@ -21,16 +21,18 @@ def step(c: Case, param: Array, state: dict[str, Array], **arguments: Any) -> No
     c.op(out=outputs, Param=param, **state, **arguments)
 
 
-def operands(c: Case, dtype: str) -> tuple[Array, dict[str, Any]]:
+def operands(c: Case, dtype: str, dense: bool = False) -> tuple[Array, dict[str, Any]]:
     """A parameter, and its gradient and learning rate."""
     c.steps = c.integer(1, 3)
     c.strip_defaults = c.flag(0.3)
     rate = c.tensor(c.pick([1], [1] if c.old else []), dtype, 0.1, 1)
-    if c.flag():
+    if dense or c.flag():
         param = c.tensor(c.shape(1, 3, 7), dtype)
         return param, {"Grad": c.tensor(param.shape, dtype), "LearningRate": rate}
     param = c.tensor([c.integer(1, 6), c.integer(1, 11)], dtype)
     ids = c.tensor([c.integer(1, 6)], "int64", 0, len(param) - 1)
+    if c.type in ("momentum", "rmsprop") and c.old and len(set(ids)) == len(ids):
+        ids.sort()  # Paddle 1.8 searches the rows as if they were sorted, which they are only if some repeat.
     return param, {"Grad": sparse_gradient(c, param, ids), "LearningRate": rate}
 
 
@@ -69,17 +71,18 @@ def rmsprop(c: Case) -> None:
 
 @ops("adam adamw")
 def adam(c: Case) -> None:
-    dtype = c.dtype()
-    param, given = operands(c, dtype)
+    dtype, decays = c.dtype(), c.type == "adamw" and c.flag(0.7)
+    param, given = operands(c, dtype, dense=decays)  # Paddle crashes when it decays with a sparse gradient.
     state = {"Moment1": like(c, param), "Moment2": like(c, param, 0.1)}
     state.update({name: c.tensor([1], dtype, 0.1, 0.9) for name in ("Beta1Pow", "Beta2Pow")})
     for name in ("beta1", "beta2", "epsilon"):
         given[name] = c.maybe(c.real(0.1, 0.9), 0.7)
-        given[name.title() + "Tensor"] = c.maybe(c.tensor([1], "float32", 0.1, 0.9), 0.2)
+        if not (c.old and name == "epsilon"):
+            given[name.title() + "Tensor"] = c.maybe(c.tensor([1], "float32", 0.1, 0.9), 0.2)
     given.update(lazy_mode=c.maybe(c.flag(0.8)), use_global_beta_pow=c.maybe(True, 0.2))
-    given["SkipUpdate"] = c.maybe(np.array([c.flag()]), 0.3)
+    given["SkipUpdate"] = c.maybe(np.array([c.flag()]), 0 if c.old else 0.3)
     if c.type == "adamw":
-        given.update(coeff=c.maybe(c.real(0, 0.5)), with_decay=c.maybe(c.flag(0.9), 0.9), lr_ratio=c.maybe(0.5))
+        given.update(coeff=c.maybe(c.real(0, 0.5)), with_decay=decays or c.maybe(False), lr_ratio=c.maybe(0.5))
     if c.release >= "3.3" and c.flag(0.3):
         given["amsgrad"], state["Moment2Max"] = True, like(c, param, 0.1)
     step(c, param, state, **given)
@@ -134,7 +137,7 @@ def adds_epsilon_outside_the_root(c: Case) -> None:
 
 
 @trap("momentum")
-def ignores_rescale_grad_and_looks_ahead_with_the_new_velocity(c: Case) -> None:
+def ignores_rescale_grad_if_dense_and_looks_ahead_with_the_new_velocity(c: Case) -> None:
     attrs = {"mu": 0.5, "use_nesterov": True, "rescale_grad": 0.25}
     step(c, f32([1, 2]), {"Velocity": f32([1, -1])}, Grad=f32([2, 1]), LearningRate=f32([1]), **attrs)
 

@@ -35,6 +35,14 @@ def differentiate(c: Case, *sources: Array) -> None:
         c.grad(wrt=list(sources))
 
 
+def differentiate_without_lod(c: Case) -> None:
+    """scull's gradient always has its input's LoD, and that of Paddle's recurrent ops seldom does."""
+    for gradient in c.grad() if c.wants_gradient else []:
+        if gradient.name.startswith("Input"):
+            c.compared.remove(gradient.name)
+            c.op("reshape2", X=gradient, shape=[-1])
+
+
 @ops("lookup_table+ lookup_table_v2+")
 def lookup_table(c: Case) -> None:
     table, first = c.tensor([c.integer(1, 6), c.integer(1, 9)], c.dtype()), c.type == "lookup_table"
@@ -70,6 +78,7 @@ def lstm(c: Case) -> None:
         is_reverse=c.maybe(True),
         **given,
     )
+    differentiate_without_lod(c)
 
 
 def gru_operands(c: Case, size: int, dtype: str, activations: Sequence[Any]) -> dict[str, Any]:
@@ -88,6 +97,7 @@ def gru(c: Case) -> None:
     offsets, size, dtype = c.offsets(), hidden_size(c), c.dtype()
     x, initial = sequences(c, offsets, [3 * size], dtype, 1), c.maybe(c.tensor([len(offsets) - 1, size], dtype, -1, 1))
     c.op(out="Hidden", Input=x, H0=initial, is_reverse=c.maybe(True), **gru_operands(c, size, dtype, ACTIVATIONS))
+    differentiate_without_lod(c)
 
 
 @ops("gru_unit+")
@@ -102,6 +112,8 @@ def stacked(c: Case, mode: str, x: Array, size: int, layers: int, directions: in
     depths = [x.shape[2]] * directions + [size * directions] * (units - directions)
     shapes = [[width, depth] for first in depths for depth in (first, size)] + [[width]] * (2 * units)
     states = [c.tensor([units, x.shape[1], size], dtype, -1, 1) for _ in range(2 if mode == "LSTM" else 1)]
+    if c.wants_gradient and directions == 2 and arguments["SequenceLength"] is not None:
+        states[0][1::2] = 0  # Paddle's gradient takes a padded sequence to start backwards from zeros.
     results = c.op(
         out=f"Out State*{len(states)} -DropoutState",
         Input=x,
@@ -141,7 +153,7 @@ def sequence_pool(c: Case) -> None:
 
 @ops("sequence_conv+")
 def sequence_conv(c: Case) -> None:
-    width, dtype, length = c.integer(1, 4), c.dtype(), c.integer(1, 4)
+    width, dtype, length = c.integer(1, 4), "float32", c.integer(1, 4)  # Paddle's float64 kernel always fails.
     start, learned = c.integer(1 - length, 0), length > 1 and c.flag(0.3)
     c.op(
         X=sequences(c, c.offsets() if learned else some_empty(c), [width], dtype),
@@ -180,7 +192,9 @@ def sequence_expand_as(c: Case) -> None:
 @ops("sequence_concat+")
 def sequence_concat(c: Case) -> None:
     count, row, dtype = c.integer(1, 3), c.shape(1, 2), c.dtype(NUMBERS)
-    c.op(X=[sequences(c, some_empty(c, count), row, dtype) for _ in range(c.integer(2, 3))])
+    parts = [sequences(c, some_empty(c, count), row, dtype) for _ in range(c.integer(2, 3))]
+    c.op(X=parts)
+    differentiate(c, *parts)  # Paddle misplaces the gradients unless all are wanted.
 
 
 @ops("sequence_pad+")
@@ -255,7 +269,7 @@ def tagged(c: Case) -> dict[str, Array]:
 @ops("linear_chain_crf+")
 def linear_chain_crf(c: Case) -> None:
     given = tagged(c)
-    c.op(out="LogLikelihood Alpha EmissionExps TransitionExps", **given)
+    c.op(out="LogLikelihood Alpha TransitionExps" + " EmissionExps" * ("Length" not in given), **given)
     differentiate(c, given["Emission"], given["Transition"])
 
 
