@@ -26,8 +26,8 @@ constexpr double kTolerance = 1e-5;
 const OpCases& AllCases() {
   static const OpCases kCases = [] {
     OpCases all;
-    for (const OpCases& table :
-         {ActivationCases(), ImageCases(), MathCases(), NetworkCases(), NormCases(), ResizeCases(), TensorCases()}) {
+    for (const OpCases& table : {ActivationCases(), ImageCases(), MathCases(), NetworkCases(), NormCases(),
+                                 ResizeCases(), SequenceCases(), TensorCases()}) {
       all.insert(all.end(), table.begin(), table.end());
     }
     return all;

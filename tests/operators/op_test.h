@@ -33,6 +33,7 @@ OpCases MathCases();
 OpCases NetworkCases();
 OpCases NormCases();
 OpCases ResizeCases();
+OpCases SequenceCases();
 OpCases TensorCases();
 
 }  // namespace scull::core

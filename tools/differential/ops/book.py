@@ -1,4 +1,4 @@
-"""Small likenesses of the models in Paddle's "book" of fluid, and of their successors, trained for a few steps."""
+"""Small likenesses of the models in Paddle's "book" of fluid, trained for a few steps."""
 
 from __future__ import annotations
 
@@ -96,14 +96,3 @@ def clipped_gru(n: Network) -> Any:
     hidden = layers.dynamic_gru(layers.fc(embed(n, sentences(n, offsets)), 9), 3)
     loss = classify(n, layers.sequence_last_step(hidden), len(offsets) - 1, 3)
     return train(n, loss, n.static.optimizer.SGD(0.5, grad_clip=n.static.clip.GradientClipByGlobalNorm(0.1)))
-
-
-@network(pir=True, stored=1)
-@network(releases="2.6 3.3", stored=1)
-def padded_text_classifier(n: Network) -> Any:
-    nn, rows, steps = n.paddle.nn, n.integer(1, 3), n.integer(2, 5)
-    words = nn.Embedding(WORDS, 3)(n.feed(n.tensor([rows, steps], "int64", 0, WORDS - 1)))
-    layer = n.pick(nn.LSTM, nn.GRU, nn.SimpleRNN)(3, 2, num_layers=2, direction="bidirect")
-    scores = nn.Linear(4, 2)(layer(words)[0].mean(axis=1))
-    loss = nn.functional.cross_entropy(scores, n.feed(n.tensor([rows, 1], "int64", 0, 1)))
-    return train(n, loss, n.paddle.optimizer.AdamW(0.02, epsilon=1e-4))

@@ -10,6 +10,7 @@ import numpy as np
 from ..case import Case
 from ..draw import CODES, NUMBERS, Array, f32, i32, i64
 from ..generators import ops, trap
+from .loss import differentiate
 
 ACTIVATIONS = ("identity", "sigmoid", "tanh", "relu")
 
@@ -30,17 +31,12 @@ def grouped(c: Case, offsets: list[int]) -> list[list[int]]:
     return [sorted({0, c.integer(0, count), count}), offsets]
 
 
-def differentiate(c: Case, *sources: Array) -> None:
-    if c.wants_gradient:
-        c.grad(wrt=list(sources))
-
-
-def differentiate_without_lod(c: Case) -> None:
+def differentiate_with_lod(c: Case, offsets: list[int]) -> None:
     """scull's gradient always has its input's LoD, and that of Paddle's recurrent ops seldom does."""
     for gradient in c.grad() if c.wants_gradient else []:
         if gradient.name.startswith("Input"):
             c.compared.remove(gradient.name)
-            c.op("reshape2", X=gradient, shape=[-1])
+            c.op("lod_reset", X=gradient, target_lod=offsets)
 
 
 @ops("lookup_table+ lookup_table_v2+")
@@ -66,7 +62,9 @@ def hidden_size(c: Case) -> int:
 @ops("lstm+")
 def lstm(c: Case) -> None:
     offsets, size, dtype, peepholes = c.offsets(), hidden_size(c), c.dtype(), c.pick(None, True, False)
-    given: dict[str, Any] = {slot: c.tensor([len(offsets) - 1, size], dtype, -1, 1) for slot in c.pick([], ["H0", "C0"])}
+    given: dict[str, Any] = {
+        slot: c.tensor([len(offsets) - 1, size], dtype, -1, 1) for slot in c.pick([], ["H0", "C0"])
+    }
     given.update({f"{part}_activation": c.maybe(c.pick(*ACTIVATIONS), 0.3) for part in ("gate", "cell", "candidate")})
     c.strip_defaults = c.flag()
     c.op(
@@ -78,7 +76,7 @@ def lstm(c: Case) -> None:
         is_reverse=c.maybe(True),
         **given,
     )
-    differentiate_without_lod(c)
+    differentiate_with_lod(c, offsets)
 
 
 def gru_operands(c: Case, size: int, dtype: str, activations: Sequence[Any]) -> dict[str, Any]:
@@ -97,7 +95,7 @@ def gru(c: Case) -> None:
     offsets, size, dtype = c.offsets(), hidden_size(c), c.dtype()
     x, initial = sequences(c, offsets, [3 * size], dtype, 1), c.maybe(c.tensor([len(offsets) - 1, size], dtype, -1, 1))
     c.op(out="Hidden", Input=x, H0=initial, is_reverse=c.maybe(True), **gru_operands(c, size, dtype, ACTIVATIONS))
-    differentiate_without_lod(c)
+    differentiate_with_lod(c, offsets)
 
 
 @ops("gru_unit+")
