@@ -1,5 +1,7 @@
 // The area under the ROC curve, from histograms of the positive and the negative samples' scores. Over a sliding window
 // a histogram's state is one for each step, then their sum, and then the count of steps.
+#include <cmath>
+
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/scalar_rank.h"
@@ -55,9 +57,10 @@ const int64_t* Record(const KernelContext& ctx, int slot) {
     step = state + steps % params.window * params.bins();
     steps = Plus<int64_t>(steps, 1);
     for (int64_t bin = 0; bin < params.bins(); ++bin) sum[bin] = Minus(sum[bin], std::exchange(step[bin], 0));
-  } else if (ctx.HasInput(kTagWeights) && ctx.InputShape(kTagWeights).numel() > 0 && *ctx.Input(kTagWeights) == 0) {
-    return sum;  // A batch of fillers.
   }
+  // Such a batch stays out of the sum, though Paddle still counts it in its step.
+  const bool is_filler =
+      ctx.HasInput(kTagWeights) && ctx.InputShape(kTagWeights).numel() > 0 && *ctx.Input(kTagWeights) == 0;
   const Shape& shape = ctx.InputShape(kPredictions);
   const IntegerInput labels(ctx, kLabel);
   for (int64_t i = 0; i < shape[0]; ++i) {
@@ -66,7 +69,7 @@ const int64_t* Record(const KernelContext& ctx, int slot) {
     if (slot == kPositives ? labels[i] <= 0 : labels[i] != 0) continue;
     const int64_t bin =
         std::min(static_cast<int64_t>(chance * static_cast<float>(params.thresholds)), params.thresholds);
-    sum[bin] = Plus<int64_t>(sum[bin], 1);
+    if (!is_filler) sum[bin] = Plus<int64_t>(sum[bin], 1);
     if (step != nullptr) ++step[bin];
   }
   return sum;
@@ -79,7 +82,7 @@ void AucCpu(const KernelContext& ctx) {
   double positives_above = 0;
   double negatives_above = 0;
   for (int64_t bin = ctx.params<Params>().thresholds; bin >= 0; --bin) {
-    area += static_cast<double>(negatives[bin]) * (positives_above + static_cast<double>(positives[bin]) / 2);
+    area += std::abs(static_cast<double>(negatives[bin])) * (positives_above + static_cast<double>(positives[bin]) / 2);
     positives_above += static_cast<double>(positives[bin]);
     negatives_above += static_cast<double>(negatives[bin]);
   }

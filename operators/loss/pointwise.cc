@@ -42,9 +42,11 @@ class BceLoss {
 struct LogitParams {
   int64_t ignore_index;
   bool normalize;
+  bool weighs_whole_log;
 };
 
-// As in Paddle, pos_weight scales one term of the loss and one of the slope, whatever the label.
+// The loss is (1 - label) * x - log(sigmoid(x)). Paddle 3 scales that logarithm by pos_weight, and Paddle 2 a part of
+// it.
 template <typename T>
 class LogitLoss {
  public:
@@ -61,12 +63,14 @@ class LogitLoss {
   T Loss(T x, T label, int64_t index) const {
     if (Convert<int64_t>(label) == params_.ignore_index) return 0;
     const T tail = std::log1p(std::exp(-std::abs(x)));
-    return (std::max(x, T{0}) - x * label + Weight(index) * tail) / divisor_;
+    const T excess = params_.weighs_whole_log ? (Weight(index) - 1) * std::max(-x, T{0}) : 0;
+    return (std::max(x, T{0}) - x * label + Weight(index) * tail + excess) / divisor_;
   }
   T Slope(T x, T label, int64_t index) const {
     if (Convert<int64_t>(label) == params_.ignore_index) return 0;
     const T sigmoid = 1 / (1 + std::exp(-x));
-    return (sigmoid * Weight(index) - label) / divisor_;
+    const T excess = params_.weighs_whole_log ? 1 - Weight(index) : 0;
+    return (sigmoid * Weight(index) - label + excess) / divisor_;
   }
 
  private:
@@ -77,8 +81,13 @@ class LogitLoss {
   T divisor_ = 1;
 };
 
+void ResolveLogitLoss(OpDesc& op, Release release) {
+  op.attrs.Set("scull.weighs_whole_log", int64_t{release == Release::k3_3 ? 1 : 0});
+}
+
 std::any ParseLogitLoss(const Attributes& attrs) {
-  return LogitParams{attrs.Int("ignore_index", -100), attrs.Bool("normalize", false)};
+  return LogitParams{attrs.Int("ignore_index", -100), attrs.Bool("normalize", false),
+                     attrs.Bool("scull.weighs_whole_log", false)};
 }
 
 void RefuseWeights(OpDesc& op, Release /*release*/) {
@@ -153,6 +162,7 @@ void AddPointwiseLossOps(OpRegistry& registry) {
                                         .inputs = {"X", "Label"},
                                         .outputs = {"Out"},
 
+                                        .resolve = ResolveLogitLoss,
                                         .parse = ParseLogitLoss});
 }
 

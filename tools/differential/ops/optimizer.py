@@ -31,8 +31,8 @@ def operands(c: Case, dtype: str, dense: bool = False) -> tuple[Array, dict[str,
         return param, {"Grad": c.tensor(param.shape, dtype), "LearningRate": rate}
     param = c.tensor([c.integer(1, 6), c.integer(1, 11)], dtype)
     ids = c.tensor([c.integer(1, 6)], "int64", 0, len(param) - 1)
-    if c.type in ("momentum", "rmsprop") and c.old and len(set(ids)) == len(ids):
-        ids.sort()  # Paddle 1.8 searches the rows as if they were sorted, which they are only if some repeat.
+    if c.type in ("momentum", "rmsprop") and len(set(ids)) == len(ids):
+        ids.sort()  # Paddle searches the rows as if they were sorted, which they are only if some repeat.
     return param, {"Grad": sparse_gradient(c, param, ids), "LearningRate": rate}
 
 

@@ -158,7 +158,8 @@ def sequence_conv(c: Case) -> None:
         Filter=weights(c, [length * width, c.integer(1, 4)], dtype),
         PaddingData=c.tensor([length - 1, width], dtype) if learned else None,
         paddingTrainable=learned,
-        contextStart=start if learned else start + c.pick(0, 0, -2, 2),
+        # Paddle's gradient fails, or is not that of its result, for a window that leaves out the row itself.
+        contextStart=start if learned or c.wants_gradient else start + c.pick(0, 0, -2, 2),
         contextLength=length,
     )
 
