@@ -169,6 +169,15 @@ def answer_case(case: Case) -> list[Entry]:
     return entries
 
 
+def pir_feed(array: Array, lod: list[list[int]]) -> Any:
+    if not lod:
+        return array
+    tensor = base.core.DenseTensor()
+    tensor.set(array, PLACE)
+    tensor.set_lod(lod)
+    return tensor
+
+
 def answer_network(generator: Generator, network: Network) -> list[Entry]:
     main, startup = static.default_main_program(), static.default_startup_program()
     if OLD:
@@ -178,6 +187,7 @@ def answer_network(generator: Generator, network: Network) -> list[Entry]:
     network.paddle, network.static = paddle, static
     results = generator.function(network)
     results = list(results) if isinstance(results, (list, tuple)) else [results]
+    main = static.default_main_program()  # The generator may have put another in its place.
     executor, scope = static.Executor(PLACE), static.global_scope()
     executor.run(startup)
     if network.shakes_vectors:
@@ -190,8 +200,10 @@ def answer_network(generator: Generator, network: Network) -> list[Entry]:
     state = {name: read(name) for name in names if scope.find_var(name) is not None}
 
     if generator.pir:
-        fetched = [executor.run(main, feed=dict(network.feeds), fetch_list=results) for _ in range(network.steps)].pop()
-        answers: dict[str, Any] = {f"fetch{index}": (array, []) for index, array in enumerate(fetched)}
+        feeds = {name: pir_feed(array, network.lod_of(array)) for name, array in network.feeds.items()}
+        for _ in range(network.steps):
+            fetched = executor.run(main, feed=dict(feeds), fetch_list=results, return_numpy=False)
+        answers = {f"fetch{index}": (np.array(tensor), tensor.lod()) for index, tensor in enumerate(fetched)}
         if not any(op.name() == "pd_op.fetch" for op in main.global_block().ops):
             for index, result in enumerate(results):
                 paddle._pir_ops.fetch(result, f"fetch{index}", index)

@@ -54,7 +54,8 @@ def draw_questions(generator: Generator, release: str, seed: str, count: int) ->
             content = draw.content() + pack(settings(draw))
         else:
             draw = Network(generator.name, release, label)
-            content = f"{generator.name} {label}".encode() + Path(inspect.getfile(generator.function)).read_bytes()
+            family = Path(inspect.getfile(sys.modules[generator.function.__module__]))
+            content = f"{generator.name} {label}".encode() + family.read_bytes()
         yield Question(
             generator, draw, label, CACHE / release / hashlib.sha256(CACHE_FORMAT + content).hexdigest()[:32]
         )

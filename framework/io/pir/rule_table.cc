@@ -19,9 +19,9 @@ constexpr Row kRows[] = {
     {"truncated_gaussian_random", "", "Out"},
     {"linspace", "Start Stop Num", "Out"},
     {"eye", "@num_rows @num_columns", "Out"},
-    {"assign assign_array>assign share_data>assign memcpy>assign memcpy_d2h>assign memcpy_h2d>assign print>assign "
-     "increment",
-     "X", "Out"},
+    {"assign assign_array>assign share_data>assign memcpy>assign memcpy_d2h>assign memcpy_h2d>assign print>assign", "X",
+     "Out"},
+    {"increment", "X", "Out", "value>step"},
     {"assign_out_>assign", "X -", "Out=1"},
     {"cast", "X", "Out", "out_dtype=result"},
     {"shape numel>size", "Input", "Out"},
