@@ -70,6 +70,9 @@ void TranslateShare(Translator& translator, const Op& op) {
   translator.Define(OnlyResult(op).id, translator.Operand(op, 0));
 }
 
+// A Python `assert` on a tensor changes no answer.
+void TranslateAssert(Translator& /*translator*/, const Op& /*op*/) {}
+
 void TranslateCombine(Translator& translator, const Op& op) {
   Value list{.type = {.kind = Type::kList}};
   std::vector<int64_t> integers;
@@ -164,6 +167,7 @@ void AddStructureOps(OpFunctions& functions) {
                     {"builtin.shadow_output", TranslateShadowOutput},
                     {"pd_op.fetch", TranslateFetch},
                     {"pd_op.share_data_", TranslateShare},
+                    {"pd_op.assert", TranslateAssert},
                     {"builtin.combine", TranslateCombine},
                     {"builtin.split", TranslateSplit},
                     {"builtin.slice", TranslateElement},

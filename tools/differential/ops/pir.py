@@ -1,4 +1,4 @@
-"""Each op that scull translates from Paddle 3's JSON. The other families try an op's forms; this one its translation."""
+"""The translation of each op of Paddle 3's JSON. The other families try the op's many forms."""
 
 from __future__ import annotations
 

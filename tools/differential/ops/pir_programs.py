@@ -124,6 +124,7 @@ def greedy_decoder(n: Network) -> Any:
     def decode(hidden: Any, steps: Any) -> Any:
         tokens = paddle.zeros([hidden.shape[0], 6], "int64")
         states = []
+        assert steps < 7
         for i in range(steps):
             token = paddle.matmul(hidden, weight).argmax(-1)
             tokens[:, i] = token
