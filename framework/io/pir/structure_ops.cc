@@ -70,6 +70,16 @@ void TranslateShare(Translator& translator, const Op& op) {
   translator.Define(OnlyResult(op).id, translator.Operand(op, 0));
 }
 
+// An RNN's weights are moved side by side for cuDNN's sake, which changes none of them.
+void TranslateCoalesce(Translator& translator, const Op& op) {
+  const bool* copies = op.Find<bool>("copy_data");
+  if (copies != nullptr && *copies && op.results.size() == 2 && !translator.survey().used.contains(op.results[1].id)) {
+    translator.Define(op.results[0].id, translator.Operand(op, 0));
+  } else {
+    translator.Emit(ApplyRule(translator, op));
+  }
+}
+
 // A Python `assert` on a tensor changes no answer.
 void TranslateAssert(Translator& /*translator*/, const Op& /*op*/) {}
 
@@ -167,6 +177,7 @@ void AddStructureOps(OpFunctions& functions) {
                     {"builtin.shadow_output", TranslateShadowOutput},
                     {"pd_op.fetch", TranslateFetch},
                     {"pd_op.share_data_", TranslateShare},
+                    {"pd_op.coalesce_tensor", TranslateCoalesce},
                     {"pd_op.assert", TranslateAssert},
                     {"builtin.combine", TranslateCombine},
                     {"builtin.split", TranslateSplit},

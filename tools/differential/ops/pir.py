@@ -169,7 +169,8 @@ LAYOUT: dict[str, Build] = {
 
 
 def batch_norm(p: Pir) -> Any:
-    op = p.ops.batch_norm_ if p.n.flag() else p.ops.batch_norm
+    # Given running statistics, the form that is not in place hands its gradient op results that it never wrote.
+    op = p.ops.batch_norm_ if p.n.wants_gradient or p.n.flag() else p.ops.batch_norm
     statistics = p.fixed(3), p.fixed(3, low=1)
     return [
         op(p.x(2, 2, 4, 3), *statistics, p.x(3), p.x(3), is_test, 0.9, 1e-3, "NHWC", is_test, False)[0] * p.fixed(4, 3)
@@ -254,7 +255,7 @@ DETECTION: dict[str, Build] = {
 
 def rnn(p: Pir) -> Any:
     layer = p.n.pick(p.nn.LSTM, p.nn.GRU, p.nn.SimpleRNN)(3, 2, direction="bidirect")
-    p.sources += list(layer.parameters()[:2])
+    p.sources += layer.parameters()[:2] if p.n.wants_gradient else []
     return layer(p.x(2, 3, 3), sequence_length=p.feed(i32([3, 2])))
 
 
@@ -272,7 +273,7 @@ SEQUENCES: dict[str, Build] = {
     "sequence_softmax": lambda p: p.own(p.rows(1)),
     "sequence_conv+": lambda p: p.own(p.rows(2), None, p.x(6, 2), 3, False, -1, 1),
     "sequence_expand": lambda p: p.own(p.x(3, 2), p.rows(1), 0),
-    "lod_reset": lambda p: p.legacy("lod_reset", {"X": p.n.tensor([3, 2]), "Y": i32([0, 1, 3])}),
+    "lod_reset": lambda p: p.legacy("lod_reset", {"X": p.n.tensor([3, 2]), "Y": i32([0, 1, 3])}, target_lod=[0, 3]),
     "im2sequence": lambda p: p.own(p.x(2, 2, 3, 3), None, [2, 2], [1, 1], [0, 0, 0, 0], [1, 1]),
     "crf_decoding": lambda p: p.own(p.rows(3), p.x(5, 3), None, None),
 }

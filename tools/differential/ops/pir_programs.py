@@ -51,9 +51,10 @@ def in_place(n: Network) -> Any:
     x, y, count = p.x(2, 3) * 2, p.x(2, 3) * 2, p.paddle.full([1], 1, "int64")
     before = p.paddle.tile(x, count)
     p.paddle.increment(count)
-    p.ops.add_(p.ops.relu_(x), y)
+    p.ops.relu_(x)  # Not through its result: Paddle does not order a write to that before the readers of x.
+    p.ops.add_(x, y)
     p.ops.where_(p.mask(2, 3), y, x)
-    p.ops.scale_(p.ops.share_data_(y), 3.0, 1.0, True)
+    p.ops.scale_(y, 3.0, 1.0, True)
     target = p.paddle.zeros([2, 3])
     p.paddle.assign(x, target)
     return [before, p.paddle.tile(x, count), y + 0, target + 0]
