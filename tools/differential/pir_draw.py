@@ -111,7 +111,9 @@ def build_case(n: Network, build: Build, gradient: bool) -> list[Any]:
     if not p.sources:
         return results
     loss = n.paddle.add_n([n.paddle.square(result).sum() for result in results])
-    return [value for value in n.static.gradients(loss, p.sources) if value is not None]
+    gradients = [value for value in n.static.gradients(loss, p.sources) if value is not None]
+    # Some of Paddle 3's gradients have lost the LoD that they had in Paddle 2.
+    return [value.flatten() for value in gradients] if any(map(n.lod_of, n.feeds.values())) else gradients
 
 
 def register(module: str, cases: dict[str, Build]) -> None:

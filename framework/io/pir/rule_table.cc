@@ -11,7 +11,7 @@ constexpr Row kRows[] = {
     {"empty>fill_constant", "@shape[]", "Out", "value=0"},
     {"full_like>fill_any_like fill>fill_any_like", "X @value", "Out", "dtype=result"},
     {"empty_like>fill_any_like", "X", "Out", "value=0 dtype=result"},
-    {"full_batch_size_like>fill_constant_batch_size_like", "Input", "Out"},
+    {"full_batch_size_like>fill_constant_batch_size_like uniform_random_batch_size_like", "Input", "Out"},
     {"assign_value", "-", "Out"},
     {"full_int_array>assign_value", "", "Out", "value>values dtype=result"},
     {"uniform>uniform_random", "@shape[] @min @max", "Out"},
@@ -19,8 +19,9 @@ constexpr Row kRows[] = {
     {"truncated_gaussian_random", "", "Out"},
     {"linspace", "Start Stop Num", "Out"},
     {"eye", "@num_rows @num_columns", "Out"},
-    {"assign assign_array>assign share_data>assign memcpy>assign memcpy_d2h>assign memcpy_h2d>assign print>assign", "X",
-     "Out"},
+    {"assign assign_array>assign share_data>assign memcpy>assign memcpy_d2h>assign memcpy_h2d>assign print>assign "
+     "is_empty merge_selected_rows get_tensor_from_selected_rows",
+     "X", "Out"},
     {"increment", "X", "Out", "value>step"},
     {"assign_out_>assign", "X -", "Out=1"},
     {"cast", "X", "Out", "out_dtype=result"},
@@ -41,12 +42,11 @@ constexpr Row kRows[] = {
     {"pow", "X", "Out", "y>factor"},
     {"scale", "X @scale|ScaleTensor", "Out"},
     {"clip", "X @min|Min @max|Max", "Out"},
-    {"hardtanh>clip", "X", "Out", "t_min>min t_max>max"},
     {"where", "Condition X Y", "Out=1"},
 
     // Activations.
-    {"relu relu6 sigmoid logsigmoid tanh silu swish gelu elu softplus softmax log_softmax hardsigmoid>hard_sigmoid "
-     "hardswish>hard_swish",
+    {"relu relu6 sigmoid logsigmoid tanh silu swish gelu elu selu softplus softsign softmax log_softmax hardtanh>brelu "
+     "hardsigmoid>hard_sigmoid hardswish>hard_swish",
      "X", "Out"},
     {"leaky_relu", "X", "Out", "negative_slope>alpha"},
     {"mish", "X", "Out", "lambda>threshold"},
@@ -58,10 +58,12 @@ constexpr Row kRows[] = {
     {"mean>reduce_mean max>reduce_max min>reduce_min amax>reduce_max amin>reduce_min prod>reduce_prod any>reduce_any "
      "all>reduce_all",
      "X @dim[]", "Out", "axis>dim keepdim>keep_dim"},
-    {"mean_all>mean squared_l2_norm p_norm logsumexp", "X", "Out"},
+    {"mean_all>mean squared_l2_norm p_norm logsumexp clip_by_norm", "X", "Out"},
+    {"norm", "X", "Out Norm"},
     {"argmax>arg_max argmin>arg_min cumsum", "X @axis", "Out"},
     {"topk>top_k_v2", "X @k", "Out Indices"},
     {"argsort", "X", "Out Indices"},
+    {"unique", "X", "Out Indices Index Counts"},
 
     // Layout and indexing.
     {"reshape>reshape2 legacy_reshape>reshape2 expand>expand_v2", "X @shape[]", "Out"},
@@ -115,7 +117,8 @@ constexpr Row kRows[] = {
     {"instance_norm", "X Scale Bias", "Y SavedMean SavedVariance"},
     {"affine_channel", "X Scale Bias", "Out"},
     {"lrn", "X", "Out MidOut"},
-    {"nearest_interp>nearest_interp_v2 bilinear_interp>bilinear_interp_v2 bicubic_interp>bicubic_interp_v2",
+    {"nearest_interp>nearest_interp_v2 linear_interp>linear_interp_v2 bilinear_interp>bilinear_interp_v2 "
+     "bicubic_interp>bicubic_interp_v2",
      "X OutSize SizeTensor Scale", "Out", "data_format>data_layout"},
     {"affine_grid", "Theta @output_shape[]", "Output"},
     {"grid_sample>grid_sampler", "X Grid", "Output"},
@@ -148,16 +151,23 @@ constexpr Row kRows[] = {
      "context_length>contextLength context_start>contextStart context_stride>contextStride "
      "padding_trainable>paddingTrainable"},
     {"sequence_expand lod_reset im2sequence", "X Y", "Out"},
+    {"ctc_align", "Input InputLength", "Output OutputLength"},
     {"crf_decoding", "Emission Transition Label Length", "ViterbiPath"},
 
     // Losses and optimizers.
     {"cross_entropy_with_softmax>softmax_with_cross_entropy", "Logits Label", "Softmax Loss"},
     {"sigmoid_cross_entropy_with_logits", "X Label pos_weight", "Out"},
     {"log_loss", "Predicted Labels", "Loss"},
+    {"bce_loss", "X Label", "Out"},
+    {"nll_loss", "X Label Weight", "Out Total_weight"},
+    {"huber_loss", "X Y", "Out Residual"},
+    {"label_smooth", "X PriorDist", "Out"},
     {"accuracy", "Out Indices Label", "Accuracy Correct Total"},
     {"sgd_>sgd", "Param LearningRate Grad MasterParam", "ParamOut=0"},
     {"momentum_>momentum", "Param Grad Velocity LearningRate MasterParam", "ParamOut=0 VelocityOut=2"},
     {"adagrad_>adagrad", "Param Grad Moment LearningRate MasterParam", "ParamOut=0 MomentOut=2"},
+    {"rmsprop_>rmsprop", "Param MeanSquare Grad Moment LearningRate MeanGrad MasterParam",
+     "ParamOut=0 MomentOut=3 MeanSquareOut=1 MeanGradOut=5"},
     {"adam_>adam adamw_>adamw",
      "Param Grad LearningRate Moment1 Moment2 Moment2Max Beta1Pow Beta2Pow MasterParam SkipUpdate @beta1|Beta1Tensor "
      "@beta2|Beta2Tensor @epsilon|EpsilonTensor",
@@ -165,25 +175,32 @@ constexpr Row kRows[] = {
 
     // Gradients of arithmetic and activations.
     {"add_grad>elementwise_add_grad subtract_grad>elementwise_sub_grad multiply_grad>elementwise_mul_grad "
-     "maximum_grad>elementwise_max_grad minimum_grad>elementwise_min_grad matmul_with_flatten_grad>mul_grad",
+     "maximum_grad>elementwise_max_grad minimum_grad>elementwise_min_grad elementwise_pow_grad bmm_grad "
+     "matmul_with_flatten_grad>mul_grad",
      "X Y Out@GRAD", "X@GRAD Y@GRAD"},
     {"divide_grad>elementwise_div_grad", "X Y Out Out@GRAD", "X@GRAD Y@GRAD"},
     {"matmul_grad>matmul_v2_grad", "X Y Out@GRAD", "X@GRAD Y@GRAD", "transpose_x>trans_x transpose_y>trans_y"},
     {"legacy_matmul_grad>matmul_grad", "X Y Out@GRAD", "X@GRAD Y@GRAD",
      "transpose_x>transpose_X transpose_y>transpose_Y"},
-    {"relu_grad relu6_grad sigmoid_grad tanh_grad exp_grad sqrt_grad softmax_grad log_softmax_grad "
-     "hardsigmoid_grad>hard_sigmoid_grad",
+    {"relu_grad relu6_grad sigmoid_grad tanh_grad exp_grad sqrt_grad rsqrt_grad reciprocal_grad selu_grad softmax_grad "
+     "log_softmax_grad hardsigmoid_grad>hard_sigmoid_grad",
      "Out Out@GRAD", "X@GRAD"},
-    {"square_grad abs_grad log_grad gelu_grad swish_grad hardswish_grad>hard_swish_grad mean_all_grad>mean_grad",
+    {"square_grad abs_grad log_grad log2_grad log10_grad log1p_grad sin_grad cos_grad tan_grad atan_grad erf_grad "
+     "logsigmoid_grad softplus_grad softsign_grad gelu_grad swish_grad hardswish_grad>hard_swish_grad "
+     "mean_all_grad>mean_grad",
      "X Out@GRAD", "X@GRAD"},
-    {"silu_grad", "X Out Out@GRAD", "X@GRAD"},
+    {"silu_grad elu_grad", "X Out Out@GRAD", "X@GRAD"},
+    {"floor_grad ceil_grad round_grad", "Out@GRAD", "X@GRAD"},
+    {"mish_grad", "X Out@GRAD", "X@GRAD", "lambda>threshold"},
+    {"hardtanh_grad>brelu_grad", "X Out@GRAD", "X@GRAD"},
+    {"where_grad", "Condition X Y Out@GRAD", "X@GRAD Y@GRAD"},
     {"pow_grad", "X Out@GRAD", "X@GRAD", "y>factor"},
     {"leaky_relu_grad", "X Out@GRAD", "X@GRAD", "negative_slope>alpha"},
     {"prelu_grad", "X Alpha Out@GRAD", "X@GRAD Alpha@GRAD"},
     {"clip_grad", "X Out@GRAD @min|Min @max|Max", "X@GRAD"},
     {"dropout_grad", "Mask Out@GRAD @dropout_prob", "X@GRAD", "p>dropout_prob mode>dropout_implementation"},
     {"sum_grad>reduce_sum_grad mean_grad>reduce_mean_grad", "X Out@GRAD @dim[]", "X@GRAD", "axis>dim keepdim>keep_dim"},
-    {"max_grad>reduce_max_grad", "X Out Out@GRAD @dim[]", "X@GRAD", "keepdim>keep_dim"},
+    {"max_grad>reduce_max_grad min_grad>reduce_min_grad", "X Out Out@GRAD @dim[]", "X@GRAD", "keepdim>keep_dim"},
 
     // Gradients of layout.
     {"reshape_grad>reshape2_grad legacy_reshape_grad>reshape2_grad flatten_grad>flatten_contiguous_range_grad "
@@ -193,15 +210,27 @@ constexpr Row kRows[] = {
     {"concat_grad", "X Out@GRAD @axis", "X@GRAD"},
     {"stack_grad", "- Y@GRAD", "X@GRAD"},
     {"slice_grad", "Input Out@GRAD @starts[] @ends[]", "Input@GRAD"},
+    {"strided_slice_grad", "Input Out@GRAD @starts[] @ends[] @strides[]", "Input@GRAD"},
+    {"expand_grad>expand_v2_grad", "X Out@GRAD @shape[]", "X@GRAD"},
+    {"tile_grad", "X Out@GRAD @repeat_times[]", "X@GRAD"},
+    {"pad_grad", "X Out@GRAD -", "X@GRAD"},
+    {"gather_grad", "X Index Out@GRAD @axis", "X@GRAD"},
+    {"index_select_grad", "X Index Out@GRAD", "X@GRAD", "axis>dim"},
 
     // Gradients of images.
     {"conv2d_grad depthwise_conv2d_grad", "Input Filter Output@GRAD", "Input@GRAD Filter@GRAD"},
-    {"conv2d_transpose_grad", "Input Filter Output@GRAD @output_size[]", "Input@GRAD Filter@GRAD"},
+    {"conv2d_transpose_grad depthwise_conv2d_transpose_grad", "Input Filter Output@GRAD @output_size[]",
+     "Input@GRAD Filter@GRAD"},
     {"pool2d_grad", "X Out Out@GRAD @ksize[]", "X@GRAD"},
+    {"max_pool2d_with_index_grad", "X Mask Out@GRAD", "X@GRAD", "kernel_size>ksize"},
     {"batch_norm_grad", "X Scale Bias Mean Variance SavedMean SavedVariance - Y@GRAD", "X@GRAD Scale@GRAD Bias@GRAD",
      "data_format>data_layout"},
     {"layer_norm_grad", "X Scale Bias Mean Variance Y@GRAD", "X@GRAD Scale@GRAD Bias@GRAD"},
-    {"nearest_interp_grad>nearest_interp_v2_grad bilinear_interp_grad>bilinear_interp_v2_grad",
+    {"group_norm_grad", "X Scale Bias Y Mean Variance Y@GRAD", "X@GRAD Scale@GRAD Bias@GRAD",
+     "data_format>data_layout"},
+    {"instance_norm_grad", "X Scale Bias SavedMean SavedVariance Y@GRAD", "X@GRAD Scale@GRAD Bias@GRAD"},
+    {"nearest_interp_grad>nearest_interp_v2_grad linear_interp_grad>linear_interp_v2_grad "
+     "bilinear_interp_grad>bilinear_interp_v2_grad bicubic_interp_grad>bicubic_interp_v2_grad",
      "X OutSize SizeTensor Scale Out@GRAD", "X@GRAD", "data_format>data_layout"},
     {"affine_grid_grad", "- Output@GRAD @output_shape[]", "Theta@GRAD"},
     {"grid_sample_grad>grid_sampler_grad", "X Grid Output@GRAD", "X@GRAD Grid@GRAD"},
@@ -223,6 +252,11 @@ constexpr Row kRows[] = {
      "context_length>contextLength context_start>contextStart context_stride>contextStride "
      "padding_trainable>paddingTrainable"},
     {"cross_entropy_with_softmax_grad>softmax_with_cross_entropy_grad", "Label Softmax Loss@GRAD", "Logits@GRAD"},
+    {"sigmoid_cross_entropy_with_logits_grad", "X Label pos_weight Out@GRAD", "X@GRAD"},
+    {"bce_loss_grad", "X Label Out@GRAD", "X@GRAD"},
+    {"nll_loss_grad", "X Label Weight Total_weight Out@GRAD", "X@GRAD"},
+    {"huber_loss_grad", "Residual Out@GRAD", "X@GRAD Y@GRAD"},
+    {"label_smooth_grad", "Out@GRAD", "X@GRAD"},
     {"log_loss_grad", "Predicted Labels Loss@GRAD", "Predicted@GRAD"},
 };
 

@@ -29,6 +29,9 @@ CREATION: dict[str, Build] = {
     "full_int_array": lambda p: p.own([4, -1, 2**40], p.paddle.int64, p.paddle.CPUPlace()),
     "uniform": lambda p: p.paddle.uniform(p.pieces([2, 3]), "float32", p.operand(-1.0), p.operand(3.0), seeded(p)),
     "gaussian": lambda p: p.paddle.tensor.random.gaussian(p.pieces([2, 3]), 1.0, 2.0, seeded(p)),
+    "uniform_random_batch_size_like": lambda p: p.own(
+        p.x(2, 1), [-1, 3], 0, 0, -1.0, 2.0, seeded(p), 0, 0, 1.0, p.paddle.float32
+    ),
     "randint": lambda p: p.paddle.randint(4, 5, p.pieces([2, 3])),
     "truncated_gaussian_random": lambda p: p.own(
         [2, 3], 1.0, 2.0, seeded(p), -1.0, 2.5, p.paddle.float32, p.paddle.CPUPlace()
@@ -36,7 +39,7 @@ CREATION: dict[str, Build] = {
     "arange": lambda p: [p.paddle.arange(1, p.operand(7), 2), p.paddle.arange(p.operand(4), dtype="float32")],
     "linspace": lambda p: p.paddle.linspace(p.operand(0.5), 3, p.operand(4, "int32")),
     "eye": lambda p: p.paddle.eye(p.operand(2), 3),
-    "assign share_data share_data_ increment shape shape64 numel": lambda p: (
+    "assign share_data share_data_ increment shape shape64 numel is_empty": lambda p: (
         p.own(p.x(1), 2.0) if p.own is p.ops.increment else p.own(p.x(2, 3))
     ),
     "memcpy memcpy_d2h": lambda p: p.own(p.x(2, 3), 0),
@@ -45,7 +48,7 @@ CREATION: dict[str, Build] = {
 }
 
 ARITHMETIC: dict[str, Build] = {
-    "add+ subtract+ multiply+ divide+ maximum+ minimum+ remainder floor_divide elementwise_pow": lambda p: p.own(
+    "add+ subtract+ multiply+ divide+ maximum+ minimum+ remainder floor_divide elementwise_pow+": lambda p: p.own(
         p.positive(2, 1, 3), p.positive(4, 1)
     ),
     "equal not_equal less_than less_equal greater_than greater_equal": lambda p: p.own(p.ints(2, 3), p.ints(3)),
@@ -53,17 +56,17 @@ ARITHMETIC: dict[str, Build] = {
     "bitwise_and bitwise_or bitwise_xor": lambda p: [p.own(p.mask(4), p.mask(4)), p.own(p.ints(4), p.ints(4, below=9))],
     "logical_not bitwise_not": lambda p: [p.own(p.mask(4)), p.own(p.ints(4))],
     "isnan isinf isfinite": lambda p: p.own(p.feed(f32([1, np.nan, -np.inf]))),
-    "abs+ sign floor ceil square+ exp+ sin cos tan atan erf": lambda p: p.own(p.x(2, 3)),
-    "sqrt+ rsqrt reciprocal log+ log2 log10 log1p": lambda p: p.own(p.positive(2, 3)),
-    "round": lambda p: p.paddle.round(p.feed(f32([-1.5, -0.5, 0.5, 1.25, 2.5, 2.75]))),
+    "abs+ sign floor+ ceil+ square+ exp+ sin+ cos+ tan+ atan+ erf+": lambda p: p.own(p.x(2, 3)),
+    "sqrt+ rsqrt+ reciprocal+ log+ log2+ log10+ log1p+": lambda p: p.own(p.positive(2, 3)),
+    "round+": lambda p: p.paddle.round(p.feed(f32([-1.5, -0.5, 0.5, 1.25, 2.5, 2.75]))),
     "pow+": lambda p: p.paddle.pow(p.positive(2, 3), 2.5),
     "scale+": lambda p: p.paddle.scale(p.x(2, 3), p.operand(0.1), 0.5, p.n.flag()),
     "clip+": lambda p: [p.paddle.clip(p.x(9), p.operand(-0.5), p.operand(1.0)), p.paddle.clip(p.x(9), min=0)],
-    "hardtanh": lambda p: p.F.hardtanh(p.x(9), -0.5, 1.0),
-    "where": lambda p: p.paddle.where(p.mask(2, 3), p.x(2, 3), p.x(3)),
+    "hardtanh+": lambda p: p.F.hardtanh(p.x(9), -0.5, 1.0),
+    "where+": lambda p: p.paddle.where(p.mask(2, 3), p.x(2, 3), p.x(3)),
     "masked_fill": lambda p: p.paddle.masked_fill(p.feed(p.n.tensor([2, 3]), [-1, 3]), p.mask(3), p.operand(1.5)),
     "add_n+": lambda p: p.paddle.add_n([p.x(2, 3) for _ in range(3)]),
-    "bmm": lambda p: p.own(p.x(2, 3, 4), p.x(2, 4, 2)),
+    "bmm+": lambda p: p.own(p.x(2, 3, 4), p.x(2, 4, 2)),
     "matmul+": lambda p: [p.own(p.x(2, 3, 4), p.x(3, 2), True, False), p.own(p.x(2, 3), p.x(4, 3), False, True)],
     "linear_v2+": lambda p: [p.own(p.x(2, 3, 4), p.x(4, 2), p.x(2), False), p.own(p.x(3, 4), p.x(2, 4), p.x(2), True)],
     "matmul_with_flatten+": lambda p: p.own(p.x(2, 3, 4), p.x(4, 2), 2, 1),
@@ -74,10 +77,12 @@ ARITHMETIC: dict[str, Build] = {
 }
 
 ACTIVATIONS: dict[str, Build] = {
-    "relu+ relu6+ sigmoid+ logsigmoid tanh+ silu+ swish+ hardswish+": lambda p: p.own(p.x(2, 5, low=-8, high=8)),
+    "relu+ relu6+ sigmoid+ logsigmoid+ softsign+ tanh+ silu+ swish+ hardswish+": lambda p: p.own(
+        p.x(2, 5, low=-8, high=8)
+    ),
     "gelu+": lambda p: [p.own(p.x(5), approximate) for approximate in (False, True)],
-    "elu leaky_relu+ mish": lambda p: p.own(p.x(9), 0.3),
-    "softplus hardsigmoid+": lambda p: p.own(p.x(9), 0.7, 0.3),
+    "elu+ leaky_relu+ mish+": lambda p: p.own(p.x(9), 0.3),
+    "selu+ softplus+ hardsigmoid+": lambda p: p.own(p.x(9), 1.5, 0.3),
     "softmax+ log_softmax+": lambda p: p.own(p.x(2, 3, 4), p.n.axis(3)),
     "prelu+": lambda p: p.F.prelu(p.x(2, 2, 2, 3), p.x(3), "NHWC"),
     "dropout+": lambda p: p.own(p.x(3, 4), None, p.operand(0.25), False, "upscale_in_train", seeded(p), True),
@@ -85,7 +90,7 @@ ACTIVATIONS: dict[str, Build] = {
 }
 
 REDUCTIONS: dict[str, Build] = {
-    "sum+ mean+ max+ min prod": lambda p: [
+    "sum+ mean+ max+ min+ prod": lambda p: [
         getattr(p.paddle, p.own.__name__)(p.distinct(2, 3, 2), axis, keepdim=p.n.flag())
         for axis in (None, p.operand([0, -1]))
     ],
@@ -94,6 +99,9 @@ REDUCTIONS: dict[str, Build] = {
     "any all": lambda p: [p.own(p.mask(4, 2), [1], True), p.own(p.mask(2, 2), [], False)],
     "mean_all+ squared_l2_norm": lambda p: p.own(p.x(2, 3)),
     "p_norm": lambda p: p.paddle.norm(p.x(2, 3), 3, 1, keepdim=True),
+    "norm": lambda p: p.own(p.x(2, 3), 1, 1e-3, False),
+    "clip_by_norm": lambda p: p.own(p.x(2, 3), 0.5),
+    "unique": lambda p: [p.paddle.unique(p.ints(7)), p.paddle.unique(p.ints(7), True, True, True)],
     "logsumexp": lambda p: [p.paddle.logsumexp(p.x(2, 3), axis) for axis in (None, 1)],
     "argmax argmin cumsum": lambda p: [
         getattr(p.paddle, p.own.__name__)(p.distinct(3, 4), axis) for axis in (None, p.operand(1))
@@ -127,7 +135,7 @@ def get_items(p: Pir) -> Any:
 LAYOUT: dict[str, Build] = {
     "reshape+": lambda p: p.paddle.reshape(p.x(2, 3, 4), p.pieces([4, 0, -1])),
     "legacy_reshape+": lambda p: p.legacy("reshape", {"X": p.n.tensor([2, 3])}, shape=[3, -1]),
-    "expand": lambda p: p.paddle.expand(p.x(3, 1), p.pieces([2, -1, 4])),
+    "expand+": lambda p: p.paddle.expand(p.x(3, 1), p.pieces([2, -1, 4])),
     "expand_as": lambda p: p.paddle.expand_as(p.x(3, 1), p.feed(p.n.tensor([2, 3, 4]), [-1, 3, -1])),
     "squeeze+": lambda p: [p.paddle.squeeze(p.x(1, 3, 1), axis) for axis in (None, p.operand([2]))],
     "unsqueeze+": lambda p: p.paddle.unsqueeze(p.x(2, 3), p.operand([2, 0])),
@@ -143,22 +151,22 @@ LAYOUT: dict[str, Build] = {
     "split_with_num+": lambda p: p.paddle.split(p.x(2, 6), 3, -1),
     "stack+": lambda p: p.paddle.stack([p.x(2, 3), p.fixed(2, 3), p.x(2, 3)], 1),
     "slice+": lambda p: [p.paddle.slice(p.x(4, 5), [0, 1], p.pieces([1, -3]), p.operand([3, 9])), p.x(3, 2)[-1]],
-    "strided_slice": lambda p: p.paddle.strided_slice(p.x(4, 5), [1], p.pieces([4]), [0], p.operand([-2])),
+    "strided_slice+": lambda p: p.paddle.strided_slice(p.x(4, 5), [1], p.pieces([4]), [0], p.operand([-2])),
     "set_value": set_items,
     "index_put": put_items,
     "indexing": get_items,
-    "tile": lambda p: p.paddle.tile(p.x(2, 3), p.pieces([2, 1, 2])),
+    "tile+": lambda p: p.paddle.tile(p.x(2, 3), p.pieces([2, 1, 2])),
     "roll": lambda p: [p.paddle.roll(p.x(3, 4), p.operand([1, -2]), [0, 1]), p.paddle.roll(p.x(2, 3), 1)],
     "repeat_interleave": lambda p: [p.paddle.repeat_interleave(p.x(2, 3), count, 1) for count in (2, p.ints(3))],
-    "pad": lambda p: p.own(p.x(2, 3), [1, 0, 2, 1], p.operand(0.5)),
+    "pad+": lambda p: p.own(p.x(2, 3), [1, 0, 2, 1], p.operand(0.5)),
     "pad3d": lambda p: [
         p.F.pad(p.x(1, 2, 3, 4), p.operand([1, 0, 2, 1], "int32"), mode, 0.5) for mode in ("constant", "reflect")
     ],
     "tril triu": lambda p: p.own(p.x(3, 4), p.n.integer(-1, 1)),
     "one_hot": lambda p: p.F.one_hot(p.ints(2, 2), p.operand(4)),
-    "gather": lambda p: p.paddle.gather(p.x(2, 3), p.ints(4), p.operand(1)),
+    "gather+": lambda p: p.paddle.gather(p.x(2, 3), p.ints(4), p.operand(1)),
     "gather_nd index_sample": lambda p: p.own(p.x(3, 3), p.ints(3, 2)),
-    "index_select": lambda p: p.own(p.x(2, 3), p.ints(4), 1),
+    "index_select+": lambda p: p.own(p.x(2, 3), p.ints(4), 1),
     "take_along_axis": lambda p: p.paddle.take_along_axis(p.x(2, 3), p.ints(2, 4), 1, broadcast=False),
     "put_along_axis": lambda p: p.paddle.put_along_axis(p.x(2, 3), p.ints(2, 1), p.x(2, 1), 1, "add"),
     "scatter": lambda p: p.own(p.x(3, 2), p.ints(4), p.x(4, 2), False),
@@ -192,7 +200,7 @@ IMAGES: dict[str, Build] = {
         p.F.conv2d_transpose(p.x(1, 2, 3, 3), p.x(2, 3, 3, 3), stride=2, output_size=size)
         for size in (None, p.operand([8, 7]))
     ],
-    "depthwise_conv2d_transpose": lambda p: p.own(
+    "depthwise_conv2d_transpose+": lambda p: p.own(
         p.x(1, 2, 3, 3), p.x(2, 1, 2, 2), [2, 2], [0, 0], [], [], "EXPLICIT", 2, [1, 1], "NCHW"
     ),
     "deformable_conv": lambda p: [
@@ -204,13 +212,15 @@ IMAGES: dict[str, Build] = {
         p.F.adaptive_avg_pool2d(p.x(1, 2, 5, 5), [p.operand(2), p.operand(3)]),
     ],
     "max_pool2d_with_index": lambda p: p.F.max_pool2d(p.distinct(1, 2, 5, 4), 3, 2, 1, return_mask=True),
+    "adaptive_max_pool2d+": lambda p: p.F.adaptive_max_pool2d(p.distinct(1, 2, 5, 4), 2),
     "batch_norm+": batch_norm,
     "layer_norm+": lambda p: p.F.layer_norm(p.x(2, 3, 4), [3, 4], p.x(12), p.x(12)),
-    "group_norm": lambda p: p.F.group_norm(p.x(2, 3, 2, 4), 2, 1e-3, p.x(4), p.x(4), "NHWC"),
-    "instance_norm": lambda p: p.own(p.x(2, 3, 2, 4), p.x(3), p.x(3), 1e-3),
+    "group_norm+": lambda p: p.F.group_norm(p.x(2, 3, 2, 4), 2, 1e-3, p.x(4), p.x(4), "NHWC"),
+    "instance_norm+": lambda p: p.own(p.x(2, 3, 2, 4), p.x(3), p.x(3), 1e-3) * p.fixed(2, 4),
     "affine_channel": lambda p: p.own(p.x(2, 3, 2, 2), p.x(3), p.x(3), "NCHW"),
     "lrn": lambda p: p.legacy("lrn", {"X": p.n.tensor([1, 4, 2, 2])}, n=3, alpha=0.5),
-    "nearest_interp+ bilinear_interp+ bicubic_interp": interpolate,
+    "nearest_interp+ bilinear_interp+ bicubic_interp+": interpolate,
+    "linear_interp+": lambda p: p.F.interpolate(p.x(1, 2, 3), [5], mode="linear", data_format="NCW"),
     "affine_grid+": lambda p: p.F.affine_grid(p.x(2, 2, 3), p.operand([2, 1, 3, 4], "int32"), p.n.flag()),
     "grid_sample+": lambda p: p.F.grid_sample(p.x(2, 2, 3, 4), p.x(2, 2, 3, 2, low=-0.99, high=1.2)),
     "pixel_shuffle pixel_unshuffle channel_shuffle": lambda p: p.own(p.x(1, 4, 2, 4), 2, "NCHW"),
@@ -275,12 +285,17 @@ SEQUENCES: dict[str, Build] = {
     "sequence_expand": lambda p: p.own(p.x(3, 2), p.rows(1), 0),
     "lod_reset": lambda p: p.legacy("lod_reset", {"X": p.n.tensor([3, 2]), "Y": i32([0, 1, 3])}, target_lod=[0, 3]),
     "im2sequence": lambda p: p.own(p.x(2, 2, 3, 3), None, [2, 2], [1, 1], [0, 0, 0, 0], [1, 1]),
+    "ctc_align": lambda p: p.own(p.ints(2, 5), p.feed(i64([[5], [3]])), 0, True, 0),
     "crf_decoding": lambda p: p.own(p.rows(3), p.x(5, 3), None, None),
 }
 
 LOSSES: dict[str, Build] = {
     "cross_entropy_with_softmax+": lambda p: p.F.cross_entropy(p.x(4, 3), p.ints(4, 1), reduction="none"),
-    "sigmoid_cross_entropy_with_logits": lambda p: p.own(p.x(2, 3), p.positive(2, 3), None, False, -100),
+    "sigmoid_cross_entropy_with_logits+": lambda p: p.own(p.x(2, 3), p.fixed(2, 3, low=0, high=1), None, False, -100),
+    "bce_loss+": lambda p: p.own(p.positive(2, 3), p.fixed(2, 3, low=0, high=1)),
+    "nll_loss+": lambda p: p.F.nll_loss(p.x(4, 3), p.ints(4), p.fixed(3, low=1)),
+    "huber_loss+": lambda p: p.F.smooth_l1_loss(p.x(4, 3), p.x(4, 3), "none", 0.5),
+    "label_smooth+": lambda p: p.F.label_smooth(p.positive(2, 3), epsilon=0.2),
     "log_loss+": lambda p: p.F.log_loss(p.positive(4, 1), p.fixed(4, 1, low=0, high=1)),
     "accuracy": lambda p: p.paddle.static.accuracy(p.distinct(5, 3), p.ints(5, 1), 2),
 }
