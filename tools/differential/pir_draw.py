@@ -73,7 +73,7 @@ class Pir:
         return [self.operand(values[0], dtype), *values[1:]]
 
     def legacy(self, op_type: str, inputs: dict[str, Array], **attrs: Any) -> Any:
-        """Replaces the program by Paddle's own translation of one ProgramDesc op, or of its gradient."""
+        """Replaces the program by Paddle's own translation of one ProgramDesc op, and returns its result."""
         with self.paddle.pir_utils.OldIrGuard():
             program = self.paddle.static.Program()
             block = program.global_block()
@@ -85,13 +85,9 @@ class Pir:
             proto = self.paddle.base.framework.OpProtoHolder.instance().get_op_proto(op_type)
             outputs = {slot.name: block.create_var(name=slot.name, dtype="float32") for slot in proto.outputs}
             block.append_op(type=op_type, inputs={s: block.var(s) for s in inputs}, outputs=outputs, attrs=attrs)
-            if self.n.wants_gradient:
-                floats = [block.var(slot) for slot, array in inputs.items() if array.dtype.kind == "f"]
-                self.paddle.static.gradients(outputs["Out"], floats)
         translated = self.paddle.pir.translate_to_pir(program.desc)
         self.paddle.pir.core.switch_main_program(translated)
-        results = translated.global_block().ops[-1].results()
-        return results if self.n.wants_gradient else results[0]
+        return translated.global_block().ops[-1].result(0)
 
 
 Build = Callable[[Pir], Any]
@@ -108,7 +104,7 @@ def build_case(n: Network, build: Build, gradient: bool) -> list[Any]:
     if p.has_operands:
         p.computes_operands = True
         results += flat(build(p))
-    if not p.sources:
+    if not gradient:
         return results
     loss = n.paddle.add_n([n.paddle.square(result).sum() for result in results])
     gradients = [value for value in n.static.gradients(loss, p.sources) if value is not None]

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <ranges>
 #include <unordered_set>
 #include <utility>
 
@@ -126,20 +125,20 @@ void WriteCallersList(const std::string& name, VarType::Type kind, proto::VarDes
 void LegacyProgram::RemoveUnreadConstants() {
   // Backwards, readers come before what they read: a block comes after its parent.
   std::unordered_set<std::string> read;
-  for (LegacyBlock& block : std::views::reverse(blocks)) {
+  for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
     std::vector<LegacyOp> kept;
-    for (LegacyOp& op : std::views::reverse(block.ops)) {
-      if (op.only_if_read && !read.contains(op.outputs.begin()->second.front())) {
-        block.vars.erase(op.outputs.begin()->second.front());
+    for (auto op = block->ops.rbegin(); op != block->ops.rend(); ++op) {
+      if (op->only_if_read && !read.contains(op->outputs.begin()->second.front())) {
+        block->vars.erase(op->outputs.begin()->second.front());
         continue;
       }
-      for (const Arguments* side : {&op.inputs, &op.tensor_attrs}) {
+      for (const Arguments* side : {&op->inputs, &op->tensor_attrs}) {
         for (const auto& [slot, names] : *side) read.insert(names.begin(), names.end());
       }
-      kept.push_back(std::move(op));
+      kept.push_back(std::move(*op));
     }
     std::ranges::reverse(kept);
-    block.ops = std::move(kept);
+    block->ops = std::move(kept);
   }
 }
 

@@ -19,6 +19,9 @@ using JsonList = simdjson::dom::array;
 // Versions widen the types of attributes or add attributes that have defaults, so one reading serves all. Development
 // builds write 0.
 constexpr int64_t kNewestVersion = 4;
+// Of an op's name, a layer's path and a shape, which are copied for each variable that they concern.
+constexpr size_t kLongestName = 1024;
+constexpr size_t kLongestShape = 32;
 
 struct ElementType {
   std::string_view tag;
@@ -94,6 +97,7 @@ Type ReadType(Json json) {
   if (tag == "0.t_vec") {
     Type list{.kind = Type::kList};
     for (const Json element : Items(json, "D")) list.elements.push_back(ReadType(element));
+    Require(std::ranges::count(list.elements, Type::kList, &Type::kind) == 0, "a list holds a list");
     return list;
   }
   const Type::Kind kind = tag == "0.t_dtensor"              ? Type::kTensor
@@ -105,6 +109,7 @@ Type ReadType(Json json) {
   Type type{.kind = kind,
             .dtype = FindDtype(Tag(Item(data, 0, "a type")), &ElementType::tag),
             .dims = ReadIntegers(Item(data, 1, "a type"), "a shape")};
+  Require(type.dims.size() <= kLongestShape, "a shape has {} dimensions", type.dims.size());
   for (int64_t& dim : type.dims) dim = std::max<int64_t>(dim, -1);
   return type;
 }
@@ -175,7 +180,8 @@ Result ReadResult(Json json, const char* id_key) {
 std::string WithDialectName(std::string_view tag) {
   static constexpr std::array<std::string_view, 5> kDialects = {"builtin", "pd_op", "cf", "custom_op", "dist_op"};
   const size_t dot = tag.find('.');
-  if (dot == std::string_view::npos) Fail("{} is not the name of an op", Quote(tag));
+  if (dot == std::string_view::npos || tag.size() > kLongestName)
+    Fail("{} is not the name of an op", Quote(tag.substr(0, 64)));
   const bool is_numbered = dot == 1 && tag[0] >= '0' && tag[0] - '0' < std::ssize(kDialects);
   return is_numbered ? fmt::format("{}{}", kDialects[tag[0] - '0'], tag.substr(dot)) : std::string(tag);
 }
@@ -194,7 +200,7 @@ Op ReadOp(Json json) {
   Op op{.name = WithDialectName(Tag(json)), .attrs = ReadAttributes(json, "A")};
   for (const Json operand : Items(json, "I")) op.operands.push_back(As<int64_t>(Member(operand, "%"), "a value's id"));
   for (const Json result : Items(json, "O")) op.results.push_back(ReadResult(result, "%"));
-  if (const auto* layer = op.Find<std::string>("struct_name")) op.layer = *layer;
+  if (const auto* layer = op.Find<std::string>("struct_name")) op.layer = layer->substr(0, kLongestName);
   for (const char* unused : {"struct_name", "place", "op_role", "op_callstack", "chunk_id", "stop_gradient"}) {
     op.attrs.erase(unused);
   }

@@ -39,9 +39,9 @@ OperandRule ParseOperand(const std::string& word) {
 }
 
 ResultRule ParseResult(const std::string& word) {
-  if (word == "-") return {};
   const std::vector<std::string> parts = Split(word, '=');
-  return {.slot = parts[0], .overwrites = parts.size() > 1 ? std::optional<size_t>(std::stoi(parts[1])) : std::nullopt};
+  return {.slot = parts[0] == "-" ? "" : parts[0],
+          .overwrites = parts.size() > 1 ? std::optional<size_t>(std::stoi(parts[1])) : std::nullopt};
 }
 
 Rule ParseRow(const Row& row) {

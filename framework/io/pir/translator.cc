@@ -1,6 +1,5 @@
 #include "framework/io/pir/translator.h"
 
-#include <ranges>
 #include <utility>
 
 #include "framework/io/pir/rules.h"
@@ -13,6 +12,9 @@ namespace {
 
 constexpr int64_t kBackwardRole = 1;
 constexpr int64_t kOptimizeRole = 2;
+// Each use of a value repeats its names, so a small file could ask for any amount of memory. Real ones need less
+// than 1.
+constexpr int64_t kNameBytesPerFileByte = 16;
 
 OpFunction FindFunction(const Op& op) {
   static const OpFunctions kFunctions = [] {
@@ -35,7 +37,10 @@ const std::string& OnlyName(const Value& value, const char* side, size_t index) 
 
 }  // namespace
 
-Translator::Translator(const Block& top) : survey_(top), taken_names_(survey_.given_names) {
+Translator::Translator(const Block& top, size_t file_bytes)
+    : survey_(top),
+      taken_names_(survey_.given_names),
+      name_bytes_left_(kNameBytesPerFileByte * static_cast<int64_t>(file_bytes)) {
   taken_names_.insert(kEmptyName);
   program_.feed_list = UnusedName("feed");
   program_.fetch_list = UnusedName("fetch");
@@ -79,13 +84,14 @@ void Translator::TranslateOp(const Op& op) {
 
 void Translator::MarkLoss(const Value& loss) {
   const std::string& name = OnlyName(loss, "operand", 0);
-  for (LegacyOp& op : std::views::reverse(program_.blocks[0].ops)) {
-    const auto main = op.outputs.find(op.outputs.contains("Loss") ? "Loss" : "Out");
-    if (main == op.outputs.end() || main->second != loss.names) continue;
-    op.attrs["op_role"] = kLossRole;
+  std::vector<LegacyOp>& ops = program_.blocks[0].ops;
+  for (auto op = ops.rbegin(); op != ops.rend(); ++op) {
+    const auto main = op->outputs.find(op->outputs.contains("Loss") ? "Loss" : "Out");
+    if (main == op->outputs.end() || main->second != loss.names) continue;
+    op->attrs["op_role"] = kLossRole;
     return;
   }
-  if (!survey_.has_fetches) EmitFetch(name, 0);  // It comes out of a block, say, so no op here can have the role.
+  if (!survey_.has_fetches) EmitFetch(name, 0);  // It is one of a list, say, which a role cannot single out.
 }
 
 int Translator::OpenBlock() {
@@ -100,16 +106,18 @@ void Translator::CloseBlock() {
   block_ = program_.blocks[block_].parent;
 }
 
-const Value& Translator::Operand(const Op& op, size_t index) const {
+const Value& Translator::Operand(const Op& op, size_t index) {
   static const Value kAbsentValue;
   const int64_t id = op.Operand(index);
   if (id == kAbsent) return kAbsentValue;
   const auto found = values_.find(id);
   Require(found != values_.end(), "its operand {} is the value {}, which no op before it gives", index, id);
+  for (const std::string& name : found->second.names) name_bytes_left_ -= std::ssize(name);
+  Require(name_bytes_left_ >= 0, "long names or lists are used too often for a file of this size");
   return found->second;
 }
 
-const std::string& Translator::Input(const Op& op, size_t index) const {
+const std::string& Translator::Input(const Op& op, size_t index) {
   return OnlyName(Operand(op, index), "operand", index);
 }
 
@@ -207,7 +215,7 @@ void Translator::EmitFetch(const std::string& name, int64_t column) {
 
 void Translate(std::string_view json, const std::string& path, proto::ProgramDesc& desc) {
   const Block top = ParseModule(json, path);
-  Translator translator(top);
+  Translator translator(top, json.size());
   try {
     translator.TranslateOps(top);
   } catch (const Error& error) {

@@ -18,7 +18,7 @@ struct Value {
 // Walks a module, and keeps the variables that stand for its values. What is thrown is a cause, without the place.
 class Translator {
  public:
-  explicit Translator(const Block& top);
+  Translator(const Block& top, size_t file_bytes);
 
   LegacyProgram Finish();
   const Survey& survey() const { return survey_; }
@@ -32,9 +32,9 @@ class Translator {
   void CloseBlock();
 
   // An absent value past the last operand.
-  const Value& Operand(const Op& op, size_t index) const;
+  const Value& Operand(const Op& op, size_t index);
   // The variable of an operand that must be a single tensor or array.
-  const std::string& Input(const Op& op, size_t index) const;
+  const std::string& Input(const Op& op, size_t index);
 
   // New variables for a result, which `Define` then makes known under its id.
   Value Declare(const Op& op, const Result& result);
@@ -67,6 +67,7 @@ class Translator {
   std::unordered_map<int64_t, Value> values_;
   std::vector<std::vector<int64_t>> ids_by_open_block_;
   std::unordered_set<std::string> taken_names_;
+  int64_t name_bytes_left_;
   int block_ = -1;
   const Op* current_op_ = nullptr;
   int64_t role_ = 0;

@@ -1,5 +1,8 @@
 // What the ops compute is held to Paddle's answers by the differential tester's `pir` families.
+#include <algorithm>
+#include <cmath>
 #include <random>
+#include <set>
 
 #include "framework/io/parameters.h"
 #include "framework/io/pir/rules.h"
@@ -103,7 +106,7 @@ std::vector<Tensor> RunOn(Program program, const Array& x) {
   Scope scope;
   const Tensor feed = x.ToTensor();
   std::vector<Tensor> results;
-  Executor(Builtins(), scope, {.threads = 1}).Run(request, std::vector{feed.view()}, results);
+  Executor(Builtins(), scope, {.threads = 1}).Run(request, std::vector(request.feeds.size(), feed.view()), results);
   return results;
 }
 
@@ -164,8 +167,9 @@ TEST(Pir, ReadsNumbersThatAreNotFinite) {
 }
 
 TEST(Pir, GivesEachFetchItsNameAndPlace) {
-  const Program program = Parse(Module({Data(1, "x"), Op("1.relu", {1}, {Result(2)}), Fetch(2, "relu.3", 2),
-                                        Op("1.relu", {2}, {Result(3)}), Fetch(1, "x", 1), Fetch(2, "again", 0)}));
+  const Program program =
+      Parse(Module({Op("1.feed", {}, {Result(1)}, {Text("name", "x")}), Op("1.relu", {1}, {Result(2)}),
+                    Fetch(2, "relu.3", 2), Op("1.relu", {2}, {Result(3)}), Fetch(1, "x", 1), Fetch(2, "again", 0)}));
   EXPECT_THAT(program.DefaultFetches(), ElementsAre("again", "x", "relu.3"));
   const std::vector<Tensor> results = RunOn(program, {{2}, {-1, 2}});
   EXPECT_THAT(Array::From(results.at(0)).values, ElementsAre(0, 2));
@@ -202,14 +206,35 @@ TEST(Pir, PrintsAsTheProgramThatItBecame) {
   EXPECT_EQ(OpTypes(ParseProgram(text, "text")), OpTypes(Parse(Network(4))));
 }
 
-TEST(Pir, EveryRuleNamesAnOpThatIsRegistered) {
-  Texts missing;
+// The slots among the words of a row's operands or results.
+Texts SlotsOf(const char* field) {
+  Texts slots;
+  for (const std::string& word : Split(field, ' ')) {
+    const std::string slot = Split(Split(word, '|').back(), '=').front();
+    if (slot != "-" && !slot.starts_with('@')) slots.push_back(slot);
+  }
+  return slots;
+}
+
+TEST(Pir, EveryRuleFitsItsOp) {
+  // Given these, an op is refused.
+  const std::set<std::string> unsupported = {"MasterParam", "Moment2Max", "Moment2MaxOut"};
+  Texts misfits;
   for (const pir::Row& row : pir::Rows()) {
     for (const std::string& word : Split(row.ops, ' ')) {
-      if (Builtins().Find(Split(word, '>').back()) == nullptr) missing.push_back(word);
+      const OpDef* def = Builtins().Find(Split(word, '>').back());
+      ASSERT_NE(def, nullptr) << word;
+      for (const std::string& slot : SlotsOf(row.operands)) {
+        const bool sets_attribute = std::ranges::count(def->attribute_inputs, slot, &AttributeInput::slot) > 0;
+        if (def->InputSlot(slot) < 0 && !sets_attribute && !unsupported.contains(slot))
+          misfits.push_back(word + " " + slot);
+      }
+      for (const std::string& slot : SlotsOf(row.results)) {
+        if (def->OutputSlot(slot) < 0 && !unsupported.contains(slot)) misfits.push_back(word + " " + slot);
+      }
     }
   }
-  EXPECT_THAT(missing, IsEmpty());
+  EXPECT_THAT(misfits, IsEmpty());
 }
 
 TEST(Pir, SaysWhatIsWrongWithABadFile) {
@@ -235,6 +260,8 @@ TEST(Pir, SaysWhatIsWrongWithABadFile) {
             "op 1 (pd_op.relu): its operand 0 is the value 7, which no op"},
            {Module({x, Op("1.relu", {1}, {Result(1)})}), "the value 1, which another op has given"},
            {Module({x, Op("1.relu", {1, 1}, {Result(2)})}), "it has 2 operands but takes 1"},
+           {Module({Data(1, std::string(1000, 'x')), Op("0.combine", std::vector(1000, 1), {Result(2)})}),
+            "used too often"},
            {Module({x, Op("0.split", {1}, {Result(2)})}), "its operand has no element 0"},
            {Module({x, branch({inner}, {}), Fetch(2, "y")}), "(pd_op.fetch): its operand 0 is the value 2"},
            {Module({x, branch({yield}, {yield}, {Result(3)})}), "(pd_op.if): it has 0 values where 1 are needed"},

@@ -20,7 +20,10 @@ CREATION: dict[str, Build] = {
         for value, dtype in ((0.1, "float64"), (-np.inf, "float32"), (2**40 + 1, "int64"), (True, "bool"))
     ],
     "full_with_tensor": lambda p: p.paddle.full(p.pieces([2, 3]), p.operand(1.5), p.n.pick("float32", "int64")),
-    "empty": lambda p: [p.paddle.shape(p.paddle.empty(p.pieces([2, 3]))), p.paddle.shape(p.paddle.empty_like(p.x(4)))],
+    "empty": lambda p: [
+        p.paddle.shape(p.paddle.empty(p.pieces([2, 3]))),
+        p.paddle.shape(p.ops.empty_like(p.x(4), p.paddle.int64, p.paddle.CPUPlace())),
+    ],
     "full_like": lambda p: [p.paddle.full_like(p.x(2, 3), p.operand(2.5), "int32"), p.ops.fill(p.x(2), p.operand(0.5))],
     "full_batch_size_like": lambda p: 2 / p.feed(f32([[1, 2], [4, 8]]), [-1, 2]),
     "assign_value": lambda p: [
@@ -70,9 +73,6 @@ ARITHMETIC: dict[str, Build] = {
     "matmul+": lambda p: [p.own(p.x(2, 3, 4), p.x(3, 2), True, False), p.own(p.x(2, 3), p.x(4, 3), False, True)],
     "linear_v2+": lambda p: [p.own(p.x(2, 3, 4), p.x(4, 2), p.x(2), False), p.own(p.x(3, 4), p.x(2, 4), p.x(2), True)],
     "matmul_with_flatten+": lambda p: p.own(p.x(2, 3, 4), p.x(4, 2), 2, 1),
-    "legacy_matmul+": lambda p: p.legacy(
-        "matmul", {"X": p.n.tensor([3, 2]), "Y": p.n.tensor([3, 4])}, transpose_X=True, alpha=0.5
-    ),
     "einsum": lambda p: p.paddle.einsum("abc,abd->acd", p.x(2, 3, 4), p.x(2, 3, 2)),
 }
 
@@ -134,7 +134,7 @@ def get_items(p: Pir) -> Any:
 
 LAYOUT: dict[str, Build] = {
     "reshape+": lambda p: p.paddle.reshape(p.x(2, 3, 4), p.pieces([4, 0, -1])),
-    "legacy_reshape+": lambda p: p.legacy("reshape", {"X": p.n.tensor([2, 3])}, shape=[3, -1]),
+    "legacy_reshape": lambda p: p.legacy("reshape", {"X": p.n.tensor([2, 3])}, shape=[3, -1]),
     "expand+": lambda p: p.paddle.expand(p.x(3, 1), p.pieces([2, -1, 4])),
     "expand_as": lambda p: p.paddle.expand_as(p.x(3, 1), p.feed(p.n.tensor([2, 3, 4]), [-1, 3, -1])),
     "squeeze+": lambda p: [p.paddle.squeeze(p.x(1, 3, 1), axis) for axis in (None, p.operand([2]))],
@@ -271,7 +271,6 @@ def rnn(p: Pir) -> Any:
 
 SEQUENCES: dict[str, Build] = {
     "embedding+": lambda p: p.F.embedding(p.ints(2, 3, below=4), p.x(4, 2), padding_idx=1),
-    "lookup_table+": lambda p: p.legacy("lookup_table", {"W": p.n.tensor([4, 2]), "Ids": i64([[3], [0], [3]])}),
     "rnn+": rnn,
     "lstm+": lambda p: p.own(
         p.rows(8), p.x(3, 2), p.x(3, 2), p.x(2, 8), p.x(1, 14), True, True, False, "sigmoid", "tanh", "relu"

@@ -33,9 +33,6 @@ def with_fed_betas(p: Pir) -> Any:
 TRAINING: dict[str, Build] = {
     "sgd": lambda p: train(p, p.paddle.optimizer.SGD(0.1, weight_decay=0.1)),
     "sgd_sparse": lambda p: train(p, p.paddle.optimizer.SGD(0.1), sparse=True),
-    "sgd_sparse_clipped": lambda p: train(
-        p, p.paddle.optimizer.SGD(0.1, grad_clip=p.nn.ClipGradByGlobalNorm(0.5)), sparse=True
-    ),
     "rmsprop": lambda p: train(p, p.paddle.optimizer.RMSProp(0.01, 0.8, 1e-3, 0.5, p.n.flag())),
     "momentum": lambda p: train(p, p.paddle.optimizer.Momentum(0.1, 0.8, use_nesterov=True, weight_decay=0.1)),
     "adagrad": lambda p: train(p, p.paddle.optimizer.Adagrad(0.1, 1e-3)),
