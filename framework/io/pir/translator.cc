@@ -12,8 +12,7 @@ namespace {
 
 constexpr int64_t kBackwardRole = 1;
 constexpr int64_t kOptimizeRole = 2;
-// Each use of a value repeats its names, so a small file could ask for any amount of memory. Real ones need less
-// than 1.
+// Each use of a value repeats its names, so a small file could ask for any amount of memory.
 constexpr int64_t kNameBytesPerFileByte = 16;
 
 OpFunction FindFunction(const Op& op) {
