@@ -65,7 +65,8 @@ void GradCpu(const KernelContext& ctx) {
 }
 
 template <bool IsLog>
-void AddWithGradient(OpRegistry& registry, const std::string& type, const char* doc, std::vector<Kernel> kernels) {
+void AddWithGradient(OpRegistry& registry, const std::string& type, const char* doc,
+                     const std::vector<Kernel>& kernels) {
   registry.Add({.type = type,
                 .doc = doc,
                 .inputs = {"X"},
@@ -75,7 +76,7 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
                 .flops = [](const OpContext& ctx) { return 5 * ctx.InputShape(0).numel(); },
                 .gradient = type + "_grad",
                 .in_place = IsLog ? std::vector<InPlace>() : std::vector<InPlace>{{0, 0}},
-                .kernels = std::move(kernels)});
+                .kernels = kernels});
   registry.Add(
       {.type = type + "_grad",
        .doc = "The gradient of " + type + ".",

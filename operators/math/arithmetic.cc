@@ -110,9 +110,10 @@ struct Power {
 // The gradients of X + Sign * Y. That of X is last, as it may overwrite the output's.
 template <typename T, int Sign>
 void LinearGradientsCpu(const KernelContext& ctx) {
+  constexpr std::array<T, 2> kSigns = {1, Sign};
   for (const int operand : {kY, kX}) {
     if (!ctx.HasOutput(operand)) continue;
-    ReduceSum(ctx.team(), ctx.plan<GradientPlan>().sums[operand], operand == kY ? Sign : 1, ctx.Input<T>(kOutGrad),
+    ReduceSum(ctx.team(), ctx.plan<GradientPlan>().sums[operand], kSigns[operand], ctx.Input<T>(kOutGrad),
               ctx.Output<T>(operand));
   }
 }

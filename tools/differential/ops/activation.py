@@ -22,7 +22,8 @@ def operand(c: Case, dtype: str | None = None, low: float = -8, high: float = 8)
 def run(c: Case, x: Array, **attributes: Any) -> None:
     """Leaves out each attribute now and then."""
     c.strip_defaults = c.flag()
-    c.op(X=x, **{name: c.maybe(value, 0.7) for name, value in attributes.items()})
+    given: dict[str, Any] = {name: c.maybe(value, 0.7) for name, value in attributes.items()}
+    c.op(X=x, **given)
 
 
 @ops("relu+ sigmoid+ logsigmoid+ tanh+ silu+ softsign+ sin+ cos+ atan+ erf+ relu6+ hard_swish+")

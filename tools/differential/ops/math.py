@@ -227,7 +227,8 @@ def of_all_elements(c: Case) -> None:
 
 def reduce(c: Case, x: Array, **more: Any) -> None:
     axes = c.axes(x.ndim, least=c.old)
-    given = axes if c.old or not axes or c.type in ("reduce_any", "reduce_all") else c.pick(axes, axes, Attr(i64(axes)))
+    forms: list[Any] = [axes, axes, Attr(i64(axes))]
+    given = axes if c.old or not axes or c.type in ("reduce_any", "reduce_all") else c.pick(*forms)
     c.strip_defaults = c.flag()
     # 1.8 writes nothing if `dim` lists every axis without reduce_all, which its front end always sets then.
     every = True if c.old and len(axes) == x.ndim else c.maybe(c.flag(0.3))
