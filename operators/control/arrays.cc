@@ -49,6 +49,18 @@ void LengthCpu(const KernelContext& ctx) {
   *ctx.AllocateOutput<int64_t>(kOut, {DataType::kInt64, {1}}) = ArrayIn(ctx, kX).size();
 }
 
+void PopCpu(const KernelContext& ctx) {
+  const TensorArray& array = ArrayIn(ctx, kX);
+  const int64_t wanted = ctx.params<int64_t>();
+  const int64_t index = wanted < 0 ? wanted + array.size() : wanted;
+  PassOn(ctx, ElementOf(array, index)->view());
+  TensorType rest{.dtype = ctx.InputType(kX).dtype, .form = Form::kArray};
+  for (int64_t i = 0; i < array.size(); ++i) {
+    if (i != index) rest.array = rest.array.With(rest.array.size(), array.at(i));
+  }
+  ctx.AllocateOutput(1, rest);
+}
+
 struct Join {
   int64_t axis;
   bool stacks;
@@ -109,6 +121,12 @@ void AddArrayOps(OpRegistry& registry) {
        .inputs = {{"X", kAnyForm}, {"I", kAnyType}},
        .outputs = {"Out"}},
       ReadCpu);
+  add({.type = "array_pop",
+       .doc = "An element of an array, and the array without it.",
+       .inputs = {{"X", kAnyForm}},
+       .outputs = {"Out", "Rest"},
+       .parse = [](const Attributes& attrs) { return std::any(attrs.Int("index", -1)); }},
+      PopCpu);
   add({.type = "lod_array_length",
        .doc = "The number of elements in an array, as int64.",
        .inputs = {{"X", kAnyForm}},

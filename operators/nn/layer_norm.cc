@@ -32,8 +32,9 @@ void Resolve(OpDesc& op, Release release) {
 }
 
 std::any Parse(const Attributes& attrs) {
-  return Params{attrs.Int("begin_norm_axis", 1), attrs.Float("epsilon", 1e-5F),
-                attrs.Bool("scull.flat_statistics", false)};
+  const float epsilon = attrs.Float("epsilon", 1e-5F);
+  Require(epsilon >= 0 && epsilon <= 0.001F, "epsilon is {}; as in Paddle, it must be from 0 to 0.001", epsilon);
+  return Params{attrs.Int("begin_norm_axis", 1), epsilon, attrs.Bool("scull.flat_statistics", false)};
 }
 
 // Sets the plan, and returns the statistics' shape.

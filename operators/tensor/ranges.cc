@@ -11,6 +11,7 @@ void Ranges::Resolve(OpDesc& op, Release release) {
   set("scull.open_end", release != Release::k3_3);
   set("scull.spares_first", release == Release::k2_6 && op.type != "set_value");
   set("scull.counts_from_end", release == Release::k1_8);
+  set("scull.must_be_in_order", release != Release::k3_3 && op.type == "slice");
 }
 
 Ranges Ranges::Parse(const Attributes& attrs, const char* steps_name, const char* dropped_name) {
@@ -21,7 +22,8 @@ Ranges Ranges::Parse(const Attributes& attrs, const char* steps_name, const char
                 .dropped_axes = attrs.Ints(dropped_name),
                 .open_end = attrs.Bool("scull.open_end", false),
                 .spares_first = attrs.Bool("scull.spares_first", false),
-                .counts_from_end = attrs.Bool("scull.counts_from_end", false)};
+                .counts_from_end = attrs.Bool("scull.counts_from_end", false),
+                .must_be_in_order = attrs.Bool("scull.must_be_in_order", false)};
   const size_t count = ranges.axes.size();
   if (ranges.steps.empty()) ranges.steps.assign(count, 1);
   Require(ranges.starts.size() == count && ranges.ends.size() == count && ranges.steps.size() == count,
@@ -57,6 +59,8 @@ Box Ranges::Select(const TensorType& type) const {
     int64_t end = spares_first ? std::max<int64_t>(place(ends[i]), 0) : place(ends[i]);
     if (open_end && step < 0 && ends[i] == -1) end = -1;
     const int64_t distance = step > 0 ? end - start : start - end;
+    Require(distance >= 0 || !must_be_in_order,
+            "on axis {} the end is {} and the start {}; before Paddle 3 the end may not come first", axis, end, start);
     const int64_t count = distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0;
     box.Cut(axis, counts_from_end && step < 0 ? end + 1 - (count - 1) * step : start, count, step);
   }

@@ -21,6 +21,8 @@ struct Ranges {
   bool spares_first;     // Any other end that lies before the first element stops short of it.
   bool counts_from_end;  // The steps are laid out from the end, so the start may be missed.
 
+  bool must_be_in_order;  // An end before its start is an error, not an empty range.
+
   static void Resolve(OpDesc& op, Release release);
   // The steps are 1 if their attribute is absent or empty.
   static Ranges Parse(const Attributes& attrs, const char* steps_name, const char* dropped_name);

@@ -68,13 +68,20 @@ Shape FlattenedToMatrix(const ShapeContext& ctx, const Shape& x) {
   return {x.Product(0, axis), x.Product(axis, x.rank())};
 }
 
+struct Squeeze {
+  Ints axes;
+  bool skips_longer_axes;
+};
+
 Shape Squeezed(const ShapeContext& ctx, const Shape& x) {
   if (x.rank() == 0) return x;
-  const auto& axes = ctx.params<Ints>();
+  const auto& [axes, skips_longer_axes] = ctx.params<Squeeze>();
   std::array<bool, kMaxRank> named{};
   for (const int64_t axis : axes) named[x.ResolveAxis(axis)] = true;
   Shape out;
   for (int axis = 0; axis < x.rank(); ++axis) {
+    Require(x[axis] == 1 || !named[axis] || skips_longer_axes, "axis {} has {} elements; in Paddle 1.x it must have 1",
+            axis, x[axis]);
     if (x[axis] != 1 || !(named[axis] || axes.empty())) out.push_back(x[axis]);
   }
   return out;
@@ -113,8 +120,6 @@ void AddViews(OpRegistry& registry, std::initializer_list<const char*> types, Op
   }
 }
 
-std::any ParseAxes(const Attributes& attrs) { return attrs.Ints("axes"); }
-
 }  // namespace
 
 void AddReshapeOps(OpRegistry& registry) {
@@ -135,14 +140,19 @@ void AddReshapeOps(OpRegistry& registry) {
            {.doc = "A matrix whose rows are the axes before `axis`.",
             .parse = [](const Attributes& attrs) { return std::any(attrs.Int("axis", 1)); },
             .infer_shape = InferView<FlattenedToMatrix>});
-  AddViews(registry, {"squeeze", "squeeze2"},
-           {.doc = "Removes the named axes of size 1, or else all of them.",
-            .parse = ParseAxes,
-            .infer_shape = InferView<Squeezed>});
+  AddViews(
+      registry, {"squeeze", "squeeze2"},
+      {.doc = "Removes the named axes of size 1, or else all of them.",
+       .resolve = [](OpDesc& op, Release release) { op.attrs.Set("scull.skips", int64_t{release != Release::k1_8}); },
+       .parse =
+           [](const Attributes& attrs) {
+             return std::any(Squeeze{attrs.Ints("axes"), attrs.Bool("scull.skips", true)});
+           },
+       .infer_shape = InferView<Squeezed>});
   AddViews(registry, {"unsqueeze", "unsqueeze2"},
            {.doc = "Adds axes of size 1, one after another.",
             .attribute_inputs = {{"AxesTensorList", "axes"}, {"AxesTensor", "axes"}},
-            .parse = ParseAxes,
+            .parse = [](const Attributes& attrs) { return std::any(attrs.Ints("axes")); },
             .infer_shape = InferView<Unsqueezed>});
   for (const char* type : {"share_data", "memcpy", "memcpy_d2h", "memcpy_h2d"}) {
     registry.Add(MovingOp({.type = type,

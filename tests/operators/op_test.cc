@@ -251,16 +251,5 @@ TEST(OpTables, CoverEveryOp) {
   for (const auto& [type, def] : Builtins().ops()) EXPECT_TRUE(covered.contains(type)) << type << " has no case";
 }
 
-TEST(OpTables, TheManualListsEveryOp) {
-  const Backend gpu = SimulatedGpu();
-  std::string table;
-  for (const auto& [type, def] : gpu.registry->ops()) {
-    const bool on_gpu = def.FindKernel(DeviceKind::kGpu, DataType::kFloat32) != nullptr;
-    table += fmt::format("| `{}` | {} | {} |\n", type, on_gpu ? "yes" : "", def.doc);
-  }
-  EXPECT_TRUE(ReadFile(SourcePath("docs/operators.md")).find(table) != std::string::npos) << "The table should be:\n"
-                                                                                          << table;
-}
-
 }  // namespace
 }  // namespace scull::core

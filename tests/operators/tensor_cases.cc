@@ -308,6 +308,21 @@ OpCases TensorCases() {
        {},
        {{"Out", Ints({2, 6}, {0, 1, 2, 0, 1, 2, 3, 4, 5, 3, 4, 5})}}},
       {"concat", "Mismatch", {{"X", Random({2, 3})}, {"X", Random({2, 4})}}, {}, {}, "they may differ only on axis 0"},
+      {"slice",
+       "EndBeforeStartUntilPaddle3",
+       {{"Input", six}},
+       {{"axes", IntList{1}}, {"starts", IntList{2}}, {"ends", IntList{1}}},
+       {},
+       "the end may not come first"},
+      {"squeeze2",
+       "LongerAxisInPaddle1",
+       {{"X", six}},
+       {{"axes", IntList{1}}},
+       {},
+       "it must have 1",
+       -1,
+       Release::k1_8},
+      {"layer_norm", "LargeEpsilon", {{"X", Random({2, 3})}}, {{"epsilon", 0.01}}, {}, "from 0 to 0.001"},
   };
   for (const OpCases& table : {Copies(), SingleNumbers(), Refusals(), Creation()}) {
     cases.insert(cases.end(), table.begin(), table.end());

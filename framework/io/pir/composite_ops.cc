@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "framework/io/pir/translator.h"
+#include "platform/error.h"
 
 namespace scull::core::pir {
 namespace {
@@ -81,6 +82,18 @@ void TranslateArrayElement(Translator& translator, const Op& op) {
   EmitResult(translator, op, {.type = "read_from_array", .inputs = {{"X", {array}}, {"I", {position}}}});
 }
 
+// It works in place, though its name does not say so.
+void TranslateArrayPop(Translator& translator, const Op& op) {
+  Require(op.results.size() == 2, "it has {} results", op.results.size());
+  const std::string array = translator.Input(op, 0);
+  const auto* index = op.Find<int64_t>("index");
+  translator.Define(op.results[0].id, translator.Operand(op, 0));
+  translator.Emit({.type = "array_pop",
+                   .inputs = {{"X", {array}}},
+                   .outputs = {{"Rest", {array}}, {"Out", {translator.Output(op, 1)}}},
+                   .attrs = {{"index", index != nullptr ? *index : -1}}});
+}
+
 // Paddle's builds for GPUs write a linear layer as one op, whose weight may be stored either way round.
 LegacyOp LinearProduct(Translator& translator, const Op& op, const char* type) {
   const bool* transposes = op.Find<bool>("transpose_weight");
@@ -117,6 +130,7 @@ void AddCompositeOps(OpFunctions& functions) {
                     {"pd_op.arange", TranslateArange},
                     {"pd_op.masked_fill", TranslateMaskedFill},
                     {"pd_op.slice_array_dense", TranslateArrayElement},
+                    {"pd_op.array_pop", TranslateArrayPop},
                     {"pd_op.linear_v2", TranslateLinear},
                     {"pd_op.linear_v2_grad", TranslateLinearGrad}});
 }

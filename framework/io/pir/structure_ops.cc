@@ -80,9 +80,6 @@ void TranslateCoalesce(Translator& translator, const Op& op) {
   }
 }
 
-// A Python `assert` on a tensor changes no answer.
-void TranslateAssert(Translator& /*translator*/, const Op& /*op*/) {}
-
 void TranslateCombine(Translator& translator, const Op& op) {
   Value list{.type = {.kind = Type::kList}};
   std::vector<int64_t> integers;
@@ -178,7 +175,6 @@ void AddStructureOps(OpFunctions& functions) {
                     {"pd_op.fetch", TranslateFetch},
                     {"pd_op.share_data_", TranslateShare},
                     {"pd_op.coalesce_tensor", TranslateCoalesce},
-                    {"pd_op.assert", TranslateAssert},
                     {"builtin.combine", TranslateCombine},
                     {"builtin.split", TranslateSplit},
                     {"builtin.slice", TranslateElement},

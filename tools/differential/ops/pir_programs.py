@@ -111,6 +111,15 @@ def arrays(n: Network) -> Any:
 
 
 @network(pir=True)
+def shortened_arrays(n: Network) -> Any:
+    p = Pir(n)
+    tensor = p.paddle.tensor
+    array = tensor.create_array("float32", [p.x(2) for _ in range(5)])
+    popped = p.paddle._C_ops.array_pop(array, n.pick(-1, 0, 2))
+    return [popped, *(tensor.manipulation.tensor_array_to_tensor(part, 0)[0] for part in (array, array[1:3]))]
+
+
+@network(pir=True)
 def cell_in_a_loop(n: Network) -> Any:
     """This loop has no values of its own: it overwrites the counter, the condition and the arrays around it."""
     p = Pir(n)
