@@ -103,7 +103,7 @@ constexpr Row kRows[] = {
     {"array_write_>write_to_array", "- X I", "Out"},
     {"array_read>read_from_array", "X I", "Out"},
     {"slice_array>slice", "Input @starts[] @ends[]", "Out", "axes=0"},
-    {"assert", "Cond -", ""},
+    {"assert", "Cond -", "-"},
     {"array_length>lod_array_length", "X", "Out"},
     {"array_to_tensor>tensor_array_to_tensor", "X", "Out OutIndex"},
 
