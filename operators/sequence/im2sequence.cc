@@ -25,7 +25,7 @@ using Plan = std::vector<Pair>;
 
 std::any Parse(const Attributes& attrs) {
   const auto read = [&](const char* name, size_t count, int64_t least) {
-    const std::vector<int64_t> values = attrs.Ints(name, std::vector<int64_t>(count, least));
+    std::vector<int64_t> values = attrs.Ints(name, std::vector<int64_t>(count, least));
     Require(values.size() == count && std::ranges::min(values) >= least && std::ranges::max(values) <= INT32_MAX,
             "{} must be {} numbers of {} at least, which fit in 32 bits", name, count, least);
     return values;

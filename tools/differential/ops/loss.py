@@ -28,7 +28,7 @@ def softmax_with_cross_entropy(c: Case) -> None:
     hard = c.tensor(samples, "int64" if c.old else c.pick("int64", "int32", "uint8"), 0, shape[axis] - 1)
     label = chances(c, shape, dtype, axis) if soft else hard
     attrs = {"soft_label": soft, "axis": axis, "use_softmax": use_softmax, "ignore_index": c.maybe(c.integer(0, 2))}
-    c.op(out="Loss Softmax", Logits=scores, Label=label, **attrs)
+    c.op(c.type, out="Loss Softmax", Logits=scores, Label=label, **attrs)
     differentiate(c, scores)
 
 
@@ -79,7 +79,7 @@ def smooth_l1_loss(c: Case) -> None:
     shape = c.shape(2, 4)
     x, y = c.tensor(shape, low=-1, high=1), c.tensor(shape, low=-1, high=1)
     weights = {slot: c.tensor(shape, low=0, high=2) for slot in ("InsideWeight", "OutsideWeight")[c.pick(0, 0, 1, 2) :]}
-    c.op(out="Out Diff", X=x, Y=y, sigma=c.maybe(c.real(0.5, 3)), **weights)
+    c.op(c.type, out="Out Diff", X=x, Y=y, sigma=c.maybe(c.real(0.5, 3)), **weights)
     differentiate(c, *c.pick([x], [x, y]))
 
 
@@ -88,7 +88,14 @@ def nll_loss(c: Case) -> None:
     x = c.tensor(c.integers(c.pick(2, 4), 1, 4), c.dtype())
     label = c.tensor([len(x), *x.shape[2:]], "int64", 0, x.shape[1] - 1)
     attrs = {"reduction": c.pick("mean", "sum", "none"), "ignore_index": c.maybe(c.integer(0, 2))}
-    c.op(out="Out Total_weight", X=x, Label=label, Weight=c.maybe(c.tensor([x.shape[1]], x.dtype, 0.5, 2)), **attrs)
+    c.op(
+        c.type,
+        out="Out Total_weight",
+        X=x,
+        Label=label,
+        Weight=c.maybe(c.tensor([x.shape[1]], x.dtype, 0.5, 2)),
+        **attrs,
+    )
     differentiate(c, x)
 
 
@@ -114,6 +121,7 @@ def auc(c: Case) -> None:
     unwritten = weight is not None and not weight.any() and not window  # Paddle leaves the area as garbage.
     counts = {slot: c.tensor(shape, "int64", 0, 0 if window else 3) for slot in ("StatPos", "StatNeg")}
     c.op(
+        c.type,
         out="-" * unwritten + "AUC StatPosOut=StatPos StatNegOut=StatNeg",
         Predict=c.tensor([samples, c.integer(1, 2)], "float32", 0, 1),
         Label=c.tensor([samples, 1], "int64", 0, 1),

@@ -18,7 +18,7 @@ def sparse_gradient(c: Case, table: Array, ids: Array, **attrs: Any) -> Var:
 
 def step(c: Case, param: Array, state: dict[str, Array], **arguments: Any) -> None:
     outputs = " ".join(f"{slot}Out={slot}" for slot in ["Param", *state])
-    c.op(out=outputs, Param=param, **state, **arguments)
+    c.op(c.type, out=outputs, Param=param, **state, **arguments)
 
 
 def operands(c: Case, dtype: str, dense: bool = False) -> tuple[Array, dict[str, Any]]:

@@ -268,7 +268,7 @@ def tagged(c: Case) -> dict[str, Array]:
 @ops("linear_chain_crf+")
 def linear_chain_crf(c: Case) -> None:
     given = tagged(c)
-    c.op(out="LogLikelihood Alpha TransitionExps" + " EmissionExps" * ("Length" not in given), **given)
+    c.op(c.type, out="LogLikelihood Alpha TransitionExps" + " EmissionExps" * ("Length" not in given), **given)
     differentiate(c, given["Emission"], given["Transition"])
 
 
@@ -277,7 +277,7 @@ def crf_decoding(c: Case) -> None:
     given = tagged(c)
     if c.flag():
         del given["Label"]
-    c.op(out="ViterbiPath", **given)
+    c.op(c.type, out="ViterbiPath", **given)
 
 
 @ops("ctc_align")
@@ -287,11 +287,11 @@ def ctc_align(c: Case) -> None:
         offsets = c.offsets(longest=6)
         tokens = c.tensor([offsets[-1], 1], dtype, 0, 2)
         tokens[c.integer(0, len(tokens) - 1)] = 2  # With nothing left, Paddle's LoD does not fit its result.
-        c.op(out="Output", Input=c.lod(tokens, offsets), **attrs)
+        c.op(c.type, out="Output", Input=c.lod(tokens, offsets), **attrs)
     else:
         tokens = c.tensor(c.integers(2, 1, 6), dtype, 0, 2)
         lengths = c.tensor([len(tokens), 1], dtype, 0, tokens.shape[1])
-        c.op(out="Output OutputLength", Input=tokens, InputLength=lengths, padding_value=c.maybe(-1), **attrs)
+        c.op(c.type, out="Output OutputLength", Input=tokens, InputLength=lengths, padding_value=c.maybe(-1), **attrs)
 
 
 @trap("lookup_table")
@@ -320,7 +320,7 @@ def has_two_matrices_in_its_weight(c: Case) -> None:
 @trap("gru_unit")
 def keeps_the_state_by_the_update_gate_in_origin_mode(c: Case) -> None:
     given = {"Input": f32([[2, 0, 1]]), "HiddenPrev": f32([[-1]]), "Weight": f32([[0.5, 1, 2]])}
-    c.op(out="Hidden", origin_mode=True, activation=2, gate_activation=1, **given)
+    c.op(c.type, out="Hidden", origin_mode=True, activation=2, gate_activation=1, **given)
 
 
 @trap("rnn")
