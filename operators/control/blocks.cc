@@ -88,16 +88,14 @@ void AddBlockOps(OpRegistry& registry) {
        .outputs = {{kBlockWritesSlot, kList}},
        .resolve = ResolveWhile},
       WhileCpu);
-  for (const char* type : {"conditional_block", "conditional_block_infer"}) {
-    add({.type = type,
-         .doc = "Runs a block if the condition holds, and otherwise leaves its outputs as they were.",
-         .inputs = {{"Cond", kOptional | kList | kAnyType}, {kBlockReadsSlot, kAnyValues}, {kPriorSlot, kAnyValues}},
-         .outputs = {{kBlockWritesSlot, kOptional | kList}},
-         .resolve = ResolveConditional,
-         .parse = [](const Attributes& attrs) { return std::any(attrs.Bool("is_scalar_condition", false)); },
-         .infer_shape = InferConditional},
-        ConditionalCpu);
-  }
+  add({.type = "conditional_block",
+       .doc = "Runs a block if the condition holds, and otherwise leaves its outputs as they were.",
+       .inputs = {{"Cond", kOptional | kList | kAnyType}, {kBlockReadsSlot, kAnyValues}, {kPriorSlot, kAnyValues}},
+       .outputs = {{kBlockWritesSlot, kOptional | kList}},
+       .resolve = ResolveConditional,
+       .parse = [](const Attributes& attrs) { return std::any(attrs.Bool("is_scalar_condition", false)); },
+       .infer_shape = InferConditional},
+      ConditionalCpu);
   add({.type = "select_input",
        .doc = "The input that Mask numbers.",
        .inputs = {{"X", kList | kAnyType | kAnyForm}, {"Mask", kAnyType}},

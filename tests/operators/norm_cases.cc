@@ -6,7 +6,7 @@
 namespace scull::core {
 namespace {
 
-constexpr double kEpsilon = 0.125;
+constexpr double kEpsilon = 0x1p-10;
 
 // Says, for an element, which of some sets it belongs to.
 using SetOf = std::function<int64_t(const Shape&)>;

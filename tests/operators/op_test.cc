@@ -240,7 +240,7 @@ INSTANTIATE_TEST_SUITE_P(Table, CpuOp, testing::ValuesIn(AllCases()), CaseName);
 INSTANTIATE_TEST_SUITE_P(Table, GpuOp, testing::ValuesIn(GpuCases()), CaseName);
 
 TEST(OpTables, CoverEveryOp) {
-  std::set<std::string> covered = {"feed", "fetch", "transfer_layout"};  // The harness itself runs these.
+  std::set<std::string> covered = {"feed", "fetch", "no_value", "transfer_layout"};  // scull inserts these.
   for (const OpCase& op_case : AllCases()) {
     if (!op_case.error.empty()) continue;
     covered.insert(op_case.op);
