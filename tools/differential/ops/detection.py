@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ..case import Case
@@ -38,7 +40,7 @@ def sizes(c: Case, count: int, low: float, high: float) -> list[float]:
 def priors(c: Case) -> None:
     dtype, count, step = c.dtype(), c.integer(1, 2), c.pick(0.0, 7.5)
     if c.type == "prior_box":
-        shapes = {
+        shapes: dict[str, Any] = {
             "min_sizes": sizes(c, count, 2, 9),
             "max_sizes": c.maybe(sizes(c, count, 10, 30)),
             "aspect_ratios": c.pick([1.0], [2.0], [1.0, 2.0, 3.0], [2.0, 0.5]),
