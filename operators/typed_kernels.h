@@ -3,8 +3,10 @@
 
 #include "framework/op_def.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a template and a type.
 #define SCULL_KERNEL_FOR(function, type) \
   ::scull::core::Kernel { .dtype = ::scull::core::DataTypeOf<type>(), .run = (function<type>) }
+// NOLINTEND(bugprone-macro-parentheses)
 
 #define SCULL_FLOAT_KERNELS(function) \
   { SCULL_KERNEL_FOR(function, float), SCULL_KERNEL_FOR(function, double) }

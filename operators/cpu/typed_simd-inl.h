@@ -13,6 +13,7 @@
 #ifndef SCULL_DISPATCH_TYPED
 // Highway exports only plain functions. SCULL_FLOAT_INSTANCE(F), in the targets' namespace, names the template's float
 // instance FFloat for HWY_EXPORT; SCULL_DISPATCH_TYPED(T, F) then gives that of the best target, or a portable F<T>.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it makes a declaration.
 #define SCULL_FLOAT_INSTANCE(function) constexpr auto& function##Float = function<float>
 #define SCULL_DISPATCH_TYPED(type, function) \
   ::scull::core::ChooseInstance<type>(HWY_DYNAMIC_DISPATCH(function##Float), HWY_STATIC_DISPATCH(function) < type >)

@@ -3,11 +3,13 @@
 
 #include "framework/op_context.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are templates.
 #define SCULL_PACKED_FLOAT_KERNELS(function, packer)                                                       \
   {                                                                                                        \
     {.dtype = ::scull::core::DataType::kFloat32, .run = (function<float>), .pack = (packer<float>)},       \
         {.dtype = ::scull::core::DataType::kFloat64, .run = (function<double>), .pack = (packer<double>)}, \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace scull::core {
 
