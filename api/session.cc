@@ -36,9 +36,11 @@ Session::Session(const std::string& path, const ModelOptions& options) {
   outputs_ = program_->DefaultFetches();
 
   const Backend backend = gpu ? GpuBackend(*gpu) : CpuBackend();
-  executor_ = std::make_unique<Executor>(
-      *backend.registry, scope_,
-      ExecutorOptions{.threads = options.threads, .passes = PassSet::Parse(options.passes), .device = backend.device});
+  executor_ = std::make_unique<Executor>(*backend.registry, scope_,
+                                         ExecutorOptions{.threads = options.threads,
+                                                         .passes = PassSet::Parse(options.passes),
+                                                         .device = backend.device,
+                                                         .keep_subnormals = options.keep_subnormals});
 
   if (!options.params.empty()) {
     parameters_path_ = ResolveParameters(*program_, options.params);
@@ -50,7 +52,7 @@ Session::Session(const std::string& path, const ModelOptions& options) {
     if (options.startup.empty()) notices_.push_back("the startup program is " + Printable(startup_path_));
     // Always on the CPU, where the random numbers are Paddle's.
     std::vector<Tensor> nothing;
-    Executor(*backend.registry, scope_, {.threads = options.threads})
+    Executor(*backend.registry, scope_, {.threads = options.threads, .keep_subnormals = options.keep_subnormals})
         .Run({.program = LoadProgram(startup_path_, release)}, {}, nothing);
   }
   if (parameters_path_.empty()) return;

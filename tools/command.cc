@@ -38,6 +38,11 @@ std::vector<std::string> ParseArguments(const Command& command, const std::vecto
     const auto flag = std::ranges::find(command.flags, name, &Flag::name);
     if (flag == command.flags.end())
       throw UsageError(fmt::format("there is no flag {}", Quote(argument->substr(0, equals))));
+    if (flag->value.empty()) {
+      if (equals != std::string::npos) throw UsageError(fmt::format("--{} is a switch; give it no value", name));
+      gflags::SetCommandLineOption(name.c_str(), "true");
+      continue;
+    }
     if (equals == std::string::npos && argument + 1 == arguments.end()) {
       throw UsageError(fmt::format("--{} needs a value: --{}={}", name, name, flag->value));
     }
@@ -58,9 +63,10 @@ std::string HelpFor(const Command& command) {
       fmt::format("usage: scull {} {} [flags]\n\n{}\n\n", command.name, command.operand, command.summary);
   for (const Flag& flag : command.flags) {
     const gflags::CommandLineFlagInfo info = gflags::GetCommandLineFlagInfoOrDie(flag.name.c_str());
-    help +=
-        fmt::format("  --{}={}\n      {}{}\n", flag.name, flag.value, flag.help.empty() ? info.description : flag.help,
-                    info.default_value.empty() ? "" : " Default: " + info.default_value + ".");
+    const bool is_switch = flag.value.empty();
+    help += fmt::format("  --{}{}\n      {}{}\n", flag.name, is_switch ? "" : "=" + flag.value,
+                        flag.help.empty() ? info.description : flag.help,
+                        is_switch || info.default_value.empty() ? "" : " Default: " + info.default_value + ".");
   }
   return help;
 }

@@ -25,6 +25,7 @@ DEFINE_string(fetch, "", "The variables to fetch. By default the program's fetch
 DEFINE_int64(steps, 1, "How many times to feed, run and fetch.");
 DEFINE_int32(threads, 0, "0 uses every CPU that the process may.");
 DEFINE_string(device, "cpu", "Where to run.");
+DEFINE_bool(keep_subnormals, false, "Computes with subnormal numbers, slowly, rather than taking them for zero.");
 DEFINE_string(passes, "all", "LIST is some of remove_dead_code,fuse_convolution,plan_memory.");
 DEFINE_string(history, "", "Writes every step's fetches, stacked.");
 DEFINE_string(save, "", "Writes a checkpoint there after the last step, which scull and Paddle both load.");
@@ -147,7 +148,8 @@ void Run(const std::vector<std::string>& operands) {
                                 .threads = FLAGS_threads,
                                 .device = FLAGS_device,
                                 .passes = FLAGS_passes,
-                                .paddle_version = FLAGS_paddle_version});
+                                .paddle_version = FLAGS_paddle_version,
+                                .keep_subnormals = FLAGS_keep_subnormals});
   const Program& program = *session.program();
   for (const std::string& notice : session.notices()) Notice(notice);
   Feeds feeds(program, FLAGS_feed, ParseShapes(FLAGS_shape));
@@ -195,6 +197,7 @@ Command RunCommand() {
        {"device", "cpu|gpu[:N]"},
        {"passes", "all|none|LIST"},
        {"paddle_version", "1.8|2.6|3.3"},
+       {"keep_subnormals", ""},
        {"out", "OUT.npz", "Writes the last step's fetches. Without it, their first values are printed."},
        {"history", "ALL.npz"},
        {"save", "DIR"},

@@ -4,6 +4,7 @@
 
 #include "framework/executor/record_plan.h"
 #include "framework/executor/step_runner.h"
+#include "platform/float_mode.h"
 #include "platform/machine.h"
 #include "platform/profiler/event.h"
 #include "platform/text.h"
@@ -163,6 +164,7 @@ void Executor::Run(const Request& request, std::span<const TensorView> feeds, st
   CHECK_EQ(feeds.size(), request.feeds.size());
   static const profiler::NameId kStep = profiler::Intern("step", profiler::EventKind::kStep);
   profiler::Event step(kStep);
+  const SubnormalMode mode(/*flushes=*/!options_.keep_subnormals);
   ActiveRun run(*this, request, feeds);
   run.Prepare();
   run.BindMemory(results);

@@ -16,6 +16,7 @@ struct ExecutorOptions {
   Scheduling scheduling = Scheduling::kByCost;
   std::shared_ptr<Device> device;  // Null for the CPU.
   PlanCacheLimits cache_limits;
+  bool keep_subnormals = false;
 };
 
 // Runs programs on the state in one scope. Any number of threads may call it at once.

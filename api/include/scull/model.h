@@ -21,6 +21,7 @@ struct ModelOptions {
   std::string device = "cpu";
   std::string passes = "all";
   std::string paddle_version;
+  bool keep_subnormals = false;
 };
 
 // A Paddle program with its persistable variables. Copies share them. Errors are thrown as std::runtime_error, and
