@@ -45,7 +45,9 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
   }
 
   std::vector<double> node_ns(compiled->steps.size());
-  for (int node = 0; node < std::ssize(node_ns); ++node) node_ns[node] = EstimateNs(CostOf(node));
+  for (int node = 0; node < std::ssize(node_ns); ++node) {
+    node_ns[node] = EstimateNs(compiled->steps[node].is_invariant ? Cost() : CostOf(node));
+  }
   const bool parallel = options.scheduling == Scheduling::kByCost
                             ? IsWorthRunningInParallel(node_ns, dependencies.edges, options.threads)
                             : options.scheduling == Scheduling::kParallel;

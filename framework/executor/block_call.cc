@@ -13,6 +13,7 @@ void BlockCall::Begin(BlockPlan& plan, const Binding& outer, const Workspace& ou
   options_ = outer.options;
   host_ = &host;
   is_recorded_ = is_recorded;
+  workspace_.invariants_stamp.reset();  // They hold from pass to pass, not from call to call.
   current_.clear();
   for (const BlockPlan::Shared& variable : plan.shared) {
     current_.push_back(variable.before < 0 ? TensorView{{.form = Form::kUnset}}

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "framework/executor/block_plan.h"
+#include "framework/executor/invariants.h"
 #include "framework/infer_types.h"
 #include "framework/mark_dynamic.h"
 #include "framework/sub_block.h"
@@ -132,6 +133,7 @@ std::unique_ptr<CompiledGraph> Compile(const Request& request, std::span<const T
   IndexBuffers(*compiled);
   FindStates(*compiled);
   SharePackedWeights(*compiled);
+  if (passes.fold_constants && passes.plan_memory && device == DeviceKind::kCpu) FindInvariants(*compiled);
   PlanBlocks(*compiled, registry, scope, passes);
   return compiled;
 }

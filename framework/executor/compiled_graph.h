@@ -28,6 +28,8 @@ struct Step {
   PackFunction pack = nullptr;
   // Null if there is nothing to pack, or if the weights can change during a run and so are packed in each.
   std::unique_ptr<PackedWeights> shared_weights;
+  bool is_invariant = false;
+  bool packs_once = false;  // Its weights are computed, by invariant nodes.
   profiler::NameId name = 0;
   std::vector<int> temporaries;      // The temporary buffers that it uses.
   std::shared_ptr<BlockPlan> block;  // For a node that runs one.
@@ -51,7 +53,9 @@ struct CompiledGraph {
   std::vector<int> feed_buffers;
   bool writes_state = false;
   bool is_dynamic = false;  // Whether any node is.
-  size_t bytes = 0;         // Roughly what it holds, packed weights included.
+  bool has_invariants = false;
+  std::vector<const Variable*> invariant_sources;
+  size_t bytes = 0;  // Roughly what it holds, packed weights included.
 
   // Whether the state still has the types that this was compiled for.
   bool FitsState() const;

@@ -12,6 +12,7 @@ struct Buffer {
   ValueKind kind = ValueKind::kTemporary;
   std::vector<ValueId> values;
   std::vector<int> users;  // The nodes that read or write it, in order.
+  bool is_kept = false;    // From run to run, as it holds an invariant.
 };
 
 struct Edge {

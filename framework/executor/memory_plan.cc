@@ -110,13 +110,16 @@ class Planner {
   }
 
   MemoryPlan Run() {
+    for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
+      if (buffers_[buffer].is_kept && BytesOf(buffer) > 0) plan_.offsets[buffer] = free_.Take(BytesOf(buffer), 0);
+    }
     for (int node = 0; node < std::ssize(compiled_.steps); ++node) {
       const std::vector<int>& used = compiled_.steps[node].temporaries;
       for (const int buffer : used) {
-        if (buffers_[buffer].users.front() == node && BytesOf(buffer) > 0) Place(buffer, node);
+        if (buffers_[buffer].users.front() == node && IsPassing(buffer)) Place(buffer, node);
       }
       for (const int buffer : used) {
-        if (buffers_[buffer].users.back() != node || BytesOf(buffer) == 0 || handed_on_[buffer]) continue;
+        if (buffers_[buffer].users.back() != node || !IsPassing(buffer) || handed_on_[buffer]) continue;
         free_.Give(plan_.offsets[buffer], BytesOf(buffer), FreeFrom(buffer, -1));
       }
     }
@@ -130,6 +133,9 @@ class Planner {
   size_t BytesOf(int buffer) const {
     return RoundUp(static_cast<int64_t>(types_[buffers_[buffer].values[0]].bytes()), kCacheLineBytes);
   }
+
+  // Whether it takes space for a part of the run only.
+  bool IsPassing(int buffer) const { return !buffers_[buffer].is_kept && BytesOf(buffer) > 0; }
 
   // The margin absorbs the rounding in the subtraction.
   double StartOf(int node) const { return parallel() ? finishes_[node] - node_ns_[node] + 1e-3 : 0; }
@@ -168,6 +174,7 @@ class Planner {
       const int candidate = buffer_of_[input];
       if (buffer_of_[output] != buffer || types_[input] != types_[output] || handed_on_[candidate]) continue;
       if (buffers_[candidate].kind != ValueKind::kTemporary || buffers_[candidate].users.back() != index) continue;
+      if (!IsPassing(candidate)) continue;
       int reads = 0;
       node.ForEachRead([&](ValueId value) { reads += buffer_of_[value] == candidate ? 1 : 0; });
       if (reads == 1 && FreeFrom(candidate, index) <= StartOf(index)) return candidate;

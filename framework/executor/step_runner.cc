@@ -44,9 +44,17 @@ StepRunner::StepRunner(const Binding& binding, Workspace& workspace, Device* dev
       is_plain_(first_node_id == 0 && !uses_pool_) {}
 
 void StepRunner::RunAll() {
-  if (binding_.schedule) return RunInParallel(*binding_.schedule, *this, workspace_);
-  const auto count = static_cast<int>(binding_.compiled->steps.size());
-  for (int node = 0; node < count; ++node) Run(node);
+  const CompiledGraph& compiled = *binding_.compiled;
+  uint64_t stamp = 0;
+  for (const Variable* source : compiled.invariant_sources) stamp += source->writes();
+  has_invariants_ = workspace_.invariants_stamp == stamp;
+  if (binding_.schedule) {
+    RunInParallel(*binding_.schedule, *this, workspace_);
+  } else {
+    const auto count = static_cast<int>(compiled.steps.size());
+    for (int node = 0; node < count; ++node) Run(node);
+  }
+  if (compiled.has_invariants && binding_.memory) workspace_.invariants_stamp = stamp;
 }
 
 void StepRunner::RunInPhases(int index) {
@@ -94,7 +102,7 @@ const void* StepRunner::Pack(int index, const NodePlan& plan, PackFunction pack)
   if (pack == nullptr) return nullptr;
   const KernelContext context = Context(index, plan, nullptr);
   if (!steps_[index].shared_weights) {
-    pack(context, workspace_.packed[index]);
+    if (!has_invariants_ || !steps_[index].packs_once) pack(context, workspace_.packed[index]);
     return workspace_.packed[index].data();
   }
   // The counters cannot move while any run holds the scope, so nobody is reading a stale copy when it is replaced.

@@ -16,6 +16,7 @@ class StepRunner final : private DynamicHost {
 
   // An Error from the node's kernel comes out with the node's place in the program and its inputs.
   void Run(int index) {
+    if (has_invariants_ && steps_[index].is_invariant) return;
     try {
       if (is_plain_ && steps_[index].pack == nullptr) {
         steps_[index].run(Context(index, binding_.inferred.plans[index], nullptr));
@@ -54,6 +55,7 @@ class StepRunner final : private DynamicHost {
   const KernelContext::Place place_;
   const uint32_t first_node_id_;
   const bool records_phases_;
+  bool has_invariants_ = false;  // From an earlier run.
   const bool uses_pool_;
   const bool is_plain_;  // Nothing to record, and no buffers to take or give back.
 };

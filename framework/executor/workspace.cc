@@ -28,6 +28,7 @@ void Workspace::BindTemporaries(const Binding& binding) {
   const profiler::Event event(kInitLocalVars);
   const std::vector<Buffer>& buffers = binding.compiled->dependencies.buffers;
   bound_serial_ = 0;
+  invariants_stamp.reset();
   data_.assign(binding.inferred.types.size(), nullptr);
   packed.resize(std::max(packed.size(), binding.compiled->steps.size()));
   pooled_.resize(binding.memory && !binding.compiled->is_dynamic ? 0 : buffers.size());

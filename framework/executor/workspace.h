@@ -46,6 +46,8 @@ class Workspace {
   void* const* data() const { return data_.data(); }
 
   Team team;
+  // If the arena holds the binding's invariants: the sum of the write counters of what they were computed from.
+  std::optional<uint64_t> invariants_stamp;
   DynamicTypes dynamic;        // Kept up only for graphs with dynamic nodes.
   std::vector<Memory> packed;  // By node, for weights that are packed in each run.
   Counters waiting_for;        // These three are the parallel runner's.

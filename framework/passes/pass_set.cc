@@ -6,18 +6,20 @@ namespace scull::core {
 
 PassSet PassSet::Parse(std::string_view text) {
   if (text == "all") return {};
-  PassSet passes{false, false, false};
+  const std::map<std::string, bool PassSet::*> switches = {{"remove_dead_code", &PassSet::remove_dead_code},
+                                                           {"fuse_convolution", &PassSet::fuse_convolution},
+                                                           {"fold_constants", &PassSet::fold_constants},
+                                                           {"plan_memory", &PassSet::plan_memory}};
+  PassSet passes;
+  std::vector<std::string> names;
+  for (const auto& [name, is_on] : switches) {
+    passes.*is_on = false;
+    names.push_back(name);
+  }
   if (text == "none") return passes;
   for (const std::string& name : Split(text, ',')) {
-    if (name == "remove_dead_code") {
-      passes.remove_dead_code = true;
-    } else if (name == "fuse_convolution") {
-      passes.fuse_convolution = true;
-    } else if (name == "plan_memory") {
-      passes.plan_memory = true;
-    } else {
-      Fail("{} is not a pass; use all, none, or some of remove_dead_code,fuse_convolution,plan_memory", Quote(name));
-    }
+    if (!switches.contains(name)) Fail("{} is not a pass; use all, none, or some of {}", Quote(name), Join(names, ","));
+    passes.*switches.at(name) = true;
   }
   return passes;
 }

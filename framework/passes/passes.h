@@ -12,7 +12,8 @@ namespace scull::core {
 struct PassSet {
   bool remove_dead_code = true;
   bool fuse_convolution = true;
-  bool plan_memory = true;  // Runs for each binding: see executor/memory_plan.h.
+  bool fold_constants = true;  // Needs plan_memory: see executor/invariants.h.
+  bool plan_memory = true;     // Runs for each binding: see executor/memory_plan.h.
 
   // "all", "none", or names with commas between.
   static PassSet Parse(std::string_view text);
@@ -21,7 +22,8 @@ struct PassSet {
 // Drops nodes, and optional outputs, that neither a fetch nor the state depends on.
 void RemoveDeadCode(Graph& graph);
 
-// Folds a bias, a batch norm, a residual sum and an activation into the convolution that they follow.
+// Folds a bias, a batch norm, a residual sum, an activation and scalings by one number into the convolution that they
+// follow.
 void FuseConvolution(Graph& graph);
 
 // Inserts a dense copy of each sparse gradient for the ops that take no other.

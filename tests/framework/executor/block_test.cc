@@ -122,6 +122,23 @@ TEST(While, ItsEventsNestUnderItAndItsBlockIsPlannedOnce) {
   EXPECT_EQ(RowNamed(report, "while/InitLocalVars").calls, 1);
 }
 
+TEST(While, ComputesWhatDoesNotChangeOnceInEachCall) {
+  TestProgram program;
+  program.Feed("sum", {{1}, {0}}).Feed("x", {{1}, {1}}).Feed("n", Count(3));
+  AddLoop(program, "i", "n", [&] {
+    AddLoop(program, "j", "n", [&] {
+      program.Declare("same").Op("relu", {{"X", {"x"}}}, {{"Out", {"same"}}});
+      program.Op("elementwise_add", {{"X", {"same"}}, {"Y", {"sum"}}}, {{"Out", {"sum"}}});
+    });
+    AddDoubling(program, "x", "x");
+  });
+  const EventsReport report = Profile(profiler::TracerOption::kDefault, [&] {
+    EXPECT_THAT(program.Run({"sum"})[0].values, ElementsAre(3 * (1 + 2 + 4)));
+  });
+  EXPECT_EQ(RowNamed(report, "while/while/elementwise_add").calls, 9);
+  EXPECT_EQ(RowNamed(report, "while/while/relu").calls, 3);
+}
+
 TEST(While, IsRefusedIfItCouldNeverEnd) {
   TestProgram program;
   program.Feed("x", Random({2})).Feed("go", Flag(true));

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "platform/float_mode.h"
 #include "tests/support/files.h"
 #include "tests/support/reports.h"
 #include "tests/support/test_program.h"
@@ -99,6 +100,41 @@ TEST(Executor, ComputesSizesFromShapesForEachBinding) {
     EXPECT_EQ(program.Run(executor, {"y"}, Builtins())[0].shape, (Shape{2, 3}));
     EXPECT_EQ(program.Feed("like", Random({6, 1})).Run(executor, {"y"}, Builtins())[0].shape, (Shape{6, 1}));
   });
+}
+
+TEST(Executor, ComputesConstantsAgainOnlyForNewWeightsOrShapes) {
+  for (const Scheduling scheduling : {Scheduling::kInOrder, Scheduling::kParallel}) {
+    TestProgram program;
+    program.Feed("x", {{1, 1}, {1}}).State("w", {{1, 1}, {3}});
+    AddRelu(program, "w", "weight");
+    program.Op("mul", {{"X", {"x"}}, {"Y", {"weight"}}}, {{"Out", {"product"}}})
+        .Op("elementwise_add", {{"X", {"weight"}}, {"Y", {"product"}}}, {{"Out", {"y"}}});
+    Executor executor(Builtins(), program.scope, {.threads = 2, .scheduling = scheduling});
+    const auto expect_twice = [&](const std::vector<double>& want) {
+      for (int run = 0; run < 2; ++run) EXPECT_EQ(program.Run(executor, {"y"}, Builtins())[0].values, want);
+    };
+    const EventsReport report = Profile(TracerOption::kDefault, [&] {
+      expect_twice({6});
+      program.State("w", {{1, 1}, {5}});
+      expect_twice({10});
+      program.Feed("x", {{2, 1}, {2, 3}});
+      expect_twice({15, 20});
+    });
+    EXPECT_EQ(RowNamed(report, "mul").calls, 6);
+    EXPECT_EQ(RowNamed(report, "relu").calls, 3);
+  }
+}
+
+TEST(Executor, FlushesSubnormalsOnEveryThreadAndOnlyDuringARun) {
+  constexpr int64_t kCount = 1 << 20;
+  TestProgram program;
+  program.Feed("x", {{kCount}, std::vector<double>(kCount, 0x1p-120)});
+  program.Op("scale", {{"X", {"x"}}}, {{"Out", {"y"}}}, {{"scale", 0x1p-10}});
+  for (const bool keeps : {false, true, false}) {
+    const Array y = program.Run({"y"}, {.threads = 3, .keep_subnormals = keeps})[0];
+    EXPECT_EQ(std::ranges::count(y.values, keeps ? 0x1p-130 : 0), kCount);
+    EXPECT_FALSE(FlushesSubnormals());
+  }
 }
 
 TEST(Executor, TheGlobalRandomEngineMovesOnAndASeedDoesNot) {
