@@ -35,12 +35,19 @@ class ConvolutionFusion {
       if (CanStartChain(graph_.nodes[index])) convolutions.push_back(index);
     }
     for (int index : convolutions) {
-      for (const auto absorb : {&ConvolutionFusion::AbsorbBias, &ConvolutionFusion::AbsorbBatchNorm,
-                                &ConvolutionFusion::AbsorbResidual, &ConvolutionFusion::AbsorbActivation}) {
+      const auto absorb = [&](const auto& absorbs, const auto&... how) {
         Node& conv = graph_.nodes[index];
         const int follower = OnlyFollower(conv);
-        if (follower >= 0 && (this->*absorb)(conv, graph_.nodes[follower])) index = Merge(index, follower);
-      }
+        if (follower >= 0 && (this->*absorbs)(conv, graph_.nodes[follower], how...)) index = Merge(index, follower);
+      };
+      absorb(&ConvolutionFusion::AbsorbBias);
+      absorb(&ConvolutionFusion::AbsorbBatchNorm);
+      absorb(&ConvolutionFusion::AbsorbNumber, "elementwise_mul", "FusedScale");
+      absorb(&ConvolutionFusion::AbsorbNumber, "elementwise_add", "FusedShift");
+      absorb(&ConvolutionFusion::AbsorbResidual);
+      absorb(&ConvolutionFusion::AbsorbActivation);
+      absorb(&ConvolutionFusion::AbsorbNumber, "elementwise_mul", "FusedOutScale");
+      absorb(&ConvolutionFusion::AbsorbNumber, "elementwise_add", "FusedOutShift");
     }
     std::vector<Node> kept;
     for (size_t index = 0; index < graph_.nodes.size(); ++index) {
@@ -79,15 +86,15 @@ class ConvolutionFusion {
     return can_vanish ? consumers_[output][0] : -1;
   }
 
-  // The other operand, if `follower` adds something to the convolution's output.
-  static ValueId Addend(const Node& conv, const Node& follower) {
-    if (follower.def->type != "elementwise_add") return -1;
+  // The other operand, if `follower` is of this type.
+  static ValueId OtherOperand(const Node& conv, const Node& follower, std::string_view type) {
+    if (follower.def->type != type) return -1;
     const ValueId x = InputOf(follower, "X");
     return x == conv.outputs[0][0] ? InputOf(follower, "Y") : x;
   }
 
   bool AbsorbBias(Node& conv, const Node& add) {
-    ValueId bias = Addend(conv, add);
+    ValueId bias = OtherOperand(conv, add, "elementwise_add");
     if (bias < 0) return false;
     const int64_t channels = ShapeOf(conv.outputs[0][0])[1];
     const int64_t axis = add.attrs.Int("axis", -1);
@@ -133,9 +140,17 @@ class ConvolutionFusion {
     return true;
   }
 
+  // PP-LCNetV3 learns one scale and one shift on each side of every activation.
+  bool AbsorbNumber(Node& conv, const Node& follower, const char* type, const char* slot) {
+    const ValueId number = OtherOperand(conv, follower, type);
+    if (!IsConstant(number) || ShapeOf(number).numel() != 1 || ShapeOf(number).rank() > 4) return false;
+    conv.inputs[conv.def->InputSlot(slot)] = {number};
+    return true;
+  }
+
   // The convolution's shape rule checks that the two stay alike for other feeds.
   bool AbsorbResidual(Node& conv, const Node& add) {
-    const ValueId residual = Addend(conv, add);
+    const ValueId residual = OtherOperand(conv, add, "elementwise_add");
     const int slot = conv.def->InputSlot("FusedResidual");
     if (residual < 0 || slot < 0 || conv.is_dynamic || ShapeOf(residual) != ShapeOf(conv.outputs[0][0])) return false;
     if (written_.contains(graph_.values[residual].variable)) return false;  // As in CanStartChain.
@@ -143,7 +158,7 @@ class ConvolutionFusion {
     return true;
   }
 
-  // NOLINTNEXTLINE(readability-convert-member-functions-to-static): it is called like the other three.
+  // NOLINTNEXTLINE(readability-convert-member-functions-to-static): it is called like the others.
   bool AbsorbActivation(Node& conv, const Node& activation) {
     const auto* ramp = std::any_cast<Ramp>(&activation.params);
     if (ramp == nullptr) return false;

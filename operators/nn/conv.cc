@@ -3,6 +3,8 @@
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "operators/cpu/convolution.h"
+#include "operators/cpu/elementwise.h"
+#include "operators/cpu/parallel.h"
 #include "operators/nn/packed_kernels.h"
 #include "platform/scratch.h"
 
@@ -10,7 +12,18 @@ namespace scull::core {
 namespace {
 
 // The Fused* slots and the scull.* attributes are filled by the fuse_convolution pass.
-enum { kInput, kFilter, kBias, kFusedBias, kFusedNorm, kFusedResidual };
+enum {
+  kInput,
+  kFilter,
+  kBias,
+  kFusedBias,
+  kFusedNorm,
+  kFusedScale,
+  kFusedShift,
+  kFusedOutScale,
+  kFusedOutShift,
+  kFusedResidual
+};
 enum { kNormScale, kNormBias, kNormMean, kNormVariance, kNormTensors };
 // The gradient ops' own slots.
 enum { kOutputGradient = kFilter + 1 };
@@ -103,6 +116,7 @@ void InferShape(ShapeContext& ctx) {
   for (int i = 0; i < ctx.InputCount(kFusedNorm); ++i) {
     Require(ctx.InputShape(kFusedNorm, i).numel() == channels, "FusedNorm must have one value a channel");
   }
+  for (const int slot : {kFusedScale, kFusedShift, kFusedOutScale, kFusedOutShift}) ctx.RequireElements(slot, 1);
   if (!Transposed) ctx.RequireShape(kFusedResidual, output);
   ctx.SetOutput(0, output);
 }
@@ -112,6 +126,11 @@ void InferGradientShape(ShapeContext& ctx) {
   ctx.RequireShape(kOutputGradient, Plan(ctx, Transposed));
   ctx.SetOutput(kInputGradient, ctx.InputShape(kInput));
   ctx.SetOutput(kFilterGradient, ctx.InputShape(kFilter));
+}
+
+template <typename T>
+T NumberOr(const KernelContext& ctx, int slot, T fallback) {
+  return ctx.HasInput(slot) ? *ctx.Input<T>(slot) : fallback;
 }
 
 template <typename T>
@@ -129,8 +148,8 @@ void PackCpu(const KernelContext& ctx, Memory& packed) {
       scale = norm(kNormScale) / std::sqrt(norm(kNormVariance) + epsilon);
       bias = norm(kNormBias) + (bias - norm(kNormMean)) * scale;
     }
-    scales.data()[c] = scale;
-    biases.data()[c] = bias;
+    scales.data()[c] = scale * NumberOr<T>(ctx, kFusedScale, 1);
+    biases.data()[c] = bias * NumberOr<T>(ctx, kFusedScale, 1) + NumberOr<T>(ctx, kFusedShift, 0);
   }
   ChooseConvKernel<T>(conv).pack(conv, {ctx.Input<T>(kFilter), scales.data(), biases.data()}, packed);
 }
@@ -143,6 +162,17 @@ void ConvCpu(const KernelContext& ctx) {
   ChooseConvKernel<T>(conv).run(
       ctx.team(), conv,
       {ctx.Input<T>(kInput), PackedAs<T>(ctx), ctx.Output<T>(0), residual, ramp.IsIdentity() ? nullptr : &ramp});
+  if (!ctx.HasInput(kFusedOutScale) && !ctx.HasInput(kFusedOutShift)) return;
+  const T scale = NumberOr<T>(ctx, kFusedOutScale, 1);
+  const T shift = NumberOr<T>(ctx, kFusedOutShift, 0);
+  ParallelForElements(ctx.team(), ctx.OutputShape(0).numel(), kStreamedElementNs, [&](int64_t begin, int64_t end) {
+    T* out = ctx.Output<T>(0) + begin;
+    if constexpr (std::is_same_v<T, float>) {
+      ApplyRamp({.slope = scale, .offset = shift}, end - begin, out, out);
+    } else {
+      for (int64_t i = 0; i < end - begin; ++i) out[i] = out[i] * scale + shift;
+    }
+  });
 }
 
 template <typename T>
@@ -181,7 +211,11 @@ void AddConv(OpRegistry& registry, const std::string& type, bool transposed, con
                       {"Filter", kWeight},
                       {"Bias", kOptional | kWeight},
                       {"FusedBias", kOptional | kWeight},
-                      {"FusedNorm", kOptional | kList | kWeight}},
+                      {"FusedNorm", kOptional | kList | kWeight},
+                      {"FusedScale", kOptional | kWeight},
+                      {"FusedShift", kOptional | kWeight},
+                      {"FusedOutScale", kOptional},
+                      {"FusedOutShift", kOptional}},
            .outputs = {{"Output", kImage}},
            .resolve = Resolve,
            .parse = Parse,

@@ -62,6 +62,22 @@ TEST(FuseConvolution, FoldsIntoATransposedConvolution) {
   ExpectSameWithoutPasses(program, executor, {"positive"});
 }
 
+TEST(FuseConvolution, FoldsNumbersOnBothSidesOfTheActivation) {
+  TestProgram program;
+  program.Feed("x", Random({1, 3, 4, 5})).State("w", Random({kChannels, 3, 1, 1}));
+  program.State("a", {{1}, {-2}}).State("b", {{1}, {0.5}}).State("c", {{1}, {3}}).State("d", {{1}, {-1}});
+  program.Op("conv2d", {{"Input", {"x"}}, {"Filter", {"w"}}}, {{"Output", {"y"}}})
+      .Op("elementwise_mul", {{"X", {"a"}}, {"Y", {"y"}}}, {{"Out", {"y"}}})
+      .Op("elementwise_add", {{"X", {"y"}}, {"Y", {"b"}}}, {{"Out", {"y"}}})
+      .Op("hard_swish", {{"X", {"y"}}}, {{"Out", {"y"}}})
+      .Op("elementwise_mul", {{"X", {"y"}}, {"Y", {"c"}}}, {{"Out", {"y"}}})
+      .Op("elementwise_add", {{"X", {"y"}}, {"Y", {"d"}}}, {{"Out", {"y"}}});
+  EXPECT_EQ(program.Compile({"y"})->graph.nodes.size(), 3);
+  Executor executor(Builtins(), program.scope);
+  ExpectSameWithoutPasses(program, executor, {"y"});
+  ExpectSameWithoutPasses(program.State("a", {{1}, {4}}).State("d", {{1}, {7}}), executor, {"y"});
+}
+
 TEST(FuseConvolution, StopsAtAFetchedValue) {
   TestProgram program;
   AddBlock(program, "conv2d", {kChannels, kChannels, 3, 3}, 1, false);
