@@ -38,29 +38,68 @@ struct Candidate {
 // Sorts by falling score, equals in their order, and keeps `count` of them, or all if it is negative.
 template <typename T>
 void KeepBest(std::vector<Candidate<T>>& candidates, int64_t count) {
-  std::stable_sort(candidates.begin(), candidates.end(), [](const auto& a, const auto& b) {
+  const auto is_better = [](const auto& a, const auto& b) {
     return a.score > b.score || (b.score != b.score && a.score == a.score);  // NaN last, or this would be no order.
-  });
+  };
+  if (count > 0 && 2 * count < std::ssize(candidates)) {  // Most need not be sorted.
+    std::vector<Candidate<T>> ranked = candidates;
+    std::nth_element(ranked.begin(), ranked.begin() + count - 1, ranked.end(), is_better);
+    std::erase_if(candidates, [&](const Candidate<T>& candidate) { return is_better(ranked[count - 1], candidate); });
+  }
+  std::stable_sort(candidates.begin(), candidates.end(), is_better);
   if (count >= 0 && count < std::ssize(candidates)) candidates.resize(count);
 }
+
+inline constexpr int64_t kGroupSize = 8;
+
+// Boxes laid out so that the compiler tests them all at once. Most pairs of boxes do not even touch.
+template <typename T>
+struct BoxGroup {
+  std::array<T, kGroupSize> x1, y1, x2, y2;
+
+  void Set(int64_t i, const Corners<T>& box) {
+    x1[i] = box.x1;
+    y1[i] = box.y1;
+    x2[i] = box.x2;
+    y2[i] = box.y2;
+  }
+
+  bool AllMiss(const Corners<T>& box) const {
+    int misses = 0;
+    for (int i = 0; i < kGroupSize; ++i) {
+      misses += static_cast<int>(x1[i] > box.x2) | static_cast<int>(x2[i] < box.x1) | static_cast<int>(y1[i] > box.y2) |
+                static_cast<int>(y2[i] < box.y1);
+    }
+    return misses == kGroupSize;
+  }
+};
 
 struct Suppression {
   float threshold;
   float eta = 1;  // Below 1, each box kept lowers the threshold by this factor, down to a half.
   bool counts_pixels = false;
 
-  // Drops each box that overlaps one before it that was kept.
+  // Drops each box that overlaps one before it that was kept, and all after the first `most` unless that is negative.
   template <typename T>
-  void Apply(std::vector<Candidate<T>>& candidates) const {
+  void Apply(std::vector<Candidate<T>>& candidates, int64_t most = -1) const {
     T limit = threshold;
-    auto kept_end = candidates.begin();
+    std::vector<BoxGroup<T>> groups;
+    int64_t kept = 0;
     for (const Candidate<T>& candidate : candidates) {
-      const auto allows = [&](const auto& kept) { return candidate.box.Overlap(kept.box, counts_pixels) <= limit; };
-      if (!std::all_of(candidates.begin(), kept_end, allows)) continue;
-      *kept_end++ = candidate;
+      if (kept == most) break;
+      const auto allows = [&](const auto& other) { return candidate.box.Overlap(other.box, counts_pixels) <= limit; };
+      bool is_allowed = true;
+      for (int64_t first = 0; first < kept && is_allowed; first += kGroupSize) {
+        if (limit >= 0 && groups[first / kGroupSize].AllMiss(candidate.box)) continue;
+        is_allowed = std::all_of(&candidates[first], &candidates[std::min(first + kGroupSize, kept)], allows);
+      }
+      if (!is_allowed) continue;
+      if (kept % kGroupSize == 0) groups.emplace_back();
+      groups.back().Set(kept % kGroupSize, candidate.box);
+      candidates[kept++] = candidate;
       if (eta < 1 && limit > T{0.5}) limit *= eta;
     }
-    candidates.erase(kept_end, candidates.end());
+    candidates.resize(kept);
   }
 };
 

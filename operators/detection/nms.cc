@@ -98,7 +98,7 @@ std::vector<Candidate<T>> Detect(const KernelContext& ctx, int64_t image, int64_
     if (params.decays) {
       Decay(params, of_class);
     } else {
-      params.suppression.Apply(of_class);
+      params.suppression.Apply(of_class, params.top_of_image);
     }
     found.insert(found.end(), of_class.begin(), of_class.end());
   }

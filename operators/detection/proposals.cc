@@ -73,8 +73,7 @@ std::vector<Candidate<T>> Propose(const KernelContext& ctx, int64_t image) {
   });
   if (candidates.empty() && !params.may_find_nothing) return {Candidate<T>{}};  // The second stage expects a box.
   if (params.suppression.threshold <= 0) return candidates;
-  params.suppression.Apply(candidates);
-  KeepBest(candidates, params.after_suppression);
+  params.suppression.Apply(candidates, params.after_suppression);
   return candidates;
 }
 
