@@ -3,16 +3,16 @@
 #include <algorithm>
 
 #include "operators/cpu/convolution.h"
+#include "operators/cpu/outer_products.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/pixel_loops.h"
-#include "operators/cpu/typed_gemm.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
 namespace {
 
-// Shards beyond the first may hold this many weights between them. Larger filters share out each product instead.
-constexpr int64_t kSpareWeights = 4 << 20;
+// Shards beyond the first may hold this many weights between them. Larger filters get fewer shards.
+constexpr int64_t kSpareWeights = 16 << 20;
 
 template <typename T>
 struct Problem {
@@ -46,60 +46,77 @@ void AddDepthwiseLines(const Problem<T>& problem, int64_t first_line, int64_t en
   }
 }
 
-// Writes one group's part of the windows of an output line, as [pixel, tap, input].
 template <typename T>
-void CopyWindows(const Problem<T>& problem, int64_t group, int64_t line, T* windows) {
-  const ConvGeometry& conv = problem.conv;
-  const WindowAxis& x = conv.x;
-  const int64_t inputs = conv.group_inputs();
-  const int64_t row = x.kernel * inputs;
-  const bool rows_are_contiguous = conv.groups == 1 && x.dilation == 1;
-  for (int64_t ky = 0; ky < conv.y.kernel; ++ky) {
-    const T* in = problem.InputLine(line, ky);
-    for (int64_t out_x = 0; out_x < x.out; ++out_x) {
-      T* to = windows + (out_x * conv.y.kernel + ky) * row;
-      if (in != nullptr && rows_are_contiguous && x.Start(out_x) >= 0 && x.Start(out_x) + x.kernel <= x.in) {
-        std::copy_n(in + x.Start(out_x) * inputs, row, to);
-        continue;
-      }
-      for (int64_t kx = 0; kx < x.kernel; ++kx, to += inputs) {
-        const int64_t in_x = x.Tap(out_x, kx);
-        if (in == nullptr || in_x < 0 || in_x >= x.in) {
-          std::fill_n(to, inputs, T{0});
-        } else {
-          std::copy_n(in + in_x * conv.in_channels + group * inputs, inputs, to);
+void AddProducts(const OuterProducts<T>& products, T* sums) {
+  if constexpr (std::is_same_v<T, float>) {
+    AddOuterProducts(products, sums);
+  } else {
+    for (int64_t i = 0; i < products.lines * products.pixels; ++i) {
+      const T* window =
+          products.image + i / products.pixels * products.line_stride + i % products.pixels * products.pixel_stride;
+      for (int64_t element = 0; element < products.window; ++element) {
+        for (int64_t column = 0; column < products.columns; ++column) {
+          sums[element * products.columns + column] +=
+              window[products.offsets[element]] * products.rows[i * products.row_stride + column];
         }
       }
     }
   }
 }
 
-// `sums` is [output, tap, input]. A block of lines is one product for each group, of its gradients and its windows.
+// Copies `height` lines of `width` pixels from the padded image, beginning with the first that `line` reads.
 template <typename T>
-void AddDenseLines(Team& team, const Problem<T>& problem, int64_t first_line, int64_t end_line, T* sums) {
-  constexpr int64_t kBlockPixels = 384;  // Deep enough to pay for adding the product, and a panel stays in the cache.
+void CopyPadded(const Problem<T>& problem, int64_t line, int64_t height, int64_t width, T* to) {
   const ConvGeometry& conv = problem.conv;
-  const int64_t block_lines = CeilDiv(kBlockPixels, conv.x.out);
+  const int64_t channels = conv.in_channels;
+  const int64_t before = std::min(conv.x.pad_before, width);
+  const int64_t inside = std::min(conv.x.in, width - before);
+  const int64_t top = conv.y.Start(line % conv.y.out);
+  for (int64_t y = top; y < top + height; ++y, to += width * channels) {
+    if (y < 0 || y >= conv.y.in) {
+      std::fill_n(to, width * channels, T{0});
+      continue;
+    }
+    std::fill_n(to, before * channels, T{0});
+    std::copy_n(problem.in + (line / conv.y.out * conv.y.in + y) * conv.x.in * channels, inside * channels,
+                to + before * channels);
+    std::fill(to + (before + inside) * channels, to + width * channels, T{0});
+  }
+}
+
+// `sums` is [group, tap, input, output].
+template <typename T>
+void AddDenseLines(const Problem<T>& problem, int64_t first_line, int64_t end_line, T* sums) {
+  constexpr int64_t kBlockPixels = 192;  // Enough to pay for adding to the sums, and a panel stays in the cache.
+  const ConvGeometry& conv = problem.conv;
+  const int64_t block_lines = std::min(CeilDiv(kBlockPixels, conv.x.out), conv.y.out);
+  const auto height_of = [&](int64_t lines) { return (lines - 1) * conv.y.stride + conv.y.extent(); };
+  const int64_t width = (conv.x.out - 1) * conv.x.stride + conv.x.extent();
+  const int64_t inputs = conv.group_inputs();
   const int64_t outputs = conv.group_outputs();
-  const int64_t columns = conv.window() * conv.group_inputs();
-  const bool input_is_windows = conv.groups == 1 && conv.y.IsPointwise() && conv.x.IsPointwise();
-  const Scratch<T> windows(input_is_windows ? 0 : block_lines * conv.x.out * columns);
-  const Scratch<T> group_gradients(conv.groups == 1 ? 0 : block_lines * conv.x.out * outputs);
-  const Scratch<T> product(outputs * columns);
-  for (int64_t line = first_line; line < end_line; line += block_lines) {
-    const int64_t lines = std::min(block_lines, end_line - line);
-    const int64_t pixels = lines * conv.x.out;
-    const T* gradients = problem.out_gradient + line * conv.x.out * conv.out_channels;
+  const int64_t window = conv.window() * inputs;
+  const Scratch<T> padded(height_of(block_lines) * width * conv.in_channels);
+  const Scratch<int64_t> offsets(window);
+  for (int64_t i = 0; i < window; ++i) {
+    const int64_t tap = i / inputs;
+    const int64_t pixel = tap / conv.x.kernel * conv.y.dilation * width + tap % conv.x.kernel * conv.x.dilation;
+    offsets.data()[i] = pixel * conv.in_channels + i % inputs;
+  }
+  for (int64_t line = first_line, lines = 0; line < end_line; line += lines) {
+    lines = std::min({block_lines, end_line - line, conv.y.out - line % conv.y.out});
+    CopyPadded(problem, line, height_of(lines), width, padded.data());
     for (int64_t group = 0; group < conv.groups; ++group) {
-      for (int64_t i = 0; i < lines && !input_is_windows; ++i) {
-        CopyWindows(problem, group, line + i, windows.data() + i * conv.x.out * columns);
-      }
-      for (int64_t p = 0; p < pixels && conv.groups > 1; ++p) {
-        std::copy_n(gradients + p * conv.out_channels + group * outputs, outputs, group_gradients.data() + p * outputs);
-      }
-      TypedGemm<T>(team, outputs, columns, pixels, conv.groups == 1 ? gradients : group_gradients.data(), true,
-                   input_is_windows ? problem.in + line * conv.x.out * columns : windows.data(), false, product.data());
-      PixelLoops<T>::Best().add(outputs * columns, product.data(), sums + group * outputs * columns);
+      AddProducts<T>({.lines = lines,
+                      .pixels = conv.x.out,
+                      .image = padded.data() + group * inputs,
+                      .line_stride = conv.y.stride * width * conv.in_channels,
+                      .pixel_stride = conv.x.stride * conv.in_channels,
+                      .offsets = offsets.data(),
+                      .window = window,
+                      .rows = problem.out_gradient + line * conv.x.out * conv.out_channels + group * outputs,
+                      .row_stride = conv.out_channels,
+                      .columns = outputs},
+                     sums + group * window * outputs);
     }
   }
 }
@@ -118,7 +135,6 @@ void FilterGradient(Team& team, const ConvGeometry& conv, const T* in, const T* 
                                              std::min<int64_t>(team.threads(), 1 + kSpareWeights / weights));
   const Scratch<T> sums(shards * weights);
   team.ParallelFor(shards, line_ns * static_cast<double>(CeilDiv(lines, shards)), [&](int64_t begin, int64_t end) {
-    Team alone;
     for (int64_t shard = begin; shard < end; ++shard) {
       T* own = sums.data() + shard * weights;
       std::fill_n(own, weights, T{0});
@@ -127,19 +143,20 @@ void FilterGradient(Team& team, const ConvGeometry& conv, const T* in, const T* 
       if (conv.IsDepthwise()) {
         AddDepthwiseLines(problem, first_line, end_line, own);
       } else {
-        AddDenseLines(shards == team.threads() ? alone : team, problem, first_line, end_line, own);
+        AddDenseLines(problem, first_line, end_line, own);
       }
     }
   });
   for (int64_t shard = 1; shard < shards; ++shard) {
     PixelLoops<T>::Best().add(weights, sums.data() + shard * weights, sums.data());
   }
-  const int64_t output_step = conv.IsDepthwise() ? 1 : conv.window() * inputs;
-  const int64_t tap_step = conv.IsDepthwise() ? conv.out_channels : inputs;
+  // Depthwise sums are those of one group whose outputs are the channels.
+  const int64_t outputs = conv.IsDepthwise() ? conv.out_channels : conv.group_outputs();
   for (int64_t output = 0; output < conv.out_channels; ++output) {
+    const T* of_output = sums.data() + output / outputs * conv.window() * inputs * outputs + output % outputs;
     for (int64_t input = 0; input < inputs; ++input) {
-      const T* from = sums.data() + output * output_step + input;
-      for (int64_t tap = 0; tap < conv.window(); ++tap) *filter_gradient++ = from[tap * tap_step];
+      for (int64_t tap = 0; tap < conv.window(); ++tap)
+        *filter_gradient++ = of_output[(tap * inputs + input) * outputs];
     }
   }
 }

@@ -14,7 +14,7 @@ bool SuitsWinograd(const ConvGeometry& conv) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
   };
   return conv.groups == 1 && is_plain_3(conv.y) && is_plain_3(conv.x) && conv.in_channels >= 32 &&
-         conv.out_channels >= 16 && conv.in_channels * conv.out_channels <= 128 * 128;
+         conv.out_channels >= 16 && conv.in_channels * conv.out_channels <= 256 * 256;
 }
 
 // At a stride of 1, a transposed convolution is an ordinary one by the mirrored filter, which has the faster kernels.

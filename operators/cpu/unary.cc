@@ -1,5 +1,6 @@
 #include "operators/cpu/unary.h"
 
+#include <array>
 #include <numbers>
 
 #undef HWY_TARGET_INCLUDE
@@ -20,9 +21,39 @@ HWY_INLINE Vec Square(Vec x) { return hn::Mul(x, x); }
 HWY_INLINE Vec Reciprocal(Vec x) { return hn::Div(Splat(1), x); }
 HWY_INLINE Vec Sigmoid(Vec x) { return Reciprocal(hn::Add(Splat(1), Exp(hn::Neg(x)))); }
 
-// Highway's functions leave out the edges of their domains.
-HWY_INLINE Vec Tanh(Vec x) { return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(Floats(), x)); }
+// Lambert's continued fraction x / (1 + x^2 / (3 + x^2 / (5 + ...))), cut where it is within 4e-8 up to saturation,
+// as the ratio of two polynomials in x^2.
+constexpr int kFractionDepth = 13;
+using Polynomial = std::array<double, kFractionDepth / 2 + 1>;
+constexpr std::array<Polynomial, 2> kTanhRatio = [] {
+  Polynomial above{1};
+  Polynomial below{2 * kFractionDepth - 1};
+  for (int term = 2 * kFractionDepth - 3; term >= 1; term -= 2) {
+    Polynomial next{};
+    for (size_t i = 0; i < next.size(); ++i) next[i] = term * below[i] + (i > 0 ? above[i - 1] : 0);
+    above = below;
+    below = next;
+  }
+  return std::array{above, below};
+}();
 
+HWY_INLINE Vec Tanh(Vec x) {
+  constexpr float kSaturation = 9;
+  const Vec square = Square(x);
+  Vec parts[2];
+  SCULL_UNROLL_FULLY
+  for (int part = 0; part < 2; ++part) {
+    const auto coefficient = [&](int i) { return static_cast<float>(kTanhRatio[part][i] / kTanhRatio[1][0]); };
+    parts[part] = Splat(coefficient(kFractionDepth / 2));
+    SCULL_UNROLL_FULLY
+    for (int i = kFractionDepth / 2 - 1; i >= 0; --i)
+      parts[part] = hn::MulAdd(parts[part], square, Splat(coefficient(i)));
+  }
+  const Vec ratio = ClampKeepingNaN(hn::Div(hn::Mul(x, parts[0]), parts[1]), Splat(-1), Splat(1));
+  return hn::IfThenElse(hn::Gt(square, Splat(kSaturation * kSaturation)), hn::CopySignToAbs(Splat(1), x), ratio);
+}
+
+// Highway's own leaves out the edges of the domain.
 HWY_INLINE Vec Log(Vec x) {
   const Vec finite = hn::IfThenElse(hn::Eq(x, Splat(0)), Splat(-kInfinity), hn::Log(Floats(), x));
   return hn::IfThenElse(hn::And(hn::Ge(x, Splat(0)), hn::Lt(x, Splat(kInfinity))), finite, hn::Sqrt(x));

@@ -125,34 +125,46 @@ void TransformOutput(const ConvGeometry& conv, const Tile& tile, const float* pr
 
 }  // namespace
 
-void WinogradTiles(const ConvGeometry& conv, const ConvOperands& operands, int64_t begin, int64_t end) {
-  constexpr int64_t kSkew = 16;  // Keeps the points off one cache set.
+// Does `count` tiles from `first` on: their transforms, the products at each point, and the interpolation.
+void WinogradBlock(Team& team, const ConvGeometry& conv, const ConvOperands& operands, int64_t first, int64_t count) {
+  constexpr int64_t kSkew = 16;        // Keeps the points off one cache set.
+  constexpr double kTransformNs = 10;  // For each channel of a tile.
   const PanelLayout layout(conv.in_channels, conv.out_channels);
-  const int64_t in_stride = kBlockTiles * conv.in_channels + kSkew;
-  const int64_t out_stride = kBlockTiles * conv.out_channels + kSkew;
+  const int64_t in_stride = count * conv.in_channels + kSkew;
+  const int64_t out_stride = count * conv.out_channels + kSkew;
   const Scratch<float> zeros(conv.in_channels);
   const Scratch<float> inputs(kPoints * in_stride);
   const Scratch<float> products(kPoints * out_stride);
   std::fill_n(zeros.data(), conv.in_channels, 0.0F);
-  for (; begin < end; begin += kBlockTiles) {
-    const int64_t count = std::min(kBlockTiles, end - begin);
-    for (int64_t i = 0; i < count; ++i) {
-      TransformInput(conv, TileAt(conv, begin + i), operands.in, zeros.data(), inputs.data() + i * conv.in_channels,
+  team.ParallelFor(count, kTransformNs * static_cast<double>(conv.in_channels), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      TransformInput(conv, TileAt(conv, first + i), operands.in, zeros.data(), inputs.data() + i * conv.in_channels,
                      in_stride);
     }
-    for (int point = 0; point < kPoints; ++point) {
-      const GemmBlock block{.rows = count,
-                            .a = inputs.data() + point * in_stride,
-                            .a_stride = conv.in_channels,
-                            .out = products.data() + point * out_stride,
-                            .out_stride = conv.out_channels};
-      MultiplyPanels(block, layout, operands.packed + point * layout.floats(), 0, layout.panels);
-    }
-    for (int64_t i = 0; i < count; ++i) {
-      TransformOutput(conv, TileAt(conv, begin + i), products.data() + i * conv.out_channels, out_stride,
+  });
+  team.ParallelFor(
+      kPoints, static_cast<double>(count * layout.floats()) * kMultiplyAddNs, [&](int64_t begin, int64_t end) {
+        for (int64_t point = begin; point < end; ++point) {
+          const GemmBlock block{.rows = count,
+                                .a = inputs.data() + point * in_stride,
+                                .a_stride = conv.in_channels,
+                                .out = products.data() + point * out_stride,
+                                .out_stride = conv.out_channels};
+          scull::core::MultiplyPanels(block, layout, operands.packed + point * layout.floats(), 0, layout.panels);
+        }
+      });
+  team.ParallelFor(count, kTransformNs * static_cast<double>(conv.out_channels), [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      TransformOutput(conv, TileAt(conv, first + i), products.data() + i * conv.out_channels, out_stride,
                       operands.packed + kPoints * layout.floats(), operands);
     }
-  }
+  });
+}
+
+void WinogradTiles(const ConvGeometry& conv, const ConvOperands& operands, int64_t begin, int64_t end) {
+  Team alone;
+  for (; begin < end; begin += kBlockTiles)
+    WinogradBlock(alone, conv, operands, begin, std::min(kBlockTiles, end - begin));
 }
 
 }  // namespace scull::core::HWY_NAMESPACE
@@ -161,6 +173,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace scull::core {
 
+HWY_EXPORT(WinogradBlock);
 HWY_EXPORT(WinogradTiles);
 
 // A matrix for each pair of points, and then the biases.
@@ -201,6 +214,15 @@ void PackWinogradConv(const ConvGeometry& conv, const ConvWeights& weights, Memo
 void WinogradConv(Team& team, const ConvGeometry& conv, const ConvOperands& operands) {
   constexpr int64_t kGroup = 12;
   const int64_t tiles = conv.batch * CeilDiv(conv.y.out, 4) * CeilDiv(conv.x.out, 4);
+  // Weights that overflow the cache are read once for a large block, on which the threads work together.
+  if (constexpr int64_t kCachedWindows = 96 * 96; conv.in_channels * conv.out_channels > kCachedWindows) {
+    const int64_t blocks = CeilDiv(tiles, 60);
+    for (int64_t block = 0; block < blocks; ++block) {
+      const int64_t first = tiles * block / blocks;
+      HWY_DYNAMIC_DISPATCH(WinogradBlock)(team, conv, operands, first, tiles * (block + 1) / blocks - first);
+    }
+    return;
+  }
   const double group_ns = static_cast<double>(kGroup * 36 * conv.in_channels * conv.out_channels) * kMultiplyAddNs;
   team.ParallelFor(CeilDiv(tiles, kGroup), group_ns, [&](int64_t begin, int64_t end) {
     HWY_DYNAMIC_DISPATCH(WinogradTiles)(conv, operands, begin * kGroup, std::min(end * kGroup, tiles));
