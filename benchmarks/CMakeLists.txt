@@ -5,6 +5,9 @@ target_link_libraries(overhead_benchmark PRIVATE scull_internal benchmark::bench
 add_executable(step_benchmark step_benchmark.cc)
 target_link_libraries(step_benchmark PRIVATE scull_internal)
 
+add_executable(peak_benchmark peak_benchmark.cc)
+target_link_libraries(peak_benchmark PRIVATE scull_internal hwy::hwy)
+
 # oneDNN is the baseline here, and is never linked into the product.
 find_library(SCULL_DNNL dnnl)
 find_path(SCULL_DNNL_INCLUDE oneapi/dnnl/dnnl_version.h)

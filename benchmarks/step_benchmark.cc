@@ -1,31 +1,60 @@
 // Prints the median time of a step in microseconds, feed and fetch included, through the public interface.
+// It fails unless the first step's first result is Paddle's.
 //
-// usage: step_benchmark MODEL FEED.npz THREADS [DEVICE]
+// usage: step_benchmark MODEL CASE_FOLDER THREADS [DEVICE]
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 
+#include "framework/io/model_files.h"
 #include "framework/io/npz.h"
+#include "framework/io/plain_arrays.h"
+#include "framework/io/program_file.h"
 #include "platform/clock.h"
 #include "platform/error.h"
 #include "scull/model.h"
 
-int main(int argc, char** argv) try {
-  using scull::core::SteadyNanoseconds;
-  scull::core::Require(argc == 4 || argc == 5, "usage: step_benchmark MODEL FEED.npz THREADS [DEVICE]");
-  const scull::Model model(argv[1], {.threads = std::stoi(argv[3]), .device = argc == 5 ? argv[4] : "cpu"});
+namespace scull::core {
+namespace {
+
+std::map<std::string, scull::Tensor> ReadFeeds(const std::string& path, const Program& program) {
   std::map<std::string, scull::Tensor> feeds;
-  for (const scull::core::NamedTensor& feed : scull::core::ReadNpz(argv[2])) {
-    const scull::core::Tensor& from = feed.tensor;
+  for (const auto& [name, from] : WithLods(ReadNpz(path), program)) {
     scull::Tensor to(static_cast<scull::DataType>(from.dtype()), {from.shape().begin(), from.shape().end()});
-    if (to.dtype() == scull::DataType::kInt64) {
+    if (from.dtype() == DataType::kInt64) {
       std::copy_n(from.data<int64_t>(), from.shape().numel(), to.values<int64_t>().begin());
     } else {
       std::copy_n(from.data<float>(), from.shape().numel(), to.values<float>().begin());
     }
-    feeds.emplace(feed.name, to);
+    to.set_lod(from.type().lod.levels());
+    feeds.emplace(name, to);
   }
+  return feeds;
+}
+
+// A training case has a loss for each step. Detections may come in any order, so values are compared by rank.
+void RequirePaddlesAnswer(const scull::Tensor& result, const Tensor& expected) {
+  std::vector<float> got(result.values<float>().begin(), result.values<float>().end());
+  Require(got.size() == 1 || std::ssize(got) == expected.shape().numel(), "the result has the wrong size");
+  std::vector<float> want(expected.data<float>(), expected.data<float>() + got.size());
+  if (result.shape().size() == 2 && result.shape()[1] == 6) {
+    std::ranges::sort(got);
+    std::ranges::sort(want);
+  }
+  float largest = 0;
+  for (const float value : want) largest = std::max(largest, std::abs(value));
+  for (size_t i = 0; i < got.size(); ++i) {
+    Require(std::abs(got[i] - want[i]) <= 1e-3 * largest, "element {} is {} but Paddle's is {}", i, got[i], want[i]);
+  }
+}
+
+void Measure(const std::string& path, const std::string& folder, const ModelOptions& options) {
+  const Model model(path, options);
+  const std::map<std::string, scull::Tensor> feeds =
+      ReadFeeds(folder + "/feed.npz", ReadProgram(FindPrograms(path).main));
+  RequirePaddlesAnswer(model.Run(feeds)[0], ReadNpz(folder + "/expect.npz")[0].tensor);
   // As the peers are timed: four steps to warm up, then a second or 2,000 steps.
-  for (int step = 0; step < 4; ++step) model.Run(feeds);
+  for (int step = 1; step < 4; ++step) model.Run(feeds);
   std::vector<int64_t> times;
   for (const int64_t end = SteadyNanoseconds() + 1'000'000'000;
        times.size() < 5 || (SteadyNanoseconds() < end && times.size() < 2000);) {
@@ -36,6 +65,14 @@ int main(int argc, char** argv) try {
   std::ranges::sort(times);
   const int64_t median = times[times.size() / 2];
   std::printf("%.3f\n", static_cast<double>(median) / 1000);
+}
+
+}  // namespace
+}  // namespace scull::core
+
+int main(int argc, char** argv) try {
+  scull::core::Require(argc == 4 || argc == 5, "usage: step_benchmark MODEL CASE_FOLDER THREADS [DEVICE]");
+  scull::core::Measure(argv[1], argv[2], {.threads = std::stoi(argv[3]), .device = argc == 5 ? argv[4] : "cpu"});
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());
