@@ -21,6 +21,10 @@ BlockUses FindBlockUses(const Program& program, int block, const OpRegistry& reg
   for (const OpDesc& op : desc.ops) {
     for_each_name(op.inputs, read);
     for_each_name(op.tensor_attrs, read);
+    // Paddle ends a converted Python loop by assigning each variable to itself, changed or not.
+    if (op.type == "assign" && op.inputs.size() == 1 && op.outputs.size() == 1 &&
+        op.inputs.begin()->second == op.outputs.begin()->second)
+      continue;
     const OpDef* def = registry.Find(op.type);
     if (def != nullptr && def->InputSlot(kPriorSlot) >= 0) for_each_name(op.outputs, read);
     for (const auto& [slot, names] : op.outputs) {

@@ -129,6 +129,7 @@ TEST(While, ComputesWhatDoesNotChangeOnceInEachCall) {
     AddLoop(program, "j", "n", [&] {
       program.Declare("same").Op("relu", {{"X", {"x"}}}, {{"Out", {"same"}}});
       program.Op("elementwise_add", {{"X", {"same"}}, {"Y", {"sum"}}}, {{"Out", {"sum"}}});
+      program.Op("assign", {{"X", {"x"}}}, {{"Out", {"x"}}});
     });
     AddDoubling(program, "x", "x");
   });
