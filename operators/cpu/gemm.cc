@@ -73,6 +73,15 @@ void GemmPacked(Team& team, int64_t m, Matrix a, const PanelLayout& layout, cons
 }
 
 void Gemm(Team& team, int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float alpha, float* out) {
+  // Only the right operand is packed. If that is large and transposed, the transposed product reads it where it lies.
+  if (b.transposed && 2 * m <= n && m >= 8 && 2 * m <= k) {
+    const PanelLayout layout(k, m);
+    const Scratch<float> packed(layout.floats());
+    const Scratch<float> product(n * m);
+    PackMatrix(team, {a.data, !a.transposed}, alpha, layout, packed.data());
+    GemmPacked(team, n, {b.data}, layout, packed.data(), product.data());
+    return Transpose(team, 1, n, m, product.data(), out);
+  }
   const PanelLayout layout(k, n);
   const Scratch<float> packed(layout.floats());
   PackMatrix(team, b, alpha, layout, packed.data());

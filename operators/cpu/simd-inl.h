@@ -32,9 +32,27 @@ inline constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
 HWY_INLINE Vec LoadFirst(const float* from, int64_t count) {
   return hn::MaskedLoad(hn::FirstN(Floats(), count), Floats(), from);
 }
+#if HWY_TARGET == HWY_AVX2
+// On AMD's cores a masked store takes longer than these branches, which a loop makes predictable.
+HWY_INLINE void StoreFirst(Vec v, float* to, int64_t count) {
+  if (count == kLanes) return hn::StoreU(v, Floats(), to);
+  const hn::Full128<float> four;
+  auto rest = hn::LowerHalf(v);
+  if ((count & 4) != 0) {
+    hn::StoreU(rest, four, to);
+    rest = hn::UpperHalf(four, v);
+  }
+  if ((count & 2) != 0) {
+    hn::StoreU(hn::LowerHalf(rest), hn::Full64<float>(), to + (count & 4));
+    rest = hn::ConcatUpperUpper(four, rest, rest);
+  }
+  if ((count & 1) != 0) to[count - 1] = hn::GetLane(rest);
+}
+#else
 HWY_INLINE void StoreFirst(Vec v, float* to, int64_t count) {
   hn::BlendedStore(v, hn::FirstN(Floats(), count), Floats(), to);
 }
+#endif
 #else
 // Without masks in hardware, Highway's versions touch the whole vector.
 HWY_INLINE Vec LoadFirst(const float* from, int64_t count) {

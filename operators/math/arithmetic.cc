@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "framework/op_registry.h"
+#include "operators/cpu/strided_copy.h"
 #include "operators/math/binary_kernels.h"
 
 namespace scull::core {
@@ -113,8 +114,14 @@ void LinearGradientsCpu(const KernelContext& ctx) {
   constexpr std::array<T, 2> kSigns = {1, Sign};
   for (const int operand : {kY, kX}) {
     if (!ctx.HasOutput(operand)) continue;
-    ReduceSum(ctx.team(), ctx.plan<GradientPlan>().sums[operand], kSigns[operand], ctx.Input<T>(kOutGrad),
-              ctx.Output<T>(operand));
+    const auto& plan = ctx.plan<GradientPlan>();
+    const std::optional<TensorType>& reordered = plan.reordered[operand];
+    const Scratch<T> sums(reordered ? reordered->shape.numel() : 0);
+    ReduceSum(ctx.team(), plan.sums[operand], kSigns[operand], ctx.Input<T>(kOutGrad),
+              reordered ? sums.data() : ctx.Output<T>(operand));
+    if (!reordered) continue;
+    StridedCopy(ctx.team(), reordered->shape, sizeof(T), sums.data(), reordered->Strides(), ctx.Output<T>(operand),
+                TensorType{.shape = reordered->shape}.Strides());
   }
 }
 
@@ -148,6 +155,8 @@ void AddLinear(OpRegistry& registry, OpDef op) {
     if (const auto out = desc.inputs.find("Out@GRAD"); out != desc.inputs.end())
       desc.inputs.try_emplace("X", out->second);
   };
+  gradient.inputs[kOutGrad].flags |= kImage;
+  for (SlotDef& output : gradient.outputs) output.flags |= kImage;
   gradient.in_place = {{kOutGrad, kX, /*broadcasts=*/true}};
   registry.Add(std::move(gradient));
   registry.Add(std::move(op));

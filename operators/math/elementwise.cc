@@ -64,9 +64,19 @@ void PlanGradients(ShapeContext& ctx, const Aligned& aligned) {
   ctx.SetOutput(kY, ctx.InputShape(kY));
   const Shape x = BroadcastStrides({.shape = aligned.x}, aligned.x);
   const Shape y = BroadcastStrides({.shape = aligned.y}, aligned.y);
-  ctx.SetPlan(GradientPlan{Broadcast::Over(out, x, y),
-                           {Broadcast::Over(out, out.Strides(), y), Broadcast::Over(out, out.Strides(), x)},
-                           {Reduction::From(aligned.out, aligned.x), Reduction::From(aligned.out, aligned.y)}});
+  GradientPlan plan{Broadcast::Over(out, x, y),
+                    {Broadcast::Over(out, out.Strides(), y), Broadcast::Over(out, out.Strides(), x)}};
+  const bool channels_last = ctx.InputType(kOutGrad).layout == Layout::kChannelsLast;
+  if (channels_last) ctx.RequireShape(kOutGrad, aligned.out);
+  const auto in_memory = [&](const Shape& s) { return channels_last ? Shape{s[0], s[2], s[3], s[1]} : s; };
+  for (const int operand : {kX, kY}) {
+    const Shape& kept = operand == kX ? aligned.x : aligned.y;
+    plan.sums[operand] = Reduction::From(in_memory(aligned.out), in_memory(kept));
+    if (channels_last && ctx.InputShape(operand).rank() != 4 && kept[1] > 1 && kept.Product(2, 4) > 1) {
+      plan.reordered[operand] = TensorType{.shape = kept, .layout = Layout::kChannelsLast};
+    }
+  }
+  ctx.SetPlan(std::move(plan));
 }
 
 }  // namespace scull::core::elementwise

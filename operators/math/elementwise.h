@@ -37,6 +37,8 @@ struct GradientPlan {
   // For each operand: a loop over the output's gradient and the other operand, and how that sums down to this one.
   std::array<Broadcast, 2> with_other;
   std::array<Reduction, 2> sums;
+  // Set where the sums come in channels-last order, and the operand, being no image, must have them plain.
+  std::array<std::optional<TensorType>, 2> reordered;
 };
 
 void PlanGradients(ShapeContext& ctx, const Aligned& aligned);

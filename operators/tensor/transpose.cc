@@ -108,15 +108,18 @@ void InferChannelShuffle(ShapeContext& ctx) {
 
 void AddTransposeOps(OpRegistry& registry) {
   for (const char* type : {"transpose", "transpose2"}) {
-    AddWithGradient(registry,
-                    MovingOp({.type = type,
-                              .doc = "Puts the axes in another order.",
-                              .inputs = {{"X", kImage}},
-                              .outputs = {"Out", {"XShape", kOptional}},
-                              .parse = [](const Attributes& attrs) { return std::any(attrs.Ints("axis")); },
-                              .infer_shape = InferTranspose,
-                              .layout = [](const Attributes& /*attrs*/) { return LayoutRule::kAnyToPlain; }}),
-                    InferTransposeGradient);
+    OpDef op = MovingOp({.type = type,
+                         .doc = "Puts the axes in another order.",
+                         .inputs = {{"X", kImage}},
+                         .outputs = {"Out", {"XShape", kOptional}},
+                         .parse = [](const Attributes& attrs) { return std::any(attrs.Ints("axis")); },
+                         .infer_shape = InferTranspose,
+                         .layout = [](const Attributes& /*attrs*/) { return LayoutRule::kAnyToPlain; }});
+    OpDef gradient = GradientOf(op, InferTransposeGradient, MovesCpu);
+    gradient.inputs[0].flags |= kImage;
+    gradient.layout = op.layout;
+    registry.Add(std::move(gradient));
+    registry.Add(std::move(op));
   }
   registry.Add(ImageOp(
       "pixel_shuffle", "Spreads groups of channels over squares of pixels.",

@@ -120,6 +120,26 @@ TEST(RemoveDeadCode, KeepsWhatFetchesAndStateNeed) {
   EXPECT_THAT(ErrorFrom([&] { program.Compile({"y"}, PassSet::Parse("none")); }), testing::HasSubstr("\"unfed\""));
 }
 
+TEST(AssignLayouts, ASumsGradientStaysChannelsLastWhateverItsOperand) {
+  const std::vector<std::pair<Shape, int64_t>> operands = {
+      {{3}, 1}, {{3, 4}, 1}, {{3, 4, 5}, 1}, {{4, 5}, 2}, {{2, 3}, 0}, {{2, 3, 4, 5}, 0}, {{1, 3, 1, 5}, 0}};
+  for (const auto& [shape, axis] : operands) {
+    TestProgram program;
+    program.Feed("x", Random({2, 3, 4, 5})).Feed("y", Random(shape));
+    const auto gradients = [&, axis = axis](const std::string& of) {
+      program.Op("elementwise_sub_grad", {{"X", {"x"}}, {"Y", {"y"}}, {"Out@GRAD", {of}}},
+                 {{"X@GRAD", {of + "_dx"}}, {"Y@GRAD", {of + "_dy"}}}, {{"axis", axis}});
+    };
+    program.Op("pool2d", {{"X", {"x"}}}, {{"Out", {"image"}}}, {{"ksize", IntList{1, 1}}});
+    gradients("x");
+    gradients("image");
+    EXPECT_EQ(std::ranges::count(NodeNames(*program.Compile({"image_dx", "image_dy"})), "transfer_layout"), 1);
+    const std::vector<Array> results = program.Run({"image_dx", "x_dx", "image_dy", "x_dy"});
+    EXPECT_TRUE(Agrees(results[0], results[1], 0));
+    EXPECT_TRUE(Agrees(results[2], results[3], 1e-6)) << shape.ToString();
+  }
+}
+
 TEST(AssignLayouts, ConvertsOnceAndLeavesTheScopePlain) {
   TestProgram program;
   const Array x = Random({2, 3, 4, 5});
