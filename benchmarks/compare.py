@@ -109,7 +109,7 @@ def compare_step(case: Case, threads: int, peak: float) -> None:
 
 
 def compare_start(case: Case) -> None:
-    command = [BIN / "scull", "run", case.model, f"--feed={case.folder / 'feed.npz'}", "--threads=1"]
+    command = [str(BIN / "scull"), "run", str(case.model), f"--feed={case.folder / 'feed.npz'}", "--threads=1"]
     times, peaks = [], []
     for _ in range(ROUNDS):
         start = time.perf_counter()
