@@ -120,6 +120,13 @@ void Replay(const Case& replayed, const std::string& answers, const Backend& bac
   }
 }
 
+// Sanitizers slow the kernels down many times over, and one step on several threads shows them all that they can see.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr bool kIsSanitized = true;
+#else
+constexpr bool kIsSanitized = false;
+#endif
+
 class PaddlesAnswers : public testing::TestWithParam<Case> {
  protected:
   void SetUp() override {
@@ -130,9 +137,9 @@ class PaddlesAnswers : public testing::TestWithParam<Case> {
     for (const char* passes : {"all", "none"}) {
       SCOPED_TRACE(fmt::format("passes={} threads={}", passes, threads));
       const ExecutorOptions options{.threads = threads, .passes = PassSet::Parse(passes), .scheduling = scheduling};
-      Replay(GetParam(), "expect.npz", backend, options);
-      if (std::filesystem::exists(GetParam().folder + "/gradients.npz"))
-        Replay(GetParam(), "gradients.npz", backend, options);
+      const bool has_first_step = std::filesystem::exists(GetParam().folder + "/gradients.npz");
+      if (has_first_step) Replay(GetParam(), "gradients.npz", backend, options);
+      if (!has_first_step || !kIsSanitized) Replay(GetParam(), "expect.npz", backend, options);
     }
   }
 };
@@ -140,9 +147,10 @@ class PaddlesAnswers : public testing::TestWithParam<Case> {
 class PaddlesAnswersOnGpu : public PaddlesAnswers {};
 
 TEST_P(PaddlesAnswers, OnTheCpu) {
+  Check(CpuBackend(), 3, Scheduling::kParallel);
+  if (kIsSanitized) return;
   Check(CpuBackend(), 1);
   Check(CpuBackend(), 2);
-  Check(CpuBackend(), 3, Scheduling::kParallel);
 }
 
 TEST_P(PaddlesAnswersOnGpu, Simulated) { Check(SimulatedGpu(), 1); }
