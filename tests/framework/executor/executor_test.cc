@@ -10,7 +10,6 @@ namespace {
 
 using profiler::TracerOption;
 using testing::ElementsAre;
-using testing::HasSubstr;
 using IntList = std::vector<int64_t>;
 
 void AddRelu(TestProgram& program, const std::string& from, const std::string& to) {
