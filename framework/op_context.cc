@@ -52,7 +52,7 @@ const Lod::Level& ShapeContext::Sequences(int slot, int index) const {
 template <typename T>
 void ShapeContext::AppendElements(ValueId value, const std::string& what, std::vector<T>& elements) const {
   const TensorType& type = types_[value];
-  Require(type.form == Form::kDense, "{} is {}; it must be a plain tensor", what, type.ToString());
+  if (type.form != Form::kDense) Fail("{} is {}; it must be a plain tensor", what, type.ToString());
   const void* data = source_(value);
   VisitDataType(type.dtype, [&]<typename Stored>(Stored) {
     Require(std::is_integral_v<Stored> || !std::is_integral_v<T>, "{} is {}; it must be int32 or int64", what,

@@ -16,8 +16,9 @@ constexpr int64_t kLongestGap = 1 << 20;
 
 const TensorArray& ArrayIn(const KernelContext& ctx, int slot) {
   const TensorType& type = ctx.InputType(slot);
-  Require(type.form == Form::kArray || type.form == Form::kUnset, "it was given {} where it needs a tensor array",
-          type.ToString());
+  if (type.form != Form::kArray && type.form != Form::kUnset) {
+    Fail("it was given {} where it needs a tensor array", type.ToString());
+  }
   return type.array;
 }
 
@@ -82,8 +83,9 @@ void JoinCpu(const KernelContext& ctx) {
     const TensorType type = ElementOf(array, i)->type();
     Shape rest = type.shape;
     if (!join.stacks && rest.rank() == first.shape.rank()) rest[axis] = first.shape[axis];
-    Require(type.dtype == first.dtype && rest == first.shape,
-            "element {} is {} but element 0 is {}; they must be alike", i, type.ToString(), first.ToString());
+    if (type.dtype != first.dtype || rest != first.shape) {
+      Fail("element {} is {} but element 0 is {}; they must be alike", i, type.ToString(), first.ToString());
+    }
     shape[axis] += join.stacks ? 1 : type.shape[axis];
     if (sizes != nullptr) sizes[i] = static_cast<int32_t>(axis < type.shape.rank() ? type.shape[axis] : 1);
   }

@@ -13,8 +13,9 @@ constexpr unsigned kAnyValues = kOptional | kList | kAnyType | kAnyForm;
 
 bool IsTrue(const TensorView& condition) {
   const TensorType& type = condition.type;
-  Require(type.form == Form::kDense && type.dtype == DataType::kBool && type.shape.numel() == 1,
-          "the condition is {}; it must be one bool", type.ToString());
+  if (type.form != Form::kDense || type.dtype != DataType::kBool || type.shape.numel() != 1) {
+    Fail("the condition is {}; it must be one bool", type.ToString());
+  }
   return *static_cast<const uint8_t*>(condition.data) != 0;
 }
 

@@ -2,14 +2,16 @@
 
 #include "framework/op_context.h"
 #include "operators/cpu/parallel.h"
+#include "operators/sequence/rows.h"
 
 namespace scull::core {
 
 inline int64_t OneInteger(const KernelContext& ctx, int slot, const char* name) {
   const TensorType& type = ctx.InputType(slot);
-  Require(type.shape.numel() == 1 && (type.dtype == DataType::kInt32 || type.dtype == DataType::kInt64),
-          "{} is {}; it must be one int32 or int64", name, type.ToString());
-  return type.dtype == DataType::kInt32 ? *ctx.Input<int32_t>(slot) : *ctx.Input<int64_t>(slot);
+  if (type.shape.numel() != 1 || (type.dtype != DataType::kInt32 && type.dtype != DataType::kInt64)) {
+    Fail("{} is {}; it must be one int32 or int64", name, type.ToString());
+  }
+  return IntegerInput(ctx, slot)[0];
 }
 
 // For ops with `sizes_outputs`: makes an output of the first slot a copy of `value`, whatever its form.

@@ -76,8 +76,10 @@ void InferShape(ShapeContext& ctx) {
   }
   for (int i = 0; i < ctx.InputCount(kScales) && (params.rounds || params.restores); ++i) {
     const TensorType& scales = ctx.InputType(kScales, i);
-    Require(scales.dtype == DataType::kFloat32 && scales.shape.numel() == (i == 0 ? channels.count : 1),
-            "a scale is {}; it must be {} float32", scales.ToString(), i == 0 ? channels.count : 1);
+    const int64_t count = i == 0 ? channels.count : 1;
+    if (scales.dtype != DataType::kFloat32 || scales.shape.numel() != count) {
+      Fail("a scale is {}; it must be {} float32", scales.ToString(), count);
+    }
   }
   ctx.SetOutput(kOut, x.shape, DataType::kFloat32);
   ctx.SetOutput(kOutScale, {channels.count}, DataType::kFloat32);
