@@ -137,7 +137,7 @@ class GraphBuilder {
 Graph BuildGraph(const Request& request, std::span<const TensorView> feeds, const OpRegistry& registry, Scope& scope) {
   const Program& program = *request.program;
   GraphBuilder builder(request, registry, scope);
-  const std::vector<std::string> inputs = program.InputNames();
+  const std::vector<std::string> inputs = request.block == 0 ? program.InputNames() : std::vector<std::string>();
   for (int i = 0; i < std::ssize(feeds); ++i) {
     if (request.block == 0) CheckFeed(program, inputs, request.feeds[i], feeds[i].type);
     builder.AddFeed(request.feeds[i], feeds[i].type, i);

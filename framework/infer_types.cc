@@ -13,12 +13,9 @@ class Inference {
   Inference(const Graph& graph, std::span<const TensorView> feeds) : graph_(graph) {
     result_.types.reserve(graph.values.size());
     for (const Value& value : graph.values) {
-      result_.types.push_back(value.kind == ValueKind::kFeed && !value.is_dynamic ? feeds[value.position].type
-                                                                                  : value.sample);
-    }
-    for (size_t value = 0; value < graph.values.size(); ++value) {
-      if (!graph.values[value].is_dynamic || graph.values[value].sample.form != Form::kDense) continue;
-      result_.types[value].shape = {0};  // So that it is given no memory beforehand.
+      const bool is_fed = value.kind == ValueKind::kFeed && !value.is_dynamic;
+      TensorType& type = result_.types.emplace_back(is_fed ? feeds[value.position].type : value.sample);
+      if (value.is_dynamic && type.form == Form::kDense) type.shape = {0};  // So that it is given no memory beforehand.
     }
     result_.plans.resize(graph.nodes.size());
   }

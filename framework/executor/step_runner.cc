@@ -29,6 +29,13 @@ class Phases {
   std::optional<profiler::Event> event_;
 };
 
+// Moves whenever one of the variables is written.
+uint64_t StampOf(const std::vector<const Variable*>& sources) {
+  uint64_t stamp = 0;
+  for (const Variable* source : sources) stamp += source->writes();
+  return stamp;
+}
+
 }  // namespace
 
 StepRunner::StepRunner(const Binding& binding, Workspace& workspace, Device* device, uint32_t first_node_id)
@@ -45,8 +52,7 @@ StepRunner::StepRunner(const Binding& binding, Workspace& workspace, Device* dev
 
 void StepRunner::RunAll() {
   const CompiledGraph& compiled = *binding_.compiled;
-  uint64_t stamp = 0;
-  for (const Variable* source : compiled.invariant_sources) stamp += source->writes();
+  const uint64_t stamp = StampOf(compiled.invariant_sources);
   has_invariants_ = workspace_.invariants_stamp == stamp;
   if (binding_.schedule) {
     RunInParallel(*binding_.schedule, *this, workspace_);
@@ -107,8 +113,7 @@ const void* StepRunner::Pack(int index, const NodePlan& plan, PackFunction pack)
   }
   // The counters cannot move while any run holds the scope, so nobody is reading a stale copy when it is replaced.
   PackedWeights& weights = *steps_[index].shared_weights;
-  uint64_t stamp = 0;
-  for (const Variable* source : weights.sources) stamp += source->writes();
+  const uint64_t stamp = StampOf(weights.sources);
   if (weights.stamp.load(std::memory_order_acquire) != stamp) {
     const std::lock_guard lock(weights.mutex);
     if (weights.stamp.load(std::memory_order_relaxed) != stamp) pack(context, weights.memory);

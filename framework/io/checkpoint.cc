@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "framework/io/file_kind.h"
+#include "framework/io/model_files.h"
 #include "framework/io/parameters.h"
 #include "framework/io/state_dict.h"
 #include "platform/error.h"
@@ -71,11 +72,6 @@ bool DrawsFromTheEngine(const Program& program) {
     }
   }
   return false;
-}
-
-bool IsFile(const std::string& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
 }
 
 bool WasSavedByScull(const std::string& path) {

@@ -21,11 +21,6 @@ constexpr int kDeepestNesting = 4;
 constexpr const char* kExportRemedy =
     "export the model with paddle.jit.save or save_inference_model, or name its program and give these with --params";
 
-bool IsFile(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
-}
-
 bool IsFolder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);
@@ -186,6 +181,11 @@ std::string OnlyOne(Paths candidates, const fs::path& folder) {
 }
 
 }  // namespace
+
+bool IsFile(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
 
 ProgramFiles FindPrograms(const std::string& model) {
   if (IsFolder(model)) return FindInFolder(model, 0);

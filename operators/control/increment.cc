@@ -1,5 +1,6 @@
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
+#include "operators/scalar_math.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
@@ -18,12 +19,7 @@ void InferShape(ShapeContext& ctx) {
 
 template <typename T>
 void IncrementCpu(const KernelContext& ctx) {
-  const auto step = static_cast<T>(ctx.params<double>());
-  if constexpr (std::is_integral_v<T>) {
-    __builtin_add_overflow(*ctx.Input<T>(0), step, ctx.Output<T>(0));  // Wraps round.
-  } else {
-    *ctx.Output<T>(0) = *ctx.Input<T>(0) + step;
-  }
+  *ctx.Output<T>(0) = Plus(*ctx.Input<T>(0), static_cast<T>(ctx.params<double>()));
 }
 
 }  // namespace

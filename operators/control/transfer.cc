@@ -4,6 +4,7 @@
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/strided_copy.h"
 #include "operators/cpu/transpose.h"
+#include "operators/math/stored_elements.h"
 
 namespace scull::core {
 namespace {
@@ -11,14 +12,14 @@ namespace {
 template <typename T>
 void SpreadRows(const KernelContext& ctx) {
   const TensorType& from = ctx.InputType(0);
-  const int64_t width = from.shape.Product(1, from.shape.rank());
+  const int64_t width = RowWidth(from.shape);
   const auto* numbers = ctx.Input<int64_t>(0);
-  const auto* rows = reinterpret_cast<const T*>(ctx.Input<char>(0) + from.RowsOffset());
+  const T* rows = FirstStored(from, ctx.Input<T>(0));
   T* out = ctx.Output<T>(0);
   std::fill_n(out, from.shape.numel(), T{});
   for (int64_t row = 0; row < from.stored_rows; ++row) {
     if (numbers[row] < 0) continue;
-    for (int64_t i = 0; i < width; ++i) out[numbers[row] * width + i] += rows[row * width + i];
+    AddRow(rows + row * width, width, out + numbers[row] * width);
   }
 }
 
@@ -37,8 +38,6 @@ void MoveCpu(const KernelContext& ctx) {
   Transpose(ctx.team(), from.shape[0], to_channels_last ? channels : pixels, to_channels_last ? pixels : channels,
             ctx.Input(0), ctx.Output(0));
 }
-
-void InferSameType(ShapeContext& ctx) { ctx.SetOutputType(0, ctx.InputType(0)); }
 
 void InferDense(ShapeContext& ctx) {
   const TensorType& from = ctx.InputType(0);

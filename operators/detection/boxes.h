@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "framework/op_context.h"
+#include "operators/scalar_math.h"
 
 namespace scull::core {
 
@@ -39,7 +40,7 @@ struct Candidate {
 template <typename T>
 void KeepBest(std::vector<Candidate<T>>& candidates, int64_t count) {
   const auto is_better = [](const auto& a, const auto& b) {
-    return a.score > b.score || (b.score != b.score && a.score == a.score);  // NaN last, or this would be no order.
+    return a.score > b.score || (IsNaN(b.score) && !IsNaN(a.score));  // NaN last, or this would be no order.
   };
   if (count > 0 && 2 * count < std::ssize(candidates)) {  // Most need not be sorted.
     std::vector<Candidate<T>> ranked = candidates;

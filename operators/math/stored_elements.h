@@ -7,6 +7,7 @@
 #include "framework/op_context.h"
 #include "operators/cpu/parallel.h"
 #include "operators/scalar_math.h"
+#include "operators/sequence/rows.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
@@ -14,10 +15,8 @@ namespace scull::core {
 // The shape rule of ops that keep their first input's form.
 inline void InferSameType(ShapeContext& ctx) { ctx.SetOutputType(0, ctx.InputType(0)); }
 
-inline int64_t RowLength(const TensorType& type) { return type.shape.Product(1, type.shape.rank()); }
-
 inline int64_t StoredCount(const TensorType& type) {
-  return type.form == Form::kDense ? type.shape.numel() : type.stored_rows * RowLength(type);
+  return type.form == Form::kDense ? type.shape.numel() : type.stored_rows * RowWidth(type.shape);
 }
 
 template <typename T>
@@ -41,6 +40,13 @@ StoredElements<T> PrepareStored(const KernelContext& ctx) {
   return {StoredCount(type), FirstStored(type, ctx.Input<T>(0)), FirstStored(type, ctx.Output<T>(0))};
 }
 
+// The places of a sparse tensor's stored rows by rising row number, and equal ones as they are stored.
+inline void OrderByRow(const int64_t* numbers, int64_t count, int64_t* order) {
+  std::iota(order, order + count, 0);
+  std::sort(order, order + count,
+            [&](int64_t a, int64_t b) { return std::pair(numbers[a], a) < std::pair(numbers[b], b); });
+}
+
 // Copies the sparse first input to the output, with each row's sum in its first place and zeros in its others, and
 // calls `visit` on each sum.
 template <typename T>
@@ -49,12 +55,10 @@ void SumRepeatedRows(const KernelContext& ctx, FunctionRef<void(T* row, int64_t 
   ParallelCopy(ctx.team(), ctx.Output(0), ctx.Input(0), type.bytes());
   const int64_t* numbers = ctx.Output<int64_t>(0);
   T* rows = FirstStored(type, ctx.Output<T>(0));
-  const int64_t length = RowLength(type);
+  const int64_t length = RowWidth(type.shape);
   const Scratch<int64_t> order(type.stored_rows);
   int64_t* const end = order.data() + type.stored_rows;
-  std::iota(order.data(), end, 0);
-  std::sort(order.data(), end,
-            [&](int64_t a, int64_t b) { return std::pair(numbers[a], a) < std::pair(numbers[b], b); });
+  OrderByRow(numbers, type.stored_rows, order.data());
   for (const int64_t* next = order.data(); next != end;) {
     const int64_t first = *next++;
     for (; next != end && numbers[*next] == numbers[first]; ++next) {

@@ -51,7 +51,7 @@ void JoinRows(const KernelContext& ctx) {
 template <typename T>
 void AddRows(const TensorType& type, const T* memory, T* out) {
   const auto* numbers = reinterpret_cast<const int64_t*>(memory);
-  const int64_t length = RowLength(type);
+  const int64_t length = RowWidth(type.shape);
   const T* row = FirstStored(type, memory);
   for (int64_t index = 0; index < type.stored_rows; ++index, row += length) {
     if (numbers[index] < 0) continue;  // Padding.

@@ -1,7 +1,6 @@
 #include "operators/sequence/merged_rows.h"
 
-#include <numeric>
-
+#include "operators/math/stored_elements.h"
 #include "operators/sequence/rows.h"
 
 namespace scull::core {
@@ -21,12 +20,10 @@ template <typename T>
 void MergedRows::Merge(const TensorType& type, const void* data) {
   const int64_t width = RowWidth(type.shape);
   const auto* numbers = static_cast<const int64_t*>(data);
-  const auto* stored = reinterpret_cast<const T*>(static_cast<const char*>(data) + type.RowsOffset());
+  const T* stored = FirstStored(type, static_cast<const T*>(data));
   const Scratch<int64_t> memory(type.stored_rows);
   const std::span<int64_t> order(memory.data(), type.stored_rows);
-  std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(),
-            [&](int64_t a, int64_t b) { return std::pair(numbers[a], a) < std::pair(numbers[b], b); });
+  OrderByRow(numbers, type.stored_rows, order.data());
   T* merged = reinterpret_cast<T*>(values_.data());
   for (const int64_t index : order) {
     const int64_t row = numbers[index];
