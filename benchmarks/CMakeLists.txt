@@ -2,8 +2,10 @@ find_package(benchmark REQUIRED)
 add_executable(overhead_benchmark overhead_benchmark.cc)
 target_link_libraries(overhead_benchmark PRIVATE scull_internal benchmark::benchmark_main)
 
-add_executable(step_benchmark step_benchmark.cc)
-target_link_libraries(step_benchmark PRIVATE scull_internal)
+foreach(name graph_benchmark sizes_benchmark step_benchmark)
+  add_executable(${name} ${name}.cc)
+  target_link_libraries(${name} PRIVATE scull_internal)
+endforeach()
 
 add_executable(peak_benchmark peak_benchmark.cc)
 target_link_libraries(peak_benchmark PRIVATE scull_internal hwy::hwy)

@@ -1,7 +1,8 @@
 // Prints the median time of a step in microseconds, feed and fetch included, through the public interface.
-// It fails unless the first step's first result is Paddle's.
+// It fails unless the first step's first result is Paddle's. Given several thread counts, of which 0 is the default, it
+// takes them in turn and prints a time for each.
 //
-// usage: step_benchmark MODEL CASE_FOLDER THREADS [DEVICE]
+// usage: step_benchmark MODEL CASE_FOLDER THREADS,... [DEVICE]
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -12,6 +13,7 @@
 #include "framework/io/program_file.h"
 #include "platform/clock.h"
 #include "platform/error.h"
+#include "platform/text.h"
 #include "scull/model.h"
 
 namespace scull::core {
@@ -48,31 +50,40 @@ void RequirePaddlesAnswer(const scull::Tensor& result, const Tensor& expected) {
   }
 }
 
-void Measure(const std::string& path, const std::string& folder, const ModelOptions& options) {
-  const Model model(path, options);
+void Measure(const std::string& path, const std::string& folder, const std::string& threads,
+             const std::string& device) {
+  constexpr int kTurns = 20;
   const std::map<std::string, scull::Tensor> feeds =
       ReadFeeds(folder + "/feed.npz", ReadProgram(FindPrograms(path).main));
-  RequirePaddlesAnswer(model.Run(feeds)[0], ReadNpz(folder + "/expect.npz")[0].tensor);
-  // As the peers are timed: four steps to warm up, then a second or 2,000 steps.
-  for (int step = 1; step < 4; ++step) model.Run(feeds);
-  std::vector<int64_t> times;
-  for (const int64_t end = SteadyNanoseconds() + 1'000'000'000;
-       times.size() < 5 || (SteadyNanoseconds() < end && times.size() < 2000);) {
-    const int64_t start = SteadyNanoseconds();
-    model.Run(feeds);
-    times.push_back(SteadyNanoseconds() - start);
+  std::vector<Model> models;
+  for (const std::string& count : Split(threads, ',')) {
+    const Model& model = models.emplace_back(path, ModelOptions{.threads = std::stoi(count), .device = device});
+    RequirePaddlesAnswer(model.Run(feeds)[0], ReadNpz(folder + "/expect.npz")[0].tensor);
+    // As the peers are timed: four steps to warm up, then a second or 2,000 steps.
+    for (int step = 1; step < 4; ++step) model.Run(feeds);
   }
-  std::ranges::sort(times);
-  const int64_t median = times[times.size() / 2];
-  std::printf("%.3f\n", static_cast<double>(median) / 1000);
+  std::vector<std::vector<int64_t>> times(models.size());
+  for (size_t turn = 0; turn < kTurns * models.size(); ++turn) {
+    const int64_t end = SteadyNanoseconds() + 1'000'000'000 / kTurns;
+    for (int step = 0; step < 2000 / kTurns && SteadyNanoseconds() < end; ++step) {
+      const int64_t start = SteadyNanoseconds();
+      models[turn % models.size()].Run(feeds);
+      times[turn % models.size()].push_back(SteadyNanoseconds() - start);
+    }
+  }
+  for (std::vector<int64_t>& own : times) {
+    std::ranges::sort(own);
+    const int64_t median = own[own.size() / 2];
+    std::printf("%.3f\n", static_cast<double>(median) / 1000);
+  }
 }
 
 }  // namespace
 }  // namespace scull::core
 
 int main(int argc, char** argv) try {
-  scull::core::Require(argc == 4 || argc == 5, "usage: step_benchmark MODEL CASE_FOLDER THREADS [DEVICE]");
-  scull::core::Measure(argv[1], argv[2], {.threads = std::stoi(argv[3]), .device = argc == 5 ? argv[4] : "cpu"});
+  scull::core::Require(argc == 4 || argc == 5, "usage: step_benchmark MODEL CASE_FOLDER THREADS,... [DEVICE]");
+  scull::core::Measure(argv[1], argv[2], argv[3], argc == 5 ? argv[4] : "cpu");
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());

@@ -8,12 +8,14 @@
 #include "framework/program.h"
 #include "framework/tensor.h"
 #include "platform/device.h"
+#include "platform/function_ref.h"
 
 namespace scull::core {
 
 class KernelContext;
 class OpContext;
 class ShapeContext;
+struct PieceRule;
 
 enum SlotFlags : unsigned {
   kOptional = 1,
@@ -42,6 +44,7 @@ enum class LayoutRule {
   kChannelsLast,
   kFollowInputs,  // Channels-last if any input is, and then all of rank 4 are.
   kAnyToPlain,    // Inputs come as they are, and outputs are plain.
+  kAnyToChannelsLast,
 };
 
 // The kernel works if this output is in the memory of this input.
@@ -49,6 +52,14 @@ struct InPlace {
   int input;
   int output;
   bool broadcasts = false;  // If so, the output may be the larger, and the pair holds only where they are alike.
+};
+
+// Of a tensor in the first input slot and one in the first output slot, the smaller is a stretch of the larger's bytes.
+// If memory is planned so, the kernel has nothing to copy.
+struct Overlay {
+  int input;
+  int output;
+  int64_t offset;  // Of the output's first byte from the input's.
 };
 
 // An input whose elements, if it is given, are the value of an attribute.
@@ -71,6 +82,7 @@ struct Kernel {
   KernelFunction run = nullptr;
   // Rearranges the kWeight inputs, whenever they have changed. It may not depend on the other inputs' shapes.
   PackFunction pack = nullptr;
+  KernelFunction run_unpacked = nullptr;  // Replaces both, for weights that would be packed for one use.
 };
 
 // All that scull knows of an op. Contexts name slots by their position in `inputs` and `outputs`.
@@ -95,6 +107,9 @@ struct OpDef {
   // The op that gives the gradients. Its slots are named after ours, with "@GRAD" added for gradients.
   std::string gradient;
   std::vector<InPlace> in_place;
+  void (*overlays)(const OpContext& ctx, FunctionRef<void(const Overlay&)> offer) = nullptr;
+  const PieceRule* pieces = nullptr;
+  bool is_update = false;    // An optimizer's, of one parameter.
   bool is_view = false;      // The first output holds the same bytes as the first input.
   bool is_transfer = false;  // Moves data in or out of the program, and so has no phases.
   // The outputs' shapes are known only to the kernel, which calls AllocateOutput. The shape rule only checks the

@@ -41,8 +41,15 @@ void Variable::GrowOnHost(size_t bytes) {
   host_ = std::move(larger);
 }
 
+void Variable::Shed() {
+  if (!reload_) return;
+  host_ = Memory();
+  host_is_current_ = false;
+}
+
 void Variable::MarkWritten(const Device* device) {
   ++writes_;
+  if (reload_) reload_ = nullptr;
   host_is_current_ = device == nullptr;
   device_is_current_ = device != nullptr;
 }
@@ -50,9 +57,13 @@ void Variable::MarkWritten(const Device* device) {
 void Variable::MakeHostCurrent() {
   if (host_is_current_) return;
   host_.Reserve(type_.bytes());
-  const auto lock = device_->Lock();
-  const profiler::Event event(profiler::Intern(kDownloadEventName));
-  device_->Download(host_.data(), on_device_.data(), type_.bytes());
+  if (reload_) {
+    reload_(host_.data(), type_.bytes());
+  } else {
+    const auto lock = device_->Lock();
+    const profiler::Event event(profiler::Intern(kDownloadEventName));
+    device_->Download(host_.data(), on_device_.data(), type_.bytes());
+  }
   host_is_current_ = true;
 }
 
@@ -67,11 +78,12 @@ void Scope::Set(const std::string& name, const TensorView& value) {
   Adopt(name, value.type, std::move(copy));
 }
 
-void Scope::Adopt(const std::string& name, const TensorType& type, Memory value) {
+void Scope::Adopt(const std::string& name, const TensorType& type, Memory value, Variable::Reload reload) {
   const std::unique_lock lock(mutex_);
   Variable& variable = FindOrAdd(name);
   variable.host_ = std::move(value);
   variable.MarkWritten(nullptr);
+  variable.reload_ = std::move(reload);
   SetType(variable, type);
 }
 

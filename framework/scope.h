@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -17,6 +18,8 @@ inline constexpr const char* kRandomEngineName = "@RANDOM_ENGINE@";
 // A persistable variable. Its value may be on the host, on a device, or on both.
 class Variable {
  public:
+  using Reload = std::function<void(void* to, size_t bytes)>;
+
   bool has_value() const { return has_value_; }
   const TensorType& type() const { return type_; }
   // Moves at each write, so that what was derived from the value can tell that it is stale.
@@ -31,6 +34,9 @@ class Variable {
   // Makes room on the host in the middle of a run, keeping the bytes that are there.
   void GrowOnHost(size_t bytes);
 
+  // Frees the value if it can be had again from where it was loaded. Needs the scope's exclusive lock.
+  void Shed();
+
   // Notes that the copy on `device` is being overwritten.
   void MarkWritten(const Device* device);
 
@@ -43,6 +49,7 @@ class Variable {
   TensorType type_{.shape = {0}};
   uint64_t writes_ = 0;
   Memory host_;
+  Reload reload_;                   // Until it is written.
   std::shared_ptr<Device> device_;  // Declared before its memory, to outlive it.
   Memory on_device_;
   bool host_is_current_ = true;
@@ -56,7 +63,7 @@ class Scope {
 
   void Set(const std::string& name, const TensorView& value);
   // The same without a copy.
-  void Adopt(const std::string& name, const TensorType& type, Memory value);
+  void Adopt(const std::string& name, const TensorType& type, Memory value, Variable::Reload reload = {});
   // A copy. Throws if the variable has no value.
   Tensor Get(std::string_view name);
   // The same without a copy. No run starts until `read` returns.

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <exception>
 
-#include "platform/float_mode.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
@@ -30,7 +29,6 @@ class Loop final : public Job {
   }
 
   void Work() noexcept override {
-    const SubnormalMode mode(flushes_subnormals_);
     RunPieces([] {});
   }
 
@@ -68,7 +66,6 @@ class Loop final : public Job {
   const int lane_count_;
   const Scratch<Lane> lanes_;
   const FunctionRef<void(int64_t, int64_t)> body_;
-  const bool flushes_subnormals_ = FlushesSubnormals();  // Results must not depend on who runs a piece.
   std::mutex error_mutex_;
   std::exception_ptr error_;
   int64_t failed_piece_ = 0;

@@ -56,6 +56,7 @@ bool Mailbox::ServeOffer() {
   void* offered = slot_.load(std::memory_order_relaxed);
   if (offered == nullptr || !slot_.compare_exchange_strong(offered, this)) return false;
   Job& job = *static_cast<Job*>(offered);
+  const SubnormalMode mode(job.flushes_subnormals_);
   job.Work();
   Open();  // Before leaving, so that the job's owner finds us idle for its next one.
   job.helpers_.fetch_sub(1, std::memory_order_release);  // The job may be gone after this.

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "platform/allocator.h"
+#include "platform/float_mode.h"
 
 namespace scull::core {
 
@@ -28,7 +29,8 @@ class Job {
 
  private:
   friend class Mailbox;
-  std::atomic<int> helpers_ = 0;  // Threads inside Work, and offers not yet taken.
+  std::atomic<int> helpers_ = 0;                         // Threads inside Work, and offers not yet taken.
+  const bool flushes_subnormals_ = FlushesSubnormals();  // Results must not depend on who does the work.
 };
 
 // One thread's inbox, with room for one job. It starts closed.

@@ -26,7 +26,9 @@ DEFINE_int64(steps, 1, "How many times to feed, run and fetch.");
 DEFINE_int32(threads, 0, "0 uses every CPU that the process may.");
 DEFINE_string(device, "cpu", "Where to run.");
 DEFINE_bool(keep_subnormals, false, "Computes with subnormal numbers, slowly, rather than taking them for zero.");
-DEFINE_string(passes, "all", "LIST is some of remove_dead_code,fuse_convolution,plan_memory.");
+DEFINE_string(passes, "all",
+              "LIST is some of remove_dead_code, fuse_convolution, fuse_matmul, fold_constants, fuse_chains, "
+              "fuse_updates, remove_copies and plan_memory.");
 DEFINE_string(history, "", "Writes every step's fetches, stacked.");
 DEFINE_string(save, "", "Writes a checkpoint there after the last step, which scull and Paddle both load.");
 DEFINE_string(profile, "", "Writes the timeline there, and prints the report.");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "framework/executor/fuse_chains.h"
 #include "framework/op_context.h"
 
 namespace scull::core {
@@ -44,23 +45,29 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
     }
   }
 
-  std::vector<double> node_ns(compiled->steps.size());
-  for (int node = 0; node < std::ssize(node_ns); ++node) {
-    node_ns[node] = EstimateNs(compiled->steps[node].is_invariant ? Cost() : CostOf(node));
+  const PassSet& passes = options.passes;
+  if (passes.plan_memory && passes.fuse_chains) FuseChains(*compiled, inferred, options.threads, fusions);
+  if (passes.plan_memory && passes.fuse_updates) FuseUpdates(*compiled, fusions);
+  fusions.NumberSteps();
+
+  std::vector<double> step_ns(compiled->steps.size());
+  for (int node = 0; node < std::ssize(step_ns); ++node) {
+    node_ns.push_back(EstimateNs(compiled->steps[node].is_invariant ? Cost() : CostOf(node)));
+    step_ns[fusions.RunsAt(node)] += node_ns.back();
   }
+  std::vector<Edge> edges = fusions.Rewire(dependencies.edges);
   const bool parallel = options.scheduling == Scheduling::kByCost
-                            ? IsWorthRunningInParallel(node_ns, dependencies.edges, options.threads)
+                            ? IsWorthRunningInParallel(step_ns, edges, options.threads)
                             : options.scheduling == Scheduling::kParallel;
-  if (options.plan_memory) memory = PlanMemory(*compiled, inferred.types, parallel ? node_ns : std::span<double>());
+  if (passes.plan_memory) {
+    const std::vector<Lodging> lodgings =
+        passes.remove_copies ? RemoveCopies(*compiled, inferred, fusions, parallel) : LodgeApart(*compiled);
+    memory = PlanMemory(*compiled, inferred.types, fusions, lodgings, parallel ? step_ns : std::span<double>(), edges);
+  }
   if (!parallel) return;
-  std::vector<Edge> edges = dependencies.edges;
   if (memory) edges.insert(edges.end(), memory->reuse_edges.begin(), memory->reuse_edges.end());
-  // A reuse often follows a path that is there already, and each edge costs an atomic step.
-  const auto ends = [](const Edge& edge) { return std::pair(edge.to, edge.from); };
-  std::ranges::sort(edges, {}, ends);
-  const auto same_ends = [&](const Edge& a, const Edge& b) { return ends(a) == ends(b); };
-  edges.erase(std::unique(edges.begin(), edges.end(), same_ends), edges.end());
-  schedule.emplace(node_ns, edges);
+  SortAndMerge(edges);  // A reuse often follows an edge that is there already, and each costs an atomic step.
+  schedule.emplace(step_ns, edges);
 }
 
 bool Binding::Fits(std::span<const TensorView> feeds) const {
@@ -72,6 +79,23 @@ bool Binding::Fits(std::span<const TensorView> feeds) const {
 Cost Binding::CostOf(int node) const {
   if (compiled->graph.nodes[node].is_dynamic) return {};
   return OpContext(compiled->graph.nodes[node], inferred.types.data(), inferred.plans[node]).EstimateCost();
+}
+
+Cost Binding::CostOfStep(int node) const {
+  const Fusion* fusion = fusions.Of(node);
+  if (fusion == nullptr) return CostOf(node);
+  Cost total;
+  const auto leave_out_hidden = [&](ValueId value) {
+    if (fusions.Hides(compiled->dependencies.buffer_of[value]))
+      total.bytes -= static_cast<int64_t>(inferred.types[value].bytes());
+  };
+  for (const int member : fusion->nodes) {
+    const Cost cost = CostOf(member);
+    total = {FlopsOf(static_cast<double>(total.flops + cost.flops)), total.bytes + cost.bytes};
+    compiled->graph.nodes[member].ForEachRead(leave_out_hidden);
+    compiled->graph.nodes[member].ForEachOutput(leave_out_hidden);
+  }
+  return total;
 }
 
 size_t Binding::bytes() const {

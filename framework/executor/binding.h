@@ -20,7 +20,7 @@ enum class Scheduling {
 struct BindOptions {
   int threads = 1;
   Scheduling scheduling = Scheduling::kByCost;
-  bool plan_memory = true;
+  PassSet passes;
 };
 
 // All that follows from a compiled graph and its feeds' shapes. Runs share it, and do not change it.
@@ -32,6 +32,8 @@ struct Binding {
   bool Fits(std::span<const TensorView> feeds) const;
   // Nothing for a dynamic node.
   Cost CostOf(int node) const;
+  // Of all that runs in the node's place.
+  Cost CostOfStep(int node) const;
   // Roughly what it holds.
   size_t bytes() const;
 
@@ -40,8 +42,10 @@ struct Binding {
   const BindOptions options;
   std::vector<TensorType> feed_types;
   InferredTypes inferred;
+  Fusions fusions;
   std::vector<size_t> state_bytes;   // For each of the graph's states, the size of its largest version.
   std::optional<MemoryPlan> memory;  // Without one, buffers come from a pool and go back after their last user.
+  std::vector<double> node_ns;       // A rough time for each node by itself.
   std::optional<Schedule> schedule;  // Without one, nodes run in order.
 
   // The serial of the recording that has this plan, above the id that it gave the first node.

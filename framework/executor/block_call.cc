@@ -33,11 +33,22 @@ std::shared_ptr<const Binding> BlockCall::FindOrMakeBinding() {
   return binding;
 }
 
+// A variable that each pass changes only in part is changed where the last pass left it.
+void BlockCall::KeepUpdatedInPlace(const MemoryPlan& memory) {
+  results_[0].resize(std::max(results_[0].size(), results_[1].size()));
+  for (const MemoryPlan::InResult& result : memory.in_results) {
+    if (result.spent_feed < 0 || results_[1].empty()) continue;
+    Tensor& last = results_[1][result.position];
+    if (last.data() == feeds_[result.spent_feed].data) std::swap(results_[0][result.position], last);
+  }
+}
+
 void BlockCall::Run() {
   feeds_.clear();
   for (const int position : plan_->fed) feeds_.push_back(current_[position]);
   const std::shared_ptr<const Binding> binding = FindOrMakeBinding();
   std::swap(results_[0], results_[1]);
+  if (binding->memory) KeepUpdatedInPlace(*binding->memory);
   workspace_.Bind(*binding, feeds_, results_[0]);
   const uint32_t first_node_id = is_recorded_ ? RecordPlan(*binding, nullptr, options_.threads) : 0;
   StepRunner(*binding, workspace_, nullptr, first_node_id).RunAll();

@@ -24,6 +24,7 @@ class BlockCall final : public SubBlock {
 
  private:
   std::shared_ptr<const Binding> FindOrMakeBinding();
+  void KeepUpdatedInPlace(const MemoryPlan& memory);
 
   BlockPlan* plan_ = nullptr;
   BindOptions options_;

@@ -35,8 +35,12 @@ void FindStates(CompiledGraph& compiled) {
 }
 
 void SharePackedWeights(CompiledGraph& compiled) {
-  std::unordered_map<const Variable*, bool> is_constant;
-  for (const StateUse& state : compiled.states) is_constant[state.variable] = state.final < 0;
+  std::unordered_map<const Variable*, StateUse*> constants;
+  for (StateUse& state : compiled.states) {
+    if (state.final < 0) constants[state.variable] = &state;
+  }
+  std::vector<int> reads(compiled.graph.values.size());
+  for (const Node& node : compiled.graph.nodes) node.ForEachRead([&](ValueId value) { ++reads[value]; });
   for (size_t index = 0; index < compiled.steps.size(); ++index) {
     const Node& node = compiled.graph.nodes[index];
     // Attributes that are read from tensors may change how weights are packed.
@@ -50,7 +54,15 @@ void SharePackedWeights(CompiledGraph& compiled) {
         bytes += compiled.graph.values[value].sample.bytes();
       }
     }
-    if (!std::ranges::all_of(weights->sources, [&](const Variable* source) { return is_constant[source]; })) continue;
+    if (!std::ranges::all_of(weights->sources, [&](const Variable* source) { return constants.contains(source); }))
+      continue;
+    for (const Variable* source : weights->sources) {
+      StateUse& state = *constants[source];
+      // A dynamic node may choose a kernel that does not pack.
+      if (reads[state.initial] > 1 || node.is_dynamic) continue;
+      state.sole_reader = weights.get();
+      weights->sole_sources.push_back(state.variable);
+    }
     compiled.steps[index].shared_weights = std::move(weights);
     compiled.bytes += bytes;
   }
@@ -66,8 +78,10 @@ void ChooseKernels(CompiledGraph& compiled, DeviceKind device) {
     if (kernel == nullptr && node.is_dynamic) kernel = &node.def->kernels.front();
     compiled.is_dynamic |= node.is_dynamic;
     if (kernel == nullptr) compiled.graph.FailAt(node, "this op has no kernel on this device; use the CPU", types);
-    compiled.steps.push_back(
-        {.run = kernel->run, .pack = kernel->pack, .name = profiler::Intern(node.name, profiler::EventKind::kOp)});
+    compiled.steps.push_back({.run = kernel->run,
+                              .pack = kernel->pack,
+                              .run_unpacked = kernel->run_unpacked,
+                              .name = profiler::Intern(node.name, profiler::EventKind::kOp)});
   }
 }
 
@@ -96,6 +110,12 @@ void PlanBlocks(CompiledGraph& compiled, const OpRegistry& registry, Scope& scop
 
 }  // namespace
 
+uint64_t StampOf(const std::vector<const Variable*>& sources) {
+  uint64_t stamp = 0;
+  for (const Variable* source : sources) stamp += source->writes();
+  return stamp;
+}
+
 bool CompiledGraph::FitsState() const {
   return std::ranges::all_of(states, [this](const StateUse& state) {
     return state.initial < 0 || state.variable->type() == graph.values[state.initial].sample;
@@ -121,6 +141,7 @@ std::unique_ptr<CompiledGraph> Compile(const Request& request, std::span<const T
     PlaceOnGpu(graph, registry);
   } else {
     if (passes.fuse_convolution) FuseConvolution(graph);
+    if (passes.fuse_matmul) FuseMatmul(graph);
     Densify(graph, registry);
     AssignLayouts(graph, registry);
   }

@@ -14,18 +14,25 @@ namespace scull::core {
 
 struct BlockPlan;
 
+// Moves whenever one of the variables is written.
+uint64_t StampOf(const std::vector<const Variable*>& sources);
+
 // A node's weights as its kernel wants them, shared by every binding and every thread.
 struct PackedWeights {
   std::vector<const Variable*> sources;
   std::mutex mutex;                 // Held while packing.
   std::atomic<uint64_t> stamp = 0;  // The sum of the sources' write counters when they were packed.
   Memory memory;
+  std::vector<Variable*> sole_sources;  // Those that nothing else in the graph reads.
+
+  bool IsCurrent() const { return stamp.load(std::memory_order_acquire) == StampOf(sources); }
 };
 
 // What running a node takes, beyond its shapes.
 struct Step {
   KernelFunction run = nullptr;  // A dynamic node chooses its kernel as it runs.
   PackFunction pack = nullptr;
+  KernelFunction run_unpacked = nullptr;
   // Null if there is nothing to pack, or if the weights can change during a run and so are packed in each.
   std::unique_ptr<PackedWeights> shared_weights;
   bool is_invariant = false;
@@ -40,6 +47,9 @@ struct StateUse {
   int buffer;       // -1 if only its shape is used.
   ValueId initial;  // The version that a run finds, or -1 if it reads none.
   ValueId final;    // The version that a run leaves, or -1 if it writes none.
+  const PackedWeights* sole_reader = nullptr;
+
+  bool IsNeeded() const { return sole_reader == nullptr || !sole_reader->IsCurrent(); }
 };
 
 // All that follows from a program, the fetches, and the feeds' names, ranks and types.

@@ -1,5 +1,6 @@
 #include "framework/executor/dependencies.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 namespace scull::core {
@@ -101,6 +102,12 @@ class DependencyScan {
 };
 
 }  // namespace
+
+void SortAndMerge(std::vector<Edge>& edges) {
+  std::ranges::sort(edges, {}, [](const Edge& edge) { return std::tuple(edge.to, edge.from, edge.kind); });
+  const auto same_ends = [](const Edge& a, const Edge& b) { return a.to == b.to && a.from == b.from; };
+  edges.erase(std::unique(edges.begin(), edges.end(), same_ends), edges.end());
+}
 
 Dependencies FindDependencies(const Graph& graph) { return DependencyScan(graph).Run(); }
 

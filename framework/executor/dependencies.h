@@ -26,6 +26,9 @@ struct Edge {
   bool operator==(const Edge&) const = default;
 };
 
+// Sorts them by `to`, and keeps one for each pair of nodes.
+void SortAndMerge(std::vector<Edge>& edges);
+
 struct Dependencies {
   std::vector<Buffer> buffers;
   std::vector<int> buffer_of;  // By value; -1 for one whose data no node touches.

@@ -68,7 +68,7 @@ class Executor::ActiveRun {
     for (const StateUse& state : compiled.states) {
       if (state.final >= 0) state.variable->MarkWritten(device_);
     }
-    StepRunner runner(*binding_, *workspace_, device_, first_node_id_);
+    StepRunner runner(*binding_, *workspace_, device_, first_node_id_, writing_.owns_lock());
     runner.RunAll();
     // A fetch has waited for the device already.
     if (device_ != nullptr && compiled.results.empty()) device_->Synchronize();
@@ -107,15 +107,18 @@ class Executor::ActiveRun {
 
   BindOptions OptionsOfBindings() const {
     const ExecutorOptions& options = executor_.options_;
-    return {.threads = executor_.threads(),
-            .scheduling = device_ != nullptr ? Scheduling::kInOrder : options.scheduling,
-            .plan_memory = options.passes.plan_memory};
+    BindOptions bind{executor_.threads(), options.scheduling, options.passes};
+    if (device_ != nullptr) {
+      bind.scheduling = Scheduling::kInOrder;
+      bind.passes.fuse_chains = bind.passes.fuse_updates = bind.passes.remove_copies = false;
+    }
+    return bind;
   }
 
   bool StateIsReady() const {
     const std::vector<StateUse>& states = binding_->compiled->states;
     for (size_t i = 0; i < states.size(); ++i) {
-      if (!states[i].variable->IsReadyOn(device_, binding_->state_bytes[i])) return false;
+      if (!states[i].variable->IsReadyOn(device_, binding_->state_bytes[i]) && states[i].IsNeeded()) return false;
     }
     return true;
   }
@@ -123,7 +126,7 @@ class Executor::ActiveRun {
   void MakeStateReady() {
     const std::vector<StateUse>& states = binding_->compiled->states;
     for (size_t i = 0; i < states.size(); ++i) {
-      states[i].variable->MakeReadyOn(executor_.options_.device, binding_->state_bytes[i]);
+      if (states[i].IsNeeded()) states[i].variable->MakeReadyOn(executor_.options_.device, binding_->state_bytes[i]);
     }
   }
 

@@ -97,16 +97,23 @@ class Tenancy {
 
 class Planner {
  public:
-  Planner(const CompiledGraph& compiled, std::span<const TensorType> types, std::span<const double> node_ns)
+  Planner(const CompiledGraph& compiled, std::span<const TensorType> types, const Fusions& fusions,
+          std::span<const Lodging> lodgings, std::span<const double> node_ns, std::span<const Edge> edges)
       : compiled_(compiled),
         buffers_(compiled.dependencies.buffers),
         buffer_of_(compiled.dependencies.buffer_of),
         types_(types),
+        fusions_(fusions),
+        lodgings_(lodgings),
         node_ns_(node_ns),
-        handed_on_(buffers_.size()),
+        lives_(buffers_.size()),
         last_edge_to_(node_ns.size(), -1) {
-    if (parallel()) finishes_ = EarliestFinishes(node_ns, compiled.dependencies.edges);
+    if (parallel()) finishes_ = EarliestFinishes(node_ns, edges);
     plan_.offsets.resize(buffers_.size());
+    for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
+      int& last_user = lives_[lodgings[buffer].host].last_user;
+      for (const int user : buffers_[buffer].users) last_user = std::max(last_user, fusions.RunsAt(user));
+    }
   }
 
   MemoryPlan Run() {
@@ -114,28 +121,50 @@ class Planner {
       if (buffers_[buffer].is_kept && BytesOf(buffer) > 0) plan_.offsets[buffer] = free_.Take(BytesOf(buffer), 0);
     }
     for (int node = 0; node < std::ssize(compiled_.steps); ++node) {
-      const std::vector<int>& used = compiled_.steps[node].temporaries;
-      for (const int buffer : used) {
-        if (buffers_[buffer].users.front() == node && IsPassing(buffer)) Place(buffer, node);
-      }
-      for (const int buffer : used) {
-        if (buffers_[buffer].users.back() != node || !IsPassing(buffer) || handed_on_[buffer]) continue;
+      if (fusions_.RunsAt(node) != node) continue;
+      ForEachHostUsedAt(node, [&](int buffer) {
+        if (!std::exchange(lives_[buffer].is_placed, true)) Place(buffer, node);
+      });
+      ForEachHostUsedAt(node, [&](int buffer) {
+        if (lives_[buffer].last_user != node || std::exchange(lives_[buffer].is_over, true)) return;
         free_.Give(plan_.offsets[buffer], BytesOf(buffer), FreeFrom(buffer, -1));
-      }
+      });
+    }
+    for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
+      const Lodging& lodging = lodgings_[buffer];
+      if (lodging.host != buffer) plan_.offsets[buffer] = plan_.offsets[lodging.host] + lodging.offset;
+      if (lodging.result >= 0) plan_.in_results.push_back({buffer, lodging.result, SpentFeed(buffer)});
     }
     plan_.arena_bytes = free_.arena_bytes();
     return std::move(plan_);
   }
 
  private:
+  // Of a buffer and its guests.
+  struct Life {
+    int last_user = -1;
+    bool is_placed = false;
+    bool is_over = false;  // Given back, or handed on to the output that overwrites it.
+  };
+
+  void ForEachHostUsedAt(int node, FunctionRef<void(int)> visit) const {
+    for (const int member : fusions_.NodesAt(node)) {
+      for (const int buffer : compiled_.steps[member].temporaries) {
+        if (IsPassing(buffer)) visit(lodgings_[buffer].host);
+      }
+    }
+  }
+
   bool parallel() const { return !node_ns_.empty(); }
 
   size_t BytesOf(int buffer) const {
     return RoundUp(static_cast<int64_t>(types_[buffers_[buffer].values[0]].bytes()), kCacheLineBytes);
   }
 
-  // Whether it takes space for a part of the run only.
-  bool IsPassing(int buffer) const { return !buffers_[buffer].is_kept && BytesOf(buffer) > 0; }
+  // Whether it takes space in the arena, and for a part of the run only.
+  bool IsPassing(int buffer) const {
+    return !buffers_[buffer].is_kept && BytesOf(buffer) > 0 && !fusions_.Hides(buffer) && lodgings_[buffer].result < 0;
+  }
 
   // The margin absorbs the rounding in the subtraction.
   double StartOf(int node) const { return parallel() ? finishes_[node] - node_ns_[node] + 1e-3 : 0; }
@@ -143,21 +172,23 @@ class Planner {
   double FreeFrom(int buffer, int ignored_user) const {
     double latest = 0;
     for (const int user : buffers_[buffer].users) {
-      if (parallel() && user != ignored_user) latest = std::max(latest, finishes_[user]);
+      if (parallel() && fusions_.RunsAt(user) != ignored_user)
+        latest = std::max(latest, finishes_[fusions_.RunsAt(user)]);
     }
     return latest;
   }
 
   void Place(int buffer, int node) {
     const int overwritten = InputToOverwrite(buffer, node);
-    if (overwritten >= 0) handed_on_[overwritten] = true;
+    if (overwritten >= 0) lives_[overwritten].is_over = true;
     const size_t offset = overwritten >= 0 ? plan_.offsets[overwritten] : free_.Take(BytesOf(buffer), StartOf(node));
     plan_.offsets[buffer] = offset;
     if (!parallel()) return;
     tenancy_.MoveIn(buffer, offset, offset + BytesOf(buffer), [&](int previous) {
       const std::vector<int>& users = buffers_[previous].users;
       // Its readers follow its writer, so the writer needs an edge only if it has none.
-      for (const int user : std::span(users).subspan(users.size() > 1 ? 1 : 0)) {
+      for (const int reader : std::span(users).subspan(users.size() > 1 ? 1 : 0)) {
+        const int user = fusions_.RunsAt(reader);
         if (user != node && std::exchange(last_edge_to_[user], node) != node) {
           plan_.reuse_edges.push_back({user, node, Edge::Kind::kReuse});
         }
@@ -165,30 +196,50 @@ class Planner {
     });
   }
 
-  int InputToOverwrite(int buffer, int index) const {
+  // The input that `buffer` may overwrite, among those that `is_spent` accepts and that the step reads only once.
+  int InputInPlace(int buffer, int index, FunctionRef<bool(int)> is_spent) const {
     const Node& node = compiled_.graph.nodes[index];
     for (const InPlace& pair : node.def->in_place) {
       if (node.inputs[pair.input].empty() || node.outputs[pair.output].empty()) continue;
       const ValueId input = node.inputs[pair.input][0];
       const ValueId output = node.outputs[pair.output][0];
       const int candidate = buffer_of_[input];
-      if (buffer_of_[output] != buffer || types_[input] != types_[output] || handed_on_[candidate]) continue;
-      if (buffers_[candidate].kind != ValueKind::kTemporary || buffers_[candidate].users.back() != index) continue;
-      if (!IsPassing(candidate)) continue;
+      if (buffer_of_[output] != buffer || types_[input] != types_[output] || !is_spent(candidate)) continue;
       int reads = 0;
-      node.ForEachRead([&](ValueId value) { reads += buffer_of_[value] == candidate ? 1 : 0; });
-      if (reads == 1 && FreeFrom(candidate, index) <= StartOf(index)) return candidate;
+      for (const int member : fusions_.NodesAt(index)) {
+        compiled_.graph.nodes[member].ForEachRead(
+            [&](ValueId value) { reads += buffer_of_[value] == candidate ? 1 : 0; });
+      }
+      if (reads == 1) return candidate;
     }
     return -1;
+  }
+
+  int InputToOverwrite(int buffer, int node) const {
+    return InputInPlace(buffer, node, [&](int input) {
+      return buffers_[input].kind == ValueKind::kTemporary && IsPassing(input) && lodgings_[input].host == input &&
+             !lodgings_[input].has_guests && lives_[input].last_user == node && !lives_[input].is_over &&
+             FreeFrom(input, node) <= StartOf(node);
+    });
+  }
+
+  int SpentFeed(int buffer) const {
+    if (lodgings_[buffer].host != buffer || lodgings_[buffer].has_guests) return -1;
+    const int feed = InputInPlace(buffer, buffers_[buffer].users.front(), [&](int input) {
+      return buffers_[input].kind == ValueKind::kFeed && buffers_[input].users.size() == 1;
+    });
+    return feed < 0 ? -1 : compiled_.graph.values[buffers_[feed].values[0]].position;
   }
 
   const CompiledGraph& compiled_;
   const std::vector<Buffer>& buffers_;
   const std::vector<int>& buffer_of_;
   const std::span<const TensorType> types_;
+  const Fusions& fusions_;
+  const std::span<const Lodging> lodgings_;
   const std::span<const double> node_ns_;
   std::vector<double> finishes_;
-  std::vector<bool> handed_on_;  // To the output that overwrites it.
+  std::vector<Life> lives_;
   std::vector<int> last_edge_to_;
   FreeList free_;
   Tenancy tenancy_;
@@ -197,9 +248,9 @@ class Planner {
 
 }  // namespace
 
-MemoryPlan PlanMemory(const CompiledGraph& compiled, std::span<const TensorType> types,
-                      std::span<const double> node_ns) {
-  return Planner(compiled, types, node_ns).Run();
+MemoryPlan PlanMemory(const CompiledGraph& compiled, std::span<const TensorType> types, const Fusions& fusions,
+                      std::span<const Lodging> lodgings, std::span<const double> node_ns, std::span<const Edge> edges) {
+  return Planner(compiled, types, fusions, lodgings, node_ns, edges).Run();
 }
 
 }  // namespace scull::core

@@ -4,8 +4,6 @@
 #include <exception>
 #include <utility>
 
-#include "platform/float_mode.h"
-
 namespace scull::core {
 namespace {
 
@@ -25,7 +23,6 @@ class ParallelRun final : public Job {
   }
 
   void Work() noexcept override {
-    const SubnormalMode mode(flushes_subnormals_);
     const Schedule::Entry* const entries = schedule_.nodes.data();
     const Schedule::Successor* const successors = schedule_.successors.data();
     std::atomic<int>* const counters = workspace_.waiting_for.data();
@@ -114,7 +111,6 @@ class ParallelRun final : public Job {
   StepRunner& runner_;
   Workspace& workspace_;
   const bool shares_;
-  const bool flushes_subnormals_ = FlushesSubnormals();
   bool roots_taken_ = false;
   std::atomic<int> first_failed_ = INT_MAX;
   std::mutex error_mutex_;

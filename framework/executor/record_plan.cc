@@ -19,34 +19,49 @@ void DescribeValues(const Binding& binding, proto::Plan& plan) {
   }
 }
 
-void DescribeNodes(const Binding& binding, proto::Plan& plan) {
+// Adds a node to the step that it runs in.
+void DescribeNode(const Binding& binding, const Node& node, proto::Plan::Node& step) {
   const Graph& graph = binding.compiled->graph;
-  for (int index = 0; index < std::ssize(graph.nodes); ++index) {
-    const Node& node = graph.nodes[index];
-    proto::Plan::Node& out = *plan.add_nodes();
-    out.set_name(node.name);
-    node.ForEachInput([&](ValueId value) { out.add_inputs(value); });
-    node.ForEachOutput([&](ValueId value) { out.add_outputs(value); });
-    const Cost cost = binding.CostOf(index);
-    out.set_flops(cost.flops);
-    out.set_bytes(cost.bytes);
-    for (const int op_index : node.origins) {
-      const OpDesc& op = graph.program->blocks[graph.block].ops[op_index];
-      proto::Plan::Origin& origin = *out.add_origins();
-      origin.set_block(graph.block);
-      origin.set_op_index(op_index);
-      origin.set_type(op.type);
-      origin.set_name_scope(op.name_scope);
-      origin.set_source_line(op.source_line);
-    }
+  const auto exists = [&](ValueId value) {
+    const int buffer = binding.compiled->dependencies.buffer_of[value];
+    return buffer < 0 || !binding.fusions.Hides(buffer);
+  };
+  node.ForEachInput([&](ValueId value) {
+    if (exists(value)) step.add_inputs(value);
+  });
+  node.ForEachOutput([&](ValueId value) {
+    if (exists(value)) step.add_outputs(value);
+  });
+  for (const int op_index : node.origins) {
+    const OpDesc& op = graph.program->blocks[graph.block].ops[op_index];
+    proto::Plan::Origin& origin = *step.add_origins();
+    origin.set_block(graph.block);
+    origin.set_op_index(op_index);
+    origin.set_type(op.type);
+    origin.set_name_scope(op.name_scope);
+    origin.set_source_line(op.source_line);
   }
 }
 
-void DescribeEdges(const std::vector<Edge>& edges, proto::Plan& plan) {
-  for (const Edge& edge : edges) {
+void DescribeSteps(const Binding& binding, proto::Plan& plan) {
+  const std::vector<Node>& nodes = binding.compiled->graph.nodes;
+  for (int index = 0; index < std::ssize(nodes); ++index) {
+    if (binding.fusions.RunsAt(index) != index) continue;
+    const Fusion* fusion = binding.fusions.Of(index);
+    proto::Plan::Node& step = *plan.add_nodes();
+    step.set_name(fusion != nullptr ? fusion->name : nodes[index].name);
+    const Cost cost = binding.CostOfStep(index);
+    step.set_flops(cost.flops);
+    step.set_bytes(cost.bytes);
+    for (const int member : binding.fusions.NodesAt(index)) DescribeNode(binding, nodes[member], step);
+  }
+}
+
+void DescribeEdges(const Fusions& fusions, const std::vector<Edge>& edges, proto::Plan& plan) {
+  for (const Edge& edge : fusions.Rewire(edges)) {
     proto::Plan::Edge& out = *plan.add_edges();
-    out.set_from(edge.from);
-    out.set_to(edge.to);
+    out.set_from(fusions.StepOf(edge.from));
+    out.set_to(fusions.StepOf(edge.to));
     out.set_kind(static_cast<proto::Plan::Edge::Kind>(edge.kind));
   }
 }
@@ -65,11 +80,11 @@ uint32_t RecordPlan(const Binding& binding, const Device* device, int threads) {
   plan.set_threads(threads);
   plan.set_parallel(binding.schedule.has_value());
   DescribeValues(binding, plan);
-  DescribeNodes(binding, plan);
-  DescribeEdges(binding.compiled->dependencies.edges, plan);
+  DescribeSteps(binding, plan);
+  DescribeEdges(binding.fusions, binding.compiled->dependencies.edges, plan);
   if (binding.memory) {
     plan.set_arena_bytes(binding.memory->arena_bytes);
-    DescribeEdges(binding.memory->reuse_edges, plan);
+    DescribeEdges(binding.fusions, binding.memory->reuse_edges, plan);
   }
   const uint32_t first_node_id = profiler::DefinePlan(std::move(plan));
   binding.recorded_as.store(serial << 32 | first_node_id, std::memory_order_release);

@@ -3,6 +3,7 @@
 #include <glog/logging.h>
 
 #include "framework/executor/block_call.h"
+#include "framework/executor/chain_run.h"
 #include "framework/executor/parallel_run.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
@@ -29,16 +30,10 @@ class Phases {
   std::optional<profiler::Event> event_;
 };
 
-// Moves whenever one of the variables is written.
-uint64_t StampOf(const std::vector<const Variable*>& sources) {
-  uint64_t stamp = 0;
-  for (const Variable* source : sources) stamp += source->writes();
-  return stamp;
-}
-
 }  // namespace
 
-StepRunner::StepRunner(const Binding& binding, Workspace& workspace, Device* device, uint32_t first_node_id)
+StepRunner::StepRunner(const Binding& binding, Workspace& workspace, Device* device, uint32_t first_node_id,
+                       bool owns_scope)
     : binding_(binding),
       nodes_(binding.compiled->graph.nodes.data()),
       steps_(binding.compiled->steps.data()),
@@ -46,6 +41,7 @@ StepRunner::StepRunner(const Binding& binding, Workspace& workspace, Device* dev
       types_(binding.compiled->is_dynamic ? workspace.dynamic.types() : binding.inferred.types),
       place_{&workspace.team, device, this},
       first_node_id_(first_node_id),
+      owns_scope_(owns_scope),
       records_phases_(first_node_id != 0 && profiler::RecordsPhases()),
       uses_pool_(!binding.memory || binding.compiled->is_dynamic),
       is_plain_(first_node_id == 0 && !uses_pool_) {}
@@ -66,7 +62,7 @@ void StepRunner::RunAll() {
 void StepRunner::RunInPhases(int index) {
   {
     std::optional<profiler::Event> op_event;
-    if (first_node_id_ != 0) op_event.emplace(steps_[index].name, first_node_id_ + index);
+    if (first_node_id_ != 0) op_event.emplace(steps_[index].name, first_node_id_ + binding_.fusions.StepOf(index));
     const bool records_phases = records_phases_ && op_event->begun() && !nodes_[index].def->is_transfer;
     if (nodes_[index].is_dynamic) {
       RunDynamic(index, records_phases);
@@ -77,16 +73,55 @@ void StepRunner::RunInPhases(int index) {
   if (uses_pool_) workspace_.ReleaseBuffers(binding_, index);
 }
 
+void StepRunner::RunFusion(const Fusion& fusion) {
+  std::optional<profiler::Event> event;
+  if (first_node_id_ != 0) event.emplace(fusion.name_id, first_node_id_ + binding_.fusions.StepOf(fusion.nodes.back()));
+  const bool records_phases = records_phases_ && event->begun();
+  Phases phases(records_phases);
+  phases.Enter(Phases::kPrepareData);
+  PackedByLink packed{};
+  for (size_t link = 0; fusion.chain && link < fusion.chain->links.size(); ++link) {
+    const int node = fusion.chain->links[link].node;
+    NamingTheNode(node, [&] { packed[link] = Pack(node, binding_.inferred.plans[node], steps_[node].pack); });
+  }
+  phases.Enter(Phases::kInferShape);
+  for (size_t i = 0; records_phases && i < fusion.nodes.size(); ++i) ConfirmShapes(fusion.nodes[i]);
+  phases.Enter(Phases::kCompute);
+  if (!fusion.chain) return RunSideBySide(fusion);
+  RunChain(binding_, *fusion.chain, workspace_.data(), packed, workspace_.team,
+           [this](int node, const Error& error) { FailAt(node, error); });
+}
+
+// Large nodes use all threads in turn, and the small ones are dealt out.
+void StepRunner::RunSideBySide(const Fusion& fusion) {
+  const auto is_small = [&](int node) { return binding_.node_ns[node] < 2 * kSmallestPieceNs; };
+  const auto run = [&](int node) {
+    NamingTheNode(node, [&] { steps_[node].run(Context(node, binding_.inferred.plans[node], nullptr)); });
+  };
+  double small_ns = 0;
+  for (const int node : fusion.nodes) {
+    if (!is_small(node)) run(node);
+    small_ns += is_small(node) ? binding_.node_ns[node] : 0;
+  }
+  const int64_t count = std::ssize(fusion.nodes);
+  workspace_.team.ParallelFor(count, small_ns / static_cast<double>(count), [&](int64_t begin, int64_t end) {
+    for (const int node : std::span(fusion.nodes).subspan(begin, end - begin)) {
+      if (is_small(node)) run(node);
+    }
+  });
+}
+
 void StepRunner::RunBound(int index, bool records_phases) {
   const NodePlan& plan = binding_.inferred.plans[index];
   Phases phases(records_phases);
   phases.Enter(Phases::kPrepareData);
   if (!binding_.memory) workspace_.AcquireBuffers(binding_, index);
-  const void* packed = Pack(index, plan, steps_[index].pack);
+  const bool skips_packing = SkipsPacking(index, steps_[index].run_unpacked);
+  const void* packed = skips_packing ? nullptr : Pack(index, plan, steps_[index].pack);
   phases.Enter(Phases::kInferShape);
   if (records_phases) ConfirmShapes(index);
   phases.Enter(Phases::kCompute);
-  steps_[index].run(Context(index, plan, packed));
+  (skips_packing ? steps_[index].run_unpacked : steps_[index].run)(Context(index, plan, packed));
 }
 
 // Here the shapes come first, since they say how much memory to prepare.
@@ -99,9 +134,10 @@ void StepRunner::RunDynamic(int index, bool records_phases) {
   phases.Enter(Phases::kPrepareData);
   workspace_.AcquireBuffers(binding_, index);
   if (!node.def->sizes_outputs) node.ForEachOutput([&](ValueId value) { workspace_.PlaceDynamic(binding_, value); });
-  const void* packed = Pack(index, plan, kernel.pack);
+  const bool skips_packing = SkipsPacking(index, kernel.run_unpacked);
+  const void* packed = skips_packing ? nullptr : Pack(index, plan, kernel.pack);
   phases.Enter(Phases::kCompute);
-  kernel.run(Context(index, plan, packed));
+  (skips_packing ? kernel.run_unpacked : kernel.run)(Context(index, plan, packed));
 }
 
 const void* StepRunner::Pack(int index, const NodePlan& plan, PackFunction pack) {
@@ -113,11 +149,11 @@ const void* StepRunner::Pack(int index, const NodePlan& plan, PackFunction pack)
   }
   // The counters cannot move while any run holds the scope, so nobody is reading a stale copy when it is replaced.
   PackedWeights& weights = *steps_[index].shared_weights;
-  const uint64_t stamp = StampOf(weights.sources);
-  if (weights.stamp.load(std::memory_order_acquire) != stamp) {
+  if (!weights.IsCurrent()) {
     const std::lock_guard lock(weights.mutex);
-    if (weights.stamp.load(std::memory_order_relaxed) != stamp) pack(context, weights.memory);
-    weights.stamp.store(stamp, std::memory_order_release);
+    if (!weights.IsCurrent()) pack(context, weights.memory);
+    weights.stamp.store(StampOf(weights.sources), std::memory_order_release);
+    for (size_t i = 0; owns_scope_ && i < weights.sole_sources.size(); ++i) weights.sole_sources[i]->Shed();
   }
   return weights.memory.data();
 }

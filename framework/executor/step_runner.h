@@ -8,8 +8,10 @@ namespace scull::core {
 // Runs the nodes of one run, from any of its threads, and records their events.
 class StepRunner final : private DynamicHost {
  public:
-  // `first_node_id` is the plan's in the timeline, or 0 if this run is not being recorded.
-  StepRunner(const Binding& binding, Workspace& workspace, Device* device, uint32_t first_node_id);
+  // `first_node_id` is the plan's in the timeline, or 0 if this run is not being recorded. A run that has the
+  // scope to itself sheds the parameters that it has packed.
+  StepRunner(const Binding& binding, Workspace& workspace, Device* device, uint32_t first_node_id,
+             bool owns_scope = false);
 
   // In order, or as the binding's schedule allows.
   void RunAll();
@@ -17,15 +19,17 @@ class StepRunner final : private DynamicHost {
   // An Error from the node's kernel comes out with the node's place in the program and its inputs.
   void Run(int index) {
     if (has_invariants_ && steps_[index].is_invariant) return;
-    try {
+    if (const Fusion* fusion = binding_.fusions.Of(index)) {
+      if (fusion->nodes.back() == index) RunFusion(*fusion);
+      return;
+    }
+    NamingTheNode(index, [&] {
       if (is_plain_ && steps_[index].pack == nullptr) {
         steps_[index].run(Context(index, binding_.inferred.plans[index], nullptr));
       } else {
         RunInPhases(index);
       }
-    } catch (const Error& error) {
-      FailAt(index, error);
-    }
+    });
   }
 
   // Each value's type in this run.
@@ -36,9 +40,23 @@ class StepRunner final : private DynamicHost {
     return {OpContext(nodes_[index], types_.data(), plan), workspace_.data(), place_, packed};
   }
 
+  template <typename Work>
+  void NamingTheNode(int index, const Work& work) const {
+    try {
+      work();
+    } catch (const Error& error) {
+      FailAt(index, error);
+    }
+  }
+
   void RunInPhases(int index);
+  void RunFusion(const Fusion& fusion);
+  void RunSideBySide(const Fusion& fusion);
   void RunBound(int index, bool records_phases);
   void RunDynamic(int index, bool records_phases);
+  bool SkipsPacking(int index, KernelFunction run_unpacked) const {
+    return run_unpacked != nullptr && !steps_[index].shared_weights && !steps_[index].packs_once;
+  }
   // Returns the packed weights.
   const void* Pack(int index, const NodePlan& plan, PackFunction pack);
   void ConfirmShapes(int index) const;
@@ -54,6 +72,7 @@ class StepRunner final : private DynamicHost {
   const std::vector<TensorType>& types_;
   const KernelContext::Place place_;
   const uint32_t first_node_id_;
+  const bool owns_scope_;
   const bool records_phases_;
   bool has_invariants_ = false;  // From an earlier run.
   const bool uses_pool_;

@@ -67,6 +67,10 @@ void Workspace::Bind(const Binding& binding, std::span<const TensorView> feeds, 
     results[position].Reset(binding.inferred.types[compiled.results[position]]);
     data_[compiled.results[position]] = results[position].data();
   }
+  if (!binding.memory) return;
+  for (const MemoryPlan::InResult& lodger : binding.memory->in_results) {
+    Point(buffers[lodger.buffer], results[lodger.position].data<char>() + binding.memory->offsets[lodger.buffer]);
+  }
 }
 
 void Workspace::AcquireBuffers(const Binding& binding, int node) {

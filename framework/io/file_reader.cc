@@ -1,18 +1,31 @@
 #include "framework/io/file_reader.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "platform/error.h"
+#include "platform/text.h"
 
 namespace scull::core {
 namespace {
 
 [[noreturn]] void FailToRead() { Fail("the file cannot be read: {}; check the disk", LastSystemError()); }
 
+// When the open file was last written, whatever has become of its name.
+int64_t WrittenNs(FILE* file) {
+  struct stat status {};
+  return fstat(fileno(file), &status) == 0 ? status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec : -1;
+}
+
 }  // namespace
 
 FileReader::FileReader(const std::string& path)
-    : path_(path), file_(OpenForReading(path)), size_(std::filesystem::file_size(path)) {}
+    : path_(path),
+      file_(OpenForReading(path)),
+      size_(std::filesystem::file_size(path)),
+      written_ns_(WrittenNs(file_.get())) {}
 
 void FileReader::RequireLeft(uint64_t bytes) const {
   Require(bytes <= bytes_left(), "the file is truncated: {} more bytes are needed and {} are left; copy it again",
@@ -33,6 +46,16 @@ void FileReader::Read(void* out, size_t bytes) {
   RequireLeft(bytes);
   if (std::fread(out, 1, bytes, file_.get()) != bytes) FailToRead();
   position_ += bytes;
+}
+
+void FileReader::ReadAgain(uint64_t position, void* out, size_t bytes) const {
+  size_t done = 0;
+  for (ssize_t got = 1; done < bytes && got > 0; done += std::max<ssize_t>(got, 0)) {
+    got = pread(fileno(file_.get()), static_cast<char*>(out) + done, bytes - done, static_cast<off_t>(position + done));
+  }
+  Require(done == bytes && WrittenNs(file_.get()) == written_ns_,
+          "{}: has been overwritten since it was loaded, and its weights are needed again; load the model anew",
+          Printable(path_));
 }
 
 std::string FileReader::ReadString(uint64_t bytes) {

@@ -21,6 +21,8 @@ class FileReader {
   void Skip(uint64_t bytes);
   void Read(void* out, size_t bytes);
   std::string ReadString(uint64_t bytes);
+  // From any thread. Throws, naming the file, if it has been written to since it was opened.
+  void ReadAgain(uint64_t position, void* out, size_t bytes) const;
 
   template <typename T>
   T ReadNumber() {
@@ -33,6 +35,7 @@ class FileReader {
   std::string path_;
   FileHandle file_;
   uint64_t size_;
+  int64_t written_ns_;
   uint64_t position_ = 0;
 };
 

@@ -15,6 +15,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// Large values of a large file are not held twice: once packed, they are read from it again if they are needed.
+constexpr uint64_t kLargeFileBytes = 32 << 20;
+constexpr size_t kLargeValueBytes = 128 << 10;
+
 constexpr const char* kMismatchRemedy = "use the parameters that were saved with this program";
 
 bool Exists(const fs::path& path) {
@@ -114,7 +118,9 @@ class Loader {
 
  private:
   void FromRecords(const std::string& path, const std::vector<std::string>& names) {
-    FileReader file(path);
+    const auto kept_open = std::make_shared<FileReader>(path);
+    FileReader& file = *kept_open;
+    const bool is_large = names.size() > 1 && file.bytes_left() >= kLargeFileBytes;
     for (const std::string& name : names) {
       NamingTheVariable(path, name, [&] {
         Require(file.position() == 0 || file.bytes_left() > 0, "the file ends before it; copy it again, or {}",
@@ -123,8 +129,12 @@ class Loader {
         RequireFit(type, StoredVariable(program_, name));
         file.RequireLeft(type.bytes());
         Memory value(type.bytes());
+        Variable::Reload reload;
+        if (is_large && value.bytes() >= kLargeValueBytes) {
+          reload = [kept_open, at = file.position()](void* to, size_t bytes) { kept_open->ReadAgain(at, to, bytes); };
+        }
         file.Read(value.data(), value.bytes());
-        scope_.Adopt(name, type, std::move(value));
+        scope_.Adopt(name, type, std::move(value), std::move(reload));
       });
     }
     Require(file.bytes_left() == 0, "{}: has {} bytes beyond the program's last parameter; {}", Printable(path),

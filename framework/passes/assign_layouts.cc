@@ -17,7 +17,8 @@ class LayoutAssignment {
   TensorType& TypeOf(ValueId value) { return graph_.values[value].sample; }
 
   bool WantsChannelsLast(const Node& node, LayoutRule rule) {
-    if (rule != LayoutRule::kFollowInputs) return rule == LayoutRule::kChannelsLast;
+    if (rule != LayoutRule::kFollowInputs)
+      return rule == LayoutRule::kChannelsLast || rule == LayoutRule::kAnyToChannelsLast;
     if (node.def->sizes_outputs) return false;
     bool any = false;
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
@@ -30,6 +31,7 @@ class LayoutAssignment {
   void Place(Node node) {
     const LayoutRule rule = node.def->layout != nullptr ? node.def->layout(node.attrs) : LayoutRule::kFollowInputs;
     const bool channels_last = WantsChannelsLast(node, rule);
+    const bool takes_any = rule == LayoutRule::kAnyToPlain || rule == LayoutRule::kAnyToChannelsLast;
     const auto wanted = [&](const SlotDef& slot, ValueId value) {
       // A dynamic value stays plain if its rank turns out not to be 4.
       const bool is_image = slot.Is(kImage) && (TypeOf(value).shape.rank() == 4 || graph_.values[value].is_dynamic);
@@ -37,7 +39,7 @@ class LayoutAssignment {
     };
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
       const SlotDef& def = node.def->inputs[slot];
-      if (def.Is(kShapeOnly) || (def.Is(kImage) && rule == LayoutRule::kAnyToPlain)) continue;
+      if (def.Is(kShapeOnly) || (def.Is(kImage) && takes_any)) continue;
       for (ValueId& value : node.inputs[slot]) value = InLayout(value, wanted(def, value));
     }
     std::vector<Node> write_backs;

@@ -6,10 +6,11 @@ namespace scull::core {
 
 PassSet PassSet::Parse(std::string_view text) {
   if (text == "all") return {};
-  const std::map<std::string, bool PassSet::*> switches = {{"remove_dead_code", &PassSet::remove_dead_code},
-                                                           {"fuse_convolution", &PassSet::fuse_convolution},
-                                                           {"fold_constants", &PassSet::fold_constants},
-                                                           {"plan_memory", &PassSet::plan_memory}};
+  const std::map<std::string, bool PassSet::*> switches = {
+      {"remove_dead_code", &PassSet::remove_dead_code}, {"fuse_convolution", &PassSet::fuse_convolution},
+      {"fuse_matmul", &PassSet::fuse_matmul},           {"fuse_chains", &PassSet::fuse_chains},
+      {"fuse_updates", &PassSet::fuse_updates},         {"remove_copies", &PassSet::remove_copies},
+      {"fold_constants", &PassSet::fold_constants},     {"plan_memory", &PassSet::plan_memory}};
   PassSet passes;
   std::vector<std::string> names;
   for (const auto& [name, is_on] : switches) {

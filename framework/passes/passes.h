@@ -12,8 +12,13 @@ namespace scull::core {
 struct PassSet {
   bool remove_dead_code = true;
   bool fuse_convolution = true;
-  bool fold_constants = true;  // Needs plan_memory: see executor/invariants.h.
-  bool plan_memory = true;     // Runs for each binding: see executor/memory_plan.h.
+  bool fuse_matmul = true;
+  // The rest are the executor's, and all need plan_memory. But for fold_constants, they run for each binding.
+  bool fold_constants = true;
+  bool fuse_chains = true;
+  bool fuse_updates = true;
+  bool remove_copies = true;
+  bool plan_memory = true;
 
   // "all", "none", or names with commas between.
   static PassSet Parse(std::string_view text);
@@ -25,6 +30,9 @@ void RemoveDeadCode(Graph& graph);
 // Folds a bias, a batch norm, a residual sum, an activation and scalings by one number into the convolution that they
 // follow.
 void FuseConvolution(Graph& graph);
+
+// The same for a matrix product, with a bias, a residual sum and an activation.
+void FuseMatmul(Graph& graph);
 
 // Inserts a dense copy of each sparse gradient for the ops that take no other.
 void Densify(Graph& graph, const OpRegistry& registry);

@@ -37,6 +37,12 @@ void PowCpu(const KernelContext& ctx) {
   }
 }
 
+constexpr PieceRule kPieces{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Piece piece) {
+                              const double factor = ScalarInputOr(ctx, kForwardFactor, ctx.params<double>());
+                              const Unary power = PowerOf(factor);
+                              MapValues(ctx, {&power, {factor}}, piece);
+                            }};
+
 void PowGradCpu(const KernelContext& ctx) {
   const double factor = ScalarInputOr(ctx, kGradientFactor, ctx.params<double>());
   const Unary power = PowerOf(factor);
@@ -57,6 +63,7 @@ void AddPowOps(OpRegistry& registry) {
     ctx.RequireElements(kGradientFactor, 1);
     InferGradShape(ctx);
   };
+  forward.pieces = &kPieces;
   forward.kernels = SCULL_NUMBER_KERNELS(PowCpu);
   gradient.kernels = {{.run = PowGradCpu}, {.dtype = DataType::kFloat64, .run = PowGradCpu}};
   for (OpDef* op : {&forward, &gradient}) {

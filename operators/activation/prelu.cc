@@ -63,6 +63,7 @@ void AddPreluOps(OpRegistry& registry) {
                 .infer_shape = InferShape,
                 .gradient = "prelu_grad",
                 .in_place = {{kX, 0}},
+                .pieces = &kBinaryPieces<Prelu::kVector>,
                 .kernels = BinaryKernels<Prelu, float, double>()});
   registry.Add({.type = "prelu_grad",
                 .doc = "The gradients of prelu.",

@@ -1,4 +1,4 @@
-// The activations whose params are a Ramp, and which can so be fused into the convolution before them.
+// The activations whose params are a Ramp, and which can so be fused into the product before them.
 #include "operators/activation/unary.h"
 #include "operators/cpu/broadcast_loop.h"
 #include "operators/cpu/elementwise.h"
@@ -10,16 +10,20 @@ namespace {
 
 using namespace unary;
 
+constexpr PieceRule kPieces{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Piece piece) {
+                              ApplyRamp(ctx.params<Ramp>(), piece.size(), ctx.Input(0) + piece.begin,
+                                        ctx.Output(0) + piece.begin);
+                            }};
+
+constexpr PieceRule kGradientPieces{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Piece piece) {
+                                      ApplyRampSlope(ctx.params<Ramp>(), piece.size(), ctx.Input(kPoint) + piece.begin,
+                                                     ctx.Input(kOutGrad) + piece.begin, ctx.Output(0) + piece.begin);
+                                    }};
+
+template <const PieceRule& Rule>
 void RampCpu(const KernelContext& ctx) {
   ParallelForElements(ctx.team(), ctx.OutputShape(0).numel(), kStreamedElementNs, [&](int64_t begin, int64_t end) {
-    ApplyRamp(ctx.params<Ramp>(), end - begin, ctx.Input(0) + begin, ctx.Output(0) + begin);
-  });
-}
-
-void RampGradCpu(const KernelContext& ctx) {
-  ParallelForElements(ctx.team(), ctx.OutputShape(0).numel(), kStreamedElementNs, [&](int64_t begin, int64_t end) {
-    ApplyRampSlope(ctx.params<Ramp>(), end - begin, ctx.Input(kPoint) + begin, ctx.Input(kOutGrad) + begin,
-                   ctx.Output(0) + begin);
+    Rule.run(ctx, {begin, end});
   });
 }
 
@@ -85,8 +89,10 @@ void AddRamp(OpRegistry& registry, const char* type, const char* doc, Point poin
   forward.resolve = gradient.resolve = resolve;
   forward.parse = gradient.parse = parse;
   forward.gradient = gradient.type;
-  forward.kernels = {{.run = RampCpu}, {.dtype = DataType::kFloat64, .run = RampOfDoublesCpu}};
-  gradient.kernels = {{.run = RampGradCpu}, {.dtype = DataType::kFloat64, .run = RampOfDoublesGradCpu}};
+  forward.pieces = &kPieces;
+  gradient.pieces = &kGradientPieces;
+  forward.kernels = {{.run = RampCpu<kPieces>}, {.dtype = DataType::kFloat64, .run = RampOfDoublesCpu}};
+  gradient.kernels = {{.run = RampCpu<kGradientPieces>}, {.dtype = DataType::kFloat64, .run = RampOfDoublesGradCpu}};
   registry.Add(std::move(forward));
   registry.Add(std::move(gradient));
 }

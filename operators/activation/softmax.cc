@@ -1,4 +1,5 @@
 #include "operators/cpu/softmax.h"
+#include "framework/piece_rule.h"
 
 #include <cmath>
 
@@ -34,6 +35,16 @@ template <typename T>
 void SoftmaxCpu(const KernelContext& ctx) {
   Softmax(ctx.team(), ShapeOf(ctx.plan<Lines>()), ctx.Input<T>(0), ctx.Output<T>(0), nullptr);
 }
+
+constexpr PieceRule kPieces{
+    .grain = [](const OpContext& ctx) { return ctx.plan<Lines>().length * ctx.plan<Lines>().stride; },
+    .reads = SameElements,
+    .run =
+        [](const KernelContext& ctx, Piece piece) {
+          SoftmaxShape shape = ShapeOf(ctx.plan<Lines>());
+          shape.outer = piece.size() / (shape.classes * shape.inner);
+          Softmax(ctx.team(), shape, ctx.Input(0) + piece.begin, ctx.Output(0) + piece.begin, nullptr);
+        }};
 
 template <typename T>
 void LogSoftmaxCpu(const KernelContext& ctx) {
@@ -76,6 +87,7 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
                 .flops = [](const OpContext& ctx) { return 5 * ctx.InputShape(0).numel(); },
                 .gradient = type + "_grad",
                 .in_place = IsLog ? std::vector<InPlace>() : std::vector<InPlace>{{0, 0}},
+                .pieces = IsLog ? nullptr : &kPieces,
                 .kernels = kernels});
   registry.Add(
       {.type = type + "_grad",

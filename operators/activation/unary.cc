@@ -9,40 +9,43 @@ namespace {
 constexpr double kLibraryCallNs = 8;
 
 template <typename T>
-void MapValuesOf(const KernelContext& ctx, const Params& params, const T* in) {
+void MapValuesOf(const Params& params, const T* in, T* out, Piece piece) {
   const Unary& function = *params.function;
-  const bool in_vectors = std::is_same_v<T, float> && function.vector;
-  T* out = ctx.Output<T>(0);
+  if constexpr (std::is_same_v<T, float>) {
+    if (function.vector)
+      return ApplyFunction(*function.vector, params.constants[0], piece.size(), in + piece.begin, out + piece.begin);
+  }
+  for (int64_t i = piece.begin; i < piece.end; ++i) out[i] = function.value(in[i], params.constants);
+}
+
+template <typename T>
+void MapValuesOf(const KernelContext& ctx, const Params& params, const T* in) {
+  const bool in_vectors = std::is_same_v<T, float> && params.function->vector;
   ParallelForElements(ctx.team(), ctx.OutputShape(0).numel(), in_vectors ? kExponentialNs : kLibraryCallNs,
                       [&](int64_t begin, int64_t end) {
-                        if constexpr (std::is_same_v<T, float>) {
-                          if (function.vector)
-                            return ApplyFunction(*function.vector, params.constants[0], end - begin, in + begin,
-                                                 out + begin);
-                        }
-                        for (int64_t i = begin; i < end; ++i) out[i] = function.value(in[i], params.constants);
+                        MapValuesOf(params, in, ctx.Output<T>(0), {begin, end});
                       });
 }
 
 template <typename T>
-void MapSlopesOf(const KernelContext& ctx, const Params& params) {
+void MapSlopesOf(const KernelContext& ctx, const Params& params, Piece piece) {
   const Unary& function = *params.function;
-  const bool in_vectors = std::is_same_v<T, float> && function.vector_slope;
-  const T* gradient = ctx.Input<T>(kOutGrad);
-  const T* at = function.point == Point::kNone ? gradient : ctx.Input<T>(kPoint);
-  T* out = ctx.Output<T>(0);
-  ParallelForElements(ctx.team(), ctx.OutputShape(0).numel(), in_vectors ? kExponentialNs : kLibraryCallNs,
-                      [&](int64_t begin, int64_t end) {
-                        if constexpr (std::is_same_v<T, float>) {
-                          if (function.vector_slope) {
-                            return ApplySlope(*function.vector_slope, params.constants[0], end - begin, at + begin,
-                                              gradient + begin, out + begin);
-                          }
-                        }
-                        for (int64_t i = begin; i < end; ++i)
-                          out[i] = gradient[i] * function.slope(at[i], params.constants);
-                      });
+  const T* gradient = ctx.Input<T>(kOutGrad) + piece.begin;
+  const T* at = function.point == Point::kNone ? gradient : ctx.Input<T>(kPoint) + piece.begin;
+  T* out = ctx.Output<T>(0) + piece.begin;
+  if constexpr (std::is_same_v<T, float>) {
+    if (function.vector_slope)
+      return ApplySlope(*function.vector_slope, params.constants[0], piece.size(), at, gradient, out);
+  }
+  for (int64_t i = 0; i < piece.size(); ++i) out[i] = gradient[i] * function.slope(at[i], params.constants);
 }
+
+constexpr PieceRule kValuePieces{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Piece piece) {
+                                   MapValues(ctx, ctx.params<Params>(), piece);
+                                 }};
+constexpr PieceRule kSlopePieces{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Piece piece) {
+                                   MapSlopesOf<float>(ctx, ctx.params<Params>(), piece);
+                                 }};
 
 template <typename T>
 void IntegersCpu(const KernelContext& ctx) {
@@ -97,8 +100,16 @@ void MapValues(const KernelContext& ctx, const Params& params) {
   MapValuesOf(ctx, params, ctx.Input<double>(0));
 }
 
+void MapValues(const KernelContext& ctx, const Params& params, Piece piece) {
+  MapValuesOf(params, ctx.Input(0), ctx.Output(0), piece);
+}
+
 void MapSlopes(const KernelContext& ctx, const Params& params) {
-  (ctx.KernelDtype() == DataType::kFloat32 ? MapSlopesOf<float> : MapSlopesOf<double>)(ctx, params);
+  const bool is_float = ctx.KernelDtype() == DataType::kFloat32;
+  const double element_ns = is_float && params.function->vector_slope ? kExponentialNs : kLibraryCallNs;
+  ParallelForElements(ctx.team(), ctx.OutputShape(0).numel(), element_ns, [&](int64_t begin, int64_t end) {
+    (is_float ? MapSlopesOf<float> : MapSlopesOf<double>)(ctx, params, {begin, end});
+  });
 }
 
 std::any Parse(const Unary& function, const Attributes& attrs) {
@@ -118,6 +129,7 @@ void AddOps(OpRegistry& registry, const Unary& function, std::any (*parse)(const
   };
   OpDef forward = complete(ForwardOp(function.type, function.doc),
                            [](const KernelContext& ctx) { MapValues(ctx, ctx.params<Params>()); });
+  forward.pieces = &kValuePieces;
   if (function.integers_give_floats) forward.infer_shape = InferFloatShape;
   if (function.integers_give_floats || function.on_integers != nullptr) {
     forward.kernels.push_back({.dtype = DataType::kInt32, .run = IntegersCpu<int32_t>});
@@ -128,6 +140,7 @@ void AddOps(OpRegistry& registry, const Unary& function, std::any (*parse)(const
   if (function.slope != nullptr) {
     OpDef gradient = complete(GradientOp(function.type, function.point),
                               [](const KernelContext& ctx) { MapSlopes(ctx, ctx.params<Params>()); });
+    gradient.pieces = &kSlopePieces;
     forward.gradient = gradient.type;
     registry.Add(std::move(gradient));
   }

@@ -1,8 +1,8 @@
 // Ops that are a function of each element alone. One is described by a Unary, and registered by AddUnary.
 #pragma once
 
-#include "framework/op_context.h"
 #include "framework/op_registry.h"
+#include "framework/piece_rule.h"
 #include "operators/cpu/unary.h"
 
 namespace scull::core::unary {
@@ -49,6 +49,8 @@ struct Params {
 // The kernels, for float32 and float64.
 void MapValues(const KernelContext& ctx, const Params& params);
 void MapSlopes(const KernelContext& ctx, const Params& params);
+// For float32.
+void MapValues(const KernelContext& ctx, const Params& params, Piece piece);
 
 std::any Parse(const Unary& function, const Attributes& attrs);
 void AddOps(OpRegistry& registry, const Unary& function, std::any (*parse)(const Attributes&));

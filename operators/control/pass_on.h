@@ -2,7 +2,7 @@
 
 #include "framework/op_context.h"
 #include "operators/cpu/parallel.h"
-#include "operators/sequence/rows.h"
+#include "operators/rows.h"
 
 namespace scull::core {
 

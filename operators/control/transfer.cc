@@ -4,7 +4,7 @@
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/strided_copy.h"
 #include "operators/cpu/transpose.h"
-#include "operators/math/stored_elements.h"
+#include "operators/stored_elements.h"
 
 namespace scull::core {
 namespace {
@@ -23,11 +23,20 @@ void SpreadRows(const KernelContext& ctx) {
   }
 }
 
+// Both layouts are the same for one channel or one pixel.
+bool LiesAlike(const TensorType& from, const TensorType& to) {
+  return from.form == to.form && (from.layout == to.layout || from.shape[1] == 1 || from.shape.Product(2, 4) == 1);
+}
+
+void MoveOverlays(const OpContext& ctx, FunctionRef<void(const Overlay&)> offer) {
+  if (LiesAlike(ctx.InputType(0), ctx.OutputType(0))) offer({0, 0, 0});
+}
+
 void MoveCpu(const KernelContext& ctx) {
   const TensorType& from = ctx.InputType(0);
   const TensorType& to = ctx.OutputType(0);
   if (from.form != to.form) return from.dtype == DataType::kFloat32 ? SpreadRows<float>(ctx) : SpreadRows<double>(ctx);
-  if (from.layout == to.layout) return ParallelCopy(ctx.team(), ctx.Output<void>(0), ctx.Input<void>(0), from.bytes());
+  if (LiesAlike(from, to)) return ParallelCopy(ctx.team(), ctx.Output<void>(0), ctx.Input<void>(0), from.bytes());
   if (from.dtype != DataType::kFloat32) {
     return StridedCopy(ctx.team(), from.shape, SizeOf(from.dtype), ctx.Input<void>(0), from.Strides(),
                        ctx.Output<void>(0), to.Strides());
@@ -51,6 +60,7 @@ OpDef MoveOp(const char* type, const char* doc) {
           .outputs = {"Out"},
           .infer_shape = InferDense,
           .flops = NoFlops,
+          .overlays = MoveOverlays,
           .kernels = {{.dtype = std::nullopt, .run = MoveCpu}}};
 }
 

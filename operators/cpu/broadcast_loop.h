@@ -18,6 +18,7 @@ struct BroadcastBlock {
   int64_t y;
 };
 
+void ForEachBlock(const Broadcast& loop, int64_t begin, int64_t end, FunctionRef<void(const BroadcastBlock&)> body);
 void ForEachBlock(Team& team, const Broadcast& loop, double element_ns, FunctionRef<void(const BroadcastBlock&)> body);
 
 // Calls body(out, x, y) with the positions of each element of the output and of its two operands.

@@ -1,9 +1,11 @@
 // The gradient of a convolution's filter is a sum over all output pixels. They are dealt out in shards, each with a sum
 // of its own, and these are added in order.
 #include <algorithm>
+#include <numeric>
 
 #include "operators/cpu/convolution.h"
-#include "operators/cpu/outer_products.h"
+#include "operators/cpu/gemm_kernel.h"
+#include "operators/cpu/padded_lines.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/pixel_loops.h"
 #include "platform/scratch.h"
@@ -46,41 +48,30 @@ void AddDepthwiseLines(const Problem<T>& problem, int64_t first_line, int64_t en
   }
 }
 
-template <typename T>
-void AddProducts(const OuterProducts<T>& products, T* sums) {
-  if constexpr (std::is_same_v<T, float>) {
-    AddOuterProducts(products, sums);
-  } else {
-    for (int64_t i = 0; i < products.lines * products.pixels; ++i) {
-      const T* window =
-          products.image + i / products.pixels * products.line_stride + i % products.pixels * products.pixel_stride;
-      for (int64_t element = 0; element < products.window; ++element) {
-        for (int64_t column = 0; column < products.columns; ++column) {
-          sums[element * products.columns + column] +=
-              window[products.offsets[element]] * products.rows[i * products.row_stride + column];
-        }
-      }
-    }
-  }
+// Adds windows^T * gradient to `sums`. The block's rows are a window's elements, and its depth runs over the pixels.
+void AddProducts(const float* const* windows, int64_t window, int64_t lines, int64_t pixels, int64_t pixel_stride,
+                 const float* gradient, int64_t gradient_stride, int64_t outputs, float* sums) {
+  const PanelLayout layout(lines * pixels, outputs, /*may_be_narrow=*/false);
+  const Scratch<float> packed(layout.floats());
+  PackPanels({gradient, gradient_stride, 1}, layout, 0, layout.panels, packed.data());
+  const GemmBlock block{.rows = window,
+                        .tap_rows = windows,
+                        .a_stride = window,
+                        .taps = lines,
+                        .a_step = pixel_stride,
+                        .out = sums,
+                        .out_stride = outputs,
+                        .residual = sums};
+  MultiplyPanels(block, layout, packed.data(), 0, layout.panels);
 }
 
-// Copies `height` lines of `width` pixels from the padded image, beginning with the first that `line` reads.
-template <typename T>
-void CopyPadded(const Problem<T>& problem, int64_t line, int64_t height, int64_t width, T* to) {
-  const ConvGeometry& conv = problem.conv;
-  const int64_t channels = conv.in_channels;
-  const int64_t before = std::min(conv.x.pad_before, width);
-  const int64_t inside = std::min(conv.x.in, width - before);
-  const int64_t top = conv.y.Start(line % conv.y.out);
-  for (int64_t y = top; y < top + height; ++y, to += width * channels) {
-    if (y < 0 || y >= conv.y.in) {
-      std::fill_n(to, width * channels, T{0});
-      continue;
+void AddProducts(const double* const* windows, int64_t window, int64_t lines, int64_t pixels, int64_t pixel_stride,
+                 const double* gradient, int64_t gradient_stride, int64_t outputs, double* sums) {
+  for (int64_t i = 0; i < lines * pixels; ++i, gradient += gradient_stride) {
+    for (int64_t element = 0; element < window; ++element) {
+      const double x = windows[i / pixels * window + element][i % pixels * pixel_stride];
+      for (int64_t output = 0; output < outputs; ++output) sums[element * outputs + output] += x * gradient[output];
     }
-    std::fill_n(to, before * channels, T{0});
-    std::copy_n(problem.in + (line / conv.y.out * conv.y.in + y) * conv.x.in * channels, inside * channels,
-                to + before * channels);
-    std::fill(to + (before + inside) * channels, to + width * channels, T{0});
   }
 }
 
@@ -90,35 +81,47 @@ void AddDenseLines(const Problem<T>& problem, int64_t first_line, int64_t end_li
   constexpr int64_t kBlockPixels = 192;  // Enough to pay for adding to the sums, and a panel stays in the cache.
   const ConvGeometry& conv = problem.conv;
   const int64_t block_lines = std::min(CeilDiv(kBlockPixels, conv.x.out), conv.y.out);
-  const auto height_of = [&](int64_t lines) { return (lines - 1) * conv.y.stride + conv.y.extent(); };
-  const int64_t width = (conv.x.out - 1) * conv.x.stride + conv.x.extent();
   const int64_t inputs = conv.group_inputs();
   const int64_t outputs = conv.group_outputs();
   const int64_t window = conv.window() * inputs;
-  const Scratch<T> padded(height_of(block_lines) * width * conv.in_channels);
-  const Scratch<int64_t> offsets(window);
-  for (int64_t i = 0; i < window; ++i) {
-    const int64_t tap = i / inputs;
-    const int64_t pixel = tap / conv.x.kernel * conv.y.dilation * width + tap % conv.x.kernel * conv.x.dilation;
-    offsets.data()[i] = pixel * conv.in_channels + i % inputs;
+  const PaddedLines<T> padded(conv, problem.in, block_lines);
+  // By group and line, the elements of the line's first window.
+  const Scratch<const T*> windows(conv.groups * block_lines * window);
+  for (int64_t i = 0; i < conv.groups * block_lines * conv.window(); ++i) {
+    const int64_t tap = i % conv.window();
+    const int64_t y = i / conv.window() % block_lines * conv.y.stride + tap / conv.x.kernel * conv.y.dilation;
+    const T* pixel =
+        padded.data() + y * padded.line_stride() + tap % conv.x.kernel * conv.x.dilation * conv.in_channels;
+    std::iota(windows.data() + i * inputs, windows.data() + (i + 1) * inputs,
+              pixel + i / conv.window() / block_lines * inputs);
   }
   for (int64_t line = first_line, lines = 0; line < end_line; line += lines) {
     lines = std::min({block_lines, end_line - line, conv.y.out - line % conv.y.out});
-    CopyPadded(problem, line, height_of(lines), width, padded.data());
+    padded.Load(line, lines);
     for (int64_t group = 0; group < conv.groups; ++group) {
-      AddProducts<T>({.lines = lines,
-                      .pixels = conv.x.out,
-                      .image = padded.data() + group * inputs,
-                      .line_stride = conv.y.stride * width * conv.in_channels,
-                      .pixel_stride = conv.x.stride * conv.in_channels,
-                      .offsets = offsets.data(),
-                      .window = window,
-                      .rows = problem.out_gradient + line * conv.x.out * conv.out_channels + group * outputs,
-                      .row_stride = conv.out_channels,
-                      .columns = outputs},
-                     sums + group * window * outputs);
+      AddProducts(windows.data() + group * block_lines * window, window, lines, conv.x.out,
+                  conv.x.stride * conv.in_channels,
+                  problem.out_gradient + line * conv.x.out * conv.out_channels + group * outputs, conv.out_channels,
+                  outputs, sums + group * window * outputs);
     }
   }
+}
+
+template <typename T>
+void AddShard(const Problem<T>& problem, int64_t shard, int64_t shards, T* sums) {
+  const ConvGeometry& conv = problem.conv;
+  if constexpr (std::is_same_v<T, float>) {
+    // It pays if the tiles are many and mostly full, and the sums at 36 points stay in the cache.
+    const int64_t tiles = conv.batch * CeilDiv(conv.y.out, 4) * CeilDiv(conv.x.out, 4);
+    if (conv.SuitsWinograd() && tiles >= 32 * shards && std::min(conv.y.out, conv.x.out) >= 6 &&
+        conv.in_channels * conv.out_channels <= 128 * 128) {
+      return AddWinogradFilterGradient(conv, problem.in, problem.out_gradient, tiles * shard / shards,
+                                       tiles * (shard + 1) / shards, sums);
+    }
+  }
+  const int64_t lines = conv.batch * conv.y.out;
+  (conv.IsDepthwise() ? AddDepthwiseLines<T> : AddDenseLines<T>)(problem, lines * shard / shards,
+                                                                 lines * (shard + 1) / shards, sums);
 }
 
 }  // namespace
@@ -138,13 +141,7 @@ void FilterGradient(Team& team, const ConvGeometry& conv, const T* in, const T* 
     for (int64_t shard = begin; shard < end; ++shard) {
       T* own = sums.data() + shard * weights;
       std::fill_n(own, weights, T{0});
-      const int64_t first_line = lines * shard / shards;
-      const int64_t end_line = lines * (shard + 1) / shards;
-      if (conv.IsDepthwise()) {
-        AddDepthwiseLines(problem, first_line, end_line, own);
-      } else {
-        AddDenseLines(problem, first_line, end_line, own);
-      }
+      AddShard(problem, shard, shards, own);
     }
   });
   for (int64_t shard = 1; shard < shards; ++shard) {

@@ -7,16 +7,6 @@
 namespace scull::core {
 namespace {
 
-// With few channels the transforms cost more than they save. With many, the weights, which grow fourfold, leave the
-// cache, and such layers have too few pixels to make up for that.
-bool SuitsWinograd(const ConvGeometry& conv) {
-  const auto is_plain_3 = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
-  };
-  return conv.groups == 1 && is_plain_3(conv.y) && is_plain_3(conv.x) && conv.in_channels >= 32 &&
-         conv.out_channels >= 16 && conv.in_channels * conv.out_channels <= 256 * 256;
-}
-
 // At a stride of 1, a transposed convolution is an ordinary one by the mirrored filter, which has the faster kernels.
 bool CanMirror(const ConvGeometry& conv) {
   const auto can = [](const WindowAxis& axis) { return axis.stride == 1 && axis.pad_before < axis.extent(); };
@@ -53,6 +43,16 @@ void MirroredConv(Team& team, const ConvGeometry& conv, const ConvOperands& oper
 
 }  // namespace
 
+// With few channels the transforms cost more than they save. With many, the weights, which grow fourfold, leave the
+// cache, and such layers have too few pixels to make up for that.
+bool ConvGeometry::SuitsWinograd() const {
+  const auto is_plain_3 = [](const WindowAxis& axis) {
+    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  return !transposed && groups == 1 && is_plain_3(y) && is_plain_3(x) && in_channels >= 8 && out_channels >= 8 &&
+         in_channels * out_channels >= 8 * 16 && in_channels * out_channels <= 256 * 256;
+}
+
 ConvGeometry ConvGeometry::Adjoint() const {
   ConvGeometry adjoint = *this;
   adjoint.transposed = !transposed;
@@ -67,7 +67,7 @@ ConvKernel ChooseConvKernel<float>(const ConvGeometry& conv) {
   if (conv.transposed && CanMirror(conv)) return {PackMirroredConv, MirroredConv};
   if (conv.IsDepthwise()) return {PackDepthwiseConv, conv.transposed ? TransposedDepthwiseConv : DepthwiseConv};
   if (conv.transposed) return {PackTransposedConv, TransposedConv};
-  return SuitsWinograd(conv) ? ConvKernel{PackWinogradConv, WinogradConv} : ConvKernel{PackDenseConv, DenseConv};
+  return conv.SuitsWinograd() ? ConvKernel{PackWinogradConv, WinogradConv} : ConvKernel{PackDenseConv, DenseConv};
 }
 
 template <>

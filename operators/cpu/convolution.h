@@ -21,6 +21,7 @@ struct ConvGeometry {
   int64_t group_outputs() const { return out_channels / groups; }
   int64_t window() const { return y.kernel * x.kernel; }
   bool IsDepthwise() const { return groups > 1 && groups == in_channels && groups == out_channels; }
+  bool SuitsWinograd() const;
   // Where a filter in Paddle's order has the window that joins an input and an output, both counted within the group.
   int64_t WindowOffset(int64_t group, int64_t input, int64_t output) const {
     return window() * (transposed ? (group * group_inputs() + input) * group_outputs() + output
@@ -44,8 +45,8 @@ struct ConvOperandsOf {
   const T* in;
   const T* packed;
   T* out;
-  const T* residual = nullptr;
-  const Ramp* ramp = nullptr;  // Null for none.
+  const T* residual = nullptr;  // May be `out`.
+  const Ramp* ramp = nullptr;   // Null for none.
 };
 using ConvOperands = ConvOperandsOf<float>;
 
@@ -78,6 +79,10 @@ void DenseConv(Team& team, const ConvGeometry& conv, const ConvOperands& operand
 
 void PackWinogradConv(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed);
 void WinogradConv(Team& team, const ConvGeometry& conv, const ConvOperands& operands);
+
+// Adds the share of some 4x4 tiles of the output to `sums`, which is [tap, input, output].
+void AddWinogradFilterGradient(const ConvGeometry& conv, const float* in, const float* out_gradient, int64_t first_tile,
+                               int64_t end_tile, float* sums);
 
 void PackDepthwiseConv(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed);
 void DepthwiseConv(Team& team, const ConvGeometry& conv, const ConvOperands& operands);

@@ -3,7 +3,11 @@
 #include <vector>
 
 #include "operators/cpu/convolution.h"
+#include "operators/cpu/elementwise.h"
 #include "operators/cpu/gemm.h"
+#include "operators/cpu/padded_lines.h"
+#include "operators/cpu/parallel.h"
+#include "operators/cpu/transpose.h"
 #include "platform/arithmetic.h"
 #include "platform/scratch.h"
 
@@ -98,6 +102,33 @@ class TapTable {
   float* next_copy_;
 };
 
+// Where windows are small and lines long, filling a table of pointers would cost as much as the arithmetic.
+void ConvolveLineByLine(Team& team, const ConvGeometry& conv, const PanelLayout& layout, const ConvOperands& operands) {
+  constexpr int64_t kBandLines = 8;
+  const int64_t line_floats = conv.x.out * conv.out_channels;
+  const auto line_ns = static_cast<double>(conv.x.out * layout.floats()) * kMultiplyAddNs;
+  team.ParallelFor(conv.batch * conv.y.out, line_ns, [&](int64_t line, int64_t end) {
+    const PaddedLines<float> padded(conv, operands.in, kBandLines);
+    while (line < end) {
+      const int64_t lines = std::min({kBandLines, end - line, conv.y.out - line % conv.y.out});
+      padded.Load(line, lines);
+      for (int64_t i = 0; i < lines; ++i, ++line) {
+        const GemmBlock block{
+            .rows = conv.x.out,
+            .a = padded.data() + i * conv.y.stride * padded.line_stride(),
+            .a_stride = conv.x.stride * conv.in_channels,
+            .taps = conv.y.kernel,
+            .tap_stride = conv.y.dilation * padded.line_stride(),
+            .out = operands.out + line * line_floats,
+            .out_stride = conv.out_channels,
+            .residual = operands.residual != nullptr ? operands.residual + line * line_floats : nullptr,
+            .ramp = operands.ramp};
+        MultiplyPanels(block, layout, operands.packed, 0, layout.panels);
+      }
+    }
+  });
+}
+
 }  // namespace
 
 void PackDenseConv(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
@@ -105,26 +136,31 @@ void PackDenseConv(const ConvGeometry& conv, const ConvWeights& weights, Memory&
   packed.Reserve(conv.groups * layout.floats() * sizeof(float));
   const int64_t window = conv.y.kernel * conv.x.kernel;
   const int64_t inputs = conv.group_inputs();
-  const Scratch<float> reordered(layout.columns * layout.depth);
-  for (int64_t group = 0; group < conv.groups; ++group) {
-    const int64_t first = group * layout.columns;
-    for (int64_t output = 0; output < layout.columns; ++output) {
+  const Scratch<float> reordered(3 * layout.lanes * layout.depth);
+  for (int64_t index = 0; index < conv.groups * layout.panels; ++index) {
+    const int64_t group = index / layout.panels;
+    const int64_t panel = index % layout.panels;
+    const int64_t first = group * layout.columns + layout.FirstColumn(panel);
+    const int64_t outputs = std::min(layout.Vectors(panel) * layout.lanes, (group + 1) * layout.columns - first);
+    for (int64_t output = 0; output < outputs; ++output) {
       const float* from = weights.filter + (first + output) * layout.depth;
       float* to = reordered.data() + output * layout.depth;
-      const float scale = weights.scale[first + output];
-      for (int64_t tap = 0; tap < window; ++tap) {
-        for (int64_t input = 0; input < inputs; ++input) *to++ = from[input * window + tap] * scale;
-      }
+      if (window > 1) TransposeTile(inputs, window, from, window, to, inputs);
+      ApplyRamp({.slope = weights.scale[first + output]}, layout.depth, window > 1 ? to : from, to);
     }
-    PackPanels(
-        {.data = reordered.data(), .depth_stride = 1, .column_stride = layout.depth, .bias = weights.bias + first},
-        layout, 0, layout.panels, packed.data<float>() + group * layout.floats());
+    PackPanels({reordered.data(), 1, layout.depth, weights.bias + first}, {layout.depth, outputs, layout.is_narrow}, 0,
+               1, packed.data<float>() + group * layout.floats() + layout.Offset(panel));
   }
 }
 
 void DenseConv(Team& team, const ConvGeometry& conv, const ConvOperands& operands) {
   const PanelLayout layout = LayoutOfGroup(conv);
   const bool pointwise = conv.y.IsPointwise() && conv.x.IsPointwise();
+  const bool has_plain_rows =
+      conv.groups == 1 && conv.x.dilation == 1 && conv.x.stride <= conv.x.kernel && conv.y.extent() <= 16;
+  if (!pointwise && has_plain_rows && conv.x.out >= kGemmRowMultiple && layout.floats() <= 4096) {
+    return ConvolveLineByLine(team, conv, layout, operands);
+  }
   for (int64_t group = 0; group < conv.groups; ++group) {
     const float* in = operands.in + group * conv.group_inputs();
     const float* packed = operands.packed + group * layout.floats();
@@ -134,7 +170,8 @@ void DenseConv(Team& team, const ConvGeometry& conv, const ConvOperands& operand
                       .out = operands.out + start,
                       .out_stride = conv.out_channels,
                       .residual = operands.residual != nullptr ? operands.residual + start : nullptr,
-                      .ramp = operands.ramp};
+                      .ramp = operands.ramp,
+                      .weights_are_cold = piece.weights_are_cold};
       if (pointwise) {
         block.a = in + piece.first_row * conv.in_channels;
         block.a_stride = conv.in_channels;

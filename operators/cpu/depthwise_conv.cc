@@ -157,6 +157,8 @@ void DepthwiseLines(const ConvGeometry& conv, const ConvOperands& operands, int6
   // Mobile networks begin with 8 channels, which is half of the widest vector.
   LineFunction run = ChooseLineFunction<Floats>(conv);
   if (conv.in_channels < kLanes) run = ChooseLineFunction<hn::CappedTag<float, 8>>(conv);
+  // The last vector of a tile may overlap the one before, and would add what that has stored.
+  if (operands.residual == operands.out && conv.in_channels % kLanes != 0) run = GeneralLine;
   for (int64_t index = begin; index < end; ++index) run(conv, LineAt(conv, operands, index));
 }
 

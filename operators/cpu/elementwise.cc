@@ -33,6 +33,13 @@ HWY_INLINE Vec Gather(const At& at, const float* row, int64_t stride, int64_t co
 
 template <BinaryOp Op>
 void CombineRows(int64_t rows, int64_t columns, StridedRows x, StridedRows y, float* out) {
+  if (x.column_stride == 1 && y.column_stride == 1 && columns % kLanes == 0) {
+    for (const float *a = x.data, *b = y.data; rows > 0; --rows, out += columns, a += x.row_stride, b += y.row_stride) {
+      for (WholeVector at{0}; at.index < columns; at.index += kLanes)
+        at.Store(Combine<Op>(at.Load(a), at.Load(b)), out);
+    }
+    return;
+  }
   for (int64_t r = 0; r < rows; ++r, out += columns, x.data += x.row_stride, y.data += y.row_stride) {
     if (x.column_stride == 1 && y.column_stride == 1) {
       ForEachVector(columns, [&](auto at) HWY_ATTR { at.Store(Combine<Op>(at.Load(x.data), at.Load(y.data)), out); });
@@ -67,6 +74,15 @@ void BinaryRows(BinaryOp op, int64_t rows, int64_t columns, StridedRows x, Strid
 
 void RampElements(const Ramp& ramp, int64_t count, const float* in, float* out) {
   const VectorRamp vector_ramp(&ramp);
+  constexpr int64_t kVectors = 4;  // For each choice of the ramp's form.
+  for (; count >= kVectors * kLanes; count -= kVectors * kLanes, in += kVectors * kLanes, out += kVectors * kLanes) {
+    Vec x[kVectors];
+    SCULL_UNROLL_FULLY
+    for (int64_t i = 0; i < kVectors; ++i) x[i] = hn::LoadU(Floats(), in + i * kLanes);
+    vector_ramp.Apply<kVectors>(Floats(), x);
+    SCULL_UNROLL_FULLY
+    for (int64_t i = 0; i < kVectors; ++i) hn::StoreU(x[i], Floats(), out + i * kLanes);
+  }
   ForEachVector(count, [&](auto at) HWY_ATTR {
     Vec x = at.Load(in);
     vector_ramp.Apply<1>(Floats(), &x);
@@ -92,13 +108,19 @@ HWY_EXPORT(BinaryRows);
 HWY_EXPORT(RampElements);
 HWY_EXPORT(AccumulateRows);
 
-void ApplyBinary(Team& team, BinaryOp op, const Broadcast& loop, const float* x, const float* y, float* out) {
+void ApplyBinary(BinaryOp op, const Broadcast& loop, int64_t begin, int64_t end, const float* x, const float* y,
+                 float* out) {
   const int last = loop.sizes.rank() - 1;
-  ForEachBlock(team, loop, kStreamedElementNs, [&](const BroadcastBlock& block) {
+  ForEachBlock(loop, begin, end, [&](const BroadcastBlock& block) {
     const StridedRows x_rows{x + block.x, loop.x_strides[last - 1], loop.x_strides[last]};
     const StridedRows y_rows{y + block.y, loop.y_strides[last - 1], loop.y_strides[last]};
     HWY_DYNAMIC_DISPATCH(BinaryRows)(op, block.rows, block.columns, x_rows, y_rows, out + block.out);
   });
+}
+
+void ApplyBinary(Team& team, BinaryOp op, const Broadcast& loop, const float* x, const float* y, float* out) {
+  ParallelForElements(team, loop.sizes.numel(), kStreamedElementNs,
+                      [&](int64_t begin, int64_t end) { ApplyBinary(op, loop, begin, end, x, y, out); });
 }
 
 void ApplyRamp(const Ramp& ramp, int64_t count, const float* in, float* out) {

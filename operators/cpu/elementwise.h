@@ -20,6 +20,8 @@ struct StridedRows {
 void ApplyBinary(Team& team, BinaryOp op, const Broadcast& loop, const float* x, const float* y, float* out);
 
 // These run on the calling thread.
+void ApplyBinary(BinaryOp op, const Broadcast& loop, int64_t begin, int64_t end, const float* x, const float* y,
+                 float* out);
 void ApplyRamp(const Ramp& ramp, int64_t count, const float* in, float* out);
 void AccumulateRows(int64_t rows, int64_t columns, const float* in, int64_t in_stride, float* out, int64_t out_stride);
 

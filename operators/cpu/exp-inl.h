@@ -8,6 +8,8 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include <numbers>
+
 #include "operators/cpu/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -16,6 +18,23 @@ namespace scull::core::HWY_NAMESPACE {
 // Highway's Exp is wrong for NaN and above 104, where the result is infinite anyway.
 HWY_INLINE Vec Exp(Vec x) {
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(Floats(), ClampKeepingNaN(x, Splat(-104), Splat(100))));
+}
+
+// Quicker, where it does not matter that results under 2e-38 are too large, and those over 2e38 infinite.
+HWY_INLINE Vec NormalExp(Vec x) {
+  // Adding this rounds to a whole number n, and leaves n + 127 in the low bits.
+  const Vec rounder = Splat(0x1.8p23F + 127);
+  x = ClampKeepingNaN(x, Splat(-87), Splat(89));
+  const Vec biased = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), rounder);
+  const Vec n = hn::Sub(biased, rounder);
+  constexpr float kLn2High = 0x1.62p-1F;  // Short, so that its product with n is exact.
+  const Vec r =
+      hn::NegMulAdd(n, Splat(static_cast<float>(std::numbers::ln2 - kLn2High)), hn::NegMulAdd(n, Splat(kLn2High), x));
+  Vec series = hn::MulAdd(r, Splat(1.0F / 5040), Splat(1.0F / 720));
+  SCULL_UNROLL_FULLY
+  for (const float term : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
+    series = hn::MulAdd(series, r, Splat(term));
+  return hn::Mul(series, hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), biased))));
 }
 
 }  // namespace scull::core::HWY_NAMESPACE

@@ -7,15 +7,56 @@
 namespace scull::core {
 namespace {
 
+constexpr int64_t kLargeWeights = 64 << 10;
+
 // A block's rows stay in the first-level cache while the panels pass over them. Weights too large for the second level
 // get taller blocks, so that they are fetched less often.
 int64_t BlockRows(const PanelLayout& layout) {
-  constexpr int64_t kLargeWeights = 64 << 10;
   constexpr int64_t kBlockFloats = 4 << 10;
   if (layout.floats() > kLargeWeights) return 8 * kGemmRowMultiple;
   const int64_t row_floats = std::max<int64_t>(layout.depth + layout.columns, 1);
   return std::clamp<int64_t>(kBlockFloats / row_floats / kGemmRowMultiple, layout.floats() < kBlockFloats ? 4 : 2, 8) *
          kGemmRowMultiple;
+}
+
+MatrixToPack ToPack(Matrix b, int64_t k, int64_t n, float alpha, const float* bias) {
+  return {b.data, b.transposed ? 1 : n, b.transposed ? k : 1, bias, alpha};
+}
+
+// For a large `b` and few rows, packing all of it first would cost more than the product. Each block of it is used
+// while it is in the cache.
+void MultiplyBlockByBlock(Team& team, int64_t m, int64_t n, int64_t k, const float* a, const MatrixToPack& b,
+                          float* out, const GemmEpilogue& epilogue) {
+  constexpr int64_t kColumnGroup = 32;
+  constexpr int64_t kBlockColumns = 8 * kColumnGroup;
+  constexpr int64_t kBlockDepth = 128;
+  const double group_ns =
+      static_cast<double>(kColumnGroup * k) * (static_cast<double>(m) * kMultiplyAddNs + kStreamedElementNs);
+  const int64_t groups = CeilDiv(n, kColumnGroup);
+  // A share for each thread and no more, since narrow strips of `b` are slow to read.
+  const int64_t shares = std::min<int64_t>(team.threads(), team.Pieces(groups, group_ns));
+  team.ParallelFor(shares, group_ns * static_cast<double>(CeilDiv(groups, shares)), [&](int64_t begin, int64_t end) {
+    const Scratch<float> packed(kBlockColumns * (kBlockDepth + 1));
+    const int64_t end_column = std::min(groups * end / shares * kColumnGroup, n);
+    for (int64_t row = 0; row < k; row += kBlockDepth) {
+      for (int64_t column = groups * begin / shares * kColumnGroup; column < end_column; column += kBlockColumns) {
+        const PanelLayout layout(std::min(kBlockDepth, k - row), std::min(kBlockColumns, end_column - column));
+        MatrixToPack part = b;
+        part.data += row * b.depth_stride + column * b.column_stride;
+        part.bias = row == 0 && b.bias != nullptr ? b.bias + column : nullptr;
+        PackPanels(part, layout, 0, layout.panels, packed.data());
+        const float* residual = row == 0 ? epilogue.residual : out;
+        const GemmBlock block{.rows = m,
+                              .a = a + row,
+                              .a_stride = k,
+                              .out = out + column,
+                              .out_stride = n,
+                              .residual = residual != nullptr ? residual + column : nullptr,
+                              .ramp = row + layout.depth == k ? epilogue.ramp : nullptr};
+        MultiplyPanels(block, layout, packed.data(), 0, layout.panels);
+      }
+    }
+  });
 }
 
 }  // namespace
@@ -25,10 +66,11 @@ void ForEachGemmPiece(Team& team, int64_t rows, const PanelLayout& layout,
   if (rows == 0 || layout.panels == 0) return;
   const int64_t block_rows = BlockRows(layout);
   const auto in_blocks = [&](int64_t row, int64_t end_row, int64_t first_panel, int64_t end_panel) {
-    while (row < end_row) {
-      // A short last block joins the one before, so that it can still overlap its last tile.
+    for (bool is_first = true; row < end_row; is_first = false) {
+      // A short last block joins the one before.
       const int64_t count = end_row - row < block_rows + kGemmRowMultiple ? end_row - row : block_rows;
-      multiply({row, count, first_panel, end_panel});
+      multiply(
+          {row, count, first_panel, end_panel, layout.panels > 1 && (is_first || layout.floats() > kLargeWeights)});
       row += count;
     }
   };
@@ -48,16 +90,14 @@ void ForEachGemmPiece(Team& team, int64_t rows, const PanelLayout& layout,
   }
 }
 
-void PackMatrix(Team& team, Matrix b, float alpha, const PanelLayout& layout, float* packed) {
-  const MatrixToPack matrix{.data = b.data,
-                            .depth_stride = b.transposed ? 1 : layout.columns,
-                            .column_stride = b.transposed ? layout.depth : 1,
-                            .scale = alpha};
+void PackMatrix(Team& team, Matrix b, float alpha, const PanelLayout& layout, float* packed, const float* bias) {
+  const MatrixToPack matrix = ToPack(b, layout.depth, layout.columns, alpha, bias);
   team.ParallelFor(layout.panels, static_cast<double>(layout.Offset(1)) * kStreamedElementNs,
                    [&](int64_t begin, int64_t end) { PackPanels(matrix, layout, begin, end, packed); });
 }
 
-void GemmPacked(Team& team, int64_t m, Matrix a, const PanelLayout& layout, const float* packed, float* out) {
+void GemmPacked(Team& team, int64_t m, Matrix a, const PanelLayout& layout, const float* packed, float* out,
+                const float* residual, const Ramp* ramp) {
   const bool needs_transpose = a.transposed && m > 1 && layout.depth > 1;
   const Scratch<float> transposed(needs_transpose ? m * layout.depth : 0);
   if (needs_transpose) Transpose(team, 1, layout.depth, m, a.data, transposed.data());
@@ -67,14 +107,19 @@ void GemmPacked(Team& team, int64_t m, Matrix a, const PanelLayout& layout, cons
                           .a = rows + piece.first_row * layout.depth,
                           .a_stride = layout.depth,
                           .out = out + piece.first_row * layout.columns,
-                          .out_stride = layout.columns};
+                          .out_stride = layout.columns,
+                          .residual = residual != nullptr ? residual + piece.first_row * layout.columns : nullptr,
+                          .ramp = ramp,
+                          .weights_are_cold = piece.weights_are_cold};
     MultiplyPanels(block, layout, packed, piece.first_panel, piece.end_panel);
   });
 }
 
-void Gemm(Team& team, int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float alpha, float* out) {
+void Gemm(Team& team, int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float alpha, float* out,
+          const GemmEpilogue& epilogue) {
+  const bool is_bare = epilogue.bias == nullptr && epilogue.residual == nullptr && epilogue.ramp == nullptr;
   // Only the right operand is packed. If that is large and transposed, the transposed product reads it where it lies.
-  if (b.transposed && 2 * m <= n && m >= 8 && 2 * m <= k) {
+  if (is_bare && b.transposed && 2 * m <= n && m >= 8 && 2 * m <= k) {
     const PanelLayout layout(k, m);
     const Scratch<float> packed(layout.floats());
     const Scratch<float> product(n * m);
@@ -82,10 +127,13 @@ void Gemm(Team& team, int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float
     GemmPacked(team, n, {b.data}, layout, packed.data(), product.data());
     return Transpose(team, 1, n, m, product.data(), out);
   }
+  if (!a.transposed && k * n > kLargeWeights && m <= 4 * kGemmRowMultiple) {
+    return MultiplyBlockByBlock(team, m, n, k, a.data, ToPack(b, k, n, alpha, epilogue.bias), out, epilogue);
+  }
   const PanelLayout layout(k, n);
   const Scratch<float> packed(layout.floats());
-  PackMatrix(team, b, alpha, layout, packed.data());
-  GemmPacked(team, m, a, layout, packed.data(), out);
+  PackMatrix(team, b, alpha, layout, packed.data(), epilogue.bias);
+  GemmPacked(team, m, a, layout, packed.data(), out, epilogue.residual, epilogue.ramp);
 }
 
 }  // namespace scull::core

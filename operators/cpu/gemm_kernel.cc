@@ -1,6 +1,9 @@
 #include "operators/cpu/gemm_kernel.h"
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <utility>
 
 #include "platform/arithmetic.h"
 
@@ -64,12 +67,14 @@ HWY_INLINE void Finish(const PanelWork& work, int64_t row, int64_t panel, Vec* s
   FinishRows<Rows, Vectors, false>(work, row, panel, sums);
 }
 
-HWY_INLINE const float* RowStart(const GemmBlock& block, int64_t tap, int64_t row) {
-  return block.tap_rows != nullptr ? block.tap_rows[tap * block.a_stride + row] : block.a + row * block.a_stride;
-}
+// What a tile fetches for later: `step` more bytes with each row of its panel.
+struct Lookahead {
+  uintptr_t address = 0;
+  uintptr_t step = 0;
+};
 
-template <int Rows, int Vectors, bool HasTaps>
-HWY_INLINE void MultiplyTile(const PanelWork& work, int64_t row, int64_t panel) {
+template <int Rows, int Vectors, bool LooksAhead>
+HWY_INLINE void MultiplyTile(const PanelWork& work, int64_t row, int64_t panel, Lookahead& ahead) {
   const Floats d;
   const GemmBlock& block = work.block;
   const float* b = work.packed + panel * work.panel_floats + Vectors * kLanes;
@@ -78,13 +83,23 @@ HWY_INLINE void MultiplyTile(const PanelWork& work, int64_t row, int64_t panel) 
   SCULL_UNROLL_FULLY
   for (int i = 0; i < Rows * Vectors; ++i) sums[i] = hn::Load(d, bias + i % Vectors * kLanes);
 
-  for (int64_t tap = 0; tap < (HasTaps ? block.taps : 1); ++tap) {
+  for (int64_t tap = 0; tap < block.taps; ++tap) {
     const float* a[Rows];
-    SCULL_UNROLL_FULLY
-    for (int r = 0; r < Rows; ++r) {
-      a[r] = HasTaps ? block.tap_rows[tap * block.a_stride + row + r] : block.a + (row + r) * block.a_stride;
+    if (block.tap_rows != nullptr) {
+      SCULL_UNROLL_FULLY
+      for (int r = 0; r < Rows; ++r) a[r] = block.tap_rows[tap * block.a_stride + row + r];
+    } else {
+      a[0] = block.a + tap * block.tap_stride + row * block.a_stride;
+      SCULL_UNROLL_FULLY
+      for (int r = 1; r < Rows; ++r) a[r] = a[r - 1] + block.a_stride;
     }
-    for (int64_t k = 0; k < work.run; ++k, b += Vectors * kLanes) {
+    const float* const end = b + work.run * Vectors * kLanes;
+    for (int64_t k = 0; b != end; k += block.a_step, b += Vectors * kLanes) {
+      if constexpr (LooksAhead) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the weights, and is never read.
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
+        ahead.address += ahead.step;
+      }
       Vec weights[Vectors];
       SCULL_UNROLL_FULLY
       for (int v = 0; v < Vectors; ++v) weights[v] = hn::Load(d, b + v * kLanes);
@@ -101,26 +116,27 @@ HWY_INLINE void MultiplyTile(const PanelWork& work, int64_t row, int64_t panel) 
 
 // A lone row has too few sums to hide the latency of an FMA, so it keeps four sets and adds them at the end.
 template <int Vectors>
-HWY_NOINLINE void MultiplyRow(const PanelWork& work, int64_t row, int64_t panel) {
+HWY_INLINE void MultiplyRow(const PanelWork& work, int64_t row, int64_t panel) {
   constexpr int kSets = 4;
   const Floats d;
+  const int64_t step = work.block.a_step;
   const float* b = work.packed + panel * work.panel_floats + Vectors * kLanes;
   const float* bias = work.block.adds_bias ? b - Vectors * kLanes : kNoBias;
   Vec sums[kSets * Vectors];
   SCULL_UNROLL_FULLY
   for (int i = 0; i < kSets * Vectors; ++i) sums[i] = i < Vectors ? hn::Load(d, bias + i * kLanes) : hn::Zero(d);
   for (int64_t tap = 0; tap < work.block.taps; ++tap) {
-    const float* a = RowStart(work.block, tap, row);
+    const float* a = work.block.Run(tap, row);
     int64_t k = 0;
     for (; k + kSets <= work.run; k += kSets, b += kSets * Vectors * kLanes) {
       SCULL_UNROLL_FULLY
       for (int i = 0; i < kSets * Vectors; ++i) {
-        sums[i] = hn::MulAdd(Splat(a[k + i / Vectors]), hn::Load(d, b + i * kLanes), sums[i]);
+        sums[i] = hn::MulAdd(Splat(a[(k + i / Vectors) * step]), hn::Load(d, b + i * kLanes), sums[i]);
       }
     }
     for (; k < work.run; ++k, b += Vectors * kLanes) {
       SCULL_UNROLL_FULLY
-      for (int v = 0; v < Vectors; ++v) sums[v] = hn::MulAdd(Splat(a[k]), hn::Load(d, b + v * kLanes), sums[v]);
+      for (int v = 0; v < Vectors; ++v) sums[v] = hn::MulAdd(Splat(a[k * step]), hn::Load(d, b + v * kLanes), sums[v]);
     }
   }
   SCULL_UNROLL_FULLY
@@ -128,32 +144,59 @@ HWY_NOINLINE void MultiplyRow(const PanelWork& work, int64_t row, int64_t panel)
   Finish<1, Vectors>(work, row, panel, sums);
 }
 
+struct Tiles {
+  int64_t first_row;
+  int64_t end_row;
+  int64_t first_panel;
+  int64_t end_panel;
+  Lookahead ahead;
+};
+
 // `work` is read afresh for each tile. Given a copy, the compiler keeps the ramp in registers and spills the sums.
-template <int Rows, int Vectors, bool HasTaps>
-HWY_NOINLINE void MultiplyTiles(const PanelWork& work, int64_t rows, int64_t first_panel, int64_t end_panel) {
-  for (int64_t row = 0; row < rows; row += Rows) {
-    for (int64_t panel = first_panel; panel < end_panel; ++panel)
-      MultiplyTile<Rows, Vectors, HasTaps>(work, std::min(row, rows - Rows), panel);
+template <int Rows, int Vectors, bool LooksAhead = false>
+HWY_NOINLINE void MultiplyTiles(const PanelWork& work, const Tiles& tiles) {
+  Lookahead ahead = tiles.ahead;
+  for (int64_t row = tiles.first_row; row < tiles.end_row; row += Rows) {
+    for (int64_t panel = tiles.first_panel; panel < tiles.end_panel; ++panel) {
+      if constexpr (Rows == 1) {
+        MultiplyRow<Vectors>(work, row, panel);
+      } else {
+        MultiplyTile<Rows, Vectors, LooksAhead>(work, row, panel, ahead);
+      }
+    }
   }
+}
+
+template <int Vectors, int... Heights>
+constexpr auto TilesByHeight(std::integer_sequence<int, Heights...> /*from_zero*/) {
+  return std::array{MultiplyTiles<Heights + 1, Vectors>...};
 }
 
 template <int Rows, int Vectors>
 void MultiplyRows(const PanelWork& work) {
+  static constexpr auto kShorter = TilesByHeight<Vectors>(std::make_integer_sequence<int, Rows - 1>());
   const int64_t rows = work.block.rows;
-  // A few rows left over go one by one. More make a whole tile, which overlaps the one before.
-  const int64_t tiled_rows = rows < Rows ? 0 : rows % Rows * 2 < Rows ? rows - rows % Rows : rows;
-  const auto tiles =
-      work.block.tap_rows != nullptr ? MultiplyTiles<Rows, Vectors, true> : MultiplyTiles<Rows, Vectors, false>;
+  // A low tile cannot hide the latency of an FMA, so a few rows left over are evened out with the last whole tile.
+  int64_t rest = rows % Rows;
+  if (rest > 0 && rest * Vectors < 8 && rest < Rows - 1 && rows > Rows) rest += Rows;
+  const int64_t lowest = rest > Rows ? rest / 2 : rest;
+  const int64_t whole_tiles = (rows - rest) / Rows;
   // Shallow panels go by each tile in turn, so that the output is written in order. A deep one goes over all the rows
   // while it is in the cache.
   constexpr int64_t kCachedFloats = 4 << 10;
-  const int64_t group = work.panel_floats > kCachedFloats / 8 ? 1 : kCachedFloats / work.panel_floats;
+  static const int64_t kShallow = getenv("SH") ? atoi(getenv("SH")) : 512;
+  static const int64_t kGroupF = getenv("GF") ? atoi(getenv("GF")) : kCachedFloats;
+  static const bool kPf = getenv("PF") ? atoi(getenv("PF")) : 1;
+  const int64_t group = work.panel_floats > kShallow ? 1 : kGroupF / work.panel_floats;
+  const bool looks_ahead = kPf && work.block.weights_are_cold && group == 1 && whole_tiles > 0;
+  const auto step = static_cast<uintptr_t>(looks_ahead ? CeilDiv(sizeof(Vec) * Vectors, whole_tiles) : 0);
   for (int64_t first = 0; first < work.panels; first += group) {
     const int64_t end = std::min(first + group, work.panels);
-    if (tiled_rows > 0) tiles(work, tiled_rows, first, end);
-    for (int64_t row = tiled_rows; row < rows; ++row) {
-      for (int64_t panel = first; panel < end; ++panel) MultiplyRow<Vectors>(work, row, panel);
-    }
+    const Tiles whole{
+        0, rows - rest, first, end, {reinterpret_cast<uintptr_t>(work.packed + end * work.panel_floats), step}};
+    if (whole_tiles > 0) (looks_ahead ? MultiplyTiles<Rows, Vectors, true> : MultiplyTiles<Rows, Vectors>)(work, whole);
+    if (rest > lowest) kShorter[rest - lowest - 1](work, {rows - rest, rows - lowest, first, end});
+    if (lowest > 0) kShorter[lowest - 1](work, {rows - lowest, rows, first, end});
   }
 }
 
@@ -161,9 +204,9 @@ void MultiplyRows(const PanelWork& work) {
 
 int64_t FloatLanes() { return kLanes; }
 
-void MultiplyPanels(const GemmBlock& block, const PanelLayout& layout, const float* packed, int64_t first_panel,
-                    int64_t end_panel) {
-  const int64_t run = layout.depth / block.taps;
+void MultiplyWidePanels(const GemmBlock& block, const PanelLayout& layout, const float* packed, int64_t first_panel,
+                        int64_t end_panel) {
+  const int64_t run = block.taps == 1 ? layout.depth : layout.depth / block.taps;
   const VectorRamp ramp(block.ramp);
   // All panels are alike, but for the last if it has another width or is padded.
   const int64_t regular_end =
@@ -172,7 +215,7 @@ void MultiplyPanels(const GemmBlock& block, const PanelLayout& layout, const flo
     const int64_t vectors = layout.Vectors(panel);
     const int64_t first_column = layout.FirstColumn(panel);
     const int64_t spill = std::max<int64_t>(first_column + vectors * kLanes - layout.columns, 0);
-    const bool may_spill = layout.panels == 1 && block.out_stride == layout.columns;
+    const bool may_spill = layout.panels == 1 && block.out_stride == layout.columns && block.residual != block.out;
     PanelWork work{.block = block,
                    .packed = packed + layout.Offset(panel),
                    .panels = std::max<int64_t>(regular_end - panel, 1),
@@ -195,31 +238,6 @@ void MultiplyPanels(const GemmBlock& block, const PanelLayout& layout, const flo
   }
 }
 
-void PackPanels(const MatrixToPack& matrix, const PanelLayout& layout, int64_t first_panel, int64_t end_panel,
-                float* packed) {
-  const Vec scale = Splat(matrix.scale);
-  for (int64_t panel = first_panel; panel < end_panel; ++panel) {
-    const int64_t first = layout.FirstColumn(panel);
-    const int64_t width = layout.Vectors(panel) * kLanes;
-    const int64_t columns = std::min(width, layout.columns - first);
-    float* out = packed + layout.Offset(panel);
-    std::fill_n(out, columns < width ? width * (layout.depth + 1) : width, 0.0F);
-    if (matrix.bias != nullptr) std::copy_n(matrix.bias + first, columns, out);
-    out += width;
-    const float* source = matrix.data + first * matrix.column_stride;
-    if (matrix.column_stride == 1) {
-      for (int64_t k = 0; k < layout.depth; ++k, source += matrix.depth_stride, out += width) {
-        ForEachVector(columns,
-                      [&](auto at) HWY_ATTR { hn::Store(hn::Mul(at.Load(source), scale), Floats(), out + at.index); });
-      }
-      continue;
-    }
-    for (int64_t k = 0; k < layout.depth; ++k, source += matrix.depth_stride, out += width) {
-      for (int64_t n = 0; n < columns; ++n) out[n] = source[n * matrix.column_stride] * matrix.scale;
-    }
-  }
-}
-
 }  // namespace scull::core::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -227,24 +245,20 @@ HWY_AFTER_NAMESPACE();
 namespace scull::core {
 
 HWY_EXPORT(FloatLanes);
-HWY_EXPORT(MultiplyPanels);
-HWY_EXPORT(PackPanels);
+HWY_EXPORT(MultiplyWidePanels);
 
-PanelLayout::PanelLayout(int64_t depth, int64_t columns)
+PanelLayout::PanelLayout(int64_t depth, int64_t columns, bool may_be_narrow)
     : depth(depth),
       columns(columns),
       lanes(HWY_DYNAMIC_DISPATCH(FloatLanes)()),
       vectors(CeilDiv(columns, lanes)),
-      panels(vectors == 1 ? 1 : vectors / 2) {}
-
-void PackPanels(const MatrixToPack& matrix, const PanelLayout& layout, int64_t first_panel, int64_t end_panel,
-                float* packed) {
-  HWY_DYNAMIC_DISPATCH(PackPanels)(matrix, layout, first_panel, end_panel, packed);
-}
+      panels(vectors == 1 ? 1 : vectors / 2),
+      is_narrow(may_be_narrow && columns > 0 && 3 * columns <= lanes && depth >= 2 * lanes) {}
 
 void MultiplyPanels(const GemmBlock& block, const PanelLayout& layout, const float* packed, int64_t first_panel,
                     int64_t end_panel) {
-  HWY_DYNAMIC_DISPATCH(MultiplyPanels)(block, layout, packed, first_panel, end_panel);
+  if (layout.is_narrow) return MultiplyNarrow(block, layout, packed);
+  HWY_DYNAMIC_DISPATCH(MultiplyWidePanels)(block, layout, packed, first_panel, end_panel);
 }
 
 }  // namespace scull::core

@@ -20,7 +20,27 @@ void Gather(int64_t pixels, int64_t channels, const int64_t* offsets, const T* i
 
 template <typename T>
 void Blend(int64_t pixels, int64_t channels, Taps<T> taps, const T* image, PixelRun<T> out) {
+  if (channels <= 2) {  // Not worth a masked vector.
+    for (int64_t p = 0; p < pixels; ++p) {
+      for (int64_t c = 0; c < channels; ++c) {
+        T sum = 0;
+        for (int64_t tap = p * taps.count; tap < (p + 1) * taps.count; ++tap) {
+          if (taps.offsets[tap] != kNoTap) sum += image[taps.offsets[tap] + c] * taps.weights[tap];
+        }
+        out.data[p * out.step + c] = sum;
+      }
+    }
+    return;
+  }
   for (int64_t p = 0; p < pixels; ++p) {
+    if (const int64_t* two = taps.offsets + 2 * p; taps.count == 2 && two[0] != kNoTap && two[1] != kNoTap) {
+      const T *first = image + two[0], *second = image + two[1];
+      const VecFor<T> a = SplatAs(taps.weights[2 * p]), b = SplatAs(taps.weights[2 * p + 1]);
+      ForEachVectorOf<T>(channels, [&](auto at) HWY_ATTR {
+        at.Store(hn::MulAdd(at.Load(second), b, hn::Mul(at.Load(first), a)), out.data + p * out.step);
+      });
+      continue;
+    }
     ForEachVectorOf<T>(channels, [&](auto at) HWY_ATTR {
       VecFor<T> sum = SplatAs<T>(0);
       for (int64_t tap = p * taps.count; tap < (p + 1) * taps.count; ++tap) {

@@ -15,14 +15,16 @@ int64_t Source(const ConvGeometry& conv, const WindowAxis& axis, int64_t index, 
 
 double Activate(const Ramp& ramp, double x) {
   const double line = std::min<double>(std::max<double>(x * ramp.slope + ramp.offset, ramp.low), ramp.high);
-  return ramp.gated ? x * line : line;
+  return ramp.gated ? x * line + ramp.shift : line;
 }
 
 void ConvolvePixel(const ConvGeometry& conv, const ConvOperandsOf<double>& operands, int64_t pixel) {
   const int64_t line = pixel / conv.x.out;
   const int64_t inputs = conv.group_inputs();
   double* out = operands.out + pixel * conv.out_channels;
-  std::copy_n(operands.packed, conv.out_channels, out);
+  for (int64_t c = 0; c < conv.out_channels; ++c) {
+    out[c] = operands.packed[c] + (operands.residual != nullptr ? operands.residual[pixel * conv.out_channels + c] : 0);
+  }
   for (int64_t tap = 0; tap < conv.window(); ++tap) {
     const int64_t y = Source(conv, conv.y, line % conv.y.out, tap / conv.x.kernel);
     const int64_t x = Source(conv, conv.x, pixel % conv.x.out, tap % conv.x.kernel);
@@ -33,10 +35,7 @@ void ConvolvePixel(const ConvGeometry& conv, const ConvOperandsOf<double>& opera
       out[c] = std::inner_product(weights, weights + inputs, in + c / conv.group_outputs() * inputs, out[c]);
     }
   }
-  for (int64_t c = 0; c < conv.out_channels; ++c) {
-    if (operands.residual != nullptr) out[c] += operands.residual[pixel * conv.out_channels + c];
-    if (operands.ramp != nullptr) out[c] = Activate(*operands.ramp, out[c]);
-  }
+  for (int64_t c = 0; operands.ramp != nullptr && c < conv.out_channels; ++c) out[c] = Activate(*operands.ramp, out[c]);
 }
 
 }  // namespace

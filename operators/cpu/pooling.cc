@@ -15,13 +15,72 @@ HWY_BEFORE_NAMESPACE();
 namespace scull::core::HWY_NAMESPACE {
 namespace {
 
+// How many of a line's first windows are maxima over whole squares of four pixels that touch no other.
+int64_t SquaresIn(const PoolGeometry& pool, const PoolSpan& rows) {
+  const bool fits = pool.is_max && pool.TilesItsInput() && pool.x.kernel == 2 && rows.end - rows.begin == 2;
+  return fits ? std::min(pool.x.out, pool.x.in / 2) : 0;
+}
+
+// Calls body(at) for vectors that cover the channels. The last overlaps the one before, if there is one.
+template <typename T, typename Body>
+HWY_INLINE HWY_FLATTEN void CoverChannels(int64_t channels, const Body& body) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (channels >= kLanes) {
+      for (int64_t c = 0; c < channels; c += kLanes) body(WholeVector{std::min(c, channels - kLanes)});
+      return;
+    }
+  }
+  ForEachVectorOf<T>(channels, body);
+}
+
+template <typename T>
+void PoolSquares(int64_t squares, int64_t channels, const T* top, const T* bottom, T* out) {
+  constexpr T kLowest = std::numeric_limits<float>::lowest();
+  if (channels == 1) {
+    const auto larger = [](T a, T b) { return a > b ? a : b; };
+    for (; squares > 0; --squares, top += 2, bottom += 2) {
+      *out++ = larger(larger(larger(larger(kLowest, top[0]), top[1]), bottom[0]), bottom[1]);
+    }
+  }
+  for (; squares > 0; --squares, top += 2 * channels, bottom += 2 * channels, out += channels) {
+    CoverChannels<T>(channels, [=](auto at) HWY_ATTR {
+      const VecFor<T> upper = hn::Max(hn::Max(SplatAs(kLowest), at.Load(top)), at.Load(top + channels));
+      at.Store(hn::Max(hn::Max(upper, at.Load(bottom)), at.Load(bottom + channels)), out);
+    });
+  }
+}
+
+// The operands begin at the first square.
+template <typename T>
+void WriteSquaresGradient(int64_t squares, int64_t channels, int64_t line_size,
+                          const PoolGradientOperands<T> operands) {
+  const int64_t corners[] = {0, channels, line_size, line_size + channels};
+  for (int64_t out = 0; out < squares * channels; out += channels) {
+    CoverChannels<T>(channels, [&](auto at) HWY_ATTR {
+      const VecFor<T> largest = at.Load(operands.out + out);
+      VecFor<T> pending = at.Load(operands.out_gradient + out);
+      SCULL_UNROLL_FULLY
+      for (const int64_t corner : corners) {
+        const auto is_largest = hn::Eq(at.Load(operands.in + 2 * out + corner), largest);
+        at.Store(hn::IfThenElseZero(is_largest, pending), operands.in_gradient + 2 * out + corner);
+        pending = hn::IfThenZeroElse(is_largest, pending);
+      }
+    });
+  }
+}
+
 template <typename T, bool IsMax>
 void PoolLine(const PoolGeometry& pool, const T* image, const PoolSpan& rows, T* out) {
   const int64_t channels = pool.channels;
-  for (int64_t out_x = 0; out_x < pool.x.out; ++out_x, out += channels) {
+  const int64_t line_size = pool.x.in * channels;
+  const int64_t squares = SquaresIn(pool, rows);
+  if (squares > 0)
+    PoolSquares(squares, channels, image + rows.begin * line_size, image + (rows.begin + 1) * line_size, out);
+  out += squares * channels;
+  for (int64_t out_x = squares; out_x < pool.x.out; ++out_x, out += channels) {
     const PoolSpan columns = pool.SpanAt(pool.x, out_x);
     const VecFor<T> scale = SplatAs<T>(IsMax ? 1 : 1 / static_cast<T>(rows.counted * columns.counted));
-    ForEachVectorOf<T>(channels, [&](auto at) HWY_ATTR {
+    CoverChannels<T>(channels, [&](auto at) HWY_ATTR {
       // Paddle starts from float's lowest in float64 too.
       VecFor<T> result = SplatAs<T>(IsMax ? std::numeric_limits<float>::lowest() : 0);
       for (int64_t y = rows.begin; y < rows.end; ++y) {
@@ -49,7 +108,20 @@ void AddLineGradient(const PoolGeometry& pool, const PoolGradientOperands<T>& op
   const int64_t channels = pool.channels;
   const int64_t top = line / pool.y.out * pool.y.in;
   const PoolSpan rows = pool.SpanAt(pool.y, line % pool.y.out);
-  for (int64_t out_x = 0; out_x < pool.x.out; ++out_x) {
+  const int64_t line_size = pool.x.in * channels;
+  const int64_t squares = SquaresIn(pool, rows);
+  if (squares > 0) {
+    const int64_t in = (top + rows.begin) * line_size;
+    const int64_t out = line * pool.x.out * channels;
+    WriteSquaresGradient<T>(
+        squares, channels, line_size,
+        {operands.in + in, operands.out + out, operands.out_gradient + out, operands.in_gradient + in});
+  }
+  for (int64_t y = rows.begin; y < rows.end && pool.TilesItsInput(); ++y) {
+    T* start = operands.in_gradient + (top + y) * line_size;
+    std::fill(start + 2 * squares * channels, start + line_size, T{0});
+  }
+  for (int64_t out_x = squares; out_x < pool.x.out; ++out_x) {
     const PoolSpan columns = pool.SpanAt(pool.x, out_x);
     const int64_t out_pixel = (line * pool.x.out + out_x) * channels;
     const VecFor<T> scale = SplatAs<T>(pool.is_max ? 1 : 1 / static_cast<T>(rows.counted * columns.counted));
@@ -97,7 +169,7 @@ double LineNs(const PoolGeometry& pool) {
 }  // namespace
 
 template <typename T>
-void Pool(Team& team, const PoolGeometry& pool, const T* in, T* out) {
+void Pool(Team& team, const PoolGeometry& pool, int64_t first_line, int64_t lines, const T* in, T* out) {
   if (pool.channels == 0) return;
   if constexpr (std::is_same_v<T, float>) {
     const auto covers = [&](const WindowAxis& axis) {
@@ -105,29 +177,42 @@ void Pool(Team& team, const PoolGeometry& pool, const T* in, T* out) {
     };
     const int64_t pixels = pool.y.in * pool.x.in;
     if (!pool.is_max && covers(pool.y) && covers(pool.x)) {
-      return SumMiddleAxis(team, pool.batch, pixels, pool.channels, 1 / static_cast<float>(pixels), in, out);
+      return SumMiddleAxis(team, lines, pixels, pool.channels, 1 / static_cast<float>(pixels),
+                           in + first_line * pixels * pool.channels, out + first_line * pool.channels);
     }
   }
-  team.ParallelFor(pool.batch * pool.y.out, LineNs(pool), [&](int64_t begin, int64_t end) {
-    SCULL_DISPATCH_TYPED(T, PoolLines)(pool, in, out, begin, end);
+  team.ParallelFor(lines, LineNs(pool), [&](int64_t begin, int64_t end) {
+    SCULL_DISPATCH_TYPED(T, PoolLines)(pool, in, out, first_line + begin, first_line + end);
   });
+}
+
+template <typename T>
+void PoolGradientOfLines(const PoolGeometry& pool, int64_t begin, int64_t end,
+                         const PoolGradientOperands<T>& operands) {
+  const int64_t line_size = pool.x.in * pool.channels;
+  // Where the windows tile the input, each clears its own lines.
+  const int64_t tiled_lines = pool.TilesItsInput() ? std::min(pool.y.out * pool.y.kernel, pool.y.in) : 0;
+  for (int64_t line = begin; line < end; ++line) {
+    T* image = operands.in_gradient + line / pool.y.out * pool.y.in * line_size;
+    if (line % pool.y.out == (tiled_lines > 0 ? pool.y.out - 1 : 0)) {
+      std::fill(image + tiled_lines * line_size, image + pool.y.in * line_size, T{0});
+    }
+    SCULL_DISPATCH_TYPED(T, AddLineGradient)(pool, operands, line);
+  }
 }
 
 // An image at a time, since the windows of neighbouring lines may overlap.
 template <typename T>
 void PoolGradient(Team& team, const PoolGeometry& pool, const PoolGradientOperands<T>& operands) {
   if (pool.channels == 0) return;
-  const int64_t image_size = pool.y.in * pool.x.in * pool.channels;
   team.ParallelFor(pool.batch, 2 * LineNs(pool) * static_cast<double>(pool.y.out), [&](int64_t begin, int64_t end) {
-    for (int64_t line = begin * pool.y.out; line < end * pool.y.out; ++line) {
-      if (line % pool.y.out == 0) std::fill_n(operands.in_gradient + line / pool.y.out * image_size, image_size, T{0});
-      SCULL_DISPATCH_TYPED(T, AddLineGradient)(pool, operands, line);
-    }
+    PoolGradientOfLines(pool, begin * pool.y.out, end * pool.y.out, operands);
   });
 }
 
-template void Pool(Team&, const PoolGeometry&, const float*, float*);
-template void Pool(Team&, const PoolGeometry&, const double*, double*);
+template void PoolGradientOfLines(const PoolGeometry&, int64_t, int64_t, const PoolGradientOperands<float>&);
+template void Pool(Team&, const PoolGeometry&, int64_t, int64_t, const float*, float*);
+template void Pool(Team&, const PoolGeometry&, int64_t, int64_t, const double*, double*);
 template void PoolGradient(Team&, const PoolGeometry&, const PoolGradientOperands<float>&);
 template void PoolGradient(Team&, const PoolGeometry&, const PoolGradientOperands<double>&);
 

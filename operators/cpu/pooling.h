@@ -32,6 +32,11 @@ struct PoolGeometry {
   bool adaptive;  // If so, the windows divide the image as evenly as they can.
   PoolDivisor divisor;
 
+  // Whether the windows lie side by side from the corner on.
+  bool TilesItsInput() const {
+    return !adaptive && y.kernel == y.stride && x.kernel == x.stride && y.pad_before == 0 && x.pad_before == 0;
+  }
+
   PoolSpan SpanAt(const WindowAxis& axis, int64_t index) const {
     if (adaptive) {
       const int64_t begin = index * axis.in / axis.out;
@@ -48,8 +53,9 @@ struct PoolGeometry {
   }
 };
 
+// Makes some lines of the output, counted across the batch.
 template <typename T>
-void Pool(Team& team, const PoolGeometry& pool, const T* in, T* out);
+void Pool(Team& team, const PoolGeometry& pool, int64_t first_line, int64_t lines, const T* in, T* out);
 
 template <typename T>
 struct PoolGradientOperands {
@@ -62,5 +68,8 @@ struct PoolGradientOperands {
 // A maximum passes its gradient to the first of equal values.
 template <typename T>
 void PoolGradient(Team& team, const PoolGeometry& pool, const PoolGradientOperands<T>& operands);
+// That of the output lines [begin, end), which must be whole images unless the windows tile the input.
+template <typename T>
+void PoolGradientOfLines(const PoolGeometry& pool, int64_t begin, int64_t end, const PoolGradientOperands<T>& operands);
 
 }  // namespace scull::core

@@ -102,15 +102,26 @@ double LineNs(const ResizeGeometry& resize) {
 
 }  // namespace
 
-void ResizeNearest(Team& team, const ResizeGeometry& resize, DataType dtype, const void* in, void* out) {
+LineRange ResizeGeometry::SourcesOf(LineRange lines) const {
+  const auto source = [&](int64_t line, int64_t tap) {
+    std::array<int64_t, kMostTaps> offsets{};
+    std::array<float, kMostTaps> weights{};
+    SetTaps(*this, y, line % y.out, 1, offsets.data(), weights.data());
+    return line / y.out * y.in + offsets[tap];
+  };
+  return {source(lines.begin, 0), source(lines.end - 1, taps() - 1) + 1};
+}
+
+void ResizeNearest(Team& team, const ResizeGeometry& resize, LineRange lines, DataType dtype, const void* in,
+                   void* out) {
   if (resize.batch * resize.channels == 0) return;
   const Scratch<int64_t> offsets(resize.x.out);
   for (int64_t x = 0; x < resize.x.out; ++x) offsets.data()[x] = NearestSource(resize, resize.x, x) * resize.channels;
   const size_t element = SizeOf(dtype);
   const size_t pixel = resize.channels * element;
   const auto gather = PixelLoops<float>::Best().gather;
-  team.ParallelFor(resize.batch * resize.y.out, LineNs(resize), [&](int64_t begin, int64_t end) {
-    for (int64_t line = begin; line < end; ++line) {
+  team.ParallelFor(lines.end - lines.begin, LineNs(resize), [&](int64_t begin, int64_t end) {
+    for (int64_t line = lines.begin + begin; line < lines.begin + end; ++line) {
       const int64_t source = line / resize.y.out * resize.y.in + NearestSource(resize, resize.y, line % resize.y.out);
       const void* from = static_cast<const char*>(in) + source * resize.x.in * pixel;
       void* to = static_cast<char*>(out) + line * resize.x.out * pixel;
@@ -127,11 +138,12 @@ void ResizeNearest(Team& team, const ResizeGeometry& resize, DataType dtype, con
 }
 
 template <typename T>
-void Resize(Team& team, const ResizeGeometry& resize, const T* in, T* out) {
+void Resize(Team& team, const ResizeGeometry& resize, LineRange lines, const T* in, T* out) {
   if (resize.batch * resize.channels == 0) return;
   const LineTaps<T> along_x(resize);
-  team.ParallelFor(resize.batch * resize.y.out, LineNs(resize),
-                   [&](int64_t begin, int64_t end) { ResizeLines(resize, along_x.taps(), in, out, begin, end); });
+  team.ParallelFor(lines.end - lines.begin, LineNs(resize), [&](int64_t begin, int64_t end) {
+    ResizeLines(resize, along_x.taps(), in, out, lines.begin + begin, lines.begin + end);
+  });
 }
 
 // An image at a time, since neighbouring output lines add to the same input lines.
@@ -158,8 +170,8 @@ void ResizeGradient(Team& team, const ResizeGeometry& resize, const T* out_gradi
       });
 }
 
-template void Resize(Team&, const ResizeGeometry&, const float*, float*);
-template void Resize(Team&, const ResizeGeometry&, const double*, double*);
+template void Resize(Team&, const ResizeGeometry&, LineRange, const float*, float*);
+template void Resize(Team&, const ResizeGeometry&, LineRange, const double*, double*);
 template void ResizeGradient(Team&, const ResizeGeometry&, const float*, float*);
 template void ResizeGradient(Team&, const ResizeGeometry&, const double*, double*);
 

@@ -18,6 +18,12 @@ struct ResizeAxis {
   float ratio = 0;  // In float, as Paddle has it: the rounding decides which pixel is the nearest.
 };
 
+// Counted across the batch.
+struct LineRange {
+  int64_t begin;
+  int64_t end;
+};
+
 struct ResizeGeometry {
   int64_t batch;
   int64_t channels;
@@ -28,14 +34,18 @@ struct ResizeGeometry {
   bool rounds = false;  // Whether the nearest pixel is found by rounding, and not by the floor.
 
   int64_t taps() const { return method == ResizeMethod::kNearest ? 1 : method == ResizeMethod::kLinear ? 2 : 4; }
+  LineRange AllLines() const { return {0, batch * y.out}; }
+  // The input lines that some output lines are made from.
+  LineRange SourcesOf(LineRange lines) const;
 };
 
 // Takes any type.
-void ResizeNearest(Team& team, const ResizeGeometry& resize, DataType dtype, const void* in, void* out);
+void ResizeNearest(Team& team, const ResizeGeometry& resize, LineRange lines, DataType dtype, const void* in,
+                   void* out);
 
 // These two take float and double.
 template <typename T>
-void Resize(Team& team, const ResizeGeometry& resize, const T* in, T* out);
+void Resize(Team& team, const ResizeGeometry& resize, LineRange lines, const T* in, T* out);
 template <typename T>
 void ResizeGradient(Team& team, const ResizeGeometry& resize, const T* out_gradient, T* in_gradient);
 

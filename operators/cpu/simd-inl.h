@@ -74,6 +74,7 @@ struct WholeVector {
   int64_t index;
   HWY_INLINE Vec Load(const float* row) const { return hn::LoadU(Floats(), row + index); }
   HWY_INLINE Vec LoadOr(const float* row, Vec /*filler*/) const { return Load(row); }
+  static HWY_INLINE Vec ZeroRest(Vec v) { return v; }
   HWY_INLINE void Store(Vec v, float* row) const { hn::StoreU(v, Floats(), row + index); }
 };
 
@@ -84,11 +85,13 @@ struct PartVector {
   HWY_INLINE Vec LoadOr(const float* row, Vec filler) const {
     return hn::IfThenElse(hn::FirstN(Floats(), count), Load(row), filler);
   }
+  HWY_INLINE Vec ZeroRest(Vec v) const { return hn::IfThenElseZero(hn::FirstN(Floats(), count), v); }
   HWY_INLINE void Store(Vec v, float* row) const { StoreFirst(v, row + index, count); }
 };
 
+// Flattened, or else the body is called, and reads what it captures from memory after every store.
 template <typename Body>
-HWY_INLINE void ForEachVector(int64_t count, const Body& body) {
+HWY_INLINE HWY_FLATTEN void ForEachVector(int64_t count, const Body& body) {
   int64_t index = 0;
   for (; index + kLanes <= count; index += kLanes) body(WholeVector{index});
   if (index < count) body(PartVector{index, count - index});
@@ -138,9 +141,10 @@ class VectorRamp {
     const auto slope = hn::Set(tag, ramp_.slope);
     const auto offset = hn::Set(tag, ramp_.offset);
     if (form_ == kGated) {
+      const auto shift = hn::Set(tag, ramp_.shift);
       SCULL_UNROLL_FULLY
       for (int i = 0; i < Count; ++i)
-        values[i] = hn::Mul(values[i], ClampKeepingNaN(hn::MulAdd(values[i], slope, offset), low, high));
+        values[i] = hn::MulAdd(values[i], ClampKeepingNaN(hn::MulAdd(values[i], slope, offset), low, high), shift);
     } else {
       SCULL_UNROLL_FULLY
       for (int i = 0; i < Count; ++i) values[i] = ClampKeepingNaN(hn::MulAdd(values[i], slope, offset), low, high);

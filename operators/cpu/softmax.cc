@@ -5,6 +5,7 @@
 
 #include "operators/cpu/lines.h"
 #include "operators/cpu/parallel.h"
+#include "operators/cpu/transpose.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "operators/cpu/softmax.cc"
@@ -18,10 +19,7 @@ namespace {
 
 constexpr float kLowest = -std::numeric_limits<float>::infinity();
 
-HWY_INLINE Vec ShiftedExp(Vec x, Vec largest) {
-  const Vec shifted = hn::Sub(x, largest);
-  return Exp(hn::IfThenElse(hn::Lt(shifted, Splat(kSoftmaxFloor)), Splat(kSoftmaxFloor), shifted));
-}
+HWY_INLINE Vec ShiftedExp(Vec x, Vec largest) { return NormalExp(AtLeast(hn::Sub(x, largest), Splat(kSoftmaxFloor))); }
 
 }  // namespace
 
@@ -33,11 +31,11 @@ void SoftmaxOfRow(int64_t classes, const float* in, float* out, float* log_sum) 
   ForEachVector(classes, [&](auto at) HWY_ATTR {
     const Vec power = ShiftedExp(at.Load(in), largest);
     at.Store(power, out);
-    sums =
-        hn::Add(sums, hn::IfThenElseZero(hn::FirstN(Floats(), std::min<int64_t>(classes - at.index, kLanes)), power));
+    sums = hn::Add(sums, at.ZeroRest(power));
   });
   const float sum = SumOfLanes(sums);
-  ForEachVector(classes, [&](auto at) HWY_ATTR { at.Store(hn::Mul(at.Load(out), Splat(1 / sum)), out); });
+  const Vec inverse = Splat(1 / sum);
+  ForEachVector(classes, [=](auto at) HWY_ATTR { at.Store(hn::Mul(at.Load(out), inverse), out); });
   if (log_sum == nullptr) return;
   log_sum[0] = hn::GetLane(largest);
   log_sum[1] = std::log(sum);
@@ -79,6 +77,19 @@ HWY_EXPORT(SoftmaxOfColumns);
 
 void Softmax(Team& team, const SoftmaxShape& shape, const float* in, float* out, float* log_sums) {
   constexpr int64_t kBlockColumns = 256;
+  // Rows too short to fill a vector are turned into columns.
+  if (shape.inner == 1 && shape.classes < 8 && shape.outer >= 16 && log_sums == nullptr) {
+    return team.ParallelFor(
+        shape.outer, static_cast<double>(shape.classes) * kExponentialNs, [&](int64_t begin, int64_t end) {
+          std::array<float, 8 * kBlockColumns> turned;
+          for (; begin < end; begin += kBlockColumns) {
+            const int64_t rows = std::min(kBlockColumns, end - begin);
+            TransposeTile(rows, shape.classes, in + begin * shape.classes, shape.classes, turned.data(), rows);
+            HWY_DYNAMIC_DISPATCH(SoftmaxOfColumns)(shape.classes, rows, rows, turned.data(), turned.data(), nullptr);
+            TransposeTile(shape.classes, rows, turned.data(), rows, out + begin * shape.classes, shape.classes);
+          }
+        });
+  }
   const int64_t blocks = CeilDiv(shape.inner, kBlockColumns);
   const double block_ns =
       20 + static_cast<double>(shape.classes * std::min(shape.inner, kBlockColumns)) * kExponentialNs;

@@ -65,6 +65,10 @@ CopyPlan::CopyPlan(size_t element_bytes, std::span<const Axis> axes, int64_t fro
     outer_.at(rank_++) = {axis.size, axis.from_stride * element_bytes_, axis.to_stride * element_bytes_};
   }
   MergeAxes();
+  if (rank_ == 0) stretch_bytes_ = element_bytes_;
+  if (rank_ == 1 && outer_[0].from_stride == element_bytes_ && outer_[0].to_stride == element_bytes_) {
+    stretch_bytes_ = outer_[0].size * element_bytes_;
+  }
   if (!ChooseTransposition()) ChooseRows();
 }
 
@@ -122,7 +126,15 @@ void CopyPlan::ChooseRows() {
   tile_rows_ = std::min(rows_.size, kTileBytes / (tile_columns_ * element_bytes_));
 }
 
+std::optional<int64_t> CopyPlan::StretchThatFills(size_t bytes) const {
+  return bytes > 0 && stretch_bytes_ == static_cast<int64_t>(bytes) ? std::optional(from_offset_) : std::nullopt;
+}
+
 void CopyPlan::Run(Team& team, const void* from, void* to) const {
+  if (stretch_bytes_ > 0) {
+    return ParallelCopy(team, static_cast<char*>(to) + to_offset_, static_cast<const char*>(from) + from_offset_,
+                        stretch_bytes_);
+  }
   if (copy_tile_ == nullptr) return;
   const int64_t row_tiles = CeilDiv(rows_.size, tile_rows_);
   const int64_t matrix_tiles = row_tiles * CeilDiv(columns_.size, tile_columns_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <span>
 
 #include "framework/shape.h"
@@ -24,6 +25,8 @@ class CopyPlan {
   CopyPlan(size_t element_bytes, std::span<const Axis> axes, int64_t from_offset = 0, int64_t to_offset = 0);
 
   void Run(Team& team, const void* from, void* to) const;
+  // If it copies one stretch of the source to the whole of a target of `bytes`, where that begins.
+  std::optional<int64_t> StretchThatFills(size_t bytes) const;
 
  private:
   using TileFunction = void (*)(const Axis& rows, const Axis& columns, const char* from, char* to);
@@ -44,6 +47,7 @@ class CopyPlan {
   int64_t element_bytes_;
   int64_t from_offset_;
   int64_t to_offset_;
+  int64_t stretch_bytes_ = 0;         // Unless both sides are contiguous.
   TileFunction copy_tile_ = nullptr;  // Null if there is nothing to copy.
 };
 

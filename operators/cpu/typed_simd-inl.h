@@ -54,7 +54,7 @@ struct OneElement {
 };
 
 template <typename T, typename Body>
-HWY_INLINE void ForEachVectorOf(int64_t count, const Body& body) {
+HWY_INLINE HWY_FLATTEN void ForEachVectorOf(int64_t count, const Body& body) {
   if constexpr (std::is_same_v<T, float>) {
     ForEachVector(count, body);
   } else {

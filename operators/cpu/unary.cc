@@ -19,7 +19,7 @@ constexpr float kGeluCubic = 0.044715F;
 
 HWY_INLINE Vec Square(Vec x) { return hn::Mul(x, x); }
 HWY_INLINE Vec Reciprocal(Vec x) { return hn::Div(Splat(1), x); }
-HWY_INLINE Vec Sigmoid(Vec x) { return Reciprocal(hn::Add(Splat(1), Exp(hn::Neg(x)))); }
+HWY_INLINE Vec Sigmoid(Vec x) { return Reciprocal(hn::Add(Splat(1), NormalExp(hn::Neg(x)))); }
 
 // Lambert's continued fraction x / (1 + x^2 / (3 + x^2 / (5 + ...))), cut where it is within 4e-8 up to saturation,
 // as the ratio of two polynomials in x^2.
@@ -124,7 +124,7 @@ void ApplyFunction(VectorFunction function, float constant, int64_t count, const
     case kSquare:
       return map([](Vec x) HWY_ATTR { return Square(x); });
     case kSwish:
-      return map([&](Vec x) HWY_ATTR { return hn::Div(x, hn::Add(Splat(1), Exp(hn::Neg(hn::Mul(c, x))))); });
+      return map([&](Vec x) HWY_ATTR { return hn::Div(x, hn::Add(Splat(1), NormalExp(hn::Neg(hn::Mul(c, x))))); });
     case kTanh:
       return map([](Vec x) HWY_ATTR { return Tanh(x); });
   }

@@ -1,4 +1,6 @@
 #include "framework/op_registry.h"
+#include "framework/piece_rule.h"
+#include "operators/cpu/elementwise.h"
 #include "operators/cpu/parallel.h"
 #include "operators/creation/random_engine.h"
 #include "operators/typed_kernels.h"
@@ -80,6 +82,17 @@ void ScaleCpu(const KernelContext& ctx) {
   });
 }
 
+// Training is not cut, since it draws in order.
+constexpr PieceRule kPieces{
+    .grain = [](const OpContext& ctx) { return ctx.params<Params>().is_test ? CacheLineOfFloats(ctx) : 0; },
+    .reads = SameElements,
+    .run =
+        [](const KernelContext& ctx, Piece piece) {
+          const auto& params = ctx.params<Params>();
+          ApplyRamp({.slope = params.upscales ? 1 : 1 - params.probability}, piece.size(), ctx.Input(kX) + piece.begin,
+                    ctx.Output(kOut) + piece.begin);
+        }};
+
 template <typename T>
 void DropoutCpu(const KernelContext& ctx) {
   const auto& params = ctx.params<Params>();
@@ -133,6 +146,7 @@ void AddDropoutOps(OpRegistry& registry) {
                 .layout = LayoutOf,
                 .gradient = "dropout_grad",
                 .in_place = {{kX, kOut}, {kEngine, kEngineOut}},
+                .pieces = &kPieces,
                 .kernels = SCULL_FLOAT_KERNELS(DropoutCpu)});
   registry.Add({.type = "dropout_grad",
                 .doc = "The gradient of dropout.",

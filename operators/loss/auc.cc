@@ -4,8 +4,8 @@
 
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
+#include "operators/rows.h"
 #include "operators/scalar_rank.h"
-#include "operators/sequence/rows.h"
 
 namespace scull::core {
 namespace {

@@ -1,7 +1,7 @@
 #include "framework/op_registry.h"
 #include "operators/activation/softmax.h"
+#include "operators/rows.h"
 #include "operators/scalar_rank.h"
-#include "operators/sequence/rows.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {

@@ -141,7 +141,9 @@ OpDef GradientOf(OpDef& forward, std::vector<Kernel> kernels, unsigned operand_f
 
 template <typename Op, typename... MoreTypes>
 OpDef Arithmetic(const char* type, const char* doc) {
-  return BinaryOpDef(type, doc, BinaryKernels<Op, float, double, int32_t, int64_t, MoreTypes...>());
+  OpDef op = BinaryOpDef(type, doc, BinaryKernels<Op, float, double, int32_t, int64_t, MoreTypes...>());
+  if constexpr (requires { Op::kVector; }) op.pieces = &kBinaryPieces<Op::kVector>;
+  return op;
 }
 
 template <int Sign>

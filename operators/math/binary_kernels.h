@@ -8,7 +8,7 @@
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/reduce.h"
 #include "operators/math/elementwise.h"
-#include "operators/math/stored_elements.h"
+#include "operators/stored_elements.h"
 
 namespace scull::core::elementwise {
 
@@ -61,6 +61,12 @@ template <typename Op, typename... Types>
 std::vector<Kernel> BinaryKernels() {
   return {{.dtype = DataTypeOf<Types>(), .run = BinaryCpu<Op, Types>}...};
 }
+
+template <BinaryOp Op>
+inline constexpr PieceRule kBinaryPieces{CacheLineOfFloats, OperandOf, [](const KernelContext& ctx, Piece piece) {
+                                           ApplyBinary(Op, ctx.plan<Broadcast>(), piece.begin, piece.end, ctx.Input(kX),
+                                                       ctx.Input(kY), ctx.Output(0));
+                                         }};
 
 template <typename Op, typename T>
 void GradientsCpu(const KernelContext& ctx) {

@@ -2,8 +2,8 @@
 #include "framework/op_registry.h"
 #include "operators/cpu/broadcast_loop.h"
 #include "operators/cpu/elementwise.h"
-#include "operators/math/stored_elements.h"
 #include "operators/scalar_input.h"
+#include "operators/stored_elements.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {

@@ -1,7 +1,7 @@
 #include "operators/math/elementwise.h"
 
 #include "operators/cpu/broadcast_loop.h"
-#include "operators/math/stored_elements.h"
+#include "operators/stored_elements.h"
 
 namespace scull::core::elementwise {
 namespace {
@@ -42,6 +42,19 @@ void PlanOutput(ShapeContext& ctx, DataType dtype) {
   ctx.SetOutput(0, aligned.out, dtype);
   ctx.SetPlan(Broadcast::Over(ctx.OutputType(0), BroadcastStrides(ctx.InputType(kX), aligned.x),
                               BroadcastStrides(ctx.InputType(kY), aligned.y)));
+}
+
+Piece OperandOf(const OpContext& ctx, int slot, int index, Piece piece) {
+  const auto& loop = ctx.plan<Broadcast>();
+  const Shape& strides = slot == kX ? loop.x_strides : loop.y_strides;
+  // It moves with the output if its strides are those of the output's leading axes, and then 0.
+  int axis = loop.sizes.rank() - 1;
+  int64_t repeats = 1;
+  for (; axis >= 0 && strides[axis] == 0; --axis) repeats *= loop.sizes[axis];
+  for (int64_t stride = 1; axis >= 0; stride *= loop.sizes[axis--]) {
+    if (loop.sizes[axis] > 1 && strides[axis] != stride) return WholeInput(ctx, slot, index);
+  }
+  return {piece.begin / repeats, CeilDiv(piece.end, repeats)};
 }
 
 OpDef BinaryOpDef(const char* type, const char* doc, std::vector<Kernel> kernels) {

@@ -1,7 +1,7 @@
 // The shape rules of ops that broadcast two operands.
 #pragma once
 
-#include "framework/op_context.h"
+#include "framework/piece_rule.h"
 #include "operators/broadcast.h"
 
 namespace scull::core::elementwise {
@@ -28,6 +28,9 @@ struct Aligned {
 
 Aligned AlignOperands(const ShapeContext& ctx);
 void PlanOutput(ShapeContext& ctx, DataType dtype);
+
+// For ops whose plan is a Broadcast.
+Piece OperandOf(const OpContext& ctx, int slot, int index, Piece piece);
 
 // An op of X and Y, in either layout and in place.
 OpDef BinaryOpDef(const char* type, const char* doc, std::vector<Kernel> kernels);

@@ -1,5 +1,7 @@
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
+#include "framework/piece_rule.h"
+#include "framework/ramp_attribute.h"
 #include "operators/cpu/gemm.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/reduce.h"
@@ -15,6 +17,9 @@ namespace {
 
 using namespace matmul;
 
+// These two slots, and the ramp, are filled by the fuse_matmul pass.
+enum { kFusedBias = kY + 1, kFusedResidual };
+
 struct Params {
   bool flattens = false;  // mul.
   int64_t x_row_axes = 0;
@@ -24,11 +29,14 @@ struct Params {
   bool transposes_vectors = false;  // matmul does, and matmul_v2 does not.
   float alpha = 1;
   Shape scalar;
+  Ramp ramp;
 };
 
 std::any ParseMul(const Attributes& attrs) {
-  return Params{
-      .flattens = true, .x_row_axes = attrs.Int("x_num_col_dims", 1), .y_row_axes = attrs.Int("y_num_col_dims", 1)};
+  return Params{.flattens = true,
+                .x_row_axes = attrs.Int("x_num_col_dims", 1),
+                .y_row_axes = attrs.Int("y_num_col_dims", 1),
+                .ramp = FusedRamp(attrs)};
 }
 
 void RequireNoFusedLayouts(const Attributes& attrs) {
@@ -45,15 +53,18 @@ std::any ParseMatmul(const Attributes& attrs) {
                 .transpose_y = attrs.Bool("transpose_Y", false),
                 .transposes_vectors = true,
                 .alpha = attrs.Float("alpha", 1),
-                .scalar = ScalarShape(attrs)};
+                .scalar = ScalarShape(attrs),
+                .ramp = FusedRamp(attrs)};
 }
 
 std::any ParseMatmulV2(const Attributes& attrs) {
   RequireNoFusedLayouts(attrs);
-  return Params{.transpose_x = attrs.Bool("trans_x", false), .transpose_y = attrs.Bool("trans_y", false)};
+  return Params{.transpose_x = attrs.Bool("trans_x", false),
+                .transpose_y = attrs.Bool("trans_y", false),
+                .ramp = FusedRamp(attrs)};
 }
 
-std::any ParseBmm(const Attributes& /*attrs*/) { return Params{}; }
+std::any ParseBmm(const Attributes& attrs) { return Params{.ramp = FusedRamp(attrs)}; }
 
 // One operand as a batch of matrices, after any transpose.
 struct Matrices {
@@ -118,7 +129,15 @@ Shape MakePlan(ShapeContext& ctx) {
   return out;
 }
 
-void InferShape(ShapeContext& ctx) { ctx.SetOutput(0, MakePlan(ctx)); }
+void InferShape(ShapeContext& ctx) {
+  const Shape out = MakePlan(ctx);
+  ctx.RequireElements(kFusedBias, ctx.plan<Plan>().forward.n);
+  ctx.RequireShape(kFusedResidual, out);
+  const bool is_fused =
+      ctx.HasInput(kFusedBias) || ctx.HasInput(kFusedResidual) || !ctx.params<Params>().ramp.IsIdentity();
+  Require(!is_fused || ctx.KernelDtype() == DataType::kFloat32, "only a float32 product takes fused ops");
+  ctx.SetOutput(0, out);
+}
 
 void InferGradShape(ShapeContext& ctx) {
   ctx.RequireElements(kOutGrad, MakePlan(ctx).numel());
@@ -152,26 +171,62 @@ void PackCpu(const KernelContext& ctx, Memory& packed) {
   const PanelLayout layout(plan.forward.k, plan.forward.n);
   const int64_t matrices = plan.own_batch[kY].numel();
   packed.Reserve(matrices * layout.floats() * sizeof(float));
-  ForEachProduct(ctx.team(), matrices, {.m = 8, .n = layout.columns, .k = layout.depth},
-                 [&](Team& team, int64_t index) {
-                   PackMatrix(team, {ctx.Input(kY) + index * plan.MatrixSize(kY), plan.forward.b_transposed},
-                              plan.alpha, layout, packed.data<float>() + index * layout.floats());
-                 });
+  ForEachProduct(
+      ctx.team(), matrices, {.m = 8, .n = layout.columns, .k = layout.depth}, [&](Team& team, int64_t index) {
+        PackMatrix(team, {ctx.Input(kY) + index * plan.MatrixSize(kY), plan.forward.b_transposed}, plan.alpha, layout,
+                   packed.data<float>() + index * layout.floats(), ctx.Input(kFusedBias));
+      });
+}
+
+// For the part of the output that begins at element `start`.
+GemmEpilogue EpilogueAt(const KernelContext& ctx, int64_t start) {
+  const Ramp& ramp = ctx.params<Params>().ramp;
+  return {ctx.Input(kFusedBias), ctx.HasInput(kFusedResidual) ? ctx.Input(kFusedResidual) + start : nullptr,
+          ramp.IsIdentity() ? nullptr : &ramp};
+}
+
+// Some rows of one product of the batch: all of them, if X is transposed.
+void MultiplyRows(const KernelContext& ctx, Team& team, int64_t index, int64_t first_row, int64_t rows) {
+  const auto& plan = ctx.plan<Plan>();
+  const PanelLayout layout(plan.forward.k, plan.forward.n);
+  const int64_t start = plan.Offset(kOutGrad, index) + first_row * layout.columns;
+  const GemmEpilogue epilogue = EpilogueAt(ctx, start);
+  GemmPacked(team, rows, {ctx.Input(kX) + plan.Offset(kX, index) + first_row * layout.depth, plan.forward.a_transposed},
+             layout, ctx.packed() + plan.MatrixIndex(kY, index) * layout.floats(), ctx.Output(0) + start,
+             epilogue.residual, epilogue.ramp);
 }
 
 void MatmulCpu(const KernelContext& ctx) {
   const auto& plan = ctx.plan<Plan>();
-  const PanelLayout layout(plan.forward.k, plan.forward.n);
-  ForEachProduct(ctx.team(), plan.batch.numel(), plan.forward, [&](Team& team, int64_t index) {
-    GemmPacked(team, plan.forward.m, {ctx.Input(kX) + plan.Offset(kX, index), plan.forward.a_transposed}, layout,
-               ctx.packed() + plan.MatrixIndex(kY, index) * layout.floats(),
-               ctx.Output(0) + plan.Offset(kOutGrad, index));
-  });
+  ForEachProduct(ctx.team(), plan.batch.numel(), plan.forward,
+                 [&](Team& team, int64_t index) { MultiplyRows(ctx, team, index, 0, plan.forward.m); });
 }
+
+constexpr PieceRule kPieces{
+    .grain =
+        [](const OpContext& ctx) {
+          const auto& plan = ctx.plan<Plan>();
+          return (plan.forward.a_transposed ? plan.forward.m : kGemmRowMultiple) * plan.forward.n;
+        },
+    .reads =
+        [](const OpContext& ctx, int slot, int index, Piece piece) {
+          const auto& plan = ctx.plan<Plan>();
+          if (slot == kFusedResidual) return piece;
+          if (plan.own_batch[kX] != plan.batch) return WholeInput(ctx, slot, index);
+          return MatchingParts(ctx, slot, index, piece, plan.forward.n);
+        },
+    .run =
+        [](const KernelContext& ctx, Piece piece) {
+          const Product& product = ctx.plan<Plan>().forward;
+          for (int64_t row = piece.begin / product.n, rows = 0; row < piece.end / product.n; row += rows) {
+            rows = std::min(piece.end / product.n - row, product.m - row % product.m);
+            MultiplyRows(ctx, ctx.team(), row / product.m, row % product.m, rows);
+          }
+        }};
 
 // One product for each of the batch, with no weights packed beforehand.
 template <typename T>
-void MultiplyBatch(const KernelContext& ctx, const Product& product, T* out) {
+void MultiplyBatch(const KernelContext& ctx, const Product& product, T* out, bool is_forward = false) {
   const auto& plan = ctx.plan<Plan>();
   const int64_t size = product.m * product.n;
   ForEachProduct(ctx.team(), plan.batch.numel(), product, [&](Team& team, int64_t index) {
@@ -180,7 +235,7 @@ void MultiplyBatch(const KernelContext& ctx, const Product& product, T* out) {
     T* result = out + index * size;
     if constexpr (std::is_same_v<T, float>) {
       Gemm(team, product.m, product.n, product.k, {a, product.a_transposed}, {b, product.b_transposed}, plan.alpha,
-           result);
+           result, is_forward ? EpilogueAt(ctx, index * size) : GemmEpilogue());
     } else {
       TypedGemm(team, product.m, product.n, product.k, a, product.a_transposed, b, product.b_transposed, result);
       if (plan.alpha == 1) return;
@@ -191,7 +246,7 @@ void MultiplyBatch(const KernelContext& ctx, const Product& product, T* out) {
 
 template <typename T>
 void UnpackedMatmulCpu(const KernelContext& ctx) {
-  MultiplyBatch(ctx, ctx.plan<Plan>().forward, ctx.Output<T>(0));
+  MultiplyBatch(ctx, ctx.plan<Plan>().forward, ctx.Output<T>(0), /*is_forward=*/true);
 }
 
 template <typename T>
@@ -210,14 +265,16 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
                      std::any (*parse)(const Attributes&)) {
   registry.Add({.type = type,
                 .doc = doc,
-                .inputs = {"X", {"Y", kWeight}},
+                .inputs = {"X", {"Y", kWeight}, {"FusedBias", kOptional | kWeight}, {"FusedResidual", kOptional}},
                 .outputs = {"Out"},
                 .resolve = ResolveScalarRank,
                 .parse = parse,
                 .infer_shape = InferShape,
                 .flops = Flops,
                 .gradient = type + "_grad",
-                .kernels = {{.run = MatmulCpu, .pack = PackCpu},
+                .in_place = {{kFusedResidual, 0}},
+                .pieces = &kPieces,
+                .kernels = {{.run = MatmulCpu, .pack = PackCpu, .run_unpacked = UnpackedMatmulCpu<float>},
                             SCULL_KERNEL_FOR(UnpackedMatmulCpu, double),
                             SCULL_KERNEL_FOR(UnpackedMatmulCpu, int32_t),
                             SCULL_KERNEL_FOR(UnpackedMatmulCpu, int64_t)}});

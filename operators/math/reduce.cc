@@ -142,6 +142,21 @@ void MeanCpu(const KernelContext& ctx) {
   }
 }
 
+// Only a mean over the last axes is cut.
+constexpr PieceRule kMeanPieces{.grain =
+                                    [](const OpContext& ctx) {
+                                      const Reduction& reduction = ctx.plan<Plan>().reduction;
+                                      return int64_t{reduction.sizes.rank() == 2 && !reduction.first_is_summed};
+                                    },
+                                .reads = [](const OpContext& ctx, int slot, int index,
+                                            Piece piece) { return MatchingParts(ctx, slot, index, piece, 1); },
+                                .run =
+                                    [](const KernelContext& ctx, Piece piece) {
+                                      const int64_t count = ctx.plan<Plan>().count;
+                                      SumMiddleAxis(ctx.team(), piece.size(), count, 1, 1 / static_cast<float>(count),
+                                                    ctx.Input(kX) + piece.begin * count, ctx.Output(0) + piece.begin);
+                                    }};
+
 template <typename T>
 void LogSumExpCpu(const KernelContext& ctx) {
   const auto& plan = ctx.plan<Plan>();
@@ -231,8 +246,10 @@ void AddReduceOps(OpRegistry& registry) {
   OpDef mean = ReduceOpDef("mean", "The mean of all elements.", SCULL_FLOAT_KERNELS(MeanCpu));
   mean.parse = ParseMean;
   AddWithGradient(registry, std::move(mean), {x_shape, "Out@GRAD", unused_out}, SCULL_FLOAT_KERNELS(MeanGradCpu));
-  AddWithGradient(registry, ReduceOpDef("reduce_mean", "The mean over some axes.", SCULL_NUMBER_KERNELS(MeanCpu)),
-                  {x_shape, "Out@GRAD", unused_out}, SCULL_FLOAT_KERNELS(MeanGradCpu));
+  OpDef mean_over_axes = ReduceOpDef("reduce_mean", "The mean over some axes.", SCULL_NUMBER_KERNELS(MeanCpu));
+  mean_over_axes.pieces = &kMeanPieces;
+  AddWithGradient(registry, std::move(mean_over_axes), {x_shape, "Out@GRAD", unused_out},
+                  SCULL_FLOAT_KERNELS(MeanGradCpu));
   AddWithGradient(registry, ReduceOpDef("reduce_sum", "The sum over some axes.", Reducing<kSum>()),
                   {x_shape, {"Out@GRAD", kAnyType}, unused_out}, SCULL_FLOAT_KERNELS(SumGradCpu));
   AddWithGradient(registry,

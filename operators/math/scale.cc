@@ -1,8 +1,9 @@
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
+#include "framework/piece_rule.h"
 #include "operators/cpu/elementwise.h"
-#include "operators/math/stored_elements.h"
 #include "operators/scalar_input.h"
+#include "operators/stored_elements.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
@@ -28,20 +29,29 @@ void InferShape(ShapeContext& ctx) {
 
 // For integers, the scale and bias are truncated first.
 template <typename T>
-void ScaleCpu(const KernelContext& ctx) {
+void Scale(const KernelContext& ctx, const T* in, T* out, Piece piece) {
   const auto& params = ctx.params<Params>();
   const T scale = Convert<T>(ScalarInputOr(ctx, kScaleTensor, params.scale));
   const T bias = Convert<T>(ScalarInputOr(ctx, kBiasTensor, params.bias));
   const T offset = params.bias_after_scale ? bias : Times(scale, bias);
+  if constexpr (std::is_same_v<T, float>) {
+    ApplyRamp({.slope = scale, .offset = offset}, piece.size(), in + piece.begin, out + piece.begin);
+  } else {
+    for (int64_t i = piece.begin; i < piece.end; ++i) out[i] = Plus(Times(scale, in[i]), offset);
+  }
+}
+
+template <typename T>
+void ScaleCpu(const KernelContext& ctx) {
   const StoredElements<T> stored = PrepareStored<T>(ctx);
   ParallelForElements(ctx.team(), stored.count, kStreamedElementNs, [&](int64_t begin, int64_t end) {
-    if constexpr (std::is_same_v<T, float>) {
-      ApplyRamp({.slope = scale, .offset = offset}, end - begin, stored.in + begin, stored.out + begin);
-    } else {
-      for (int64_t i = begin; i < end; ++i) stored.out[i] = Plus(Times(scale, stored.in[i]), offset);
-    }
+    Scale(ctx, stored.in, stored.out, {begin, end});
   });
 }
+
+constexpr PieceRule kPieces{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Piece piece) {
+                              Scale(ctx, ctx.Input(kX), ctx.Output(0), piece);
+                            }};
 
 }  // namespace
 
@@ -54,6 +64,7 @@ void AddScaleOp(OpRegistry& registry) {
        .parse = Parse,
        .infer_shape = InferShape,
        .in_place = {{kX, 0}},
+       .pieces = &kPieces,
        .kernels = SCULL_ALL_KERNELS(ScaleCpu)});
 }
 

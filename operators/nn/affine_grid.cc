@@ -3,6 +3,7 @@
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "operators/typed_kernels.h"
+#include "platform/scratch.h"
 #include "platform/team.h"
 
 namespace scull::core {
@@ -42,44 +43,50 @@ void InferGradientShape(ShapeContext& ctx) {
   ctx.SetOutput(0, {batch, 2, 3});
 }
 
-// Calls visit(n, point, x, y) for the points of each image in order, where `point` counts across the batch.
+// Calls visit(n, first_point, xs, y) for the lines of each image in order, where points count across the batch.
 template <typename T, typename Visit>
-void ForEachPoint(const KernelContext& ctx, const Shape& grid, const Visit& visit) {
+void ForEachLine(const KernelContext& ctx, const Shape& grid, const Visit& visit) {
   if (grid.numel() == 0) return;
   const auto& params = ctx.params<Params>();
-  ctx.team().ParallelFor(grid[0], 3 * static_cast<double>(grid.Product(1, 3)), [&](int64_t begin, int64_t end) {
+  const Scratch<T> xs(grid[2]);
+  for (int64_t i = 0; i < grid[2]; ++i) xs.data()[i] = params.Coordinate<T>(i, grid[2]);
+  ctx.team().ParallelFor(grid[0], static_cast<double>(grid.Product(1, 3)), [&](int64_t begin, int64_t end) {
     for (int64_t line = begin * grid[1]; line < end * grid[1]; ++line) {
-      const int64_t n = line / grid[1];
-      const T y = params.Coordinate<T>(line % grid[1], grid[1]);
-      for (int64_t i = 0; i < grid[2]; ++i) visit(n, line * grid[2] + i, params.Coordinate<T>(i, grid[2]), y);
+      visit(line / grid[1], line * grid[2], std::span<const T>(xs.data(), grid[2]),
+            params.Coordinate<T>(line % grid[1], grid[1]));
     }
   });
 }
 
 template <typename T>
 void AffineGridCpu(const KernelContext& ctx) {
-  const T* thetas = ctx.Input<T>(0);
-  T* grid = ctx.Output<T>(0);
-  ForEachPoint<T>(ctx, ctx.OutputShape(0), [&](int64_t n, int64_t point, T x, T y) {
-    for (const int axis : {0, 1}) {
-      const T* row = thetas + n * kThetaSize + 3 * axis;
-      grid[2 * point + axis] = row[0] * x + row[1] * y + row[2];
+  ForEachLine<T>(ctx, ctx.OutputShape(0), [&](int64_t n, int64_t first_point, std::span<const T> xs, T y) {
+    std::array<T, kThetaSize> theta;
+    std::copy_n(ctx.Input<T>(0) + n * kThetaSize, kThetaSize, theta.begin());
+    T* point = ctx.Output<T>(0) + 2 * first_point;
+    for (const T x : xs) {
+      *point++ = theta[0] * x + theta[1] * y + theta[2];
+      *point++ = theta[3] * x + theta[4] * y + theta[5];
     }
   });
 }
 
 template <typename T>
 void AffineGridGradientCpu(const KernelContext& ctx) {
-  const T* gradients = ctx.Input<T>(0);
-  T* thetas = ctx.Output<T>(0);
-  std::fill_n(thetas, ctx.OutputShape(0).numel(), T{0});
-  ForEachPoint<T>(ctx, ctx.InputShape(0), [&](int64_t n, int64_t point, T x, T y) {
-    for (const int axis : {0, 1}) {
-      T* row = thetas + n * kThetaSize + 3 * axis;
-      const T gradient = gradients[2 * point + axis];
-      row[0] += gradient * x;
-      row[1] += gradient * y;
-      row[2] += gradient;
+  std::fill_n(ctx.Output<T>(0), ctx.OutputShape(0).numel(), T{0});
+  ForEachLine<T>(ctx, ctx.InputShape(0), [&](int64_t n, int64_t first_point, std::span<const T> xs, T y) {
+    for (int axis = 0; axis < 2; ++axis) {
+      const T* gradients = ctx.Input<T>(0) + 2 * first_point + axis;
+      T by_x = 0;
+      T sum = 0;
+      for (size_t i = 0; i < xs.size(); ++i) {
+        by_x += gradients[2 * i] * xs[i];
+        sum += gradients[2 * i];
+      }
+      T* row = ctx.Output<T>(0) + n * kThetaSize + 3 * axis;
+      row[0] += by_x;
+      row[1] += sum * y;
+      row[2] += sum;
     }
   });
 }

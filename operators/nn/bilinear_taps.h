@@ -9,6 +9,12 @@ namespace scull::core {
 
 inline constexpr int kBilinearTaps = 4;
 
+// Baseline x86 has no instruction for it, and truncation does for all but a few points.
+template <typename T>
+T Floor(T at) {
+  return at >= 0 && at < T{1 << 30} ? static_cast<T>(static_cast<int32_t>(at)) : std::floor(at);
+}
+
 // Of a pixel in a channels-last image, or kNoTap outside it. The coordinates are whole numbers, or NaN.
 template <typename T>
 int64_t PixelOffset(const ImageSize& image, T y, T x) {
@@ -19,15 +25,27 @@ int64_t PixelOffset(const ImageSize& image, T y, T x) {
 
 // The four pixels around a point, row by row, with weights that sum to `scale`.
 template <typename T>
-void SetBilinearTaps(const ImageSize& image, T y, T x, T scale, int64_t* offsets, T* weights) {
-  const T top = std::floor(y);
-  const T left = std::floor(x);
-  for (int tap = 0; tap < kBilinearTaps; ++tap) {
-    const int down = tap / 2;
-    const int right = tap % 2;
-    offsets[tap] = PixelOffset<T>(image, top + down, left + right);
-    weights[tap] = scale * (down != 0 ? y - top : top + 1 - y) * (right != 0 ? x - left : left + 1 - x);
+[[gnu::always_inline]] inline void SetBilinearTaps(const ImageSize& image, T y, T x, T scale, int64_t* offsets,
+                                                   T* weights) {
+  const T top = Floor(y);
+  const T left = Floor(x);
+  offsets[0] = PixelOffset(image, top, left);
+  if (offsets[0] != kNoTap && static_cast<int64_t>(top) + 1 < image.height &&
+      static_cast<int64_t>(left) + 1 < image.width) {
+    offsets[1] = offsets[0] + image.channels;
+    offsets[2] = offsets[0] + image.width * image.channels;
+    offsets[3] = offsets[2] + image.channels;
+  } else {
+    offsets[1] = PixelOffset(image, top, left + 1);
+    offsets[2] = PixelOffset(image, top + 1, left);
+    offsets[3] = PixelOffset(image, top + 1, left + 1);
   }
+  const T upper = scale * (top + 1 - y);
+  const T lower = scale * (y - top);
+  weights[0] = upper * (left + 1 - x);
+  weights[1] = upper * (x - left);
+  weights[2] = lower * (left + 1 - x);
+  weights[3] = lower * (x - left);
 }
 
 }  // namespace scull::core

@@ -2,9 +2,9 @@
 
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
+#include "framework/ramp_attribute.h"
+#include "operators/cpu/conv_piece.h"
 #include "operators/cpu/convolution.h"
-#include "operators/cpu/elementwise.h"
-#include "operators/cpu/parallel.h"
 #include "operators/nn/packed_kernels.h"
 #include "platform/scratch.h"
 
@@ -52,13 +52,13 @@ std::any Parse(const Attributes& attrs) {
     refuse_if(attrs.Bool(name, false), name);
   }
   refuse_if(!attrs.String("fuse_activation", "").empty(), "fuse_activation");
-  Params params{WindowParams(attrs), attrs.Int("groups", 1), ParsePair(attrs, "output_size", 0, 0),
-                ParsePair(attrs, "output_padding", 0, 0), attrs.Float("scull.epsilon", 0)};
+  Params params{WindowParams(attrs),
+                attrs.Int("groups", 1),
+                ParsePair(attrs, "output_size", 0, 0),
+                ParsePair(attrs, "output_padding", 0, 0),
+                attrs.Float("scull.epsilon", 0),
+                FusedRamp(attrs)};
   Require(params.groups >= 1, "the attribute groups is {}; it must be positive", params.groups);
-  if (const std::vector<double> ramp = attrs.Doubles("scull.ramp"); ramp.size() == 5) {
-    params.ramp = {static_cast<float>(ramp[0]), static_cast<float>(ramp[1]), static_cast<float>(ramp[2]),
-                   static_cast<float>(ramp[3]), ramp[4] != 0};
-  }
   return params;
 }
 
@@ -154,26 +154,57 @@ void PackCpu(const KernelContext& ctx, Memory& packed) {
   ChooseConvKernel<T>(conv).pack(conv, {ctx.Input<T>(kFilter), scales.data(), biases.data()}, packed);
 }
 
+// The scaling after the activation joins it where a Ramp can say both. If not, it takes a pass of its own.
+template <typename T>
+class Activation {
+ public:
+  explicit Activation(const KernelContext& ctx)
+      : ramp_(ctx.params<Params>().ramp),
+        scale_(NumberOr<T>(ctx, kFusedOutScale, 1)),
+        shift_(NumberOr<T>(ctx, kFusedOutShift, 0)) {
+    if (std::is_same_v<T, float> && std::isnormal(scale_) && std::isfinite(shift_)) {
+      ramp_ = ramp_.Then(std::exchange(scale_, 1), std::exchange(shift_, 0));
+    }
+  }
+
+  const Ramp* ramp() const { return ramp_.IsIdentity() ? nullptr : &ramp_; }
+  void Finish(T* out, Piece piece) const {
+    if (scale_ == 1 && shift_ == 0) return;
+    for (int64_t i = piece.begin; i < piece.end; ++i) out[i] = out[i] * scale_ + shift_;
+  }
+
+ private:
+  Ramp ramp_;
+  T scale_;
+  T shift_;
+};
+
+template <typename T>
+ConvOperandsOf<T> OperandsOf(const KernelContext& ctx, const Activation<T>& activation) {
+  const T* residual = ctx.plan<ConvGeometry>().transposed ? nullptr : ctx.Input<T>(kFusedResidual);
+  return {ctx.Input<T>(kInput), PackedAs<T>(ctx), ctx.Output<T>(0), residual, activation.ramp()};
+}
+
 template <typename T>
 void ConvCpu(const KernelContext& ctx) {
   const auto& conv = ctx.plan<ConvGeometry>();
-  const Ramp& ramp = ctx.params<Params>().ramp;
-  const T* residual = conv.transposed ? nullptr : ctx.Input<T>(kFusedResidual);
-  ChooseConvKernel<T>(conv).run(
-      ctx.team(), conv,
-      {ctx.Input<T>(kInput), PackedAs<T>(ctx), ctx.Output<T>(0), residual, ramp.IsIdentity() ? nullptr : &ramp});
-  if (!ctx.HasInput(kFusedOutScale) && !ctx.HasInput(kFusedOutShift)) return;
-  const T scale = NumberOr<T>(ctx, kFusedOutScale, 1);
-  const T shift = NumberOr<T>(ctx, kFusedOutShift, 0);
-  ParallelForElements(ctx.team(), ctx.OutputShape(0).numel(), kStreamedElementNs, [&](int64_t begin, int64_t end) {
-    T* out = ctx.Output<T>(0) + begin;
-    if constexpr (std::is_same_v<T, float>) {
-      ApplyRamp({.slope = scale, .offset = shift}, end - begin, out, out);
-    } else {
-      for (int64_t i = 0; i < end - begin; ++i) out[i] = out[i] * scale + shift;
-    }
-  });
+  const Activation<T> activation(ctx);
+  ChooseConvKernel<T>(conv).run(ctx.team(), conv, OperandsOf(ctx, activation));
+  activation.Finish(ctx.Output<T>(0), {0, ctx.OutputShape(0).numel()});
 }
+
+constexpr PieceRule kPieces{.grain = [](const OpContext& ctx) { return ConvGrain(ctx.plan<ConvGeometry>()); },
+                            .reads =
+                                [](const OpContext& ctx, int slot, int index, Piece piece) {
+                                  return slot == kInput ? ConvInputOf(ctx.plan<ConvGeometry>(), piece)
+                                                        : SameElements(ctx, slot, index, piece);
+                                },
+                            .run =
+                                [](const KernelContext& ctx, Piece piece) {
+                                  const Activation<float> activation(ctx);
+                                  ConvolvePiece(ctx.plan<ConvGeometry>(), OperandsOf(ctx, activation), piece);
+                                  activation.Finish(ctx.Output(0), piece);
+                                }};
 
 template <typename T>
 void PackGradientCpu(const KernelContext& ctx, Memory& packed) {
@@ -223,8 +254,12 @@ void AddConv(OpRegistry& registry, const std::string& type, bool transposed, con
            .flops = Flops,
            .layout = ChannelsLastByDataFormat,
            .gradient = type + "_grad",
+           .pieces = &kPieces,
            .kernels = SCULL_PACKED_FLOAT_KERNELS(ConvCpu, PackCpu)};
-  if (!transposed) op.inputs.emplace_back("FusedResidual", kOptional | kImage);
+  if (!transposed) {
+    op.inputs.emplace_back("FusedResidual", kOptional | kImage);
+    op.in_place = {{kFusedResidual, 0}};
+  }
   registry.Add(std::move(op));
   registry.Add({.type = type + "_grad",
                 .doc = "The gradients of " + type + ".",

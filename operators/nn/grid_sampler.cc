@@ -58,7 +58,7 @@ struct Position {
 };
 
 template <typename T>
-Position<T> Locate(const Params& params, T coordinate, int64_t size) {
+[[gnu::always_inline]] inline Position<T> Locate(const Params& params, T coordinate, int64_t size) {
   const auto last = static_cast<T>(size - 1);
   const T span = params.align_corners ? last : last + 1;
   const T margin = params.align_corners ? 0 : 0.5;
@@ -103,8 +103,8 @@ class LineTaps {
  private:
   T Round(T at) const { return params_.halves_to_even ? std::nearbyint(at) : std::round(at); }
 
-  const Params& params_;
-  const ImageSize& image_;
+  const Params params_;
+  const ImageSize image_;
   const int64_t width_;
   const Scratch<int64_t> offsets_;
   const Scratch<T> weights_;
@@ -134,12 +134,14 @@ void PointGradient(const Params& params, const ImageSize& size, const T* image, 
   std::array<T, kBilinearTaps> dots{};
   for (int tap = 0; tap < kBilinearTaps; ++tap) {
     if (offsets[tap] == kNoTap) continue;
-    dots[tap] = std::inner_product(pixel_gradient, pixel_gradient + size.channels, image + offsets[tap], T{0});
+    dots[tap] = size.channels == 1
+                    ? *pixel_gradient * image[offsets[tap]]
+                    : std::inner_product(pixel_gradient, pixel_gradient + size.channels, image + offsets[tap], T{0});
   }
   const Position<T> x = Locate(params, point[0], size.width);
   const Position<T> y = Locate(params, point[1], size.height);
-  const T right = x.at - std::floor(x.at);
-  const T down = y.at - std::floor(y.at);
+  const T right = x.at - Floor(x.at);
+  const T down = y.at - Floor(y.at);
   out[0] = x.slope * ((dots[1] - dots[0]) * (1 - down) + (dots[3] - dots[2]) * down);
   out[1] = y.slope * ((dots[2] - dots[0]) * (1 - right) + (dots[3] - dots[1]) * right);
 }
@@ -163,9 +165,10 @@ void ImageGradients(const KernelContext& ctx, int64_t n) {
     if (x_gradient != nullptr) {
       PixelLoops<T>::Best().spread(width, size.channels, taps, gradients, x_gradient + n * image_size);
     }
+    const T* image = ctx.Input<T>(kX) + n * image_size;
     for (int64_t i = 0; i < width && grid_gradient != nullptr && !params.nearest; ++i) {
-      PointGradient(params, size, ctx.Input<T>(kX) + n * image_size, grid + 2 * i, taps.offsets + kBilinearTaps * i,
-                    gradients + i * size.channels, grid_gradient + 2 * (first + i));
+      PointGradient(params, size, image, grid + 2 * i, taps.offsets + kBilinearTaps * i, gradients + i * size.channels,
+                    grid_gradient + 2 * (first + i));
     }
   }
 }

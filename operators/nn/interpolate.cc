@@ -1,6 +1,7 @@
 // The *_interp ops are one op under several names: the attribute interp_method chooses what it does.
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
+#include "framework/piece_rule.h"
 #include "operators/cpu/resize.h"
 #include "operators/scalar_math.h"
 #include "operators/typed_kernels.h"
@@ -133,23 +134,43 @@ void ResizeBytes(const KernelContext& ctx, const ResizeGeometry& resize) {
   const Scratch<float> in(ctx.InputShape(kX).numel());
   const Scratch<float> out(outputs);
   std::copy_n(ctx.Input<uint8_t>(kX), ctx.InputShape(kX).numel(), in.data());
-  Resize(ctx.team(), resize, in.data(), out.data());
+  Resize(ctx.team(), resize, resize.AllLines(), in.data(), out.data());
   std::transform(out.data(), out.data() + outputs, ctx.Output<uint8_t>(0), Convert<uint8_t, float>);
 }
 
-void InterpolateCpu(const KernelContext& ctx) {
+void Interpolate(const KernelContext& ctx, LineRange lines) {
   const auto& resize = ctx.plan<ResizeGeometry>();
   const DataType dtype = ctx.InputType(kX).dtype;
   if (resize.method == ResizeMethod::kNearest) {
-    ResizeNearest(ctx.team(), resize, dtype, ctx.Input<void>(kX), ctx.Output<void>(0));
+    ResizeNearest(ctx.team(), resize, lines, dtype, ctx.Input<void>(kX), ctx.Output<void>(0));
   } else if (dtype == DataType::kFloat32) {
-    Resize(ctx.team(), resize, ctx.Input<float>(kX), ctx.Output<float>(0));
+    Resize(ctx.team(), resize, lines, ctx.Input<float>(kX), ctx.Output<float>(0));
   } else if (dtype == DataType::kFloat64) {
-    Resize(ctx.team(), resize, ctx.Input<double>(kX), ctx.Output<double>(0));
+    Resize(ctx.team(), resize, lines, ctx.Input<double>(kX), ctx.Output<double>(0));
   } else {
     ResizeBytes(ctx, resize);
   }
 }
+
+void InterpolateCpu(const KernelContext& ctx) { Interpolate(ctx, ctx.plan<ResizeGeometry>().AllLines()); }
+
+int64_t OutputLine(const OpContext& ctx) {
+  return ctx.plan<ResizeGeometry>().x.out * ctx.plan<ResizeGeometry>().channels;
+}
+LineRange LinesOf(const OpContext& ctx, Piece piece) {
+  return {piece.begin / OutputLine(ctx), piece.end / OutputLine(ctx)};
+}
+
+constexpr PieceRule kPieces{
+    // Each piece works out the taps along a line afresh, and blends its first input lines again.
+    .grain = [](const OpContext& ctx) { return (ctx.plan<ResizeGeometry>().taps() == 1 ? 1 : 8) * OutputLine(ctx); },
+    .reads =
+        [](const OpContext& ctx, int /*slot*/, int /*index*/, Piece piece) {
+          const auto& resize = ctx.plan<ResizeGeometry>();
+          const auto [begin, end] = resize.SourcesOf(LinesOf(ctx, piece));
+          return Piece{begin * resize.x.in * resize.channels, end * resize.x.in * resize.channels};
+        },
+    .run = [](const KernelContext& ctx, Piece piece) { Interpolate(ctx, LinesOf(ctx, piece)); }};
 
 template <typename T>
 void InterpolateGradientCpu(const KernelContext& ctx) {
@@ -176,6 +197,7 @@ void AddInterpolate(OpRegistry& registry, const std::string& type, const char* d
            .flops = Flops,
            .layout = ChannelsLastByDataLayout,
            .gradient = type + "_grad",
+           .pieces = &kPieces,
            .kernels = {{.dtype = std::nullopt, .run = InterpolateCpu}}};
   registry.Add(op);
 
@@ -185,6 +207,7 @@ void AddInterpolate(OpRegistry& registry, const std::string& type, const char* d
   op.inputs.emplace_back("Out@GRAD", kImage);
   op.outputs = {{"X@GRAD", kImage}};
   op.infer_shape = InferGradientShape;
+  op.pieces = nullptr;
   op.kernels = SCULL_FLOAT_KERNELS(InterpolateGradientCpu);
   registry.Add(std::move(op));
 }

@@ -1,6 +1,7 @@
 // Each row of X is a channel while it is normalised, and each column while it is scaled.
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
+#include "framework/piece_rule.h"
 #include "operators/cpu/parallel.h"
 #include "operators/nn/normalize.h"
 #include "operators/typed_kernels.h"
@@ -84,17 +85,28 @@ void NormalizeRows(const KernelContext& ctx, int64_t first_row, const Matrix& pa
 
 // A few rows at a time, so that they stay in the cache through all four passes.
 template <typename T>
-void LayerNormCpu(const KernelContext& ctx) {
+void NormalizeInBlocks(const KernelContext& ctx, int64_t begin, int64_t end) {
   constexpr int64_t kCachedElements = 4096;
-  const auto& matrix = ctx.plan<Matrix>();
-  const int64_t step = CeilDiv(kCachedElements, matrix.columns);
-  const double row_ns = 3 * static_cast<double>(matrix.columns) * kStreamedElementNs;
-  ctx.team().ParallelFor(matrix.rows, row_ns, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; row += step) {
-      NormalizeRows<T>(ctx, row, {std::min(step, end - row), matrix.columns});
-    }
-  });
+  const int64_t columns = ctx.plan<Matrix>().columns;
+  const int64_t step = CeilDiv(kCachedElements, columns);
+  for (int64_t row = begin; row < end; row += step) NormalizeRows<T>(ctx, row, {std::min(step, end - row), columns});
 }
+
+template <typename T>
+void LayerNormCpu(const KernelContext& ctx) {
+  const auto& matrix = ctx.plan<Matrix>();
+  ctx.team().ParallelFor(matrix.rows, 3 * static_cast<double>(matrix.columns) * kStreamedElementNs,
+                         [&](int64_t begin, int64_t end) { NormalizeInBlocks<T>(ctx, begin, end); });
+}
+
+constexpr PieceRule kPieces{.grain = [](const OpContext& ctx) { return ctx.plan<Matrix>().columns; },
+                            .reads = [](const OpContext& ctx, int slot, int index,
+                                        Piece piece) { return slot == kX ? piece : WholeInput(ctx, slot, index); },
+                            .run =
+                                [](const KernelContext& ctx, Piece piece) {
+                                  const int64_t columns = ctx.plan<Matrix>().columns;
+                                  NormalizeInBlocks<float>(ctx, piece.begin / columns, piece.end / columns);
+                                }};
 
 template <typename T>
 void LayerNormGradientCpu(const KernelContext& ctx) {
@@ -133,6 +145,7 @@ void AddLayerNormOps(OpRegistry& registry) {
                 .flops = [](const OpContext& ctx) { return 8 * ctx.InputShape(kX).numel(); },
                 .gradient = "layer_norm_grad",
                 .in_place = {{kX, kY}},
+                .pieces = &kPieces,
                 .kernels = SCULL_FLOAT_KERNELS(LayerNormCpu)});
   registry.Add({.type = "layer_norm_grad",
                 .doc = "The gradients of layer_norm.",

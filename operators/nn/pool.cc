@@ -3,6 +3,7 @@
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "operators/cpu/pooling.h"
+#include "operators/image_pieces.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
@@ -115,14 +116,62 @@ void InferGradientShape(ShapeContext& ctx) {
 
 template <typename T>
 void PoolCpu(const KernelContext& ctx) {
-  Pool(ctx.team(), ctx.plan<PoolGeometry>(), ctx.Input<T>(kX), ctx.Output<T>(kOut));
+  const auto& pool = ctx.plan<PoolGeometry>();
+  Pool(ctx.team(), pool, 0, pool.batch * pool.y.out, ctx.Input<T>(kX), ctx.Output<T>(kOut));
+}
+
+int64_t InputLine(const OpContext& ctx) { return ctx.plan<PoolGeometry>().x.in * ctx.plan<PoolGeometry>().channels; }
+int64_t OutputLine(const OpContext& ctx) { return ctx.plan<PoolGeometry>().x.out * ctx.plan<PoolGeometry>().channels; }
+
+constexpr PieceRule kPieces{.grain =
+                                [](const OpContext& ctx) {
+                                  const auto& pool = ctx.plan<PoolGeometry>();
+                                  return (pool.adaptive ? pool.y.out : 1) * OutputLine(ctx);
+                                },
+                            .reads =
+                                [](const OpContext& ctx, int slot, int index, Piece piece) {
+                                  const auto& pool = ctx.plan<PoolGeometry>();
+                                  if (pool.adaptive)
+                                    return MatchingParts(ctx, slot, index, piece, pool.y.out * OutputLine(ctx));
+                                  return UnderWindows(pool.y, piece.begin / OutputLine(ctx),
+                                                      piece.end / OutputLine(ctx), InputLine(ctx));
+                                },
+                            .run =
+                                [](const KernelContext& ctx, Piece piece) {
+                                  Pool(ctx.team(), ctx.plan<PoolGeometry>(), piece.begin / OutputLine(ctx),
+                                       piece.size() / OutputLine(ctx), ctx.Input(kX), ctx.Output(kOut));
+                                }};
+
+template <typename T>
+PoolGradientOperands<T> GradientOperands(const KernelContext& ctx) {
+  return {ctx.Input<T>(kX), ctx.Input<T>(kResult), ctx.Input<T>(kOutGradient), ctx.Output<T>(0)};
 }
 
 template <typename T>
 void PoolGradientCpu(const KernelContext& ctx) {
-  PoolGradient<T>(ctx.team(), ctx.plan<PoolGeometry>(),
-                  {ctx.Input<T>(kX), ctx.Input<T>(kResult), ctx.Input<T>(kOutGradient), ctx.Output<T>(0)});
+  PoolGradient(ctx.team(), ctx.plan<PoolGeometry>(), GradientOperands<T>(ctx));
 }
+
+// The lines of the forward op's output whose gradients make one grain: one, if the windows tile the images exactly.
+int64_t LinesInGrain(const PoolGeometry& pool) {
+  return pool.TilesItsInput() && pool.y.out * pool.y.kernel == pool.y.in ? 1 : pool.y.out;
+}
+
+int64_t GradientGrain(const OpContext& ctx) {
+  const auto& pool = ctx.plan<PoolGeometry>();
+  return pool.y.in * LinesInGrain(pool) / pool.y.out * InputLine(ctx);
+}
+
+constexpr PieceRule kGradientPieces{
+    .grain = GradientGrain,
+    .reads = [](const OpContext& ctx, int slot, int index,
+                Piece piece) { return MatchingParts(ctx, slot, index, piece, GradientGrain(ctx)); },
+    .run =
+        [](const KernelContext& ctx, Piece piece) {
+          const auto& pool = ctx.plan<PoolGeometry>();
+          PoolGradientOfLines(pool, piece.begin / GradientGrain(ctx) * LinesInGrain(pool),
+                              piece.end / GradientGrain(ctx) * LinesInGrain(pool), GradientOperands<float>(ctx));
+        }};
 
 // Numbers the first pixel of the window that holds each channel's maximum, or gives -1 if none does.
 template <typename T>
@@ -194,6 +243,7 @@ void AddPoolOps(OpRegistry& registry) {
                 .flops = Flops,
                 .layout = ChannelsLastByDataFormat,
                 .gradient = "pool2d_grad",
+                .pieces = &kPieces,
                 .kernels = SCULL_FLOAT_KERNELS(PoolCpu)});
   registry.Add({.type = "pool2d_grad",
                 .doc = "The gradient of pool2d. Of equal maxima, the first gets it.",
@@ -203,6 +253,7 @@ void AddPoolOps(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferGradientShape,
                 .layout = ChannelsLastByDataFormat,
+                .pieces = &kGradientPieces,
                 .kernels = SCULL_FLOAT_KERNELS(PoolGradientCpu)});
   registry.Add({.type = "max_pool2d_with_index",
                 .doc = "The maximum over windows, and the number of the pixel that holds it.",

@@ -1,9 +1,9 @@
 #include "operators/optimizer/optimizer.h"
 
 #include "operators/cpu/parallel.h"
-#include "operators/math/stored_elements.h"
+#include "operators/rows.h"
 #include "operators/sequence/merged_rows.h"
-#include "operators/sequence/rows.h"
+#include "operators/stored_elements.h"
 
 namespace scull::core::optimizer {
 namespace {
@@ -33,6 +33,7 @@ OpDef Define(OpDef op, const std::vector<SlotDef>& state, KernelFunction run) {
   op.inputs.insert(op.inputs.begin(), state.begin(), state.end());
   op.inputs.insert(op.inputs.begin(), {"Param", {"Grad", kSparse}, {"LearningRate", kAnyType}});
   op.outputs = {"ParamOut"};
+  op.is_update = true;
   op.in_place = {{kParam, kParam}};
   for (int slot = kFirstState; slot < kFirstState + std::ssize(state); ++slot) {
     // The small ones, of any type, may be advanced by other ops.

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "framework/op_registry.h"
-#include "operators/sequence/rows.h"
+#include "operators/rows.h"
 #include "operators/typed_kernels.h"
 #include "platform/scratch.h"
 

@@ -1,9 +1,9 @@
 // Embeddings, and the ops on their sparse gradients.
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
-#include "operators/math/stored_elements.h"
+#include "operators/rows.h"
 #include "operators/sequence/merged_rows.h"
-#include "operators/sequence/rows.h"
+#include "operators/stored_elements.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {

@@ -1,6 +1,6 @@
 // Turns each image into a sequence, with a row for each position of a sliding window.
 #include "framework/op_registry.h"
-#include "operators/sequence/rows.h"
+#include "operators/rows.h"
 #include "operators/typed_kernels.h"
 #include "platform/arithmetic.h"
 

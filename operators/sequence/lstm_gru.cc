@@ -1,8 +1,8 @@
 // The recurrent ops of fluid, whose input is already projected: lstm and gru along sequences, and gru_unit for one
 // step.
 #include "framework/op_registry.h"
+#include "operators/rows.h"
 #include "operators/sequence/recurrence.h"
-#include "operators/sequence/rows.h"
 #include "platform/scratch.h"
 
 namespace scull::core {

@@ -1,7 +1,7 @@
 #include "operators/sequence/merged_rows.h"
 
-#include "operators/math/stored_elements.h"
-#include "operators/sequence/rows.h"
+#include "operators/rows.h"
+#include "operators/stored_elements.h"
 
 namespace scull::core {
 

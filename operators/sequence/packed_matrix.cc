@@ -1,9 +1,9 @@
 #include "operators/sequence/packed_matrix.h"
 
 #include "operators/cpu/gemm.h"
-#include "operators/cpu/parallel.h"
 #include "operators/cpu/typed_gemm.h"
-#include "operators/sequence/rows.h"
+#include "operators/rows.h"
+#include "platform/arithmetic.h"
 
 namespace scull::core {
 
@@ -15,15 +15,11 @@ int64_t PackedMatrix<T>::Elements() const {
 
 template <typename T>
 void PackedMatrix<T>::Pack(Team& team, const T* weights, bool transposed, const T* bias, T* packed) const {
-  const int64_t depth_stride = transposed ? 1 : columns;
-  const int64_t column_stride = transposed ? depth : 1;
   if constexpr (std::is_same_v<T, float>) {
-    const PanelLayout layout(depth, columns);
-    team.ParallelFor(layout.panels, static_cast<double>(layout.Offset(1)) * kStreamedElementNs,
-                     [&](int64_t begin, int64_t end) {
-                       PackPanels({weights, depth_stride, column_stride, bias}, layout, begin, end, packed);
-                     });
+    PackMatrix(team, {weights, transposed}, 1, PanelLayout(depth, columns), packed, bias);
   } else {
+    const int64_t depth_stride = transposed ? 1 : columns;
+    const int64_t column_stride = transposed ? depth : 1;
     for (int64_t n = 0; n < columns; ++n) {
       packed[n] = bias != nullptr ? bias[n] : 0;
       for (int64_t k = 0; k < depth; ++k) packed[(k + 1) * columns + n] = weights[k * depth_stride + n * column_stride];

@@ -2,8 +2,8 @@
 
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/typed_gemm.h"
+#include "operators/rows.h"
 #include "operators/sequence/packed_matrix.h"
-#include "operators/sequence/rows.h"
 #include "platform/scratch.h"
 
 namespace scull::core {

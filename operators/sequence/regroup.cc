@@ -1,7 +1,7 @@
 // The ops that keep a tensor's elements as they lie, and change how they are grouped into sequences.
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
-#include "operators/sequence/rows.h"
+#include "operators/rows.h"
 
 namespace scull::core {
 namespace {

@@ -3,10 +3,10 @@
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/typed_gemm.h"
 #include "operators/creation/random_engine.h"
+#include "operators/rows.h"
 #include "operators/sequence/packed_matrix.h"
 #include "operators/sequence/recurrence.h"
 #include "operators/sequence/rnn_plan.h"
-#include "operators/sequence/rows.h"
 #include "operators/typed_kernels.h"
 #include "platform/scratch.h"
 

@@ -1,6 +1,6 @@
 #include "operators/sequence/rnn_plan.h"
 
-#include "operators/sequence/rows.h"
+#include "operators/rows.h"
 
 namespace scull::core::rnn {
 namespace {

@@ -2,8 +2,8 @@
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/typed_gemm.h"
+#include "operators/rows.h"
 #include "operators/sequence/packed_matrix.h"
-#include "operators/sequence/rows.h"
 #include "operators/typed_kernels.h"
 #include "platform/scratch.h"
 

@@ -2,7 +2,7 @@
 
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
-#include "operators/sequence/rows.h"
+#include "operators/rows.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {

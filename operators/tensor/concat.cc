@@ -1,4 +1,5 @@
 // Ops that join tensors along an axis, and ops that part one.
+#include "framework/piece_rule.h"
 #include "operators/cpu/parallel.h"
 #include "operators/tensor/moves.h"
 
@@ -85,10 +86,35 @@ void InferStack(ShapeContext& ctx) {
   PlanRows(ctx, axis);
 }
 
+// Coordinates are joined one at a time, and a call for each would take most of the time.
+void CopyRun(char* to, const char* from, size_t bytes) {
+  if (bytes == sizeof(float)) {
+    std::memcpy(to, from, sizeof(float));
+  } else {
+    std::memcpy(to, from, bytes);
+  }
+}
+
+void JoinRows(const KernelContext& ctx, int64_t begin, int64_t end) {
+  constexpr int64_t kBlockRows = 32;  // Finished while they are in the cache.
+  const int64_t rows = ctx.plan<Rows>().count;
+  const size_t row_bytes = ctx.OutputType(0).bytes() / rows;
+  for (; begin < end; begin += kBlockRows) {
+    char* out = ctx.Output<char>(0);
+    for (int i = 0; i < ctx.InputCount(kX); ++i) {
+      const size_t run = ctx.InputType(kX, i).bytes() / rows;
+      const char* in = ctx.Input<char>(kX, i);
+      for (int64_t row = begin; run > 0 && row < std::min(begin + kBlockRows, end); ++row) {
+        CopyRun(out + row * row_bytes, in + row * run, run);
+      }
+      out += run;
+    }
+  }
+}
+
 void JoinCpu(const KernelContext& ctx) {
   const int64_t rows = ctx.plan<Rows>().count;
   if (rows == 0) return;
-  const size_t row_bytes = ctx.OutputType(0).bytes() / rows;
   if (rows == 1) {
     char* out = ctx.Output<char>(0);
     for (int i = 0; i < ctx.InputCount(kX); out += ctx.InputType(kX, i++).bytes()) {
@@ -96,22 +122,27 @@ void JoinCpu(const KernelContext& ctx) {
     }
     return;
   }
-  const double row_ns = 3.0 * ctx.InputCount(kX) + static_cast<double>(row_bytes) / 32;
-  ctx.team().ParallelFor(rows, row_ns, [&](int64_t begin, int64_t end) {
-    constexpr int64_t kBlockRows = 32;  // Finished while they are in the cache.
-    for (; begin < end; begin += kBlockRows) {
-      char* out = ctx.Output<char>(0);
-      for (int i = 0; i < ctx.InputCount(kX); ++i) {
-        const size_t run = ctx.InputType(kX, i).bytes() / rows;
-        const char* in = ctx.Input<char>(kX, i);
-        for (int64_t row = begin; run > 0 && row < std::min(begin + kBlockRows, end); ++row) {
-          std::memcpy(out + row * row_bytes, in + row * run, run);
-        }
-        out += run;
-      }
-    }
-  });
+  const double row_ns =
+      3.0 * ctx.InputCount(kX) + static_cast<double>(ctx.OutputType(0).bytes()) / static_cast<double>(32 * rows);
+  ctx.team().ParallelFor(rows, row_ns, [&](int64_t begin, int64_t end) { JoinRows(ctx, begin, end); });
 }
+
+void JoinOverlays(const OpContext& ctx, FunctionRef<void(const Overlay&)> offer) {
+  int64_t start = 0;
+  for (int i = 0; ctx.plan<Rows>().count == 1 && i < ctx.InputCount(kX); ++i) {
+    offer({i, 0, -start});
+    start += static_cast<int64_t>(ctx.InputType(kX, i).bytes());
+  }
+}
+
+int64_t RowElements(const OpContext& ctx) { return ctx.OutputShape(0).numel() / ctx.plan<Rows>().count; }
+
+constexpr PieceRule kJoinPieces{
+    .grain = RowElements,
+    .reads = [](const OpContext& ctx, int slot, int index,
+                Piece piece) { return MatchingParts(ctx, slot, index, piece, RowElements(ctx)); },
+    .run = [](const KernelContext& ctx,
+              Piece piece) { JoinRows(ctx, piece.begin / RowElements(ctx), piece.end / RowElements(ctx)); }};
 
 void RequireParts(const ShapeContext& ctx, int64_t count) {
   Require(ctx.OutputCount(0) == count, "there are {} parts but {} outputs; they must be as many", count,
@@ -221,7 +252,9 @@ void AddConcatOps(OpRegistry& registry) {
                             .outputs = {{"Out", kImage}},
                             .attribute_inputs = {{"AxisTensor", "axis"}},
                             .parse = ParseAxis,
-                            .infer_shape = InferConcat},
+                            .infer_shape = InferConcat,
+                            .overlays = JoinOverlays,
+                            .pieces = &kJoinPieces},
                            JoinCpu),
                   InferConcatGradient);
   AddWithGradient(registry,
@@ -230,7 +263,8 @@ void AddConcatOps(OpRegistry& registry) {
                             .inputs = {{"X", kList}},
                             .outputs = {"Y"},
                             .parse = ParseAxis,
-                            .infer_shape = InferStack},
+                            .infer_shape = InferStack,
+                            .overlays = JoinOverlays},
                            JoinCpu),
                   InferUnstack);
   registry.Add(MovingOp({.type = "split",

@@ -16,7 +16,18 @@ void MovesCpu(const KernelContext& ctx) {
   }
 }
 
+void MovesOverlays(const OpContext& ctx, FunctionRef<void(const Overlay&)> offer) {
+  const auto& moves = ctx.plan<Moves>();
+  for (const Moves::Move& move : moves.list) {
+    const std::optional<int64_t> offset = move.copy.StretchThatFills(ctx.OutputType(0, move.output).bytes());
+    if (offset && !moves.background && moves.list.size() == static_cast<size_t>(ctx.OutputCount(0))) {
+      offer({move.input, move.output, *offset});
+    }
+  }
+}
+
 OpDef MovingOp(OpDef op, KernelFunction kernel) {
+  if (kernel == MovesCpu && !op.is_view) op.overlays = MovesOverlays;
   op.flops = NoFlops;
   op.kernels = {{.dtype = std::nullopt, .run = kernel}};
   return op;

@@ -24,6 +24,7 @@ void SetMove(ShapeContext& ctx, const Box& from, const Box& to, std::optional<ui
 
 // Completes an op that does no arithmetic and takes any type. By default, its plan is Moves.
 void MovesCpu(const KernelContext& ctx);
+void MovesOverlays(const OpContext& ctx, FunctionRef<void(const Overlay&)> offer);
 OpDef MovingOp(OpDef op, KernelFunction kernel = MovesCpu);
 // A moving op from X to Out, which works in either layout if its boxes come from their types.
 OpDef ImageOp(const char* type, const char* doc, std::any (*parse)(const Attributes&), void (*infer)(ShapeContext&));

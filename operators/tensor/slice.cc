@@ -98,7 +98,8 @@ void AddSliceOps(OpRegistry& registry) {
                        .resolve = Resolve,
                        .parse = Parse,
                        .infer_shape = InferShape,
-                       .layout = LayoutOf},
+                       .layout = LayoutOf,
+                       .overlays = MovesOverlays},
                       SliceCpu);
   AddWithGradient(registry, op, InferGradient);
 

@@ -36,6 +36,12 @@ void InferTransposeGradient(ShapeContext& ctx) {
   SetPermuted(ctx, inverse);
 }
 
+// From N, H, W, C to N, C, H, W, a channels-last output is the input as it lies, and its readers likely want it so.
+LayoutRule TransposeLayout(const Attributes& attrs) {
+  return attrs.Ints("axis") == std::vector<int64_t>{0, 3, 1, 2} ? LayoutRule::kAnyToChannelsLast
+                                                                : LayoutRule::kAnyToPlain;
+}
+
 // The shuffles are written for NCHW, and see NHWC tensors through a turned box.
 struct Shuffle {
   int64_t factor;
@@ -111,13 +117,13 @@ void AddTransposeOps(OpRegistry& registry) {
     OpDef op = MovingOp({.type = type,
                          .doc = "Puts the axes in another order.",
                          .inputs = {{"X", kImage}},
-                         .outputs = {"Out", {"XShape", kOptional}},
+                         .outputs = {{"Out", kImage}, {"XShape", kOptional}},
                          .parse = [](const Attributes& attrs) { return std::any(attrs.Ints("axis")); },
                          .infer_shape = InferTranspose,
-                         .layout = [](const Attributes& /*attrs*/) { return LayoutRule::kAnyToPlain; }});
+                         .layout = TransposeLayout});
     OpDef gradient = GradientOf(op, InferTransposeGradient, MovesCpu);
     gradient.inputs[0].flags |= kImage;
-    gradient.layout = op.layout;
+    gradient.layout = [](const Attributes& /*attrs*/) { return LayoutRule::kAnyToPlain; };
     registry.Add(std::move(gradient));
     registry.Add(std::move(op));
   }

@@ -64,6 +64,20 @@ TEST(While, NestsAndLetsAValueGrow) {
   }
 }
 
+TEST(While, UpdatesAVariableInPlaceWithoutTouchingTheFeed) {
+  for (const ExecutorOptions& options : EveryWayToRun()) {
+    TestProgram program;
+    program.Feed("x", {{2}, {1, 3}}).Feed("y", {{2}, {0, 0}}).Feed("n", Count(4));
+    AddLoop(program, "i", "n", [&] {
+      AddDoubling(program, "x", "x");
+      program.Op("elementwise_add", {{"X", {"y"}}, {"Y", {"x"}}}, {{"Out", {"y"}}});
+    });
+    Executor executor(Builtins(), program.scope, options);
+    for (int run = 0; run < 2; ++run)
+      EXPECT_THAT(program.Run(executor, {"y"}, Builtins())[0].values, ElementsAre(30, 90));
+  }
+}
+
 TEST(While, ABlocksOwnVariableHidesAnOuterOne) {
   TestProgram program;
   program.Feed("x", {{1}, {5}}).Feed("y", {{1}, {1}}).Feed("n", Count(2));

@@ -43,7 +43,9 @@ TEST(MemoryPlan, AChainNeedsOneBufferInPlaceAndTwoOtherwise) {
       if (op == "mul") inputs["Y"] = {"w"};
       program.Op(op, inputs, {{"Out", {fmt::format("v{}", i + 1)}}});
     }
-    EXPECT_EQ(Binding(program.Compile({"v20"}), program.Views(), {}).memory.value().arena_bytes,
+    EXPECT_EQ(Binding(program.Compile({"v20"}), program.Views(), {.passes = {.remove_copies = false}})
+                  .memory.value()
+                  .arena_bytes,
               op == "relu" ? 1024 : 2048);
   }
 }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <filesystem>
 
 #include "framework/io/checkpoint.h"
 #include "framework/io/model_files.h"
@@ -42,6 +43,32 @@ std::string Record(const std::string& lod = std::string(8, '\0')) {
 }
 
 const VarDesc kOneFloat{.persistable = true, .dtype = DataType::kFloat32, .is_stored = true, .shape = {1}};
+
+TEST(Parameters, OfALargeFileAreHeldOnceAndReadAgainWhenNeeded) {
+  constexpr int64_t kRows = 1 << 22;  // The varint in the record below.
+  const std::string matrix = std::string(16, '\0') + "\x09\0\0\0\x08\5\x10\x80\x80\x80\2\x10\2"s +
+                             std::string(8 * kRows - 4, '\0') + "\0\0\0\x40"s;
+  Program declared{.blocks = {Block()}};
+  declared.blocks[0].vars["b"] = declared.blocks[0].vars["w"] = kOneFloat;
+  declared.blocks[0].vars["w"].shape = {kRows, 2};
+  const TemporaryFolder folder;
+  const std::string path = folder.Write("file", Record() + matrix);
+  TestProgram program;
+  program.Feed("x", {{1, kRows}, std::vector<double>(kRows, 3)}).State("w", Random({1}));
+  program.Op("mul", {{"X", {"x"}}, {"Y", {"w"}}}, {{"Out", {"y"}}});
+  LoadParameters(declared, path, program.scope);
+  Executor executor(Builtins(), program.scope);
+  for (int run = 0; run < 2; ++run) {
+    EXPECT_THAT(program.Run(executor, {"y"}, Builtins())[0].values, ElementsAre(0, 6));
+    EXPECT_EQ(program.scope.FindOrAdd("w").DataOn(nullptr), nullptr);
+  }
+  EXPECT_EQ(program.scope.Get("w").data<float>()[2 * kRows - 1], 2);
+  EXPECT_THAT(program.Run(executor, {"y", "y"}, Builtins())[1].values, ElementsAre(0, 6));
+
+  std::filesystem::last_write_time(path, std::filesystem::last_write_time(path) + std::chrono::seconds(1));
+  EXPECT_THAT(ErrorFrom([&] { program.Run(executor, {"w"}, Builtins()); }), HasSubstr("has been overwritten"));
+  EXPECT_THAT(program.Run(executor, {"y"}, Builtins())[0].values, ElementsAre(0, 6));
+}
 
 TEST(Parameters, MustFitTheProgram) {
   const std::string prefix = SourcePath("tests/data/paddle-2.6/image_network/inference");

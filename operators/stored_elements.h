@@ -6,8 +6,8 @@
 
 #include "framework/op_context.h"
 #include "operators/cpu/parallel.h"
+#include "operators/rows.h"
 #include "operators/scalar_math.h"
-#include "operators/sequence/rows.h"
 #include "platform/scratch.h"
 
 namespace scull::core {

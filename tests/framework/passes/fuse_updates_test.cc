@@ -1,0 +1,48 @@
+#include "tests/support/files.h"
+#include "tests/support/network.h"
+
+namespace scull::core {
+namespace {
+
+using testing::ElementsAre;
+
+void AddSgd(Network& net, const std::string& parameter, const std::string& gradient) {
+  net.Op("sgd", {{"Param", {parameter}}, {"Grad", {gradient}}, {"LearningRate", {"rate"}}},
+         {{"ParamOut", {parameter}}});
+}
+
+TEST(FuseUpdates, UpdatesManyParametersInOneStep) {
+  for (const ExecutorOptions& options : EveryWayToRun()) {
+    Network net;
+    net.State("rate", {{1}, {0.25}});
+    const auto filled = [](int index, double value) {
+      const int64_t size = index % 20 == 0 ? 200'000 : 5'000;
+      return Array{{size}, std::vector<double>(size, value)};
+    };
+    for (int i = 0; i < 40; ++i) {
+      net.State(fmt::format("w{}", i), filled(i, i)).Feed(fmt::format("g{}", i), filled(i, 4));
+      AddSgd(net, fmt::format("w{}", i), fmt::format("g{}", i));
+    }
+    EXPECT_THAT(StepNames(net, {"w7"}), ElementsAre("merged_sgd", "Fetch"));
+    EXPECT_TRUE(Agrees(net.Run({"w7"}, options)[0], filled(7, 6), 0));
+    for (int i = 0; i < 40; ++i)
+      EXPECT_TRUE(Agrees(Array::From(net.scope.Get(fmt::format("w{}", i))), filled(i, i - 1), 0));
+  }
+}
+
+TEST(FuseUpdates, KeepsApartThoseThatDependOnEachOther) {
+  Network net;
+  net.State("rate", {{1}, {1}})
+      .State("a", {{1}, {5}})
+      .State("b", {{1}, {7}})
+      .State("c", {{1}, {1}})
+      .Feed("g", {{1}, {2}});
+  AddSgd(net, "a", "g");
+  AddSgd(net, "b", "a");
+  AddSgd(net, "c", "g");
+  EXPECT_THAT(StepNames(net, {"b"}), ElementsAre("sgd", "merged_sgd", "Fetch"));
+  EXPECT_THAT(net.Run({"b"})[0].values, ElementsAre(4));
+}
+
+}  // namespace
+}  // namespace scull::core
