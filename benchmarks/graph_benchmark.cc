@@ -60,13 +60,13 @@ void TimeManyOps(int ops) {
   Scope scope;
   auto program = std::make_shared<Program>(Program{.blocks = {Block()}});
   Block& block = program->blocks[0];
-  block.vars["x"] = {.dtype = matrix.dtype, .shape = matrix.shape, .is_feed = true};
+  block.vars["x"] = {.is_feed = true, .dtype = matrix.dtype, .shape = matrix.shape};
   std::vector<std::string> latest(kStrands, "x");
   std::mt19937 engine(1);
   for (int layer = 0; layer < ops / 4; ++layer) {
     const std::string name = std::to_string(layer);
     std::string& own = latest[layer % kStrands];
-    block.vars["w" + name] = {.dtype = matrix.dtype, .shape = matrix.shape, .persistable = true};
+    block.vars["w" + name] = {.persistable = true, .dtype = matrix.dtype, .shape = matrix.shape};
     scope.Set("w" + name, {matrix, values.data()});
     block.ops.push_back({"matmul_v2", {{"X", {own}}, {"Y", {"w" + name}}}, {{"Out", {"p" + name}}}});
     block.ops.push_back(

@@ -45,16 +45,16 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
     }
   }
 
+  for (int node = 0; node < std::ssize(compiled->steps); ++node) {
+    node_ns.push_back(EstimateNs(compiled->steps[node].is_invariant ? Cost() : CostOf(node)));
+  }
   const PassSet& passes = options.passes;
   if (passes.plan_memory && passes.fuse_chains) FuseChains(*compiled, inferred, options.threads, fusions);
-  if (passes.plan_memory && passes.fuse_updates) FuseUpdates(*compiled, fusions);
+  if (passes.plan_memory && passes.fuse_updates && options.threads > 1) FuseUpdates(*compiled, node_ns, fusions);
   fusions.NumberSteps();
 
   std::vector<double> step_ns(compiled->steps.size());
-  for (int node = 0; node < std::ssize(step_ns); ++node) {
-    node_ns.push_back(EstimateNs(compiled->steps[node].is_invariant ? Cost() : CostOf(node)));
-    step_ns[fusions.RunsAt(node)] += node_ns.back();
-  }
+  for (int node = 0; node < std::ssize(step_ns); ++node) step_ns[fusions.RunsAt(node)] += node_ns[node];
   std::vector<Edge> edges = fusions.Rewire(dependencies.edges);
   const bool parallel = options.scheduling == Scheduling::kByCost
                             ? IsWorthRunningInParallel(step_ns, edges, options.threads)

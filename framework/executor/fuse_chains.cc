@@ -9,12 +9,12 @@
 namespace scull::core {
 namespace {
 
-int64_t Env(const char* name, int64_t fallback) { return getenv(name) ? atoi(getenv(name)) << 10 : fallback; }
-const int64_t kLargeBytes = Env("LB", 128 << 10);
+// A smaller value stays in the second-level cache anyway.
+constexpr int64_t kLargeBytes = 384 << 10;
 // What a chain's pieces may take of the first-level cache, if it is element-wise, and else of the second.
-const int64_t kElementTileBytes = Env("ET", 16 << 10);
-const int64_t kTileBytes = Env("TB", 160 << 10);
-const int64_t kMostWeightBytes = Env("WB", 192 << 10);  // They are read again for every tile.
+constexpr int64_t kElementTileBytes = 16 << 10;
+constexpr int64_t kTileBytes = 320 << 10;
+constexpr int64_t kMostWeightBytes = 192 << 10;  // They are read again for every tile.
 // More would gain little, and would blur the profile.
 constexpr int kMostProducts = 3;
 

@@ -2,7 +2,7 @@
 
 namespace scull::core {
 
-void FuseUpdates(const CompiledGraph& compiled, Fusions& fusions) {
+void FuseUpdates(const CompiledGraph& compiled, std::span<const double> node_ns, Fusions& fusions) {
   const std::vector<Node>& nodes = compiled.graph.nodes;
   std::vector<int> latest_predecessor(nodes.size(), -1);
   for (const Edge& edge : compiled.dependencies.edges) {
@@ -16,10 +16,13 @@ void FuseUpdates(const CompiledGraph& compiled, Fusions& fusions) {
   for (int first = 0; first < std::ssize(nodes); ++first) {
     if (!nodes[first].def->is_update) continue;
     Fusion fusion{.name = "merged_" + nodes[first].name};  // As Paddle calls its own.
-    for (int node = first; node < std::ssize(nodes) && can_join(node, first); ++node) fusion.nodes.push_back(node);
-    if (fusion.nodes.size() < 2) continue;
-    first = fusion.nodes.back();
-    fusions.Add(std::move(fusion), compiled);
+    double short_ns = 0;
+    for (int node = first; node < std::ssize(nodes) && can_join(node, first); ++node) {
+      fusion.nodes.push_back(node);
+      short_ns += IsShort(node_ns[node]) ? node_ns[node] : 0;
+    }
+    if (!fusion.nodes.empty()) first = fusion.nodes.back();
+    if (!IsShort(short_ns)) fusions.Add(std::move(fusion), compiled);
   }
 }
 

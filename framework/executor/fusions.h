@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "framework/executor/compiled_graph.h"
+#include "platform/team.h"
 
 namespace scull::core {
 
@@ -66,7 +67,10 @@ class Fusions {
   std::vector<bool> hidden_;  // By buffer.
 };
 
-// Joins runs of optimizer ops, so that the threads can share many small parameters.
-void FuseUpdates(const CompiledGraph& compiled, Fusions& fusions);
+// Whether a node is too short for its own loops to be shared.
+inline bool IsShort(double node_ns) { return node_ns < 2 * kSmallestPieceNs; }
+
+// Joins runs of optimizer ops that have enough small parameters for the threads to share.
+void FuseUpdates(const CompiledGraph& compiled, std::span<const double> node_ns, Fusions& fusions);
 
 }  // namespace scull::core

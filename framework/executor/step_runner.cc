@@ -94,7 +94,7 @@ void StepRunner::RunFusion(const Fusion& fusion) {
 
 // Large nodes use all threads in turn, and the small ones are dealt out.
 void StepRunner::RunSideBySide(const Fusion& fusion) {
-  const auto is_small = [&](int node) { return binding_.node_ns[node] < 2 * kSmallestPieceNs; };
+  const auto is_small = [&](int node) { return IsShort(binding_.node_ns[node]); };
   const auto run = [&](int node) {
     NamingTheNode(node, [&] { steps_[node].run(Context(node, binding_.inferred.plans[node], nullptr)); });
   };

@@ -111,7 +111,8 @@ void ParseProto(std::string_view bytes, const std::string& path, proto::ProgramD
 bool LooksLikeProgram(std::string_view head) { return LooksBinary(head) || LooksTextual(head); }
 
 Program ParseProgram(std::string_view bytes, const std::string& path) {
-  proto::ProgramDesc desc;
+  google::protobuf::Arena arena;  // Allocating the messages one by one is a tenth of a small model's start.
+  proto::ProgramDesc& desc = *proto::ProgramDesc::default_instance().New(&arena);
   ParseProto(bytes, path, desc);
   Program program = ProgramFromProto(desc, path);
   program.is_pir = LooksLikeJsonProgram(bytes);

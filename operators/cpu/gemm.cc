@@ -43,7 +43,7 @@ void MultiplyBlockByBlock(Team& team, int64_t m, int64_t n, int64_t k, const flo
         const PanelLayout layout(std::min(kBlockDepth, k - row), std::min(kBlockColumns, end_column - column));
         MatrixToPack part = b;
         part.data += row * b.depth_stride + column * b.column_stride;
-        part.bias = row == 0 && b.bias != nullptr ? b.bias + column : nullptr;
+        part.bias = row + layout.depth == k && b.bias != nullptr ? b.bias + column : nullptr;
         PackPanels(part, layout, 0, layout.panels, packed.data());
         const float* residual = row == 0 ? epilogue.residual : out;
         const GemmBlock block{.rows = m,
@@ -52,7 +52,8 @@ void MultiplyBlockByBlock(Team& team, int64_t m, int64_t n, int64_t k, const flo
                               .out = out + column,
                               .out_stride = n,
                               .residual = residual != nullptr ? residual + column : nullptr,
-                              .ramp = row + layout.depth == k ? epilogue.ramp : nullptr};
+                              .ramp = row + layout.depth == k ? epilogue.ramp : nullptr,
+                              .bias = Bias::kLast};
         MultiplyPanels(block, layout, packed.data(), 0, layout.panels);
       }
     }
@@ -110,6 +111,7 @@ void GemmPacked(Team& team, int64_t m, Matrix a, const PanelLayout& layout, cons
                           .out_stride = layout.columns,
                           .residual = residual != nullptr ? residual + piece.first_row * layout.columns : nullptr,
                           .ramp = ramp,
+                          .bias = Bias::kLast,
                           .weights_are_cold = piece.weights_are_cold};
     MultiplyPanels(block, layout, packed, piece.first_panel, piece.end_panel);
   });

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <utility>
 
+#include "platform/allocator.h"
 #include "platform/arithmetic.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -33,12 +33,13 @@ struct PanelWork {
   VectorRamp ramp;
 };
 
+// `start` is where the tile lies in the output.
 template <int Rows, int Vectors, bool Whole>
-HWY_INLINE void FinishRows(const PanelWork& work, int64_t row, int64_t panel, Vec* sums) {
+HWY_INLINE void FinishRows(const PanelWork& work, int64_t start, Vec* sums) {
   const Floats d;
   const int64_t stride = work.block.out_stride;
   if (work.block.residual != nullptr) {
-    const float* from = work.block.residual + row * stride + panel * Vectors * kLanes;
+    const float* from = work.block.residual + start;
     SCULL_UNROLL_FULLY
     for (int i = 0; i < Rows * Vectors; ++i) {
       const bool ends_row = i % Vectors == Vectors - 1;
@@ -48,7 +49,7 @@ HWY_INLINE void FinishRows(const PanelWork& work, int64_t row, int64_t panel, Ve
     }
   }
   work.ramp.Apply<Rows * Vectors>(d, sums);
-  float* out = work.block.out + row * stride + panel * Vectors * kLanes;
+  float* out = work.block.out + start;
   SCULL_UNROLL_FULLY
   for (int i = 0; i < Rows * Vectors; ++i) {
     const bool ends_row = i % Vectors == Vectors - 1;
@@ -62,56 +63,84 @@ HWY_INLINE void FinishRows(const PanelWork& work, int64_t row, int64_t panel, Ve
 }
 
 template <int Rows, int Vectors>
-HWY_INLINE void Finish(const PanelWork& work, int64_t row, int64_t panel, Vec* sums) {
-  if (HWY_LIKELY(row + Rows <= work.whole_rows)) return FinishRows<Rows, Vectors, true>(work, row, panel, sums);
-  FinishRows<Rows, Vectors, false>(work, row, panel, sums);
+HWY_INLINE void Finish(const PanelWork& work, int64_t row, int64_t start, const float* panel_end, Vec* sums) {
+  if (work.block.bias == Bias::kLast) {
+    const float* bias = panel_end - work.panel_floats;
+    SCULL_UNROLL_FULLY
+    for (int i = 0; i < Rows * Vectors; ++i)
+      sums[i] = hn::Add(sums[i], hn::Load(Floats(), bias + i % Vectors * kLanes));
+  }
+  if (HWY_LIKELY(row + Rows <= work.whole_rows)) return FinishRows<Rows, Vectors, true>(work, start, sums);
+  FinishRows<Rows, Vectors, false>(work, start, sums);
 }
 
-// What a tile fetches for later: `step` more bytes with each row of its panel.
+// What a tile fetches for later: `step` more bytes, twice in each round of its loop.
 struct Lookahead {
   uintptr_t address = 0;
   uintptr_t step = 0;
 };
 
-template <int Rows, int Vectors, bool LooksAhead>
-HWY_INLINE void MultiplyTile(const PanelWork& work, int64_t row, int64_t panel, Lookahead& ahead) {
-  const Floats d;
-  const GemmBlock& block = work.block;
-  const float* b = work.packed + panel * work.panel_floats + Vectors * kLanes;
-  const float* bias = work.block.adds_bias ? b - Vectors * kLanes : kNoBias;
-  Vec sums[Rows * Vectors];
-  SCULL_UNROLL_FULLY
-  for (int i = 0; i < Rows * Vectors; ++i) sums[i] = hn::Load(d, bias + i % Vectors * kLanes);
+constexpr int kRound = 4;  // Of the unrolled loop, in rows of a panel.
 
-  for (int64_t tap = 0; tap < block.taps; ++tap) {
-    const float* a[Rows];
-    if (block.tap_rows != nullptr) {
-      SCULL_UNROLL_FULLY
-      for (int r = 0; r < Rows; ++r) a[r] = block.tap_rows[tap * block.a_stride + row + r];
-    } else {
-      a[0] = block.a + tap * block.tap_stride + row * block.a_stride;
-      SCULL_UNROLL_FULLY
-      for (int r = 1; r < Rows; ++r) a[r] = a[r - 1] + block.a_stride;
-    }
-    const float* const end = b + work.run * Vectors * kLanes;
-    for (int64_t k = 0; b != end; k += block.a_step, b += Vectors * kLanes) {
-      if constexpr (LooksAhead) {
-        // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the weights, and is never read.
-        __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
-        ahead.address += ahead.step;
-      }
-      Vec weights[Vectors];
-      SCULL_UNROLL_FULLY
-      for (int v = 0; v < Vectors; ++v) weights[v] = hn::Load(d, b + v * kLanes);
-      SCULL_UNROLL_FULLY
-      for (int r = 0; r < Rows; ++r) {
-        const Vec x = Splat(a[r][k]);
-        SCULL_UNROLL_FULLY
-        for (int v = 0; v < Vectors; ++v) sums[r * Vectors + v] = hn::MulAdd(x, weights[v], sums[r * Vectors + v]);
-      }
-    }
+// Adds one row of a panel, times element `k` of each run.
+template <int Rows, int Vectors>
+HWY_INLINE void AddRow(const float* const* a, int64_t k, const float* b, Vec* sums) {
+  Vec weights[Vectors];
+  SCULL_UNROLL_FULLY
+  for (int v = 0; v < Vectors; ++v) weights[v] = hn::Load(Floats(), b + v * kLanes);
+  SCULL_UNROLL_FULLY
+  for (int r = 0; r < Rows; ++r) {
+    const Vec x = Splat(a[r][k]);
+    SCULL_UNROLL_FULLY
+    for (int v = 0; v < Vectors; ++v) AddProduct(x, weights[v], sums[r * Vectors + v]);
   }
-  Finish<Rows, Vectors>(work, row, panel, sums);
+}
+
+// How a tile goes along its runs. Where a core is shared with another thread, every instruction that is not an FMA
+// costs time, so runs that allow it go in rounds. Two loops in one tile would make the compiler move the sums about.
+enum class Pace { kOneByOne, kInRounds, kLookingAhead };
+
+template <int Rows, int Vectors, Pace Way>
+HWY_INLINE void AddRun(const float* const* a, int64_t step, const float*& b, int64_t run, Lookahead& ahead, Vec* sums) {
+  constexpr int64_t kWidth = int64_t{Vectors} * kLanes;
+  int64_t k = 0;
+  if constexpr (Way == Pace::kOneByOne) {
+    for (const float* const end = b + run * kWidth; b != end; k += step, b += kWidth)
+      AddRow<Rows, Vectors>(a, k, b, sums);
+  } else {
+    do {
+      if constexpr (Way == Pace::kLookingAhead) {
+        SCULL_UNROLL_FULLY
+        for (int i = 0; i < 2; ++i, ahead.address += ahead.step) {
+          // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the weights, and is never read.
+          __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
+        }
+      }
+      SCULL_UNROLL_FULLY
+      for (int i = 0; i < kRound; ++i) AddRow<Rows, Vectors>(a, k + i, b + i * kWidth, sums);
+      b += kRound * kWidth;
+    } while ((k += kRound) != run);
+  }
+}
+
+template <int Rows, int Vectors>
+HWY_INLINE void StartFromBias(const PanelWork& work, const float*& b, Vec* sums) {
+  const float* bias = work.block.bias == Bias::kFirst ? b : kNoBias;
+  SCULL_UNROLL_FULLY
+  for (int i = 0; i < Rows * Vectors; ++i) sums[i] = hn::Load(Floats(), bias + i % Vectors * kLanes);
+  b += int64_t{Vectors} * kLanes;
+}
+
+template <int Rows>
+HWY_INLINE void FindRuns(const GemmBlock& block, int64_t tap, int64_t row, const float** a) {
+  if (block.tap_rows != nullptr) {
+    SCULL_UNROLL_FULLY
+    for (int r = 0; r < Rows; ++r) a[r] = block.tap_rows[tap * block.a_stride + row + r];
+  } else {
+    a[0] = block.a + tap * block.tap_stride + row * block.a_stride;
+    SCULL_UNROLL_FULLY
+    for (int r = 1; r < Rows; ++r) a[r] = a[r - 1] + block.a_stride;
+  }
 }
 
 // A lone row has too few sums to hide the latency of an FMA, so it keeps four sets and adds them at the end.
@@ -121,7 +150,7 @@ HWY_INLINE void MultiplyRow(const PanelWork& work, int64_t row, int64_t panel) {
   const Floats d;
   const int64_t step = work.block.a_step;
   const float* b = work.packed + panel * work.panel_floats + Vectors * kLanes;
-  const float* bias = work.block.adds_bias ? b - Vectors * kLanes : kNoBias;
+  const float* bias = work.block.bias == Bias::kFirst ? b - Vectors * kLanes : kNoBias;
   Vec sums[kSets * Vectors];
   SCULL_UNROLL_FULLY
   for (int i = 0; i < kSets * Vectors; ++i) sums[i] = i < Vectors ? hn::Load(d, bias + i * kLanes) : hn::Zero(d);
@@ -141,7 +170,7 @@ HWY_INLINE void MultiplyRow(const PanelWork& work, int64_t row, int64_t panel) {
   }
   SCULL_UNROLL_FULLY
   for (int i = Vectors; i < kSets * Vectors; ++i) sums[i % Vectors] = hn::Add(sums[i % Vectors], sums[i]);
-  Finish<1, Vectors>(work, row, panel, sums);
+  Finish<1, Vectors>(work, row, row * work.block.out_stride + panel * Vectors * kLanes, b, sums);
 }
 
 struct Tiles {
@@ -153,7 +182,7 @@ struct Tiles {
 };
 
 // `work` is read afresh for each tile. Given a copy, the compiler keeps the ramp in registers and spills the sums.
-template <int Rows, int Vectors, bool LooksAhead = false>
+template <int Rows, int Vectors, Pace Way = Pace::kOneByOne>
 HWY_NOINLINE void MultiplyTiles(const PanelWork& work, const Tiles& tiles) {
   Lookahead ahead = tiles.ahead;
   for (int64_t row = tiles.first_row; row < tiles.end_row; row += Rows) {
@@ -161,10 +190,52 @@ HWY_NOINLINE void MultiplyTiles(const PanelWork& work, const Tiles& tiles) {
       if constexpr (Rows == 1) {
         MultiplyRow<Vectors>(work, row, panel);
       } else {
-        MultiplyTile<Rows, Vectors, LooksAhead>(work, row, panel, ahead);
+        const float* b = work.packed + panel * work.panel_floats;
+        Vec sums[Rows * Vectors];
+        StartFromBias<Rows, Vectors>(work, b, sums);
+        for (int64_t tap = 0; tap < work.block.taps; ++tap) {
+          const float* a[Rows];
+          FindRuns<Rows>(work.block, tap, row, a);
+          AddRun<Rows, Vectors, Way>(a, work.block.a_step, b, work.run, ahead, sums);
+        }
+        Finish<Rows, Vectors>(work, row, row * work.block.out_stride + panel * Vectors * kLanes, b, sums);
       }
     }
   }
+}
+
+// The same for rows that are one contiguous run, with less to work out for each tile.
+template <int Rows, int Vectors, Pace Way>
+HWY_NOINLINE void MultiplyPlainTiles(const PanelWork& work, const Tiles& tiles) {
+  Lookahead ahead = tiles.ahead;
+  const float* const first_b = work.packed + tiles.first_panel * work.panel_floats;
+  const float* const end_b = work.packed + tiles.end_panel * work.panel_floats;
+  const int64_t first_column = tiles.first_panel * Vectors * kLanes;
+  const float* next = work.block.a + tiles.first_row * work.block.a_stride;
+  for (int64_t row = tiles.first_row; row < tiles.end_row; row += Rows) {
+    const float* a[Rows];
+    SCULL_UNROLL_FULLY
+    for (int r = 0; r < Rows; ++r) a[r] = std::exchange(next, next + work.block.a_stride);
+    int64_t start = row * work.block.out_stride + first_column;
+    for (const float* b = first_b; b != end_b; start += int64_t{Vectors} * kLanes) {
+      Vec sums[Rows * Vectors];
+      StartFromBias<Rows, Vectors>(work, b, sums);
+      AddRun<Rows, Vectors, Way>(a, 1, b, work.run, ahead, sums);
+      Finish<Rows, Vectors>(work, row, start, b, sums);
+    }
+  }
+}
+
+template <int Rows, int Vectors>
+auto ChooseTiles(const PanelWork& work, bool looks_ahead) {
+  using enum Pace;
+  const GemmBlock& block = work.block;
+  if (block.a_step != 1 || work.run == 0 || work.run % kRound != 0) return MultiplyTiles<Rows, Vectors, kOneByOne>;
+  if (block.tap_rows == nullptr && block.taps == 1) {
+    return looks_ahead ? MultiplyPlainTiles<Rows, Vectors, kLookingAhead>
+                       : MultiplyPlainTiles<Rows, Vectors, kInRounds>;
+  }
+  return looks_ahead ? MultiplyTiles<Rows, Vectors, kLookingAhead> : MultiplyTiles<Rows, Vectors, kInRounds>;
 }
 
 template <int Vectors, int... Heights>
@@ -181,20 +252,18 @@ void MultiplyRows(const PanelWork& work) {
   if (rest > 0 && rest * Vectors < 8 && rest < Rows - 1 && rows > Rows) rest += Rows;
   const int64_t lowest = rest > Rows ? rest / 2 : rest;
   const int64_t whole_tiles = (rows - rest) / Rows;
-  // Shallow panels go by each tile in turn, so that the output is written in order. A deep one goes over all the rows
-  // while it is in the cache.
-  constexpr int64_t kCachedFloats = 4 << 10;
-  static const int64_t kShallow = getenv("SH") ? atoi(getenv("SH")) : 512;
-  static const int64_t kGroupF = getenv("GF") ? atoi(getenv("GF")) : kCachedFloats;
-  static const bool kPf = getenv("PF") ? atoi(getenv("PF")) : 1;
-  const int64_t group = work.panel_floats > kShallow ? 1 : kGroupF / work.panel_floats;
-  const bool looks_ahead = kPf && work.block.weights_are_cold && group == 1 && whole_tiles > 0;
-  const auto step = static_cast<uintptr_t>(looks_ahead ? CeilDiv(sizeof(Vec) * Vectors, whole_tiles) : 0);
+  // As many panels as stay in the cache go by each tile in turn, so that the output is written in order.
+  constexpr int64_t kCachedFloats = 17 << 10;
+  const int64_t group = std::max<int64_t>(kCachedFloats / work.panel_floats, 1);
+  const bool looks_ahead = work.block.weights_are_cold && whole_tiles > 0;
+  const uintptr_t step =
+      looks_ahead ? std::min<int64_t>(CeilDiv(sizeof(Vec) * Vectors * kRound / 2, whole_tiles), kCacheLineBytes) : 0;
+  const auto whole_height = ChooseTiles<Rows, Vectors>(work, looks_ahead);
   for (int64_t first = 0; first < work.panels; first += group) {
     const int64_t end = std::min(first + group, work.panels);
     const Tiles whole{
         0, rows - rest, first, end, {reinterpret_cast<uintptr_t>(work.packed + end * work.panel_floats), step}};
-    if (whole_tiles > 0) (looks_ahead ? MultiplyTiles<Rows, Vectors, true> : MultiplyTiles<Rows, Vectors>)(work, whole);
+    if (whole_tiles > 0) whole_height(work, whole);
     if (rest > lowest) kShorter[rest - lowest - 1](work, {rows - rest, rows - lowest, first, end});
     if (lowest > 0) kShorter[lowest - 1](work, {rows - lowest, rows, first, end});
   }

@@ -38,6 +38,10 @@ struct MatrixToPack {
 void PackPanels(const MatrixToPack& matrix, const PanelLayout& layout, int64_t first_panel, int64_t end_panel,
                 float* packed);
 
+// When the packed bias is added. First is free. Last rounds as Paddle's separate sum does, and keeps the digits of a
+// small product that has a large bias.
+enum class Bias { kFirst, kLast, kNever };
+
 // A block of rows to multiply. A row is `taps` runs of `depth / taps` floats, which lets a convolution read its
 // windows where they lie.
 struct GemmBlock {
@@ -54,7 +58,7 @@ struct GemmBlock {
   int64_t out_stride = 0;
   const float* residual = nullptr;  // Laid out like `out`, which it may be.
   const Ramp* ramp = nullptr;
-  bool adds_bias = true;
+  Bias bias = Bias::kFirst;
   bool weights_are_cold = false;  // Then each panel is fetched while the one before is multiplied.
 
   const float* Run(int64_t tap, int64_t row) const {

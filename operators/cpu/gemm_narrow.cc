@@ -67,7 +67,7 @@ void MultiplyColumns(const GemmBlock& shared_block, const PanelLayout& layout, c
     for (int64_t n = 0; n < layout.columns; ++n) {
       const float* bias = packed + n * (1 + layout.depth);
       const int64_t start = row * block.out_stride + n;
-      Vec sums = hn::Add(DotProducts(block, row, run, bias + 1), Splat(block.adds_bias ? *bias : 0));
+      Vec sums = hn::Add(DotProducts(block, row, run, bias + 1), Splat(block.bias != Bias::kNever ? *bias : 0));
       if (block.residual != nullptr) {
         for (int64_t r = 0; r < rows; ++r) lanes[r] = block.residual[start + r * block.out_stride];
         sums = hn::Add(sums, hn::Load(Floats(), lanes));

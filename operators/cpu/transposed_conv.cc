@@ -75,7 +75,7 @@ void GeneralLine(const ConvGeometry& conv, const PackedLayout& layout, const Con
                             .a_stride = conv.in_channels,
                             .out = shares.data(),
                             .out_stride = layout.matrix.columns,
-                            .adds_bias = false};
+                            .bias = Bias::kNever};
       MultiplyPanels(block, layout.matrix, operands.packed + layout.MatrixOffset(group, ky), 0, layout.matrix.panels);
       AddShares(conv, shares.data(), out + group * conv.group_outputs());
     }

@@ -54,46 +54,14 @@ struct Tile {
   int64_t x;
 };
 
-// A square of pixels of a batch of images, where it lies or, if it crosses an edge, in a copy with zeros.
-template <int Side>
-class Patch {
- public:
-  Patch(const float* images, int64_t height, int64_t width, int64_t channels)
-      : images_(images), height_(height), width_(width), channels_(channels), copy_(channels * Side * Side) {}
-
-  void MoveTo(int64_t image, int64_t top, int64_t left) {
-    const auto pixel = [&](int64_t y, int64_t x) { return images_ + ((image * height_ + y) * width_ + x) * channels_; };
-    const bool inside = top >= 0 && left >= 0 && top + Side <= height_ && left + Side <= width_;
-    first = inside ? pixel(top, left) : copy_.data();
-    line_stride = (inside ? width_ : Side) * channels_;
-    if (inside) return;
-    std::fill_n(copy_.data(), Side * line_stride, 0.0F);
-    const int64_t begin = std::max<int64_t>(left, 0);
-    const int64_t count = (std::min(left + Side, width_) - begin) * channels_;
-    for (int64_t y = std::max<int64_t>(top, 0); count > 0 && y < std::min(top + Side, height_); ++y) {
-      std::copy_n(pixel(y, begin), count, copy_.data() + (y - top) * line_stride + (begin - left) * channels_);
-    }
-  }
-
-  const float* first = nullptr;
-  int64_t line_stride = 0;
-
- private:
-  const float* const images_;
-  const int64_t height_;
-  const int64_t width_;
-  const int64_t channels_;
-  const Scratch<float> copy_;
-};
-
-// Applies `Transform`, which makes six vectors of `Side`, along both axes of one vector of a patch's channels.
-template <int Side, auto Transform, typename At>
-HWY_INLINE void ToPoints(At at, const float* from, int64_t line_stride, int64_t channels, float* out, int64_t stride) {
+// Applies `Transform`, which makes six vectors of `Side`, along both axes of a square that load(y, x) gives.
+template <int Side, auto Transform, typename Load>
+HWY_INLINE void ToPoints(const Load& load, float* out, int64_t stride) {
   Vec rows[Side][6];
   Vec line[Side];
-  for (int y = 0; y < Side; ++y, from += line_stride) {
+  for (int y = 0; y < Side; ++y) {
     SCULL_UNROLL_FULLY
-    for (int x = 0; x < Side; ++x) line[x] = at.Load(from + x * channels);
+    for (int x = 0; x < Side; ++x) line[x] = load(y, x);
     Transform(line, rows[y]);
   }
   for (int x = 0; x < 6; ++x, out += stride) {
@@ -105,6 +73,50 @@ HWY_INLINE void ToPoints(At at, const float* from, int64_t line_stride, int64_t 
     for (int y = 0; y < 6; ++y) hn::Store(points[y], Floats(), out + stride * 6 * y);
   }
 }
+
+// Takes squares of pixels from a batch of images to the points. Pixels beyond an edge are zeros.
+template <int Side, auto Transform>
+class Squares {
+ public:
+  Squares(const float* images, int64_t height, int64_t width, int64_t channels)
+      : images_(images), height_(height), width_(width), channels_(channels), zeros_(channels) {
+    std::fill_n(zeros_.data(), channels, 0.0F);
+  }
+
+  // target(channel) is where a vector of channels goes at the first point.
+  template <typename Target>
+  HWY_INLINE HWY_FLATTEN void Take(int64_t image, int64_t top, int64_t left, const Target& target,
+                                   int64_t stride) const {
+    const int64_t channels = channels_;
+    const int64_t line = width_ * channels;
+    const int64_t corner = (image * height_ + top) * line + left * channels;
+    if (top >= 0 && left >= 0 && top + Side <= height_ && left + Side <= width_) {
+      const float* first = images_ + corner;
+      return ForEachVector(channels, [&](auto at) HWY_ATTR {
+        ToPoints<Side, Transform>([&](int y, int x) HWY_ATTR { return at.Load(first + y * line + x * channels); },
+                                  target(at.index), stride);
+      });
+    }
+    const float* pixels[Side][Side];
+    std::fill_n(pixels[0], Side, zeros_.data());
+    for (int y = 1; y < Side; ++y) std::copy_n(pixels[0], Side, pixels[y]);
+    const int64_t end_x = std::min<int64_t>(width_ - left, Side);
+    for (int64_t y = std::max<int64_t>(-top, 0); y < std::min<int64_t>(height_ - top, Side); ++y) {
+      for (int64_t x = std::max<int64_t>(-left, 0); x < end_x; ++x)
+        pixels[y][x] = images_ + (corner + y * line + x * channels);
+    }
+    ForEachVector(channels, [&](auto at) HWY_ATTR {
+      ToPoints<Side, Transform>([&](int y, int x) HWY_ATTR { return at.Load(pixels[y][x]); }, target(at.index), stride);
+    });
+  }
+
+ private:
+  const float* const images_;
+  const int64_t height_;
+  const int64_t width_;
+  const int64_t channels_;
+  const Scratch<float> zeros_;
+};
 
 HWY_INLINE void Evaluate(const Vec* d, Vec* out) {
   const Vec even_a = hn::NegMulAdd(Splat(2), d[2], d[4]), odd_a = hn::NegMulAdd(Splat(2), d[1], d[3]);
@@ -121,13 +133,10 @@ HWY_INLINE void Evaluate(const Vec* d, Vec* out) {
 // For each point, `stride` apart, writes a matrix with a row of whole vectors for each of `count` tiles.
 inline void EvaluateTiles(const ConvGeometry& conv, const float* in, int64_t first, int64_t count, float* out,
                           int64_t stride) {
-  const int64_t channels = conv.in_channels;
-  Patch<6> patch(in, conv.y.in, conv.x.in, channels);
-  for (Tile tile(conv, first); count > 0; --count, tile.Advance(conv), out += RoundUp(channels, kLanes)) {
-    patch.MoveTo(tile.image, conv.y.Start(tile.y), conv.x.Start(tile.x));
-    ForEachVector(channels, [&](auto at) HWY_ATTR {
-      ToPoints<6, Evaluate>(at, patch.first, patch.line_stride, channels, out + at.index, stride);
-    });
+  const Squares<6, Evaluate> squares(in, conv.y.in, conv.x.in, conv.in_channels);
+  for (Tile tile(conv, first); count > 0; --count, tile.Advance(conv), out += RoundUp(conv.in_channels, kLanes)) {
+    squares.Take(
+        tile.image, conv.y.Start(tile.y), conv.x.Start(tile.x), [=](int64_t channel) { return out + channel; }, stride);
   }
 }
 

@@ -127,12 +127,11 @@ void PackPoints(const ConvGeometry& conv, const ConvWeights& weights, Memory& pa
     TransposeTile(columns, depth, weights.filter + first * depth, depth, by_tap.data(), width);
     for (int64_t input = 0; input < conv.in_channels; ++input) {
       ForEachVector(columns, [&](auto at) HWY_ATTR {
-        float* window = by_tap.data() + input * 9 * width;
-        for (int tap = 0; tap < 9; ++tap) {
-          at.Store(hn::Mul(at.Load(window + tap * width), at.Load(weights.scale + first)), window + tap * width);
-        }
-        ToPoints<3, EvaluateFilter>(at, window, 3 * width, width, out + (1 + input) * width + at.index,
-                                    layout.floats());
+        const auto scaled = [&](int y, int x) HWY_ATTR {
+          return hn::Mul(at.Load(by_tap.data() + (input * 3 + y) * 3 * width + x * width),
+                         at.Load(weights.scale + first));
+        };
+        ToPoints<3, EvaluateFilter>(scaled, out + (1 + input) * width + at.index, layout.floats());
       });
     }
   }
@@ -150,12 +149,10 @@ void RunTiles(Team& team, const ConvGeometry& conv, const ConvOperands& operands
   };
   // Weights that overflow the cache are read once for a large block, on which the threads work together.
   if (constexpr int64_t kCachedWindows = 96 * 96; windows > kCachedWindows) return in_blocks(team, 0, tiles, 60, true);
-  static const int64_t kBlockTiles =
-      getenv("WT") ? atoi(getenv("WT")) : 24;  // Whole GEMM tiles, and few enough to stay in the cache.
-  static const bool kCold = getenv("WC");
+  constexpr int64_t kBlockTiles = 36;  // Whole GEMM tiles, and few enough to stay in the cache.
   team.ParallelFor(tiles, static_cast<double>(kPoints * windows) * kMultiplyAddNs, [&](int64_t begin, int64_t end) {
     Team alone;
-    in_blocks(alone, begin, end, kBlockTiles, kCold);
+    in_blocks(alone, begin, end, kBlockTiles, false);
   });
 }
 

@@ -28,17 +28,14 @@ HWY_INLINE void Spread(const Vec* y, Vec* out) {
 // For each point, `stride` apart, writes panels that have a row for each tile.
 void SpreadTiles(const ConvGeometry& conv, const float* gradient, int64_t first, const PanelLayout& layout, float* out,
                  int64_t stride) {
-  const int64_t channels = conv.out_channels;
-  Patch<4> patch(gradient, conv.y.out, conv.x.out, channels);
+  const Squares<4, Spread> squares(gradient, conv.y.out, conv.x.out, conv.out_channels);
   Tile tile(conv, first);
   for (int64_t row = 1; row <= layout.depth; ++row, tile.Advance(conv)) {
-    patch.MoveTo(tile.image, tile.y, tile.x);
-    ForEachVector(channels, [&](auto at) HWY_ATTR {
-      const int64_t panel = std::min(at.index / kLanes / 2, layout.panels - 1);
-      float* to =
-          out + layout.Offset(panel) + row * layout.Vectors(panel) * kLanes + at.index - layout.FirstColumn(panel);
-      ToPoints<4, Spread>(at, patch.first, patch.line_stride, channels, to, stride);
-    });
+    const auto target = [&](int64_t channel) {
+      const int64_t panel = std::min(channel / kLanes / 2, layout.panels - 1);
+      return out + layout.Offset(panel) + row * layout.Vectors(panel) * kLanes + channel - layout.FirstColumn(panel);
+    };
+    squares.Take(tile.image, tile.y, tile.x, target, stride);
   }
 }
 
@@ -69,7 +66,7 @@ void AddTiles(const ConvGeometry& conv, const float* in, const float* out_gradie
                             .out = total,
                             .out_stride = out_width,
                             .residual = total,
-                            .adds_bias = false};
+                            .bias = Bias::kNever};
       MultiplyPanels(block, layout, gradients.data() + point * out_stride, 0, layout.panels);
     }
   }

@@ -125,7 +125,7 @@ void AddRepeatingOp(OpRegistry& registry, OpDef op) {
   op.inputs.insert(op.inputs.begin(), "X");
   op.outputs = {"Out"};
   op = MovingOp(std::move(op));
-  OpDef gradient = GradientOf(op, InferGradient);
+  OpDef gradient = GradientOf(op, InferGradient, GradientCpu<float>);
   gradient.inputs.insert(gradient.inputs.end(), op.inputs.begin() + 1, op.inputs.end());
   gradient.flops = [](const OpContext& ctx) { return ctx.InputShape(kOutGrad).numel(); };
   gradient.kernels = SCULL_FLOAT_KERNELS(GradientCpu);

@@ -121,7 +121,7 @@ TEST(Executor, ComputesConstantsAgainOnlyForNewWeightsOrShapes) {
       program.Feed("x", {{2, 1}, {2, 3}});
       expect_twice({15, 20});
     });
-    EXPECT_EQ(RowNamed(report, "mul").calls, 6);
+    EXPECT_EQ(RowNamed(report, "mul").calls + RowNamed(report, "mul+elementwise_add").calls, 6);
     EXPECT_EQ(RowNamed(report, "relu").calls, 3);
   }
 }

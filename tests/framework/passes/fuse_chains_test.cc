@@ -38,7 +38,7 @@ TEST(FuseChains, LeavesSmallValuesAloneAndDecidesForEachShape) {
 TEST(FuseChains, TilesAnInvertedResidualBlock) {
   for (const auto& [side, stride] : {std::pair(3, 1), std::pair(5, 1), std::pair(3, 2)}) {
     Network net;
-    const std::string expanded = net.Unary("hard_swish", net.Conv(net.Input({2, 8, 61, 47}), {44, 8, 1, 1}));
+    const std::string expanded = net.Unary("hard_swish", net.Conv(net.Input({2, 8, 101, 47}), {44, 8, 1, 1}));
     const std::string filtered = net.Unary("relu", net.Conv(expanded, {44, 1, side, side}, stride, 44));
     ExpectChain(net, net.Conv(filtered, {8, 44, 1, 1}), "conv2d+hard_swish+depthwise_conv2d+relu+conv2d");
   }
@@ -46,7 +46,7 @@ TEST(FuseChains, TilesAnInvertedResidualBlock) {
 
 TEST(FuseChains, TakesASqueezeExciteGateIntoItsProjection) {
   Network net;
-  const std::string x = net.Conv(net.Input({1, 3, 40, 50}), {32, 3, 3, 3});
+  const std::string x = net.Conv(net.Input({1, 3, 70, 50}), {32, 3, 3, 3});
   const std::string squeezed = net.Unary("pool2d", x, {{"global_pooling", 1}, {"pooling_type", "avg"}});
   const std::string gate = net.Unary("hard_sigmoid", net.Conv(squeezed, {32, 32, 1, 1}));
   ExpectChain(net, net.Conv(net.Binary("mul", x, gate), {8, 32, 1, 1}), "elementwise_mul+conv2d");
@@ -64,7 +64,7 @@ TEST(FuseChains, NeverHoldsAllOfAttentionsScores) {
 
 TEST(FuseChains, JoinsLayerNormToItsNeighbours) {
   Network net;
-  const std::string sum = net.Binary("add", net.Input({3, 200, 64}), net.Input({3, 200, 64}));
+  const std::string sum = net.Binary("add", net.Input({3, 600, 64}), net.Input({3, 600, 64}));
   const std::string normed =
       net.Add("layer_norm", {{"X", {sum}}, {"Scale", {net.Parameter({64})}}}, {{"begin_norm_axis", 2}}, "Y");
   const std::string flat = net.Unary("reshape2", normed, {{"shape", IntList{-1, 64}}});
@@ -77,7 +77,7 @@ TEST(FuseChains, RunsALayerNormThatIsSpelledOutAsOneStep) {
   const auto mean = [&](const std::string& x) {
     return net.Unary("reduce_mean", x, {{"dim", IntList{-1}}, {"keep_dim", 1}});
   };
-  const std::string x = net.Input({600, 100});
+  const std::string x = net.Input({1100, 100});
   const std::string centred = net.Binary("sub", x, mean(x));
   const std::string variance = mean(net.Unary("pow", centred, {{"factor", 2.0}}));
   const std::string out = net.Binary("div", centred, net.Unary("sqrt", net.Unary("scale", variance, {{"bias", 1e-5}})));
@@ -86,10 +86,10 @@ TEST(FuseChains, RunsALayerNormThatIsSpelledOutAsOneStep) {
 
 TEST(FuseChains, FeedsAConvolutionFromAConcatOfResizedImages) {
   Network net;
-  const std::string small = net.Conv(net.Input({1, 3, 50, 30}), {16, 3, 1, 1});
+  const std::string small = net.Conv(net.Input({1, 3, 50, 35}), {16, 3, 1, 1});
   const std::string large =
       net.Add("nearest_interp_v2", {{"X", {small}}}, {{"scale", std::vector{2.0, 2.0}}, {"align_corners", 0}});
-  const std::string joined = net.Add("concat", {{"X", {large, net.Input({1, 8, 100, 60})}}}, {{"axis", 1}});
+  const std::string joined = net.Add("concat", {{"X", {large, net.Input({1, 8, 100, 70})}}}, {{"axis", 1}});
   ExpectChain(net, net.Conv(joined, {16, 24, 3, 3}), "nearest_interp_v2+concat+conv2d");
 }
 
@@ -97,12 +97,14 @@ TEST(FuseChains, TakesPoolingsGradientIntoThatOfTheActivation) {
   for (const int64_t height : {40, 41}) {
     Network net;
     const Attributes window = {{"ksize", IntList{2, 2}}, {"strides", IntList{2, 2}}};
-    const std::string x = net.Unary("relu", net.Conv(net.Input({12, 1, height, 23}), {10, 1, 1, 1}));
+    const std::string x = net.Unary("relu", net.Conv(net.Input({24, 1, height, 23}), {10, 1, 1, 1}));
     const std::string pooled = net.Unary("pool2d", x, window);
     const std::string spread =
         net.Add("pool2d_grad", {{"X", {x}}, {"Out", {pooled}}, {"Out@GRAD", {pooled}}}, window, "X@GRAD");
+    net.Op("assign", {{"X", {x}}}, {{"Out", {"kept"}}})
+        .State("kept", Random({1}));  // As a filter's gradient would need it.
     ExpectChain(net, net.Add("relu_grad", {{"Out", {x}}, {"Out@GRAD", {spread}}}, {}, "X@GRAD"),
-                "pool2d_grad+relu_grad");
+                "pool2d+pool2d_grad+relu_grad");
   }
 }
 
@@ -125,7 +127,7 @@ TEST(FuseChains, ReadsStateBeforeItIsOverwritten) {
 
 TEST(FuseChains, WordsAnErrorInTermsOfTheOpsAsWritten) {
   Network net;
-  const std::string x = net.Input({300, 300});
+  const std::string x = net.Input({400, 300});
   const std::string out = net.Binary("add", net.Unary("tanh", x), net.Input({300}));
   Executor executor(Builtins(), net.scope);
   net.Run(executor, {out}, Builtins());

@@ -23,7 +23,7 @@ TEST(FuseUpdates, UpdatesManyParametersInOneStep) {
       net.State(fmt::format("w{}", i), filled(i, i)).Feed(fmt::format("g{}", i), filled(i, 4));
       AddSgd(net, fmt::format("w{}", i), fmt::format("g{}", i));
     }
-    EXPECT_THAT(StepNames(net, {"w7"}), ElementsAre("merged_sgd", "Fetch"));
+    EXPECT_THAT(StepNames(net, {"w7"}, 2), ElementsAre("merged_sgd", "Fetch"));
     EXPECT_TRUE(Agrees(net.Run({"w7"}, options)[0], filled(7, 6), 0));
     for (int i = 0; i < 40; ++i)
       EXPECT_TRUE(Agrees(Array::From(net.scope.Get(fmt::format("w{}", i))), filled(i, i - 1), 0));
@@ -32,16 +32,13 @@ TEST(FuseUpdates, UpdatesManyParametersInOneStep) {
 
 TEST(FuseUpdates, KeepsApartThoseThatDependOnEachOther) {
   Network net;
-  net.State("rate", {{1}, {1}})
-      .State("a", {{1}, {5}})
-      .State("b", {{1}, {7}})
-      .State("c", {{1}, {1}})
-      .Feed("g", {{1}, {2}});
+  const auto filled = [](double value) { return Array{{20'000}, std::vector<double>(20'000, value)}; };
+  net.State("rate", {{1}, {1}}).State("a", filled(5)).State("b", filled(7)).State("c", filled(1)).Feed("g", filled(2));
   AddSgd(net, "a", "g");
   AddSgd(net, "b", "a");
   AddSgd(net, "c", "g");
-  EXPECT_THAT(StepNames(net, {"b"}), ElementsAre("sgd", "merged_sgd", "Fetch"));
-  EXPECT_THAT(net.Run({"b"})[0].values, ElementsAre(4));
+  EXPECT_THAT(StepNames(net, {"b"}, 2), ElementsAre("sgd", "merged_sgd", "Fetch"));
+  EXPECT_TRUE(Agrees(net.Run({"b"}, {.threads = 2})[0], filled(4), 0));
 }
 
 }  // namespace

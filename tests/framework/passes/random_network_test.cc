@@ -9,7 +9,7 @@ namespace {
 class RandomNetwork : public Network {
  public:
   explicit RandomNetwork(int seed) : engine_(seed) {
-    const Shape shape = {1 + Below(3), OneOf<int64_t>({3, 12, 16}), 30 + Below(60), 20 + Below(30)};
+    const Shape shape = {1 + Below(3), OneOf<int64_t>({3, 12, 16}), 60 + Below(60), 40 + Below(30)};
     images_.push_back({Input(shape), shape});
     for (int64_t layers = 3 + Below(10); layers > 0; --layers)
       images_.push_back(Layer(Below(5) == 0 ? AnyImage() : images_.back()));
@@ -43,7 +43,7 @@ class RandomNetwork : public Network {
 
   Image Layer(const Image& x) {
     const int64_t channels = x.shape[1];
-    const bool may_grow = x.shape.numel() < 100'000;
+    const bool may_grow = x.shape.numel() < 150'000;
     switch (Below(12)) {
       case 0:
       case 1:
@@ -127,16 +127,16 @@ class RandomNetwork : public Network {
 };
 
 TEST(RandomNetworks, AgreeWithPassesAndWithout) {
-  const int networks = getenv("NETS") ? atoi(getenv("NETS")) : 60;
+  constexpr int kNetworks = 60;
   int with_chains = 0;
-  for (int seed = 0; seed < networks && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < kNetworks && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     RandomNetwork net(seed);
     const std::vector<std::string> fetches = net.Fetches();
     with_chains += Binding(net.Compile(fetches), net.Views(), {.threads = 3}).fusions.empty() ? 0 : 1;
     ExpectSameWithoutPasses(net, fetches, 1e-4);
   }
-  EXPECT_GT(with_chains, networks / 3);
+  EXPECT_GT(with_chains, kNetworks / 3);
 }
 
 }  // namespace
