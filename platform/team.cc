@@ -99,7 +99,7 @@ void Team::ParallelFor(int64_t count, double item_ns, FunctionRef<void(int64_t, 
 }
 
 int Team::Recruit(Job& job, int wanted) {
-  if (threads_ == 1) return 0;
+  if (threads_ == 1 || works_alone_) return 0;
   int found = leader_.Offer(job) ? 1 : 0;
   for (Mailbox& mailbox : pool_->mailboxes()) {
     if (found >= wanted) break;

@@ -19,6 +19,8 @@ class Team {
   explicit Team(ThreadPool& pool) : pool_(&pool), threads_(pool.threads()) {}
 
   int threads() const { return threads_; }
+  // Then it recruits nobody, but cuts loops as before.
+  void set_works_alone(bool alone) { works_alone_ = alone; }
 
   // Calls body(begin, end) on pieces of [0, count), given a rough time for one item. The pieces depend only on the
   // arguments and the thread budget, never on who is idle. If pieces throw, the first one's error is rethrown.
@@ -38,6 +40,7 @@ class Team {
 
   ThreadPool* pool_ = nullptr;
   int threads_ = 1;
+  bool works_alone_ = false;
   Mailbox leader_;
 };
 

@@ -1,12 +1,15 @@
 #include "framework/executor/binding.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "framework/executor/fuse_chains.h"
 #include "framework/op_context.h"
 
 namespace scull::core {
 namespace {
+
+constexpr double kLongestGaugedNs = 10e6;
 
 std::atomic<uint64_t> last_serial = 0;
 
@@ -48,6 +51,9 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
   for (int node = 0; node < std::ssize(compiled->steps); ++node) {
     node_ns.push_back(EstimateNs(compiled->steps[node].is_invariant ? Cost() : CostOf(node)));
   }
+  const double total_ns = std::accumulate(node_ns.begin(), node_ns.end(), 0.0);
+  gauges_help = options.threads > 1 && options.scheduling == Scheduling::kByCost && !compiled->is_dynamic &&
+                total_ns > 2 * kSmallestSharedNs && total_ns < kLongestGaugedNs;
   const PassSet& passes = options.passes;
   if (passes.plan_memory && passes.fuse_chains) FuseChains(*compiled, inferred, options.threads, fusions);
   if (passes.plan_memory && passes.fuse_updates && options.threads > 1) FuseUpdates(*compiled, node_ns, fusions);

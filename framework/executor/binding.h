@@ -46,6 +46,7 @@ struct Binding {
   std::vector<size_t> state_bytes;   // For each of the graph's states, the size of its largest version.
   std::optional<MemoryPlan> memory;  // Without one, buffers come from a pool and go back after their last user.
   std::vector<double> node_ns;       // A rough time for each node by itself.
+  bool gauges_help = false;          // Whether its steps are of a length at which other threads may do harm.
   std::optional<Schedule> schedule;  // Without one, nodes run in order.
 
   // The serial of the recording that has this plan, above the id that it gave the first node.

@@ -4,6 +4,7 @@
 
 #include "framework/executor/record_plan.h"
 #include "framework/executor/step_runner.h"
+#include "platform/clock.h"
 #include "platform/float_mode.h"
 #include "platform/machine.h"
 #include "platform/profiler/event.h"
@@ -69,7 +70,11 @@ class Executor::ActiveRun {
       if (state.final >= 0) state.variable->MarkWritten(device_);
     }
     StepRunner runner(*binding_, *workspace_, device_, first_node_id_, writing_.owns_lock());
+    const bool gauges = binding_->gauges_help;
+    workspace_->team.set_works_alone(gauges && workspace_->help.WorksAlone());
+    const int64_t start = gauges ? SteadyNanoseconds() : 0;
     runner.RunAll();
+    if (gauges) workspace_->help.Record(SteadyNanoseconds() - start);
     // A fetch has waited for the device already.
     if (device_ != nullptr && compiled.results.empty()) device_->Synchronize();
     for (const StateUse& state : compiled.states) {

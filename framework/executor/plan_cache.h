@@ -9,8 +9,8 @@
 namespace scull::core {
 
 struct PlanCacheLimits {
-  size_t graph_bytes = size_t{256} << 20;   // For the graphs other than the one used last.
-  size_t binding_bytes = size_t{16} << 20;  // For each graph's bindings other than the one used last.
+  size_t graph_bytes = size_t{256} << 20;  // For the graphs other than the one used last.
+  size_t binding_bytes = size_t{4} << 20;  // For each graph's bindings other than the one used last.
 };
 
 // Compiled graphs and their bindings, dropped in order of last use. Safe from any thread that holds the scope's lock.

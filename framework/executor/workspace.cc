@@ -29,6 +29,7 @@ void Workspace::BindTemporaries(const Binding& binding) {
   const std::vector<Buffer>& buffers = binding.compiled->dependencies.buffers;
   bound_serial_ = 0;
   invariants_stamp.reset();
+  help = {};
   data_.assign(binding.inferred.types.size(), nullptr);
   packed.resize(std::max(packed.size(), binding.compiled->steps.size()));
   pooled_.resize(binding.memory && !binding.compiled->is_dynamic ? 0 : buffers.size());

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "framework/executor/dynamic_types.h"
+#include "framework/executor/help_gauge.h"
 #include "platform/team.h"
 
 namespace scull::core {
@@ -46,6 +47,7 @@ class Workspace {
   void* const* data() const { return data_.data(); }
 
   Team team;
+  HelpGauge help;  // Of the binding that it has.
   // If the arena holds the binding's invariants: the sum of the write counters of what they were computed from.
   std::optional<uint64_t> invariants_stamp;
   DynamicTypes dynamic;        // Kept up only for graphs with dynamic nodes.

@@ -70,10 +70,10 @@ HWY_INLINE void StoreFirst(Vec v, float* to, int64_t count) {
 HWY_INLINE Vec Splat(float value) { return hn::Set(Floats(), value); }
 
 // sum += x * y, here and in the register that holds it. Left alone, GCC puts off the FMAs of an unrolled loop and moves
-// the sums about, which costs a quarter of the speed.
+// the sums about, which with 16 registers costs a quarter of the speed.
 template <typename V>
 HWY_INLINE void AddProduct(V x, V y, V& sum) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+#if HWY_TARGET == HWY_AVX2
   asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(x.raw), "v"(y.raw));
 #else
   sum = hn::MulAdd(x, y, sum);

@@ -4,7 +4,7 @@
 #define HWY_TARGET_INCLUDE "operators/cpu/updates.cc"
 #include <hwy/foreach_target.h>
 
-#include "operators/cpu/typed-inl.h"
+#include "operators/cpu/typed_simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace scull::core::HWY_NAMESPACE {
@@ -21,7 +21,7 @@ struct Elements {
 
   template <typename At>
   HWY_INLINE auto Gradient(At at) const {
-    return gradient != nullptr ? at.Load(gradient) : Constant<T>(0);
+    return gradient != nullptr ? at.Load(gradient) : SplatAs<T>(0);
   }
 
   int64_t count;
@@ -33,34 +33,35 @@ struct Elements {
 // Each takes its arguments by value, so that the compiler knows that no store changes them.
 template <typename T>
 void Update(const DecayRule rule, const Elements<T> e) {
-  ForEachOf<T>(e.count, [&](auto at) HWY_ATTR { at.Store(at.Load(e.param) * Constant<T>(rule.kept), e.param); });
+  ForEachVectorOf<T>(e.count, [&](auto at) HWY_ATTR { at.Store(at.Load(e.param) * SplatAs<T>(rule.kept), e.param); });
 }
 
 template <typename T>
 void Update(const SgdRule rule, const Elements<T> e) {
-  const auto step = Constant<T>(-rule.rate);
-  ForEachOf<T>(e.count, [&](auto at) HWY_ATTR { at.Store(MulAdd(step, e.Gradient(at), at.Load(e.param)), e.param); });
+  const auto step = SplatAs<T>(-rule.rate);
+  ForEachVectorOf<T>(e.count,
+                     [&](auto at) HWY_ATTR { at.Store(MulAdd(step, e.Gradient(at), at.Load(e.param)), e.param); });
 }
 
 template <typename T>
 void Update(const MomentumRule rule, const Elements<T> e) {
-  const auto mu = Constant<T>(rule.mu);
-  ForEachOf<T>(e.count, [&](auto at) HWY_ATTR {
+  const auto mu = SplatAs<T>(rule.mu);
+  ForEachVectorOf<T>(e.count, [&](auto at) HWY_ATTR {
     const auto param = at.Load(e.param);
-    auto g = e.Gradient(at) * Constant<T>(rule.gradient_scale);
-    if (rule.l2_decay != 0) g = MulAdd(Constant<T>(rule.l2_decay), param, g);
+    auto g = e.Gradient(at) * SplatAs<T>(rule.gradient_scale);
+    if (rule.l2_decay != 0) g = MulAdd(SplatAs<T>(rule.l2_decay), param, g);
     const auto velocity = MulAdd(mu, at.Load(e.state[0]), g);
     at.Store(velocity, e.state[0]);
-    at.Store(MulAdd(Constant<T>(-rule.rate), rule.nesterov ? MulAdd(mu, velocity, g) : velocity, param), e.param);
+    at.Store(MulAdd(SplatAs<T>(-rule.rate), rule.nesterov ? MulAdd(mu, velocity, g) : velocity, param), e.param);
   });
 }
 
 template <typename T>
 void Update(const AdamRule rule, const Elements<T> e) {
-  ForEachOf<T>(e.count, [&](auto at) HWY_ATTR {
+  ForEachVectorOf<T>(e.count, [&](auto at) HWY_ATTR {
     const auto g = e.Gradient(at);
-    const auto first = MulAdd(Constant<T>(rule.beta1), at.Load(e.state[0]), Constant<T>(1 - rule.beta1) * g);
-    auto second = MulAdd(Constant<T>(rule.beta2), at.Load(e.state[1]), Constant<T>(1 - rule.beta2) * (g * g));
+    const auto first = MulAdd(SplatAs<T>(rule.beta1), at.Load(e.state[0]), SplatAs<T>(1 - rule.beta1) * g);
+    auto second = MulAdd(SplatAs<T>(rule.beta2), at.Load(e.state[1]), SplatAs<T>(1 - rule.beta2) * (g * g));
     at.Store(first, e.state[0]);
     at.Store(second, e.state[1]);
     if (e.state[2] != nullptr) {
@@ -68,27 +69,26 @@ void Update(const AdamRule rule, const Elements<T> e) {
       second = IfThenElse(second < largest, largest, second);
       at.Store(second, e.state[2]);
     }
-    const auto change = first / (Sqrt(second) + Constant<T>(rule.epsilon));
-    at.Store(MulAdd(Constant<T>(-rule.rate), change, at.Load(e.param) * Constant<T>(rule.kept)), e.param);
+    const auto change = first / (Sqrt(second) + SplatAs<T>(rule.epsilon));
+    at.Store(MulAdd(SplatAs<T>(-rule.rate), change, at.Load(e.param) * SplatAs<T>(rule.kept)), e.param);
   });
 }
 
 template <typename T>
 void Update(const AdagradRule rule, const Elements<T> e) {
-  ForEachOf<T>(e.count, [&](auto at) HWY_ATTR {
+  ForEachVectorOf<T>(e.count, [&](auto at) HWY_ATTR {
     const auto g = e.Gradient(at);
     const auto squares = MulAdd(g, g, at.Load(e.state[0]));
     at.Store(squares, e.state[0]);
-    at.Store(MulAdd(Constant<T>(-rule.rate), g / (Sqrt(squares) + Constant<T>(rule.epsilon)), at.Load(e.param)),
-             e.param);
+    at.Store(MulAdd(SplatAs<T>(-rule.rate), g / (Sqrt(squares) + SplatAs<T>(rule.epsilon)), at.Load(e.param)), e.param);
   });
 }
 
 template <typename T>
 void Update(const RmspropRule rule, const Elements<T> e) {
-  const auto decay = Constant<T>(rule.decay);
-  const auto fresh = Constant<T>(1 - rule.decay);
-  ForEachOf<T>(e.count, [&](auto at) HWY_ATTR {
+  const auto decay = SplatAs<T>(rule.decay);
+  const auto fresh = SplatAs<T>(1 - rule.decay);
+  ForEachVectorOf<T>(e.count, [&](auto at) HWY_ATTR {
     const auto g = e.Gradient(at);
     auto square = MulAdd(decay, at.Load(e.state[1]), fresh * (g * g));
     at.Store(square, e.state[1]);
@@ -97,8 +97,8 @@ void Update(const RmspropRule rule, const Elements<T> e) {
       at.Store(mean, e.state[2]);
       square = square - mean * mean;
     }
-    const auto step = MulAdd(Constant<T>(rule.momentum), at.Load(e.state[0]),
-                             Constant<T>(rule.rate) * g / Sqrt(square + Constant<T>(rule.epsilon)));
+    const auto step = MulAdd(SplatAs<T>(rule.momentum), at.Load(e.state[0]),
+                             SplatAs<T>(rule.rate) * g / Sqrt(square + SplatAs<T>(rule.epsilon)));
     at.Store(step, e.state[0]);
     at.Store(at.Load(e.param) - step, e.param);
   });

@@ -47,6 +47,18 @@ TEST(Team, WakesSleepingWorkers) {
   }
 }
 
+TEST(Team, AloneItRunsTheSamePiecesItself) {
+  ThreadPool pool(3);
+  Team team(pool);
+  team.set_works_alone(true);
+  std::atomic<int> on_caller = 0;
+  team.ParallelFor(100, kSlowItemNs, [&](int64_t /*begin*/, int64_t /*end*/) {
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+    on_caller += ThreadPool::CurrentSeat() == 0 ? 1 : 0;
+  });
+  EXPECT_EQ(on_caller, Team(pool).Pieces(100, kSlowItemNs));
+}
+
 TEST(Team, KeepsCheapLoopsOnTheCaller) {
   ThreadPool pool(4);
   EXPECT_EQ(Team(pool).Pieces(100, 1), 1);
