@@ -71,7 +71,9 @@ def compare_steps(cases: list[Case]) -> None:
             print(f"Beside {label}, the geometric mean is {one:.2f} on one thread and {two:.2f} on two.")
     for case in cases:
         if case.disagreeing:
-            print(f"On {case.name}, the first output of {' and '.join(sorted(case.disagreeing))} is not the stored one.")
+            print(
+                f"On {case.name}, the first output of {' and '.join(sorted(case.disagreeing))} is not the stored one."
+            )
 
 
 def compare_start(case: Case) -> None:
@@ -104,7 +106,9 @@ def main() -> None:
         sys.exit(f"There is no case {', '.join(unknown)}. The cases are {', '.join(RIVALS)}.")
     cases = [Case(name) for name in sys.argv[1:] or RIVALS]
     compare_steps(cases)
-    print_header("First result of", "scull, ms", "ONNX Runtime, ms", "Of which import", "scull, MiB", "ONNX Runtime, MiB")
+    print_header(
+        "First result of", "scull, ms", "ONNX Runtime, ms", "Of which import", "scull, MiB", "ONNX Runtime, MiB"
+    )
     for case in cases:
         if "onnxruntime" in RIVALS[case.name]:
             compare_start(case)

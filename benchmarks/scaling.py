@@ -66,7 +66,14 @@ def grow(case: Case) -> None:
     for batch in (1, 10, 100):
         rounds = [run_sizes(case, [(batch, 3, 32, 320)] * 8, 2) for _ in range(ROUNDS)]
         first, steady = min(us[0] for us, _ in rounds), min(statistics.median(us[1:]) for us, _ in rounds)
-        print_row(f"{case.name}, batch {batch}", f"{first / 1000:.3g}", f"{steady / 1000:.3g}", f"{rounds[0][1][-1] / 1024:.0f}")
+        print_row(
+            f"{case.name}, batch {batch}",
+            f"{first / 1000:.3g}",
+            f"{steady / 1000:.3g}",
+            f"{rounds[0][1][-1] / 1024:.0f}",
+        )
     for ops in (1_000, 10_000, 100_000):
-        first, steady, kib = map(min, zip(*(numbers_from([BIN / "graph_benchmark", ops]) for _ in range(ROUNDS)), strict=True))
+        first, steady, kib = map(
+            min, zip(*(numbers_from([BIN / "graph_benchmark", ops]) for _ in range(ROUNDS)), strict=True)
+        )
         print_row(f"{ops:,} ops", f"{first:.3g}", f"{steady:.3g}", f"{kib / 1024:.0f}")

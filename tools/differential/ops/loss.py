@@ -62,6 +62,10 @@ def bce_loss(c: Case) -> None:
 def sigmoid_cross_entropy(c: Case) -> None:
     x = c.tensor(c.shape(), c.dtype(), -8, 8)
     label = c.tensor(x.shape, x.dtype, 0, 1) if c.flag() else c.tensor(x.shape, "int32", -1, 1).astype(x.dtype)
+    if c.release == "3.3":  # Its gradient is wrong at exactly 0.
+        x[x == 0] = 0.25
+    if not c.old and (label == -1).all():  # Paddle would normalise by a count of 0, where 1.8 and scull give 0.
+        label.flat[0] = 0
     weights = c.maybe(c.tensor(x.shape, x.dtype, 0.5, 3), 0 if c.old else 0.5)
     c.strip_defaults = c.flag()
     c.op(X=x, Label=label, pos_weight=weights, normalize=c.maybe(True), ignore_index=c.maybe(-1))

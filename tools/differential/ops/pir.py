@@ -290,7 +290,10 @@ SEQUENCES: dict[str, Build] = {
 
 LOSSES: dict[str, Build] = {
     "cross_entropy_with_softmax+": lambda p: p.F.cross_entropy(p.x(4, 3), p.ints(4, 1), reduction="none"),
-    "sigmoid_cross_entropy_with_logits+": lambda p: p.own(p.x(2, 3), p.fixed(2, 3, low=0, high=1), None, False, -100),
+    # Paddle's gradient is wrong at exactly 0, which the offset avoids.
+    "sigmoid_cross_entropy_with_logits+": lambda p: p.own(
+        p.x(2, 3) + 1e-3, p.fixed(2, 3, low=0, high=1), None, False, -100
+    ),
     "bce_loss+": lambda p: p.own(p.positive(2, 3), p.fixed(2, 3, low=0, high=1)),
     "nll_loss+": lambda p: p.F.nll_loss(p.x(4, 3), p.ints(4), p.fixed(3, low=1)),
     "huber_loss+": lambda p: p.F.smooth_l1_loss(p.x(4, 3), p.x(4, 3), "none", 0.5),

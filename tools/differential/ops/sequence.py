@@ -96,6 +96,8 @@ def gru(c: Case) -> None:
     x, initial = sequences(c, offsets, [3 * size], dtype, 1), c.maybe(c.tensor([len(offsets) - 1, size], dtype, -1, 1))
     c.op(out="Hidden", Input=x, H0=initial, is_reverse=c.maybe(True), **gru_operands(c, size, dtype, ACTIVATIONS))
     differentiate_with_lod(c, offsets)
+    if c.wants_gradient and initial is not None and not any(name.startswith("H0") for name in c.compared):
+        c.skip()  # Unless it is asked for H0's gradient, Paddle leaves H0 out of the others.
 
 
 @ops("gru_unit+")
