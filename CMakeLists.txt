@@ -26,6 +26,7 @@ add_library(scull_internal INTERFACE)
 target_link_libraries(scull_internal INTERFACE scull scull_settings)
 
 add_subdirectory(proto)
+include(cmake/page.cmake)
 scull_glob(core_sources platform/*.cc framework/*.cc operators/*.cc report/*.cc api/*.cc)
 list(FILTER core_sources EXCLUDE REGEX "^(platform|operators)/cuda/")
 target_sources(scull PRIVATE ${core_sources})

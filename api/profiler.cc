@@ -4,12 +4,12 @@
 #include <filesystem>
 #include <mutex>
 
+#include "api/profiling.h"
 #include "platform/error.h"
 #include "platform/file.h"
-#include "platform/profiler/event.h"
-#include "platform/profiler/recording.h"
+#include "platform/profiler/names.h"
 #include "platform/text.h"
-#include "report/events_report.h"
+#include "report/report.h"
 
 namespace scull {
 namespace {
@@ -25,7 +25,8 @@ void PrintReport(const profiler::FinishedRecording& finished) {
                  finished.write_error.c_str());
   }
   try {
-    const std::string report = core::EventsAsText(core::AnalyseEvents({&finished.path, 1}, std::nullopt));
+    const core::Analysis analysis({&finished.path, 1});
+    const std::string report = core::ReportAsText(analysis, "summary") + core::ReportAsText(analysis, "events");
     std::fwrite(report.data(), 1, report.size(), stdout);
     std::fflush(stdout);
   } catch (const core::Error&) {
@@ -36,14 +37,20 @@ void PrintReport(const profiler::FinishedRecording& finished) {
 }  // namespace
 
 void StartProfiler(std::string_view state, std::string_view tracer_option, const std::string& path) {
-  const std::lock_guard lock(session_mutex);
-  if (profiler::IsRecording()) return;
-  profiler::StartRecording(profiler::ParseState(state), profiler::ParseTracerOption(tracer_option), path);
+  StartProfiler(ProfilerOptions{std::string(state), std::string(tracer_option), path});
 }
+
+void StartProfiler(const ProfilerOptions& options) {
+  const std::lock_guard lock(session_mutex);
+  if (!profiler::HasRecording()) profiler::StartRecording(core::RecordingOptionsFrom(options));
+}
+
+void PauseProfiler() { profiler::SetRecordingPaused(true); }
+void ResumeProfiler() { profiler::SetRecordingPaused(false); }
 
 void StopProfiler(std::string_view sorted_key, const std::string& path) {
   const std::lock_guard lock(session_mutex);
-  if (!profiler::IsRecording()) return;
+  if (!profiler::HasRecording()) return;
   const profiler::SortKey key = profiler::ParseSortKey(sorted_key);
   if (!path.empty()) core::RequireWritable(path);
   const std::optional<profiler::FinishedRecording> finished = profiler::StopRecording(key);

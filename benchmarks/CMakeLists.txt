@@ -2,13 +2,10 @@ find_package(benchmark REQUIRED)
 add_executable(overhead_benchmark overhead_benchmark.cc)
 target_link_libraries(overhead_benchmark PRIVATE scull_internal benchmark::benchmark_main)
 
-foreach(name graph_benchmark sizes_benchmark step_benchmark)
+foreach(name graph_benchmark peak_benchmark sizes_benchmark step_benchmark)
   add_executable(${name} ${name}.cc)
   target_link_libraries(${name} PRIVATE scull_internal)
 endforeach()
-
-add_executable(peak_benchmark peak_benchmark.cc)
-target_link_libraries(peak_benchmark PRIVATE scull_internal hwy::hwy)
 
 # oneDNN is the baseline here, and is never linked into the product.
 find_library(SCULL_DNNL dnnl)

@@ -9,7 +9,7 @@
 #include "operators/builtin_ops.h"
 #include "platform/profiler/recording.h"
 #include "platform/profiler/thread_log.h"
-#include "report/events_report.h"
+#include "report/events/events_report.h"
 #include "scull/profiler.h"
 
 namespace scull::core {
@@ -50,7 +50,7 @@ void NestedScopes(benchmark::State& state) {
 
 // Through the public interface, with the timeline being written.
 void RecordedScopes(benchmark::State& state) {
-  profiler::StartRecording(profiler::State::kCpu, profiler::TracerOption::kDefault, "");
+  profiler::StartRecording({});
   NestedScopes(state);
   const std::string path = profiler::StopRecording(profiler::SortKey::kTotal).value().path;
   if (profiler::Timeline(path).totals().dropped() > 0) state.SkipWithError("events were dropped, which is cheaper");

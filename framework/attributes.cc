@@ -18,6 +18,20 @@ int64_t ToInteger(std::string_view name, double value) {
   return static_cast<int64_t>(value);
 }
 
+std::string TextOf(int64_t value) { return std::to_string(value); }
+std::string TextOf(double value) { return fmt::format("{:g}", value); }
+std::string TextOf(const std::string& value) { return value; }
+std::string TextOf(const OpaqueAttribute& /*value*/) { return ""; }
+
+template <typename T>
+std::string TextOf(const std::vector<T>& values) {
+  constexpr size_t kMostShown = 8;
+  std::vector<std::string> parts;
+  for (size_t i = 0; i < std::min(values.size(), kMostShown); ++i) parts.push_back(TextOf(values[i]));
+  if (values.size() > kMostShown) parts.emplace_back("...");
+  return values.empty() ? "" : "[" + Join(parts, ",") + "]";
+}
+
 }  // namespace
 
 const Attribute* Attributes::Find(std::string_view name) const {
@@ -27,7 +41,21 @@ const Attribute* Attributes::Find(std::string_view name) const {
     Fail("the attribute {} is {}, which is not supported; export the model with a constant there", Quote(name),
          opaque->description);
   }
+  if (asked_for_ != nullptr) asked_for_->push_back(found->first);
   return &found->second;
+}
+
+std::string Attributes::Describe(FunctionRef<void(const Attributes&)> reader) const {
+  std::vector<std::string> asked_for;
+  Attributes watched = *this;
+  watched.asked_for_ = &asked_for;
+  reader(watched);
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : values_) {
+    const std::string text = std::visit([](const auto& held) { return TextOf(held); }, value);
+    if (!text.empty() && std::ranges::count(asked_for, name) > 0) parts.push_back(fmt::format("{}={}", name, text));
+  }
+  return Join(parts, ", ");
 }
 
 int64_t Attributes::Int(std::string_view name, int64_t fallback) const {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "framework/data_type.h"
+#include "platform/function_ref.h"
 
 namespace scull::core {
 
@@ -46,8 +47,12 @@ class Attributes {
   // The position of the attribute's text among `choices`; 0 if it is absent.
   int Choice(std::string_view name, const std::vector<std::string>& choices) const;
 
+  // "axis=1, strides=[2,2]", of those that `reader` asks for. Files hold many that make no difference.
+  std::string Describe(FunctionRef<void(const Attributes&)> reader) const;
+
  private:
   std::map<std::string, Attribute, std::less<>> values_;
+  std::vector<std::string>* asked_for_ = nullptr;
 };
 
 }  // namespace scull::core

@@ -145,5 +145,7 @@ class KernelContext : public OpContext {
 
 // The shape rule of ops whose first output is like their first input.
 void InferSameShape(ShapeContext& ctx);
+// The method of ops whose work is matrix products.
+inline const char* GemmMethod(const OpContext& ctx) { return ctx.KernelDtype() == DataType::kFloat32 ? "GEMM" : ""; }
 
 }  // namespace scull::core

@@ -101,6 +101,8 @@ struct OpDef {
   void (*infer_shape)(ShapeContext& ctx) = nullptr;
   // By default, one for each element of the first output. Bytes are those of the operands.
   int64_t (*flops)(const OpContext& ctx) = nullptr;
+  // For reports: how the CPU's kernel works, where it has several ways or uses a tuned engine.
+  const char* (*method)(const OpContext& ctx) = nullptr;
   // By default kFollowInputs, which is moot without kImage slots.
   LayoutRule (*layout)(const Attributes& attrs) = nullptr;
 

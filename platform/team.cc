@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <chrono>
 #include <exception>
+#include <optional>
 
+#include "platform/profiler/event.h"
+#include "platform/profiler/well_known.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
@@ -12,6 +15,7 @@ namespace {
 // Spare pieces let the others take over from a thread that is late or slow.
 constexpr int kMostPiecesPerThread = 8;
 constexpr double kSparePieceNs = 4 * kSmallestPieceNs;
+constexpr double kWidestRecordedLoop = 127;  // It fits a byte of the file.
 
 // A thread starts on its own lane of neighbouring pieces, so that from op to op it meets the rows in its own cache.
 struct alignas(kCacheLineBytes) Lane {
@@ -84,6 +88,14 @@ int64_t Team::Pieces(int64_t count, double item_ns) const {
 
 void Team::ParallelFor(int64_t count, double item_ns, FunctionRef<void(int64_t, int64_t)> body) {
   if (count <= 0) return;
+  // Tells a report how much of an op threads share, or could. A loop with an item for each thread was cut for them.
+  std::optional<profiler::Event> event;
+  if (const double width = static_cast<double>(count) * item_ns / kSmallestPieceNs;
+      width >= 2 && profiler::IsRecording()) {
+    static const profiler::NameId kLoop = profiler::Intern(profiler::kLoopName, profiler::EventKind::kDetail);
+    event.emplace(kLoop).set_outcome(static_cast<uint32_t>(
+        std::min<double>({width, kWidestRecordedLoop, count == threads_ ? width : static_cast<double>(count)})));
+  }
   const int64_t pieces = Pieces(count, item_ns);
   if (pieces == 1) return body(0, count);
 
@@ -111,6 +123,8 @@ int Team::Recruit(Job& job, int wanted) {
 void Team::Lead(Job& job) {
   job.Work();
   if (!job.HasHelpers()) return;
+  static const profiler::NameId kWait = profiler::Intern(profiler::kWaitName, profiler::EventKind::kDetail);
+  const profiler::Event event(kWait);
   WithdrawOffers(job);
   leader_.Open();
   for (Backoff backoff; job.HasHelpers();) {

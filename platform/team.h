@@ -11,6 +11,8 @@ namespace scull::core {
 inline constexpr double kSmallestSharedNs = 2500;
 // A piece of a loop must be larger, since its neighbours in the graph want the same data on one core.
 inline constexpr double kSmallestPieceNs = 6000;
+// Running ops in order keeps each thread on the rows in its own cache, and needs less memory, so it wins a near tie.
+inline constexpr double kRequiredGainOverOrder = 1.15;
 
 // The threads that one run may use: the pool's workers, and the run's caller whenever it has nothing else to do.
 class Team {

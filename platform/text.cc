@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace scull::core {
 
@@ -69,6 +70,22 @@ std::vector<std::string> Split(std::string_view text, char separator) {
   return parts;
 }
 
+size_t CharacterCount(std::string_view text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+std::string Wrap(std::string_view text, std::string_view indent) {
+  constexpr size_t kColumns = 110;
+  std::string wrapped;
+  while (!text.empty()) {
+    size_t end = text.size() + indent.size() <= kColumns ? text.size() : text.rfind(' ', kColumns - indent.size());
+    if (end == std::string::npos) end = std::min(text.find(' '), text.size());
+    wrapped.append(indent).append(text.substr(0, end)).append("\n");
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return wrapped;
+}
+
 std::string FormatBytes(double bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   for (const char* unit : {"KiB", "MiB", "GiB"}) {
@@ -76,6 +93,18 @@ std::string FormatBytes(double bytes) {
     if (bytes < 1024) return fmt::format("{:.1f} {}", bytes, unit);
   }
   return fmt::format("{:.1f} TiB", bytes / 1024);
+}
+
+std::string FormatTime(double nanoseconds) {
+  double value = nanoseconds;
+  const char* unit = "ns";
+  for (const char* larger : {"us", "ms", "s"}) {
+    if (std::abs(value) < 999.5) break;
+    value /= 1000;
+    unit = larger;
+  }
+  const double size = std::abs(value);
+  return fmt::format("{:.{}f} {}", value, value == nanoseconds || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2, unit);
 }
 
 std::string Count(uint64_t count, std::string_view noun) {

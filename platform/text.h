@@ -22,7 +22,14 @@ std::string Join(const std::vector<std::string>& parts, std::string_view separat
 // Empty parts are left out.
 std::vector<std::string> Split(std::string_view text, char separator);
 
+// Not bytes. The text is valid UTF-8.
+size_t CharacterCount(std::string_view text);
+// In lines that fit a terminal, each with the indent and a line break.
+std::string Wrap(std::string_view text, std::string_view indent);
+
 std::string FormatBytes(double bytes);
+// Three digits, in the unit that suits the value.
+std::string FormatTime(double nanoseconds);
 
 // "1 op", "2 ops".
 std::string Count(uint64_t count, std::string_view noun);

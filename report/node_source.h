@@ -12,4 +12,13 @@ std::string OutputOf(const profiler::PlannedNode& planned);
 // "block 0, ops 3, 4, writes relu_0.tmp_0", with the name scope and source line if the program had them.
 std::string SourceOf(const profiler::PlannedNode& planned);
 
+// "[1,3,224,224]", or "[?]" if it depends on data.
+std::string ShapeText(const proto::Plan::Value& value);
+// Each takes indices into the plan's values. The second has their names too.
+std::string ShapesText(const proto::Plan& plan, const google::protobuf::RepeatedField<uint32_t>& values);
+std::string TensorsText(const proto::Plan& plan, const google::protobuf::RepeatedField<uint32_t>& values);
+
+// Whether an event is work that only a profiled run does. `outer_node` is that of the event around it.
+bool IsProfilersWork(const profiler::Timeline& timeline, const profiler::TimelineEvent& event, uint32_t outer_node);
+
 }  // namespace scull::core

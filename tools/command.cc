@@ -1,6 +1,7 @@
 #include "tools/command.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cstdio>
 #include <filesystem>
 
@@ -11,6 +12,7 @@
 
 DEFINE_string(out, "", "");
 DEFINE_string(format, "text", "");
+DEFINE_int32(threads, 0, "0 uses every CPU that the process may.");
 DEFINE_string(shape, "", "");
 DEFINE_string(sorted_key, "", "");
 DEFINE_string(paddle_version, "", "Whose answers to give where releases differ. By default the file's stamp chooses.");
@@ -51,22 +53,26 @@ std::vector<std::string> ParseArguments(const Command& command, const std::vecto
       throw UsageError(fmt::format("--{} is {}; it must be a whole number", name, Quote(value)));
     }
   }
-  if (operands.empty()) throw UsageError(fmt::format("{} is missing", command.operand));
-  if (operands.size() > 1 && !command.operand.ends_with("...")) {
-    throw UsageError(fmt::format("there must be one {}, but there are {}", command.operand, core::QuoteAll(operands)));
+  const std::vector<std::string> wanted = core::Split(command.operand, ' ');
+  if (operands.size() < wanted.size()) throw UsageError(fmt::format("{} is missing", wanted[operands.size()]));
+  if (operands.size() > wanted.size() && !command.operand.ends_with("...")) {
+    throw UsageError(fmt::format("it takes {}, but was given {}", wanted.empty() ? "only flags" : command.operand,
+                                 core::QuoteAll(operands)));
   }
   return operands;
 }
 
 std::string HelpFor(const Command& command) {
-  std::string help =
-      fmt::format("usage: scull {} {} [flags]\n\n{}\n\n", command.name, command.operand, command.summary);
+  std::string help = fmt::format("usage: scull {}{} [flags]\n\n{}\n\n", command.name,
+                                 command.operand.empty() ? "" : " " + command.operand, command.summary);
   for (const Flag& flag : command.flags) {
     const gflags::CommandLineFlagInfo info = gflags::GetCommandLineFlagInfoOrDie(flag.name.c_str());
     const bool is_switch = flag.value.empty();
     help += fmt::format("  --{}{}\n      {}{}\n", flag.name, is_switch ? "" : "=" + flag.value,
                         flag.help.empty() ? info.description : flag.help,
-                        is_switch || info.default_value.empty() ? "" : " Default: " + info.default_value + ".");
+                        is_switch || info.default_value.empty() || flag.help.find("default") != std::string::npos
+                            ? ""
+                            : " Default: " + info.default_value + ".");
   }
   return help;
 }
@@ -82,6 +88,14 @@ void CheckFlag(std::string_view flag, core::FunctionRef<void()> check) {
 void RequireChoice(std::string_view flag, const std::string& value, const std::vector<std::string>& choices) {
   if (std::ranges::find(choices, value) != choices.end()) return;
   throw UsageError(fmt::format("--{} is {}; it must be {}", flag, Quote(value), core::Join(choices, " or ")));
+}
+
+double ParseAmount(std::string_view flag, const std::string& value) {
+  constexpr double kLargest = 1e12;
+  double amount = -1;
+  const char* end = value.data() + value.size();
+  if (std::from_chars(value.data(), end, amount).ptr == end && amount >= 0 && amount <= kLargest) return amount;
+  throw UsageError(fmt::format("--{} has {}; it must be a number from 0 to {:g}", flag, Quote(value), kLargest));
 }
 
 void RequireNotAnInput(std::string_view flag, const std::string& output, const std::vector<std::string>& inputs) {
@@ -104,6 +118,14 @@ void WriteOutput(const std::string& path, core::FunctionRef<void(core::TextSink)
   core::AtomicFile file(path);
   write([&](std::string_view text) { file.Write(text); });
   file.Commit();
+}
+
+void PrintView(const core::View& view, const std::string& format) {
+  WriteOutput("", [&](core::TextSink sink) {
+    core::JsonWriter json(sink);
+    if (format == "json") return core::WriteJson(view, json);
+    sink(format == "csv" ? core::AsCsv(view) : core::AsText(view));
+  });
 }
 
 void Notice(const std::string& text) { std::fprintf(stderr, "note: %s\n", text.c_str()); }

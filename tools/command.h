@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "platform/function_ref.h"
-#include "report/json_writer.h"
+#include "report/formats/view.h"
 
 namespace scull::tools {
 
@@ -23,15 +23,19 @@ struct Flag {
 
 struct Command {
   std::string name;
-  std::string operand;  // Ends in "..." if there may be several.
+  std::string operand;  // A word for each. It ends in "..." if there may be more.
   std::string summary;
   std::vector<Flag> flags;
   void (*run)(const std::vector<std::string>& operands);
 };
 
 Command RunCommand();
+Command BenchCommand();
 Command ReportCommand();
+Command DiffCommand();
+Command WhatIfCommand();
 Command ExportCommand();
+Command TimelineCommand();
 Command InspectCommand();
 
 // Sets the command's flags and returns its operands.
@@ -41,11 +45,15 @@ std::string HelpFor(const Command& command);
 // Turns an Error from `check` into a UsageError about `flag`.
 void CheckFlag(std::string_view flag, core::FunctionRef<void()> check);
 void RequireChoice(std::string_view flag, const std::string& value, const std::vector<std::string>& choices);
+// A number that is not negative.
+double ParseAmount(std::string_view flag, const std::string& value);
 // Refuses an output that would replace one of the inputs.
 void RequireNotAnInput(std::string_view flag, const std::string& output, const std::vector<std::string>& inputs);
 
 // Gives `write` a sink for the file at `path`, which appears whole or not at all, or for standard output if it is "".
 void WriteOutput(const std::string& path, core::FunctionRef<void(core::TextSink)> write);
+// `format` is text, json or csv.
+void PrintView(const core::View& view, const std::string& format);
 void Notice(const std::string& text);
 
 }  // namespace scull::tools

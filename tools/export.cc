@@ -1,26 +1,48 @@
-#include "report/chrome_trace.h"
+#include "report/export/chrome_trace.h"
+#include "report/export/fluid_profile.h"
 #include "tools/command.h"
 #include "tools/shared_flags.h"
 
-DEFINE_string(to, "chrome", "The trace format of Perfetto and chrome://tracing.");
+DEFINE_string(to, "chrome", "The trace format of Perfetto and chrome://tracing, or that of Paddle's fluid profiler.");
+DEFINE_string(step_range, "", "Only those steps, numbered from 0. For a Chrome trace.");
 
 namespace scull::tools {
 namespace {
 
+std::optional<core::StepRange> StepRangeFromFlag() {
+  const std::string& text = FLAGS_step_range;
+  if (text.empty()) return std::nullopt;
+  if (FLAGS_to != "chrome") throw UsageError("--step_range is for --to=chrome; leave it out");
+  const size_t colon = text.find(':');
+  const core::StepRange range{static_cast<uint64_t>(ParseAmount("step_range", text.substr(0, colon))),
+                              static_cast<uint64_t>(ParseAmount("step_range", text.substr(colon + 1)))};
+  if (range.last < range.first) throw UsageError("--step_range ends before it begins; give FIRST:LAST");
+  return range;
+}
+
 void Export(const std::vector<std::string>& files) {
-  RequireChoice("to", FLAGS_to, {"chrome"});
+  RequireChoice("to", FLAGS_to, {"chrome", "paddle"});
   RequireNotAnInput("out", FLAGS_out, files);
-  WriteOutput(FLAGS_out, [&](core::TextSink sink) { core::WriteChromeTrace(files, sink); });
+  const std::optional<core::StepRange> steps = StepRangeFromFlag();
+  if (FLAGS_to == "paddle") {
+    if (FLAGS_out.empty()) throw UsageError("--to=paddle writes a binary file; name it with --out");
+    return WriteOutput(FLAGS_out, [&](core::TextSink sink) { core::WriteFluidProfile(files, sink); });
+  }
+  std::vector<core::LabelledProfile> profiles;
+  profiles.reserve(files.size());
+  for (const std::string& file : files) profiles.push_back({file, file});
+  WriteOutput(FLAGS_out, [&](core::TextSink sink) { core::WriteChromeTrace(profiles, sink, steps); });
 }
 
 }  // namespace
 
 Command ExportCommand() {
-  return {"export",
-          "FILE...",
-          "Converts timelines for a trace viewer.",
-          {{"to", "chrome"}, {"out", "FILE", "Writes there, not to standard output."}},
-          Export};
+  return {
+      "export",
+      "FILE...",
+      "Converts profiles for a trace viewer, or for Paddle's tools.",
+      {{"to", "chrome|paddle"}, {"step_range", "FIRST:LAST"}, {"out", "FILE", "Writes there, not to standard output."}},
+      Export};
 }
 
 }  // namespace scull::tools

@@ -18,7 +18,7 @@ constexpr int kBadCommandLine = 2;
 std::string Overview(const std::vector<Command>& commands) {
   std::string text = "usage: scull COMMAND ...\n\nRuns PaddlePaddle programs, and says where the time went.\n\n";
   for (const Command& command : commands) {
-    text += fmt::format("  {:<17}{}\n", command.name + " " + command.operand,
+    text += fmt::format("  {:<19}{}\n", command.name + " " + command.operand,
                         command.summary.substr(0, command.summary.find('\n')));
   }
   return text + "\nscull COMMAND --help lists its flags.\n";
@@ -27,7 +27,8 @@ std::string Overview(const std::vector<Command>& commands) {
 bool AsksForHelp(const std::string& argument) { return argument == "--help" || argument == "-h"; }
 
 int Dispatch(std::vector<std::string> arguments) {
-  const std::vector<Command> commands = {RunCommand(), ReportCommand(), ExportCommand(), InspectCommand()};
+  const std::vector<Command> commands = {RunCommand(),    BenchCommand(),  ReportCommand(),   DiffCommand(),
+                                         WhatIfCommand(), ExportCommand(), TimelineCommand(), InspectCommand()};
   const std::string name = arguments.empty() ? "" : arguments[0];
   if (AsksForHelp(name) || name == "help" || name == "--version") {
     std::fputs(name == "--version" ? "scull " SCULL_VERSION "\n" : Overview(commands).c_str(), stdout);

@@ -1,25 +1,24 @@
-#include "report/events_report.h"
+#include "report/report.h"
+
 #include "tools/command.h"
 #include "tools/shared_flags.h"
 
-DEFINE_string(view, "events", "What to show.");
+DEFINE_string(view, "summary", "What to show.");
 
 namespace scull::tools {
 namespace {
 
 void Report(const std::vector<std::string>& files) {
-  RequireChoice("view", FLAGS_view, {"events"});
-  RequireChoice("format", FLAGS_format, {"text", "json"});
+  RequireChoice("view", FLAGS_view, core::ViewNames());
+  RequireChoice("format", FLAGS_format, {"text", "json", "csv", "html"});
   RequireNotAnInput("out", FLAGS_out, files);
   std::optional<core::profiler::SortKey> key;
   if (!FLAGS_sorted_key.empty()) CheckFlag("sorted_key", [&] { key = core::profiler::ParseSortKey(FLAGS_sorted_key); });
   WriteOutput(FLAGS_out, [&](core::TextSink sink) {
-    const core::EventsReport report = core::AnalyseEvents(files, key);
-    if (FLAGS_format == "json") {
-      core::WriteEventsAsJson(report, sink);
-    } else {
-      sink(core::EventsAsText(report));
-    }
+    const core::Analysis analysis(files, key);
+    if (FLAGS_format == "json") return core::WriteReportAsJson(analysis, sink);
+    if (FLAGS_format == "html") return core::WriteReportAsHtml(analysis, sink);
+    sink(FLAGS_format == "csv" ? core::ReportAsCsv(analysis, FLAGS_view) : core::ReportAsText(analysis, FLAGS_view));
   });
 }
 
@@ -28,11 +27,11 @@ void Report(const std::vector<std::string>& files) {
 Command ReportCommand() {
   return {"report",
           "FILE...",
-          "Prints the report of a timeline, or of several summed.",
-          {{"view", "events"},
-           {"format", "text|json", "JSON has self times too."},
+          "Explains a timeline, or several summed.\nIt also reads Paddle's profiles and Chrome traces, gzipped or not.",
+          {{"view", "summary|events|ops|gpu|instructions|memory|path"},
+           {"format", "text|json|csv|html", "JSON and HTML hold every view."},
            {"sorted_key", "total|calls|max|min|ave|cpu|gpu|default",
-            "The order of the rows. By default, as when recorded."},
+            "The order of the events. By default, as when recorded."},
            {"out", "FILE", "Writes there, not to standard output."}},
           Report};
 }

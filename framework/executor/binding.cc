@@ -5,6 +5,7 @@
 
 #include "framework/executor/fuse_chains.h"
 #include "framework/op_context.h"
+#include "platform/profiler/recording.h"
 
 namespace scull::core {
 namespace {
@@ -54,9 +55,14 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
   const double total_ns = std::accumulate(node_ns.begin(), node_ns.end(), 0.0);
   gauges_help = options.threads > 1 && options.scheduling == Scheduling::kByCost && !compiled->is_dynamic &&
                 total_ns > 2 * kSmallestSharedNs && total_ns < kLongestGaugedNs;
+  stages.EndLap("infer_shapes");
   const PassSet& passes = options.passes;
-  if (passes.plan_memory && passes.fuse_chains) FuseChains(*compiled, inferred, options.threads, fusions);
-  if (passes.plan_memory && passes.fuse_updates && options.threads > 1) FuseUpdates(*compiled, node_ns, fusions);
+  if (passes.plan_memory && passes.fuse_chains) {
+    stages.Run("fuse_chains", [&] { FuseChains(*compiled, inferred, options.threads, fusions); });
+  }
+  if (passes.plan_memory && passes.fuse_updates && options.threads > 1) {
+    stages.Run("fuse_updates", [&] { FuseUpdates(*compiled, node_ns, fusions); });
+  }
   fusions.NumberSteps();
 
   std::vector<double> step_ns(compiled->steps.size());
@@ -65,15 +71,24 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
   const bool parallel = options.scheduling == Scheduling::kByCost
                             ? IsWorthRunningInParallel(step_ns, edges, options.threads)
                             : options.scheduling == Scheduling::kParallel;
+  stages.EndLap("schedule");
   if (passes.plan_memory) {
     const std::vector<Lodging> lodgings =
         passes.remove_copies ? RemoveCopies(*compiled, inferred, fusions, parallel) : LodgeApart(*compiled);
+    if (passes.remove_copies) stages.EndLap("remove_copies");
     memory = PlanMemory(*compiled, inferred.types, fusions, lodgings, parallel ? step_ns : std::span<double>(), edges);
+    stages.EndLap("plan_memory");
   }
   if (!parallel) return;
   if (memory) edges.insert(edges.end(), memory->reuse_edges.begin(), memory->reuse_edges.end());
   SortAndMerge(edges);  // A reuse often follows an edge that is there already, and each costs an atomic step.
   schedule.emplace(step_ns, edges);
+}
+
+Binding::~Binding() {
+  const uint64_t recorded = recorded_as;
+  if (recorded != 0 && recorded >> 32 == profiler::RecordingSerial())
+    profiler::RetirePlan(static_cast<uint32_t>(recorded));
 }
 
 bool Binding::Fits(std::span<const TensorView> feeds) const {

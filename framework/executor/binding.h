@@ -28,6 +28,7 @@ struct Binding {
   // Throws if the graph cannot take these feeds.
   Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<const TensorView> feeds,
           const BindOptions& bind_options);
+  ~Binding();
 
   bool Fits(std::span<const TensorView> feeds) const;
   // Nothing for a dynamic node.
@@ -40,6 +41,7 @@ struct Binding {
   const uint64_t serial;  // Unlike its address, never reused.
   const std::shared_ptr<const CompiledGraph> compiled;
   const BindOptions options;
+  Stopwatch stages;
   std::vector<TensorType> feed_types;
   InferredTypes inferred;
   Fusions fusions;

@@ -27,10 +27,9 @@ std::shared_ptr<const Binding> BlockCall::FindOrMakeBinding() {
   std::shared_ptr<const Binding> binding = plan_->plans.FindBinding(request, feeds_, plan_->scope);
   if (!binding) binding = plan_->plans.BindKnownGraph(request, feeds_, options_);
   if (binding) return binding;
-  binding = std::make_shared<Binding>(
-      Compile(request, feeds_, plan_->registry, plan_->scope, plan_->passes, DeviceKind::kCpu), feeds_, options_);
-  plan_->plans.Add(binding);
-  return binding;
+  return plan_->plans.BindNewGraph(
+      [&] { return Compile(request, feeds_, plan_->registry, plan_->scope, plan_->passes, DeviceKind::kCpu); }, feeds_,
+      options_);
 }
 
 // A variable that each pass changes only in part is changed where the last pass left it.
@@ -50,7 +49,7 @@ void BlockCall::Run() {
   std::swap(results_[0], results_[1]);
   if (binding->memory) KeepUpdatedInPlace(*binding->memory);
   workspace_.Bind(*binding, feeds_, results_[0]);
-  const uint32_t first_node_id = is_recorded_ ? RecordPlan(*binding, nullptr, options_.threads) : 0;
+  const uint32_t first_node_id = is_recorded_ ? RecordPlan(*binding, nullptr, [&] { return plan_->plans.bytes(); }) : 0;
   StepRunner(*binding, workspace_, nullptr, first_node_id).RunAll();
   for (size_t i = 0; i < results_[0].size(); ++i) current_[plan_->fetched[i]] = results_[0][i].view();
 }

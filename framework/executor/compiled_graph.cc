@@ -137,13 +137,16 @@ std::unique_ptr<CompiledGraph> Compile(const Request& request, std::span<const T
   auto compiled = std::make_unique<CompiledGraph>();
   compiled->request = request;
   Graph& graph = compiled->graph = BuildCheckedGraph(request, feeds, registry, scope, passes);
+  Stopwatch& stages = compiled->stages;
+  stages.EndLap("build_graph");
   if (device == DeviceKind::kGpu) {
-    PlaceOnGpu(graph, registry);
+    stages.Run("place_on_gpu", [&] { PlaceOnGpu(graph, registry); });
   } else {
-    if (passes.fuse_convolution) FuseConvolution(graph);
-    if (passes.fuse_matmul) FuseMatmul(graph);
+    if (passes.fuse_convolution) stages.Run("fuse_convolution", [&] { FuseConvolution(graph); });
+    if (passes.fuse_matmul) stages.Run("fuse_matmul", [&] { FuseMatmul(graph); });
     Densify(graph, registry);
     AssignLayouts(graph, registry);
+    stages.EndLap("assign_layouts");
   }
   ProtectState(graph, registry);
   MarkDynamic(graph);
@@ -154,7 +157,10 @@ std::unique_ptr<CompiledGraph> Compile(const Request& request, std::span<const T
   IndexBuffers(*compiled);
   FindStates(*compiled);
   SharePackedWeights(*compiled);
-  if (passes.fold_constants && passes.plan_memory && device == DeviceKind::kCpu) FindInvariants(*compiled);
+  stages.EndLap("order_and_kernels");
+  if (passes.fold_constants && passes.plan_memory && device == DeviceKind::kCpu) {
+    stages.Run("fold_constants", [&] { FindInvariants(*compiled); });
+  }
   PlanBlocks(*compiled, registry, scope, passes);
   return compiled;
 }

@@ -9,6 +9,7 @@
 #include "framework/executor/dependencies.h"
 #include "framework/passes/passes.h"
 #include "platform/profiler/names.h"
+#include "platform/stopwatch.h"
 
 namespace scull::core {
 
@@ -66,6 +67,12 @@ struct CompiledGraph {
   bool has_invariants = false;
   std::vector<const Variable*> invariant_sources;
   size_t bytes = 0;  // Roughly what it holds, packed weights included.
+  Stopwatch stages;
+
+  // For RecordPlan.
+  mutable std::atomic<uint64_t> stages_recorded_in = 0;
+  mutable std::once_flag attributes_described;
+  mutable std::vector<std::string> attribute_texts;
 
   // Whether the state still has the types that this was compiled for.
   bool FitsState() const;

@@ -8,6 +8,8 @@
 #include "platform/float_mode.h"
 #include "platform/machine.h"
 #include "platform/profiler/event.h"
+#include "platform/profiler/recording.h"
+#include "platform/profiler/well_known.h"
 #include "platform/text.h"
 
 namespace scull::core {
@@ -39,7 +41,7 @@ class Executor::ActiveRun {
   }
 
   void Prepare() {
-    static const profiler::NameId kPrepare = profiler::Intern("FastThreadedSSAGraphExecutorPrepare");
+    static const profiler::NameId kPrepare = profiler::Intern(profiler::kPrepareName);
     const profiler::Event event(kPrepare);
     FindPlan();
     // Runs that only read share the scope. The state may change while the lock is traded, hence the second look.
@@ -53,7 +55,7 @@ class Executor::ActiveRun {
     NamingTheProgram([&] {
       if (writing_) MakeStateReady();
     });
-    if (event.begun()) first_node_id_ = RecordPlan(*binding_, device_, executor_.threads());
+    if (event.begun()) first_node_id_ = RecordPlan(*binding_, device_, [&] { return executor_.plans_.bytes(); });
   }
 
   void BindMemory(std::vector<Tensor>& results) {
@@ -103,10 +105,9 @@ class Executor::ActiveRun {
 
   void CompilePlan() {
     const ExecutorOptions& options = executor_.options_;
-    binding_ = std::make_shared<Binding>(
-        Compile(request_, feeds_, executor_.registry_, scope_, options.passes, KindOf(options)), feeds_,
+    binding_ = executor_.plans_.BindNewGraph(
+        [&] { return Compile(request_, feeds_, executor_.registry_, scope_, options.passes, KindOf(options)); }, feeds_,
         OptionsOfBindings());
-    executor_.plans_.Add(binding_);
     kind_ = profiler::StepKind::kCold;
   }
 
@@ -170,7 +171,8 @@ Executor::Executor(const OpRegistry& registry, Scope& scope, ExecutorOptions opt
 
 void Executor::Run(const Request& request, std::span<const TensorView> feeds, std::vector<Tensor>& results) {
   CHECK_EQ(feeds.size(), request.feeds.size());
-  static const profiler::NameId kStep = profiler::Intern("step", profiler::EventKind::kStep);
+  static const profiler::NameId kStep = profiler::StepName();
+  profiler::CountStep();
   profiler::Event step(kStep);
   const SubnormalMode mode(/*flushes=*/!options_.keep_subnormals);
   ActiveRun run(*this, request, feeds);

@@ -132,6 +132,7 @@ class Planner {
     }
     for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
       const Lodging& lodging = lodgings_[buffer];
+      plan_.hosts.push_back(lodging.result >= 0 ? -1 : lodging.host);
       if (lodging.host != buffer) plan_.offsets[buffer] = plan_.offsets[lodging.host] + lodging.offset;
       if (lodging.result >= 0) plan_.in_results.push_back({buffer, lodging.result, SpentFeed(buffer)});
     }

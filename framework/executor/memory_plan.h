@@ -16,6 +16,7 @@ struct MemoryPlan {
   };
 
   std::vector<size_t> offsets;  // By buffer.
+  std::vector<int> hosts;       // By buffer, the one that it lies within, or itself; -1 if it lies in a result.
   std::vector<InResult> in_results;
   size_t arena_bytes = 0;
   std::vector<Edge> reuse_edges;

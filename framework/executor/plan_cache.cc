@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "platform/profiler/event.h"
+#include "platform/profiler/well_known.h"
+
 namespace scull::core {
 
 std::shared_ptr<const Binding> PlanCache::FindBinding(const Request& request, std::span<const TensorView> feeds,
@@ -31,6 +34,8 @@ std::shared_ptr<const Binding> PlanCache::BindKnownGraph(const Request& request,
     }
   }
   for (std::shared_ptr<const CompiledGraph>& compiled : graphs) {
+    static const profiler::NameId kBind = profiler::Intern(profiler::kBindName, profiler::EventKind::kDetail);
+    const profiler::Event event(kBind);
     try {
       auto binding = std::make_shared<const Binding>(std::move(compiled), feeds, options);
       Add(binding);
@@ -41,6 +46,15 @@ std::shared_ptr<const Binding> PlanCache::BindKnownGraph(const Request& request,
     }
   }
   return nullptr;
+}
+
+std::shared_ptr<const Binding> PlanCache::BindNewGraph(FunctionRef<std::unique_ptr<CompiledGraph>()> compile,
+                                                       std::span<const TensorView> feeds, const BindOptions& options) {
+  static const profiler::NameId kCompile = profiler::Intern(profiler::kCompileName, profiler::EventKind::kDetail);
+  const profiler::Event event(kCompile);
+  auto binding = std::make_shared<const Binding>(compile(), feeds, options);
+  Add(binding);
+  return binding;
 }
 
 void PlanCache::Add(std::shared_ptr<const Binding> binding) {

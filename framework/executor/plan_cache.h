@@ -25,7 +25,9 @@ class PlanCache {
   // be several, as a pass may assume things that hold for some shapes only.
   std::shared_ptr<const Binding> BindKnownGraph(const Request& request, std::span<const TensorView> feeds,
                                                 const BindOptions& options);
-  void Add(std::shared_ptr<const Binding> binding);
+  // Compiles a graph and binds it, and keeps both.
+  std::shared_ptr<const Binding> BindNewGraph(FunctionRef<std::unique_ptr<CompiledGraph>()> compile,
+                                              std::span<const TensorView> feeds, const BindOptions& options);
 
   size_t bytes() const;
 
@@ -35,6 +37,8 @@ class PlanCache {
     std::list<std::shared_ptr<const Binding>> bindings;
     size_t binding_bytes = 0;
   };
+
+  void Add(std::shared_ptr<const Binding> binding);
 
   const PlanCacheLimits limits_;
   mutable std::mutex mutex_;

@@ -1,10 +1,29 @@
 #include "framework/executor/record_plan.h"
 
+#include <algorithm>
+#include <cmath>
+
+#include "framework/op_context.h"
+#include "framework/scope.h"
+#include "platform/float_mode.h"
+#include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
+#include "platform/profiler/well_known.h"
 #include "proto/timeline.pb.h"
 
 namespace scull::core {
 namespace {
+
+uint64_t CountSubnormals(const Variable& variable) {
+  const TensorType& type = variable.type();
+  if (!variable.has_value() || type.form != Form::kDense || !variable.IsReadyOn(nullptr, type.bytes())) return 0;
+  const auto count = [&]<typename T>(T) {
+    const auto* data = static_cast<const T*>(variable.DataOn(nullptr));
+    return std::count_if(data, data + type.shape.numel(),
+                         [](T value) { return std::fpclassify(value) == FP_SUBNORMAL; });
+  };
+  return type.dtype == DataType::kFloat32 ? count(float()) : type.dtype == DataType::kFloat64 ? count(double()) : 0;
+}
 
 void DescribeValues(const Binding& binding, proto::Plan& plan) {
   const std::vector<Value>& values = binding.compiled->graph.values;
@@ -16,6 +35,10 @@ void DescribeValues(const Binding& binding, proto::Plan& plan) {
     value.mutable_shape()->Add(type.shape.begin(), type.shape.end());
     value.set_channels_last(type.layout == Layout::kChannelsLast);
     value.set_persistable(values[id].kind == ValueKind::kState);
+    value.set_dynamic(values[id].is_dynamic);
+    if (values[id].kind == ValueKind::kFeed) plan.add_feeds(id);
+    if (values[id].variable != nullptr && !FlushesSubnormals())
+      value.set_subnormals(CountSubnormals(*values[id].variable));
   }
 }
 
@@ -43,6 +66,38 @@ void DescribeNode(const Binding& binding, const Node& node, proto::Plan::Node& s
   }
 }
 
+const std::string& AttributesOf(const CompiledGraph& compiled, int index) {
+  std::call_once(compiled.attributes_described, [&] {
+    for (const Node& node : compiled.graph.nodes) {
+      const bool is_parsed = node.def->parse != nullptr && node.tensor_attrs.empty();
+      compiled.attribute_texts.push_back(
+          is_parsed ? node.attrs.Describe([&](const Attributes& attrs) { node.def->parse(attrs); }) : "");
+    }
+  });
+  return compiled.attribute_texts[index];
+}
+
+// Describes a step by the node that does most of its work.
+void DescribeOp(const Binding& binding, int index, proto::Plan::Node& step) {
+  const Node& node = binding.compiled->graph.nodes[index];
+  const std::string& type = node.def->type;
+  step.set_type(type);
+  step.set_attributes(AttributesOf(*binding.compiled, index));
+  step.set_invariant(binding.compiled->steps[index].is_invariant);
+  if (node.def->is_transfer) step.set_role(proto::Plan::Node::TRANSFER);
+  if (type == "transfer_layout" || type.starts_with("transpose")) step.set_role(proto::Plan::Node::LAYOUT);
+  if (node.def->method == nullptr || node.is_dynamic) return;
+  step.set_method(node.def->method(OpContext(node, binding.inferred.types.data(), binding.inferred.plans[index])));
+}
+
+void DescribeStages(const Stopwatch& stages, proto::Plan& plan) {
+  for (const Stopwatch::Lap& lap : stages.laps()) {
+    proto::Plan::Stage& stage = *plan.add_stages();
+    stage.set_name(lap.name);
+    stage.set_ns(lap.ns);
+  }
+}
+
 void DescribeSteps(const Binding& binding, proto::Plan& plan) {
   const std::vector<Node>& nodes = binding.compiled->graph.nodes;
   for (int index = 0; index < std::ssize(nodes); ++index) {
@@ -53,7 +108,9 @@ void DescribeSteps(const Binding& binding, proto::Plan& plan) {
     const Cost cost = binding.CostOfStep(index);
     step.set_flops(cost.flops);
     step.set_bytes(cost.bytes);
-    for (const int member : binding.fusions.NodesAt(index)) DescribeNode(binding, nodes[member], step);
+    const std::span<const int> members = binding.fusions.NodesAt(index);
+    for (const int member : members) DescribeNode(binding, nodes[member], step);
+    DescribeOp(binding, std::ranges::max(members, {}, [&](int member) { return binding.node_ns[member]; }), step);
   }
 }
 
@@ -68,19 +125,27 @@ void DescribeEdges(const Fusions& fusions, const std::vector<Edge>& edges, proto
 
 }  // namespace
 
-uint32_t RecordPlan(const Binding& binding, const Device* device, int threads) {
+uint32_t RecordPlan(const Binding& binding, const Device* device, FunctionRef<size_t()> cache_bytes) {
   const uint64_t serial = profiler::RecordingSerial();
   const uint64_t recorded_as = binding.recorded_as.load(std::memory_order_acquire);
   if (recorded_as >> 32 == serial) return static_cast<uint32_t>(recorded_as);
 
   // Two threads may both get here. The timeline then has the plan twice, which does no harm.
+  static const profiler::NameId kDescribe = profiler::Intern(profiler::kDescribeName, profiler::EventKind::kDetail);
+  const profiler::Event event(kDescribe);
   proto::Plan plan;
   plan.set_program(binding.compiled->graph.program->path);
   plan.set_device(device != nullptr ? device->Name() : "cpu");
-  plan.set_threads(threads);
+  plan.set_block(binding.compiled->graph.block);
+  plan.set_threads(binding.options.threads);
+  plan.set_passes(binding.options.passes.ToString());
+  plan.set_cache_bytes(cache_bytes());
+  if (binding.compiled->stages_recorded_in.exchange(serial) != serial) DescribeStages(binding.compiled->stages, plan);
+  DescribeStages(binding.stages, plan);
   plan.set_parallel(binding.schedule.has_value());
   DescribeValues(binding, plan);
   DescribeSteps(binding, plan);
+  DescribeBuffers(binding, plan);
   DescribeEdges(binding.fusions, binding.compiled->dependencies.edges, plan);
   if (binding.memory) {
     plan.set_arena_bytes(binding.memory->arena_bytes);

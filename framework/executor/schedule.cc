@@ -12,8 +12,6 @@ namespace {
 constexpr double kFlopsPerNs = 60;
 constexpr double kBytesPerNs = 30;
 constexpr double kDispatchNs = 30;
-// Order keeps each thread on the rows in its own cache, and needs less memory, so it wins a near tie.
-constexpr double kRequiredGain = 1.15;
 
 }  // namespace
 
@@ -37,7 +35,7 @@ bool IsWorthRunningInParallel(std::span<const double> node_ns, std::span<const E
   const double in_order = std::accumulate(split_ns.begin(), split_ns.end(), 0.0);
   const double critical_path = std::ranges::max(EarliestFinishes(split_ns, edges));
   const double evenly_shared = std::accumulate(node_ns.begin(), node_ns.end(), 0.0) / threads;
-  return in_order > kRequiredGain * (std::max(critical_path, evenly_shared) + kSmallestSharedNs);
+  return in_order > kRequiredGainOverOrder * (std::max(critical_path, evenly_shared) + kSmallestSharedNs);
 }
 
 Schedule::Schedule(std::span<const double> node_ns, std::span<const Edge> edges)

@@ -7,6 +7,7 @@
 #include "framework/executor/parallel_run.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
+#include "platform/profiler/well_known.h"
 
 namespace scull::core {
 namespace {
@@ -20,8 +21,8 @@ class Phases {
 
   void Enter(Name name) {
     if (!is_recorded_) return;
-    static const std::array kNames = {profiler::Intern("prepare_data"), profiler::Intern("infer_shape"),
-                                      profiler::Intern("compute")};
+    static const std::array kNames = {profiler::Intern(profiler::kPrepareDataName),
+                                      profiler::Intern(profiler::kInferShapeName), profiler::Intern("compute")};
     event_.emplace(kNames[name]);
   }
 
@@ -41,7 +42,7 @@ StepRunner::StepRunner(const Binding& binding, Workspace& workspace, Device* dev
       types_(binding.compiled->is_dynamic ? workspace.dynamic.types() : binding.inferred.types),
       place_{&workspace.team, device, this},
       first_node_id_(first_node_id),
-      owns_scope_(owns_scope),
+      owns_scope_(owns_scope && FlushesSubnormals()),
       records_phases_(first_node_id != 0 && profiler::RecordsPhases()),
       uses_pool_(!binding.memory || binding.compiled->is_dynamic),
       is_plain_(first_node_id == 0 && !uses_pool_) {}
@@ -150,6 +151,8 @@ const void* StepRunner::Pack(int index, const NodePlan& plan, PackFunction pack)
   // The counters cannot move while any run holds the scope, so nobody is reading a stale copy when it is replaced.
   PackedWeights& weights = *steps_[index].shared_weights;
   if (!weights.IsCurrent()) {
+    static const profiler::NameId kPack = profiler::Intern(profiler::kPackName, profiler::EventKind::kDetail);
+    const profiler::Event event(kPack);
     const std::lock_guard lock(weights.mutex);
     if (!weights.IsCurrent()) pack(context, weights.memory);
     weights.stamp.store(StampOf(weights.sources), std::memory_order_release);

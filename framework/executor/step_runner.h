@@ -9,7 +9,7 @@ namespace scull::core {
 class StepRunner final : private DynamicHost {
  public:
   // `first_node_id` is the plan's in the timeline, or 0 if this run is not being recorded. A run that has the
-  // scope to itself sheds the parameters that it has packed.
+  // scope to itself sheds the parameters that it has packed, unless a profile may have to count their subnormals.
   StepRunner(const Binding& binding, Workspace& workspace, Device* device, uint32_t first_node_id,
              bool owns_scope = false);
 

@@ -2,6 +2,7 @@
 
 #include "framework/executor/block_call.h"
 #include "platform/profiler/event.h"
+#include "platform/profiler/well_known.h"
 
 namespace scull::core {
 namespace {
@@ -24,7 +25,7 @@ void Workspace::Point(const Buffer& buffer, void* address) {
 }
 
 void Workspace::BindTemporaries(const Binding& binding) {
-  static const profiler::NameId kInitLocalVars = profiler::Intern("InitLocalVars");
+  static const profiler::NameId kInitLocalVars = profiler::Intern(profiler::kInitLocalVarsName);
   const profiler::Event event(kInitLocalVars);
   const std::vector<Buffer>& buffers = binding.compiled->dependencies.buffers;
   bound_serial_ = 0;
@@ -109,7 +110,7 @@ BlockCall& Workspace::CallOf(int node) {
 }
 
 void Workspace::ReleaseBuffers(const Binding& binding, int node) {
-  static const profiler::NameId kEagerDeletion = profiler::Intern("eager_deletion");
+  static const profiler::NameId kEagerDeletion = profiler::Intern(profiler::kEagerDeletionName);
   std::optional<profiler::Event> event;
   for (const int index : binding.compiled->steps[node].temporaries) {
     if (!IsPooled(binding, binding.compiled->dependencies.buffers[index])) continue;

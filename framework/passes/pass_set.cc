@@ -3,14 +3,20 @@
 #include "platform/text.h"
 
 namespace scull::core {
+namespace {
+
+std::map<std::string, bool PassSet::*> Switches() {
+  return {{"remove_dead_code", &PassSet::remove_dead_code}, {"fuse_convolution", &PassSet::fuse_convolution},
+          {"fuse_matmul", &PassSet::fuse_matmul},           {"fuse_chains", &PassSet::fuse_chains},
+          {"fuse_updates", &PassSet::fuse_updates},         {"remove_copies", &PassSet::remove_copies},
+          {"fold_constants", &PassSet::fold_constants},     {"plan_memory", &PassSet::plan_memory}};
+}
+
+}  // namespace
 
 PassSet PassSet::Parse(std::string_view text) {
   if (text == "all") return {};
-  const std::map<std::string, bool PassSet::*> switches = {
-      {"remove_dead_code", &PassSet::remove_dead_code}, {"fuse_convolution", &PassSet::fuse_convolution},
-      {"fuse_matmul", &PassSet::fuse_matmul},           {"fuse_chains", &PassSet::fuse_chains},
-      {"fuse_updates", &PassSet::fuse_updates},         {"remove_copies", &PassSet::remove_copies},
-      {"fold_constants", &PassSet::fold_constants},     {"plan_memory", &PassSet::plan_memory}};
+  const auto switches = Switches();
   PassSet passes;
   std::vector<std::string> names;
   for (const auto& [name, is_on] : switches) {
@@ -23,6 +29,15 @@ PassSet PassSet::Parse(std::string_view text) {
     passes.*switches.at(name) = true;
   }
   return passes;
+}
+
+std::string PassSet::ToString() const {
+  const auto switches = Switches();
+  std::vector<std::string> names;
+  for (const auto& [name, is_on] : switches) {
+    if (this->*is_on) names.push_back(name);
+  }
+  return names.empty() ? "none" : names.size() == switches.size() ? "all" : Join(names, ",");
 }
 
 }  // namespace scull::core

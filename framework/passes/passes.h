@@ -22,6 +22,7 @@ struct PassSet {
 
   // "all", "none", or names with commas between.
   static PassSet Parse(std::string_view text);
+  std::string ToString() const;
 };
 
 // Drops nodes, and optional outputs, that neither a fetch nor the state depends on.

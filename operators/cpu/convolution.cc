@@ -64,15 +64,17 @@ ConvGeometry ConvGeometry::Adjoint() const {
 
 template <>
 ConvKernel ChooseConvKernel<float>(const ConvGeometry& conv) {
-  if (conv.transposed && CanMirror(conv)) return {PackMirroredConv, MirroredConv};
-  if (conv.IsDepthwise()) return {PackDepthwiseConv, conv.transposed ? TransposedDepthwiseConv : DepthwiseConv};
-  if (conv.transposed) return {PackTransposedConv, TransposedConv};
-  return conv.SuitsWinograd() ? ConvKernel{PackWinogradConv, WinogradConv} : ConvKernel{PackDenseConv, DenseConv};
+  if (conv.transposed && CanMirror(conv)) return {PackMirroredConv, MirroredConv, "mirrored GEMM"};
+  if (conv.IsDepthwise())
+    return {PackDepthwiseConv, conv.transposed ? TransposedDepthwiseConv : DepthwiseConv, "depthwise"};
+  if (conv.transposed) return {PackTransposedConv, TransposedConv, "transposed GEMM"};
+  return conv.SuitsWinograd() ? ConvKernel{PackWinogradConv, WinogradConv, "Winograd"}
+                              : ConvKernel{PackDenseConv, DenseConv, "GEMM"};
 }
 
 template <>
 ConvKernelOf<double> ChooseConvKernel<double>(const ConvGeometry& /*conv*/) {
-  return {PackPlainConv, PlainConv};
+  return {PackPlainConv, PlainConv, ""};
 }
 
 template <typename T>

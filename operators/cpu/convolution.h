@@ -54,6 +54,7 @@ template <typename T>
 struct ConvKernelOf {
   void (*pack)(const ConvGeometry& conv, const ConvWeightsOf<T>& weights, Memory& packed);
   void (*run)(Team& team, const ConvGeometry& conv, const ConvOperandsOf<T>& operands);
+  const char* method;
 };
 using ConvKernel = ConvKernelOf<float>;
 

@@ -165,6 +165,7 @@ void AddEinsumOp(OpRegistry& registry) {
        .parse = [](const Attributes& attrs) { return std::any(EinsumEquation::Parse(attrs.String("equation", ""))); },
        .infer_shape = InferShape,
        .flops = Flops,
+       .method = GemmMethod,
        .kernels = SCULL_NUMBER_KERNELS(EinsumCpu)});
 }
 

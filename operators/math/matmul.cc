@@ -271,6 +271,7 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
                 .parse = parse,
                 .infer_shape = InferShape,
                 .flops = Flops,
+                .method = GemmMethod,
                 .gradient = type + "_grad",
                 .in_place = {{kFusedResidual, 0}},
                 .pieces = &kPieces,
@@ -286,6 +287,7 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
        .parse = parse,
        .infer_shape = InferGradShape,
        .flops = [](const OpContext& ctx) { return Flops(ctx) * (int{ctx.HasOutput(kX)} + int{ctx.HasOutput(kY)}); },
+       .method = GemmMethod,
        .kernels = SCULL_FLOAT_KERNELS(MatmulGradCpu)});
 }
 

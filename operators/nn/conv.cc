@@ -235,6 +235,10 @@ int64_t GradientFlops(const OpContext& ctx) {
   return Flops(ctx) * (ctx.OutputCount(kInputGradient) + ctx.OutputCount(kFilterGradient));
 }
 
+const char* Method(const OpContext& ctx) {
+  return ctx.KernelDtype() == DataType::kFloat32 ? ChooseConvKernel(ctx.plan<ConvGeometry>()).method : "";
+}
+
 void AddConv(OpRegistry& registry, const std::string& type, bool transposed, const char* doc) {
   OpDef op{.type = type,
            .doc = doc,
@@ -252,6 +256,7 @@ void AddConv(OpRegistry& registry, const std::string& type, bool transposed, con
            .parse = Parse,
            .infer_shape = transposed ? InferShape<true> : InferShape<false>,
            .flops = Flops,
+           .method = Method,
            .layout = ChannelsLastByDataFormat,
            .gradient = type + "_grad",
            .pieces = &kPieces,
@@ -269,6 +274,7 @@ void AddConv(OpRegistry& registry, const std::string& type, bool transposed, con
                 .parse = Parse,
                 .infer_shape = transposed ? InferGradientShape<true> : InferGradientShape<false>,
                 .flops = GradientFlops,
+                .method = Method,
                 .layout = ChannelsLastByDataFormat,
                 .kernels = SCULL_PACKED_FLOAT_KERNELS(ConvGradientCpu, PackGradientCpu)});
 }

@@ -130,6 +130,7 @@ OpDef DeformableOp(const char* type, const char* doc) {
           .parse = Parse,
           .infer_shape = InferShape,
           .flops = Flops,
+          .method = GemmMethod,
           .layout = AlwaysChannelsLast,
           .kernels = SCULL_PACKED_FLOAT_KERNELS(DeformableConvCpu, PackCpu)};
 }

@@ -173,6 +173,7 @@ void AddWithGradient(OpRegistry& registry, OpDef op, const Slots& slots) {
   op.outputs.insert(op.outputs.begin(), {"Hidden", {slots.gates, kOptional}, {slots.extra, kOptional}});
   op.infer_shape = InferShape;
   op.flops = Flops;
+  op.method = GemmMethod;
   op.gradient = gradient.type = op.type + "_grad";
   op.kernels = {{.dtype = DataType::kFloat32, .run = ForwardCpu<float>, .pack = PackCpu<float>},
                 {.dtype = DataType::kFloat64, .run = ForwardCpu<double>, .pack = PackCpu<double>}};
@@ -184,6 +185,7 @@ void AddWithGradient(OpRegistry& registry, OpDef op, const Slots& slots) {
   gradient.outputs.clear();
   for (const SlotDef& input : op.inputs) gradient.outputs.emplace_back((input.name + "@GRAD").c_str(), kOptional);
   gradient.infer_shape = InferGradShape;
+  gradient.method = GemmMethod;
   gradient.flops = [](const OpContext& ctx) { return 2 * Flops(ctx); };
   gradient.kernels = {{.dtype = DataType::kFloat32, .run = BackwardCpu<float>},
                       {.dtype = DataType::kFloat64, .run = BackwardCpu<double>}};

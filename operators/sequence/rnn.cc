@@ -239,6 +239,7 @@ void AddRnnOps(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferShape,
                 .flops = Flops,
+                .method = GemmMethod,
                 .gradient = "rnn_grad",
                 .in_place = {{kEngine, kEngineOut}},
                 .kernels = {{.dtype = DataType::kFloat32, .run = ForwardCpu<float>, .pack = PackCpu<float>},
@@ -260,6 +261,7 @@ void AddRnnOps(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferGradShape,
                 .flops = [](const OpContext& ctx) { return 2 * Flops(ctx); },
+                .method = GemmMethod,
                 .kernels = SCULL_FLOAT_KERNELS(BackwardCpu)});
 }
 

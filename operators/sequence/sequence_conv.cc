@@ -148,6 +148,7 @@ void AddSequenceConvOps(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferShape,
                 .flops = Flops,
+                .method = GemmMethod,
                 .gradient = "sequence_conv_grad",
                 .kernels = {{.dtype = DataType::kFloat32, .run = ForwardCpu<float>, .pack = PackCpu<float>},
                             {.dtype = DataType::kFloat64, .run = ForwardCpu<double>, .pack = PackCpu<double>}}});
@@ -159,6 +160,7 @@ void AddSequenceConvOps(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferGradShape,
                 .flops = [](const OpContext& ctx) { return 2 * Flops(ctx); },
+                .method = GemmMethod,
                 .kernels = SCULL_FLOAT_KERNELS(BackwardCpu)});
 }
 

@@ -3,8 +3,11 @@
 #include <array>
 #include <deque>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <unordered_map>
+
+#include "platform/profiler/well_known.h"
 
 namespace scull::core::profiler {
 namespace {
@@ -20,7 +23,7 @@ struct Entry {
 struct NameTable {
   std::mutex mutex;
   std::deque<Entry> entries;  // Never move, so the views and pointers into them stay good.
-  std::array<std::unordered_map<std::string_view, const Entry*>, 3> by_kind;
+  std::map<EventKind, std::unordered_map<std::string_view, const Entry*>> by_kind;
   size_t bytes = 0;
 };
 
@@ -32,7 +35,7 @@ NameTable& Table() {
 const Entry& FindOrAdd(std::string_view text, EventKind kind) {
   NameTable& table = Table();
   const std::lock_guard lock(table.mutex);
-  auto& index = table.by_kind[static_cast<size_t>(kind)];
+  auto& index = table.by_kind[kind];
   if (kind == EventKind::kRange && table.bytes > kTableLimitBytes && !index.contains(text)) text = "(too many names)";
   if (const auto found = index.find(text); found != index.end()) return *found->second;
   table.bytes += text.size() + kEntryOverheadBytes;
@@ -50,6 +53,11 @@ NameId Intern(std::string_view text, EventKind kind) {
   const Entry*& entry = recent[std::hash<std::string_view>()(text) % recent.size()];
   if (entry == nullptr || entry->name.kind != kind || entry->name.text != text) entry = &FindOrAdd(text, kind);
   return entry->id;
+}
+
+NameId StepName() {
+  static const NameId kStep = Intern(kStepName, EventKind::kStep);
+  return kStep;
 }
 
 Name LookUpName(NameId id) {

@@ -10,7 +10,7 @@ namespace scull::core::profiler {
 using NameId = uint32_t;
 
 // Numbered as EventName.Kind in timeline.proto.
-enum class EventKind { kRange = 0, kOp = 1, kStep = 2 };
+enum class EventKind { kRange = 0, kOp = 1, kStep = 2, kDetail = 4 };
 
 struct Name {
   std::string text;
@@ -25,6 +25,8 @@ enum class StepKind : uint32_t { kFailed = 0, kSteady = 1, kNewShape = 2, kCold 
 
 // An id that lasts as long as the process. Once the table holds 64 MiB, new ranges all get one name that says so.
 NameId Intern(std::string_view text, EventKind kind = EventKind::kRange);
+
+NameId StepName();
 
 Name LookUpName(NameId id);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 namespace scull::core::profiler {
@@ -14,6 +15,17 @@ enum class TracerOption {
 };
 
 enum class SortKey { kFirstEnd, kCalls, kTotal, kMax, kMin, kAverage, kCpuTime, kGpuTime };
+
+// Which steps are recorded: after `skip`, the first `record` of every `period`. 0 stands for all, and for just once.
+struct StepSchedule {
+  int64_t skip = 0;
+  int64_t record = 0;
+  int64_t period = 0;
+
+  bool Includes(int64_t step) const {
+    return step >= skip && (record == 0 || (period == 0 ? step - skip : (step - skip) % period) < record);
+  }
+};
 
 // Each takes Paddle's spelling, and throws an Error that lists the choices.
 State ParseState(std::string_view text);

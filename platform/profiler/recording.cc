@@ -1,7 +1,6 @@
 #include "platform/profiler/recording.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
@@ -11,8 +10,9 @@
 #include <thread>
 
 #include "platform/error.h"
-#include "platform/machine.h"
-#include "platform/profiler/event.h"
+#include "platform/profiler/describe_machine.h"
+#include "platform/profiler/ring.h"
+#include "platform/profiler/switch.h"
 #include "platform/profiler/timeline_writer.h"
 #include "platform/text.h"
 
@@ -22,39 +22,15 @@ namespace {
 constexpr std::chrono::milliseconds kDrainPeriod(20);
 // A thread that does nothing but record fills its log in 50 ms. Short rounds also keep its blocks in the cache.
 constexpr std::chrono::milliseconds kBusyDrainPeriod(1);
-constexpr uint64_t kBusyEvents = 10'000;
+constexpr uint64_t kBusyRecords = 20'000;
 constexpr int64_t kDeviceFlushPeriodNs = 500'000'000;
 
-double MeasureEventCostNs() {
-  constexpr int kEvents = 200;
-  ThreadLog log;
-  int64_t fastest = INT64_MAX;
-  for (int attempt = 0; attempt < 5; ++attempt) {
-    const uint64_t start = Ticks();
-    for (int i = 0; i < kEvents; ++i) {
-      log.Append(kFirstNameId, 0);
-      log.Append(kEndRecord, 0);
-    }
-    const uint64_t end = Ticks();
-    fastest = std::min(fastest, TicksToNanoseconds(end) - TicksToNanoseconds(start));
-  }
-  return static_cast<double>(fastest) / kEvents;
-}
-
-proto::Recording Describe(State state, TracerOption option) {
-  static const double kEventCostNs = MeasureEventCostNs();
-  static const std::string kCpuModel = CpuModel();
-  static const int kCpuCount = AvailableCpus();
-  proto::Recording description;
-  description.set_state(Spelling(state));
-  description.set_tracer_option(Spelling(option));
+proto::Recording Describe(const RecordingOptions& options) {
+  proto::Recording description = DescribeMachine();
+  description.set_state(Spelling(options.state));
+  description.set_tracer_option(Spelling(options.tracer_option));
   description.set_start_unix_ns(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
-  description.set_process_id(getpid());
-  description.set_scull_version(SCULL_VERSION);
-  description.set_event_cost_ns(kEventCostNs);
-  description.set_cpu_model(kCpuModel);
-  description.set_cpu_count(kCpuCount);
-  description.set_memory_bytes(PhysicalMemoryBytes());
+  description.set_load_ns(options.load_ns);
   return description;
 }
 
@@ -65,7 +41,8 @@ class Recorder {
     return *recorder;
   }
 
-  void Start(State state, TracerOption option, const std::string& path) {
+  void Start(const RecordingOptions& options) {
+    const std::string& path = options.path;
     const std::lock_guard control(control_mutex_);
     if (drainer_.joinable()) return;
     if (!path.empty()) {
@@ -74,8 +51,7 @@ class Recorder {
               Printable(path));
       RequireWritable(path);
     }
-    state_ = state;
-    option_ = option;
+    options_ = options;
     temporary_ = path.empty();
     path_ = temporary_ ? CreateTemporaryFile() : std::filesystem::absolute(path).string();
     Open();
@@ -101,87 +77,130 @@ class Recorder {
     if (next_node_id_ > UINT32_MAX - nodes) next_node_id_ = 1;
     const uint32_t first = std::exchange(next_node_id_, next_node_id_ + nodes);
     plan.set_first_node_id(first);
-    if (IsRecording()) new_plans_.push_back(std::move(plan));
+    if (on_off.is_open()) new_plans_.push_back(std::move(plan));
     return first;
   }
 
+  void RetirePlan(uint32_t first_node_id) {
+    const std::lock_guard lock(plans_mutex_);
+    if (on_off.is_open()) retired_plans_.push_back(first_node_id);
+  }
+
   void AddTracer(DeviceTracer& tracer) {
-    const std::lock_guard lock(writer_mutex_);
+    const std::lock_guard lock(sink_mutex_);
     tracers_.push_back(&tracer);
-    if (writer_) StartTracer(tracer);
+    if (sink_) StartTracer(tracer);
   }
 
   void RemoveTracer(DeviceTracer& tracer) {
-    const std::lock_guard lock(writer_mutex_);
+    const std::lock_guard lock(sink_mutex_);
     std::erase(tracers_, &tracer);
-    if (std::erase(running_tracers_, &tracer) > 0) Guarded([&] { writer_->AddDeviceActivity(tracer.Stop()); });
+    if (std::erase(running_tracers_, &tracer) > 0) Guarded([&] { AddDeviceActivity(tracer.Stop()); });
   }
 
+  Switch on_off;
   std::atomic<bool> records_phases = false;
   std::atomic<uint32_t> serial = 0;
 
  private:
   void Open() {
-    const std::lock_guard lock(writer_mutex_);
-    // Tracers are slow to start, so they go before the writer starts the clock.
+    const std::lock_guard lock(sink_mutex_);
+    totals_.Clear();
+    if (options_.ring_bytes) {
+      sink_ = std::make_unique<Ring>(path_, Describe(options_), start_ns_, *options_.ring_bytes, options_.slow_step_ns);
+    } else {
+      sink_ = std::make_unique<TimelineWriter>(path_, Describe(options_), start_ns_);
+    }
     for (DeviceTracer* tracer : tracers_) StartTracer(*tracer);
-    writer_ = std::make_unique<TimelineWriter>(path_, Describe(state_, option_));
     ThreadRegistry::Get().Visit(/*keep_retired=*/true, [](RecordedThread& thread) {
-      thread.log.Drain([](std::span<const Record> /*left over from an earlier recording*/) {});
-      thread.log.TakeDropped();
+      const auto discard = [](auto /*left over from an earlier recording*/) {};
+      thread.log.Drain(discard, discard);
     });
     closing_ = false;
     drainer_ = std::thread([this] { DrainUntilClosed(); });
-    records_phases = option_ != TracerOption::kDefault;
+    records_phases = options_.tracer_option != TracerOption::kDefault;
     ++serial;
-    recording = true;
+    start_ns_ = TicksToNanoseconds(Ticks());  // Last, so that none of the above is in the wall time.
+    on_off.Open(options_.schedule);
   }
 
   std::string Close(SortKey sorted_key) {
-    recording = false;
+    on_off.Close();
     const uint64_t stop_ticks = Ticks();
     {
-      const std::lock_guard lock(writer_mutex_);
+      const std::lock_guard lock(sink_mutex_);
       closing_ = true;
     }
     closing_changed_.notify_one();
     drainer_.join();
 
-    const std::lock_guard lock(writer_mutex_);
-    for (DeviceTracer* tracer : running_tracers_) Guarded([&] { writer_->AddDeviceActivity(tracer->Stop()); });
+    const std::lock_guard lock(sink_mutex_);
+    for (DeviceTracer* tracer : running_tracers_) Guarded([&] { AddDeviceActivity(tracer->Stop()); });
     running_tracers_.clear();
     Gather(/*more_to_come=*/false);
-    writer_->Finish(sorted_key, stop_ticks);
-    return std::exchange(writer_, nullptr)->write_error();
+    totals_.set_stopped(true);
+    totals_.set_sorted_key(Spelling(sorted_key));
+    Flush(stop_ticks);
+    return std::exchange(sink_, nullptr)->write_error();
   }
 
   void DrainUntilClosed() {
     pthread_setname_np(pthread_self(), "scull-timeline");
-    std::unique_lock lock(writer_mutex_);
+    std::unique_lock lock(sink_mutex_);
     int64_t device_flushed_ns = SteadyNanoseconds();
     for (auto period = kBusyDrainPeriod; !closing_changed_.wait_for(lock, period, [this] { return closing_; });) {
       if (SteadyNanoseconds() - device_flushed_ns > kDeviceFlushPeriodNs) {
-        for (DeviceTracer* tracer : running_tracers_) Guarded([&] { writer_->AddDeviceActivity(tracer->Collect()); });
+        for (DeviceTracer* tracer : running_tracers_) Guarded([&] { AddDeviceActivity(tracer->Collect()); });
         device_flushed_ns = SteadyNanoseconds();
       }
-      const uint64_t before = writer_->recorded();
-      Gather(/*more_to_come=*/true);
-      writer_->Flush();
-      period = writer_->recorded() - before > kBusyEvents ? kBusyDrainPeriod : kDrainPeriod;
+      period = Gather(/*more_to_come=*/true) > kBusyRecords ? kBusyDrainPeriod : kDrainPeriod;
+      Flush(Ticks());
     }
   }
 
-  void Gather(bool more_to_come) {
-    ThreadRegistry::Get().Visit(more_to_come, [this](RecordedThread& thread) { writer_->TakeRecords(thread); });
-    for (const std::string& notice : std::exchange(notices_, {})) writer_->AddNotice(notice);
-    // After the records, so that the plan of each of them is here.
-    const std::lock_guard lock(plans_mutex_);
-    for (proto::Plan& plan : new_plans_) writer_->AddPlan(std::move(plan));
-    new_plans_.clear();
+  // Returns how many records there were.
+  uint64_t Gather(bool more_to_come) {
+    // Retirements are taken before the records, and plans after, so that each record is here along with its plan.
+    std::unique_lock lock(plans_mutex_);
+    const std::vector<uint32_t> retired = std::exchange(retired_plans_, {});
+    lock.unlock();
+    uint64_t count = 0;
+    ThreadRegistry::Get().Visit(more_to_come, [&](RecordedThread& thread) { count += TakeRecords(thread); });
+    lock.lock();
+    std::vector<proto::Plan> plans = std::exchange(new_plans_, {});
+    lock.unlock();
+    for (proto::Plan& plan : plans) sink_->AddPlan(std::move(plan));
+    for (const uint32_t first_node_id : retired) sink_->RetirePlan(first_node_id);
+    return count;
+  }
+
+  uint64_t TakeRecords(RecordedThread& thread) {
+    uint64_t count = 0;
+    const auto take = [&](std::span<const Record> records) {
+      count += records.size();
+      sink_->AddRecords(thread.identity, records);
+    };
+    thread.log.Drain(take, [&](std::span<const Tally::Row> rows) {
+      for (const Tally::Row& row : rows) totals_.set_dropped(totals_.dropped() + row.calls);
+      sink_->AddTally(thread.identity, rows);
+    });
+    if (thread.retired) sink_->RetireThread(thread.identity);
+    return count;
+  }
+
+  void AddDeviceActivity(const DeviceActivityBatch& batch) {
+    totals_.set_device_dropped(totals_.device_dropped() + batch.dropped);
+    sink_->AddDeviceActivity(batch);
+  }
+
+  void Flush(uint64_t ticks) {
+    totals_.set_time_ns(std::max<int64_t>(TicksToNanoseconds(ticks) - start_ns_, 0));
+    totals_.set_paused_ns(on_off.OffNs());
+    sink_->Flush(totals_);
   }
 
   void StartTracer(DeviceTracer& tracer) {
-    if (state_ == State::kCpu) return;
+    if (options_.state == State::kCpu) return;
     Guarded([&] {
       tracer.Start();
       running_tracers_.push_back(&tracer);
@@ -192,40 +211,43 @@ class Recorder {
     try {
       tracer_call();
     } catch (const Error& error) {
-      notices_.push_back(fmt::format("GPU times are missing: {}", error.what()));
+      totals_.add_notices(fmt::format("GPU times are missing: {}", error.what()));
     }
   }
 
   std::mutex control_mutex_;  // Held through a start, reset or stop.
   std::thread drainer_;
-  State state_ = State::kCpu;
-  TracerOption option_ = TracerOption::kDefault;
+  RecordingOptions options_;
   std::string path_;
   bool temporary_ = false;
 
-  std::mutex writer_mutex_;
+  std::mutex sink_mutex_;
   std::condition_variable closing_changed_;
   bool closing_ = false;
-  std::unique_ptr<TimelineWriter> writer_;
+  int64_t start_ns_ = 0;
+  std::unique_ptr<TimelineSink> sink_;
   std::vector<DeviceTracer*> tracers_;
   std::vector<DeviceTracer*> running_tracers_;
-  std::vector<std::string> notices_;
+  proto::Totals totals_;
 
   std::mutex plans_mutex_;
   std::vector<proto::Plan> new_plans_;
+  std::vector<uint32_t> retired_plans_;
   uint32_t next_node_id_ = 1;
 };
 
 }  // namespace
 
-void StartRecording(State state, TracerOption option, const std::string& path) {
-  Recorder::Get().Start(state, option, path);
-}
+void StartRecording(const RecordingOptions& options) { Recorder::Get().Start(options); }
+void SetRecordingPaused(bool paused) { Recorder::Get().on_off.SetPaused(paused); }
+bool HasRecording() { return Recorder::Get().on_off.is_open(); }
+void CountStep() { Recorder::Get().on_off.CountStep(); }
 void ResetRecording() { Recorder::Get().Reset(); }
 std::optional<FinishedRecording> StopRecording(SortKey sorted_key) { return Recorder::Get().Stop(sorted_key); }
 bool RecordsPhases() { return Recorder::Get().records_phases.load(std::memory_order_relaxed); }
 uint32_t RecordingSerial() { return Recorder::Get().serial.load(std::memory_order_relaxed); }
 uint32_t DefinePlan(proto::Plan plan) { return Recorder::Get().DefinePlan(std::move(plan)); }
+void RetirePlan(uint32_t first_node_id) { Recorder::Get().RetirePlan(first_node_id); }
 void AddDeviceTracer(DeviceTracer& tracer) { Recorder::Get().AddTracer(tracer); }
 void RemoveDeviceTracer(DeviceTracer& tracer) { Recorder::Get().RemoveTracer(tracer); }
 

@@ -14,20 +14,38 @@ class Plan;
 
 namespace scull::core::profiler {
 
+struct RecordingOptions {
+  State state = State::kCpu;
+  TracerOption tracer_option = TracerOption::kDefault;
+  std::string path;  // If empty, a temporary file.
+  StepSchedule schedule;
+  std::optional<size_t> ring_bytes;  // Without it, every event goes to the file.
+  int64_t slow_step_ns = 0;          // A longer step has the ring dumped.
+  int64_t load_ns = 0;               // What loading the model took, just before.
+};
+
 struct FinishedRecording {
   std::string path;
   bool temporary;           // Whether the file is ours, to move or delete.
   std::string write_error;  // Why the file ends early, if it does.
 };
 
-// Chunks go to `path`, or to a temporary file if it is empty. Does nothing while a recording runs.
-void StartRecording(State state, TracerOption option, const std::string& path);
+// Does nothing while a recording runs.
+void StartRecording(const RecordingOptions& options);
 
 // Forgets what has been recorded, and carries on.
 void ResetRecording();
 
+void SetRecordingPaused(bool paused);
+
 // Nothing, if no recording runs.
 std::optional<FinishedRecording> StopRecording(SortKey sorted_key);
+
+// Whether one runs, even if it is paused.
+bool HasRecording();
+
+// Call before each step begins, to move the schedule on.
+void CountStep();
 
 // Whether steps should record their three phases.
 bool RecordsPhases();
@@ -37,6 +55,8 @@ uint32_t RecordingSerial();
 
 // Adds a plan to the timeline, and returns the id given to its first node.
 uint32_t DefinePlan(proto::Plan plan);
+// Says that it will not run again.
+void RetirePlan(uint32_t first_node_id);
 
 // The tracer runs during recordings whose state counts device time, until it is removed.
 void AddDeviceTracer(DeviceTracer& tracer);

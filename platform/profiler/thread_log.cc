@@ -1,5 +1,6 @@
 #include "platform/profiler/thread_log.h"
 
+#include <algorithm>
 #include <functional>
 #include <utility>
 
@@ -18,21 +19,13 @@ ThreadLog::~ThreadLog() {
 
 // The block stays full while a dropped event is open, so the fast path never has to ask about dropping.
 void ThreadLog::AppendToNextBlock(NameId name, uint32_t detail) noexcept {
-  if (name == kEndRecord && dropped_open_ > 0) {
-    --dropped_open_;
-    return;
-  }
   const bool can_recycle = oldest_ != reading_.load(std::memory_order_acquire);
-  if (name != kEndRecord && (dropped_open_ > 0 || (!can_recycle && blocks_left_ <= 0))) {
-    if (name == kLaunchRecord) return;  // Its activity is counted when the reader finds no launch for it.
-    ++dropped_open_;
-    dropped_.fetch_add(1, std::memory_order_relaxed);
-    return;
-  }
+  if (dropped_open_ > 0 || (name != kEndRecord && !can_recycle && blocks_left_ <= 0)) return Drop(name, detail);
   Block* block = nullptr;
   if (can_recycle) {
     block = std::exchange(oldest_, oldest_->next);
     block->next = nullptr;
+    block->dropped.reset();
   } else {
     block = new Block;  // NOLINT(bugprone-unhandled-exception-at-new): without 64 KiB nothing else can run either.
     --blocks_left_;
@@ -43,12 +36,31 @@ void ThreadLog::AppendToNextBlock(NameId name, uint32_t detail) noexcept {
   Publish(block->records.data(), name, detail);
 }
 
-void ThreadLog::Drain(FunctionRef<void(std::span<const Record>)> consume) {
+void ThreadLog::Drop(NameId name, uint32_t detail) noexcept {
+  if (name == kLaunchRecord) return;  // Its activity is counted when the reader finds no launch for it.
+  dropped_open_ += name == kEndRecord ? -1 : 1;
+  const std::lock_guard lock(dropped_mutex_);
+  if (!newest_->dropped) newest_->dropped = std::make_unique<Tally>();
+  newest_->dropped->Add({Ticks(), name, detail});
+}
+
+std::vector<Tally::Row> ThreadLog::TakeDroppedAfter(Block& block) {
+  const std::lock_guard lock(dropped_mutex_);
+  return block.dropped ? block.dropped->TakeRows() : std::vector<Tally::Row>();
+}
+
+void ThreadLog::Drain(FunctionRef<void(std::span<const Record>)> consume,
+                      FunctionRef<void(std::span<const Tally::Row>)> consume_dropped) {
   const Record* const published = cursor_.load(std::memory_order_acquire);
   const std::less_equal<const Record*> at_or_before;
-  while (read_cursor_ != published) {
+  while (true) {
     Block* block = reading_.load(std::memory_order_relaxed);
     const Record* const end = block->records.data() + kBlockRecords;
+    if (read_cursor_ == end) {
+      const std::vector<Tally::Row> rows = TakeDroppedAfter(*block);
+      if (std::ranges::any_of(rows, [](const Tally::Row& row) { return row.calls > 0; })) consume_dropped(rows);
+    }
+    if (read_cursor_ == published) return;
     if (read_cursor_ == end) {
       read_cursor_ = block->next->records.data();
       reading_.store(block->next, std::memory_order_release);

@@ -3,29 +3,21 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <memory>
+#include <mutex>
 #include <span>
 
 #include "platform/allocator.h"
 #include "platform/clock.h"
 #include "platform/function_ref.h"
-#include "platform/profiler/names.h"
+#include "platform/profiler/tally.h"
 
 namespace scull::core::profiler {
-
-inline constexpr NameId kEndRecord = 0;
-inline constexpr NameId kLaunchRecord = 1;
-
-struct Record {
-  uint64_t ticks;
-  NameId name;      // The event that begins, kEndRecord or kLaunchRecord.
-  uint32_t detail;  // A node's id, a launch's id, an outcome, or 0.
-};
-static_assert(sizeof(Record) == 16);
 
 // One thread's records: a queue from its owner to one reader, without locks, in a chain of recycled blocks.
 //
 // Begins and ends always balance. When the reader is `limit_bytes` behind, an event that begins is dropped with all
-// that it encloses, and counted; an event that was recorded always gets its end.
+// that it encloses, and only tallied; an event that was recorded always gets its end.
 class ThreadLog {
  public:
   static constexpr size_t kBlockRecords = 4095;
@@ -45,13 +37,14 @@ class ThreadLog {
   }
 
   // For the reader.
-  void Drain(FunctionRef<void(std::span<const Record>)> consume);
-  uint64_t TakeDropped() { return dropped_.exchange(0, std::memory_order_relaxed); }
+  void Drain(FunctionRef<void(std::span<const Record>)> consume,
+             FunctionRef<void(std::span<const Tally::Row>)> consume_dropped);
 
  private:
   struct Block {
     std::array<Record, kBlockRecords> records;
     Block* next = nullptr;
+    std::unique_ptr<Tally> dropped;  // After its last record. Guarded by `dropped_mutex_`.
   };
 
   void Publish(Record* record, NameId name, uint32_t detail) noexcept {
@@ -59,6 +52,8 @@ class ThreadLog {
     cursor_.store(record + 1, std::memory_order_release);
   }
   void AppendToNextBlock(NameId name, uint32_t detail) noexcept;
+  void Drop(NameId name, uint32_t detail) noexcept;
+  std::vector<Tally::Row> TakeDroppedAfter(Block& block);
 
   std::atomic<Record*> cursor_;
   Record* limit_;
@@ -66,7 +61,7 @@ class ThreadLog {
   Block* oldest_;  // The reader is done with the blocks from here up to `reading_`.
   int64_t blocks_left_;
   int64_t dropped_open_ = 0;
-  std::atomic<uint64_t> dropped_ = 0;
+  std::mutex dropped_mutex_;
 
   alignas(kCacheLineBytes) std::atomic<Block*> reading_;
   const Record* read_cursor_;

@@ -15,9 +15,7 @@ RecordedThread& ThreadRegistry::AddCurrentThread() {
   pthread_getname_np(pthread_self(), name.data(), name.size());
   const std::lock_guard lock(mutex_);
   RecordedThread& thread = threads_.emplace_back();
-  thread.serial = ++last_serial_;
-  thread.system_id = gettid();
-  thread.name = name.data();
+  thread.identity = {++last_serial_, static_cast<uint64_t>(gettid()), name.data()};
   return thread;
 }
 

@@ -9,11 +9,15 @@
 
 namespace scull::core::profiler {
 
-struct RecordedThread {
-  ThreadLog log;
+struct ThreadIdentity {
   uint64_t serial = 0;  // Unlike the system's id, never reused.
   uint64_t system_id = 0;
   std::string name;
+};
+
+struct RecordedThread {
+  ThreadLog log;
+  ThreadIdentity identity;
   bool retired = false;
 };
 

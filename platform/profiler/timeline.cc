@@ -34,8 +34,13 @@ bool ReferencesAreValid(const proto::Plan& plan) {
     if (!std::all_of(node.inputs().begin(), node.inputs().end(), is_value)) return false;
     if (!std::all_of(node.outputs().begin(), node.outputs().end(), is_value)) return false;
   }
-  return std::all_of(plan.edges().begin(), plan.edges().end(),
-                     [&](const proto::Plan::Edge& edge) { return is_node(edge.from()) && is_node(edge.to()); });
+  for (const proto::Plan::Buffer& buffer : plan.buffers()) {
+    if (!is_value(buffer.value()) || buffer.first_node() > buffer.last_node() || !is_node(buffer.last_node()))
+      return false;
+  }
+  return std::all_of(plan.feeds().begin(), plan.feeds().end(), is_value) &&
+         std::all_of(plan.edges().begin(), plan.edges().end(),
+                     [&](const proto::Plan::Edge& edge) { return edge.from() <= edge.to() && is_node(edge.to()); });
 }
 
 }  // namespace
@@ -101,7 +106,7 @@ PlannedNode Timeline::FindNode(uint32_t id) const {
   const proto::Plan& plan = (--after)->second;
   const uint32_t index = id - plan.first_node_id();
   if (index >= static_cast<uint32_t>(plan.nodes_size())) return {};
-  return {&plan, &plan.nodes(static_cast<int>(index))};
+  return {&plan, &plan.nodes(static_cast<int>(index)), static_cast<int>(index)};
 }
 
 void Timeline::Replay(EventVisitor& visitor) const {
@@ -109,6 +114,9 @@ void Timeline::Replay(EventVisitor& visitor) const {
   proto::Events chunk;
   // Stops where the definitions did, in case the file is still being written.
   ReadChunks(chunk_count_, [&](uint32_t kind, const std::string& payload) {
+    if (proto::Tally tally; kind == proto::CHUNK_TALLY) {
+      return tally.ParseFromString(payload) && ReplayTally(tally, cursors[tally.thread()].now_ns, visitor);
+    }
     if (kind != proto::CHUNK_EVENTS) return true;
     return chunk.ParseFromString(payload) && ReplayChunk(chunk, cursors[chunk.thread()], visitor);
   });
@@ -118,6 +126,30 @@ void Timeline::Replay(EventVisitor& visitor) const {
       visitor.End(cursor.open.back());
     }
   }
+}
+
+bool Timeline::ReplayTally(const proto::Tally& tally, uint64_t now_ns, EventVisitor& visitor) const {
+  // By a row's number, the children still to be visited, last first.
+  std::vector<std::vector<int>> children(tally.rows_size() + 1);
+  for (int number = tally.rows_size(); number > 0; --number) {
+    const proto::Tally::Row& row = tally.rows(number - 1);
+    if (row.parent() >= static_cast<uint32_t>(number) || !names_.contains(row.name())) return false;
+    if (row.calls() > 0 || !children[number].empty()) children[row.parent()].push_back(number);
+  }
+  const auto event_of = [&](int number) {
+    const proto::Tally::Row& row = tally.rows(number - 1);
+    return TimelineEvent{tally.thread(), &names_.at(row.name()), row.node(), now_ns, now_ns, row.outcome(), true, &row};
+  };
+  for (std::vector<int> open = {0}; !open.empty();) {
+    if (std::vector<int>& waiting = children[open.back()]; !waiting.empty()) {
+      visitor.Begin(event_of(open.emplace_back(waiting.back())));
+      waiting.pop_back();
+      continue;
+    }
+    if (open.back() > 0) visitor.End(event_of(open.back()));
+    open.pop_back();
+  }
+  return true;
 }
 
 bool Timeline::ReplayChunk(const proto::Events& chunk, ThreadCursor& cursor, EventVisitor& visitor) const {

@@ -20,6 +20,13 @@ struct TimelineEvent {
   uint64_t end_ns = 0;
   uint32_t outcome = 0;
   bool finished = false;
+
+  // A row of a tally stands for any number of calls, at no time in particular. Its length is their sum.
+  const proto::Tally::Row* tallied = nullptr;
+
+  uint64_t calls() const { return tallied != nullptr ? tallied->calls() : 1; }
+  uint64_t length_ns() const { return tallied != nullptr ? tallied->total_ns() : end_ns - start_ns; }
+  bool Is(proto::EventName::Kind kind) const { return name->kind() == kind; }
 };
 
 // Receives each thread's events in order, properly nested. Calls for different threads interleave.
@@ -28,12 +35,13 @@ class EventVisitor {
   virtual ~EventVisitor() = default;
   virtual void Begin(const TimelineEvent& event) = 0;
   virtual void End(const TimelineEvent& event) = 0;
-  virtual void Launch(uint32_t thread, uint32_t launch, uint64_t time_ns) = 0;
+  virtual void Launch(uint32_t /*thread*/, uint32_t /*launch*/, uint64_t /*time_ns*/) {}
 };
 
 struct PlannedNode {
   const proto::Plan* plan = nullptr;
   const proto::Plan::Node* node = nullptr;
+  int index = 0;
 };
 
 // A timeline file. Its definitions are held in memory, and its events are read from the file when asked for.
@@ -66,6 +74,7 @@ class Timeline {
   size_t ReadChunks(size_t limit, FunctionRef<bool(uint32_t kind, const std::string& payload)> parse) const;
   bool ParseDefinitions(const std::string& payload);
   bool ReplayChunk(const proto::Events& chunk, ThreadCursor& cursor, EventVisitor& visitor) const;
+  bool ReplayTally(const proto::Tally& tally, uint64_t now_ns, EventVisitor& visitor) const;
 
   std::string path_;
   size_t chunk_count_ = 0;

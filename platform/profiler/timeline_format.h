@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace scull::core::profiler {
@@ -24,6 +25,15 @@ inline uint32_t ChunkChecksum(uint32_t kind, std::string_view payload) {
   const uLong of_kind = crc32_z(0, reinterpret_cast<const Bytef*>(&kind), sizeof(kind));
   if (payload.empty()) return of_kind;  // zlib takes a null buffer as a request for its initial value.
   return crc32_z(of_kind, reinterpret_cast<const Bytef*>(payload.data()), payload.size());
+}
+
+inline std::string FileHeader() {
+  return std::string(kTimelineMagic).append(reinterpret_cast<const char*>(&kTimelineVersion), sizeof(kTimelineVersion));
+}
+
+inline std::string ChunkOf(uint32_t kind, std::string_view payload) {
+  const ChunkHeader header{kind, static_cast<uint32_t>(payload.size()), ChunkChecksum(kind, payload)};
+  return std::string(reinterpret_cast<const char*>(&header), sizeof(header)).append(payload);
 }
 
 // The low bits of a record's first varint; see Events in timeline.proto.

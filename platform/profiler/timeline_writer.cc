@@ -19,32 +19,19 @@ uint8_t* PutVarint(uint64_t value, uint8_t* out) {
   return google::protobuf::io::CodedOutputStream::WriteVarint64ToArray(value, out);
 }
 
-template <typename T>
-std::string_view BytesOf(const T& value) {
-  return {reinterpret_cast<const char*>(&value), sizeof(value)};
-}
-
 }  // namespace
 
-TimelineWriter::TimelineWriter(const std::string& path, const proto::Recording& recording)
-    : file_(std::fopen(path.c_str(), "wbe")) {
+TimelineWriter::TimelineWriter(const std::string& path, const proto::Recording& recording, const int64_t& start_ns)
+    : file_(std::fopen(path.c_str(), "wbe")), start_ns_(start_ns) {
   if (!file_) Fail("{}: cannot be written: {}; choose another path", Printable(path), LastSystemError());
-  Write(kTimelineMagic);
-  Write(BytesOf(kTimelineVersion));
+  Write(FileHeader());
   *definitions_.mutable_recording() = recording;
-  Flush();
-  start_ns_ = TicksToNanoseconds(Ticks());
+  Flush({});
 }
 
 uint64_t TimelineWriter::SinceStart(int64_t nanoseconds) const { return std::max<int64_t>(nanoseconds - start_ns_, 0); }
 
-void TimelineWriter::TakeRecords(RecordedThread& thread) {
-  thread.log.Drain([&](std::span<const Record> records) { Encode(StateOf(thread), records); });
-  totals_.set_dropped(totals_.dropped() + thread.log.TakeDropped());
-  if (thread.retired) threads_.erase(thread.serial);
-}
-
-TimelineWriter::ThreadState& TimelineWriter::StateOf(const RecordedThread& thread) {
+TimelineWriter::ThreadState& TimelineWriter::StateOf(const ThreadIdentity& thread) {
   const auto [entry, is_new] = threads_.try_emplace(thread.serial);
   if (is_new) {
     entry->second.id = thread_count_++;
@@ -56,14 +43,15 @@ TimelineWriter::ThreadState& TimelineWriter::StateOf(const RecordedThread& threa
   return entry->second;
 }
 
-void TimelineWriter::Encode(ThreadState& state, std::span<const Record> records) {
+void TimelineWriter::AddRecords(const ThreadIdentity& identity, std::span<const Record> records) {
+  ThreadState& state = StateOf(identity);
   // Copies, which stay in registers though the loop stores bytes. It has to keep up with a thread that only records.
   ThreadState thread = state;
   const TickScale scale = TickScale::Get();
   const int64_t start_ns = start_ns_;
   NameId last_name = kEndRecord;
 
-  proto::Events& chunk = events_.emplace_back();
+  proto::Events chunk;
   chunk.set_thread(thread.id);
   chunk.set_base_ns(thread.last_ns);
   encoded_.resize(ThreadLog::kBlockRecords * kLongestRecordBytes);
@@ -96,7 +84,29 @@ void TimelineWriter::Encode(ThreadState& state, std::span<const Record> records)
   }
   state = thread;
   chunk.set_records(reinterpret_cast<const char*>(encoded_.data()), out - encoded_.data());
-  totals_.set_recorded(totals_.recorded() + begun);
+  Hold(proto::CHUNK_EVENTS, chunk);
+  recorded_ += begun;
+}
+
+void TimelineWriter::AddTally(const ThreadIdentity& thread, std::span<const Tally::Row> rows) {
+  if (rows.empty()) return;
+  const double scale = TickScale::Get().nanoseconds_per_tick;
+  const auto ns_of = [&](uint64_t ticks) { return static_cast<uint64_t>(static_cast<double>(ticks) * scale); };
+  proto::Tally chunk;
+  chunk.set_thread(StateOf(thread).id);
+  for (const Tally::Row& row : rows) {
+    DefineName(row.key.name);
+    proto::Tally::Row& out = *chunk.add_rows();
+    out.set_parent(row.key.parent + 1);
+    out.set_name(row.key.name);
+    out.set_node(row.key.node);
+    out.set_outcome(row.key.outcome);
+    out.set_calls(row.calls);
+    out.set_total_ns(ns_of(row.ticks));
+    out.set_min_ns(ns_of(std::min(row.min_ticks, row.max_ticks)));
+    out.set_max_ns(ns_of(row.max_ticks));
+  }
+  Hold(proto::CHUNK_TALLY, chunk);
 }
 
 void TimelineWriter::DefineName(NameId name) {
@@ -110,12 +120,10 @@ void TimelineWriter::DefineName(NameId name) {
   definition.set_kind(static_cast<proto::EventName::Kind>(found.kind));
 }
 
-void TimelineWriter::AddPlan(proto::Plan plan) { *definitions_.add_plans() = std::move(plan); }
-
 void TimelineWriter::AddDeviceActivity(const DeviceActivityBatch& batch) {
-  totals_.set_device_dropped(totals_.device_dropped() + batch.dropped);
+  proto::DeviceActivities chunk;
   for (const DeviceActivity& activity : batch.activities) {
-    proto::DeviceActivities::Activity& out = *activities_.add_activities();
+    proto::DeviceActivities::Activity& out = *chunk.add_activities();
     out.set_kind(static_cast<proto::DeviceActivities::Activity::Kind>(activity.kind));
     out.set_name(activity.name);
     out.set_launch(activity.launch);
@@ -125,36 +133,24 @@ void TimelineWriter::AddDeviceActivity(const DeviceActivityBatch& batch) {
     out.set_end_ns(SinceStart(activity.end_ns));
     out.set_bytes(activity.bytes);
   }
+  if (!batch.activities.empty()) Hold(proto::CHUNK_DEVICE_ACTIVITY, chunk);
 }
 
-void TimelineWriter::Flush() {
-  if (definitions_.ByteSizeLong() > 0) WriteChunk(proto::CHUNK_DEFINITIONS, definitions_);
-  for (const proto::Events& chunk : events_) WriteChunk(proto::CHUNK_EVENTS, chunk);
-  if (activities_.activities_size() > 0) WriteChunk(proto::CHUNK_DEVICE_ACTIVITY, activities_);
-  if (!events_.empty() && !totals_.stopped()) {
-    totals_.set_time_ns(SinceStart(TicksToNanoseconds(Ticks())));
-    WriteChunk(proto::CHUNK_TOTALS, totals_);
+void TimelineWriter::Flush(const proto::Totals& totals) {
+  if (definitions_.ByteSizeLong() > 0) Write(ChunkOf(proto::CHUNK_DEFINITIONS, definitions_.SerializeAsString()));
+  if (!held_chunks_.empty() || totals.stopped()) {
+    proto::Totals counted = totals;
+    counted.set_recorded(recorded_);
+    Hold(proto::CHUNK_TOTALS, counted);
   }
-  if (totals_.stopped()) WriteChunk(proto::CHUNK_TOTALS, totals_);
+  Write(held_chunks_);
   definitions_.Clear();
-  events_.clear();
-  activities_.Clear();
+  held_chunks_.clear();
   if (write_error_.empty() && std::fflush(file_.get()) != 0) write_error_ = LastSystemError();
 }
 
-void TimelineWriter::Finish(SortKey sorted_key, uint64_t stop_ticks) {
-  totals_.set_stopped(true);
-  totals_.set_sorted_key(Spelling(sorted_key));
-  totals_.set_time_ns(SinceStart(TicksToNanoseconds(stop_ticks)));
-  Flush();
-}
-
-void TimelineWriter::WriteChunk(proto::ChunkKind kind, const google::protobuf::MessageLite& message) {
-  const std::string payload = message.SerializeAsString();
-  const ChunkHeader header{static_cast<uint32_t>(kind), static_cast<uint32_t>(payload.size()),
-                           ChunkChecksum(kind, payload)};
-  Write(BytesOf(header));
-  Write(payload);
+void TimelineWriter::Hold(proto::ChunkKind kind, const google::protobuf::MessageLite& message) {
+  held_chunks_ += ChunkOf(kind, message.SerializeAsString());
 }
 
 void TimelineWriter::Write(std::string_view bytes) {

@@ -1,39 +1,29 @@
 #pragma once
 
-#include <span>
-#include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "platform/file.h"
-#include "platform/profiler/device_tracer.h"
-#include "platform/profiler/options.h"
-#include "platform/profiler/thread_registry.h"
-#include "proto/timeline.pb.h"
+#include "platform/profiler/timeline_sink.h"
 
 namespace scull::core::profiler {
 
-// Turns records into chunks and appends them to a file. Used by one thread at a time.
-//
-// A failed write never throws, since the run being profiled matters more than its profile: it ends the writing, and
-// write_error() says why.
-class TimelineWriter {
+// Turns records into chunks and appends them to a file. The first failed write ends the writing.
+class TimelineWriter final : public TimelineSink {
  public:
-  // Replaces the file at `path`, and starts the recording's clock.
-  TimelineWriter(const std::string& path, const proto::Recording& recording);
+  // Replaces the file at `path`, and throws if it cannot. `start_ns` is read from the first addition on.
+  TimelineWriter(const std::string& path, const proto::Recording& recording, const int64_t& start_ns);
 
-  // Moves the thread's new records into memory of ours.
-  void TakeRecords(RecordedThread& thread);
-  void AddPlan(proto::Plan plan);
-  void AddDeviceActivity(const DeviceActivityBatch& batch);
-  void AddNotice(const std::string& notice) { totals_.add_notices(notice); }
+  void AddRecords(const ThreadIdentity& thread, std::span<const Record> records) override;
+  void AddTally(const ThreadIdentity& thread, std::span<const Tally::Row> rows) override;
+  void AddPlan(proto::Plan plan) override { *definitions_.add_plans() = std::move(plan); }
+  void AddDeviceActivity(const DeviceActivityBatch& batch) override;
+  void RetireThread(const ThreadIdentity& thread) override { threads_.erase(thread.serial); }
+  void RetirePlan(uint32_t /*first_node_id*/) override {}
 
-  // Writes all that was taken or added. Definitions go before the events that use them.
-  void Flush();
-  void Finish(SortKey sorted_key, uint64_t stop_ticks);
-
-  uint64_t recorded() const { return totals_.recorded(); }
-  const std::string& write_error() const { return write_error_; }
+  // Definitions go before the events that use them.
+  void Flush(const proto::Totals& totals) override;
+  const std::string& write_error() const override { return write_error_; }
 
  private:
   struct ThreadState {
@@ -43,23 +33,21 @@ class TimelineWriter {
   };
 
   uint64_t SinceStart(int64_t nanoseconds) const;
-  ThreadState& StateOf(const RecordedThread& thread);
-  void Encode(ThreadState& state, std::span<const Record> records);
+  ThreadState& StateOf(const ThreadIdentity& thread);
   void DefineName(NameId name);
-  void WriteChunk(proto::ChunkKind kind, const google::protobuf::MessageLite& message);
+  void Hold(proto::ChunkKind kind, const google::protobuf::MessageLite& message);
   void Write(std::string_view bytes);
 
   FileHandle file_;
   std::string write_error_;
-  int64_t start_ns_ = 0;
+  const int64_t& start_ns_;
   std::unordered_map<uint64_t, ThreadState> threads_;  // By serial.
   uint32_t thread_count_ = 0;
+  uint64_t recorded_ = 0;
   std::vector<bool> name_is_defined_;
   std::vector<uint8_t> encoded_;
   proto::Definitions definitions_;
-  std::vector<proto::Events> events_;
-  proto::DeviceActivities activities_;
-  proto::Totals totals_;
+  std::string held_chunks_;
 };
 
 }  // namespace scull::core::profiler

@@ -2,8 +2,8 @@
 
 #include "platform/file.h"
 #include "platform/profiler/event.h"
-#include "report/chrome_trace.h"
-#include "report/event_tree.h"
+#include "report/events/event_tree.h"
+#include "report/export/chrome_trace.h"
 #include "tests/support/files.h"
 #include "tests/support/reports.h"
 

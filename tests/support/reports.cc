@@ -3,18 +3,19 @@
 #include <algorithm>
 
 #include "platform/profiler/recording.h"
+#include "report/analysis/analysis.h"
 #include "tests/support/files.h"
 
 namespace scull::core {
 
 void RecordInto(const std::string& path, profiler::State state, profiler::TracerOption option,
                 FunctionRef<void()> action) {
-  profiler::StartRecording(state, option, path);
+  profiler::StartRecording({state, option, path});
   action();
   profiler::StopRecording(profiler::SortKey::kFirstEnd);
 }
 
-EventsReport ReportOf(const std::string& path) { return AnalyseEvents({&path, 1}, std::nullopt); }
+EventsReport ReportOf(const std::string& path) { return Analysis({&path, 1}).events; }
 
 EventsReport Profile(profiler::TracerOption option, FunctionRef<void()> action) {
   const TemporaryFolder folder;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "platform/function_ref.h"
-#include "report/events_report.h"
+#include "report/events/events_report.h"
 
 namespace scull::core {
 

@@ -10,7 +10,9 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -27,6 +29,30 @@ void EndEvent(uint32_t outcome) noexcept;
 // With a `path`, the timeline is written there as it grows, and so survives a crash.
 // Does nothing if the profiler is running.
 void StartProfiler(std::string_view state, std::string_view tracer_option = "Default", const std::string& path = "");
+
+// For a profiler that stays on. The first three are StartProfiler's arguments.
+struct ProfilerOptions {
+  std::string state = "All";
+  std::string tracer_option = "Default";
+  std::string path;
+
+  // After `skip_steps` runs of any model, records `record_steps` (0 for all) in every `period_steps` (0 for just once).
+  int64_t skip_steps = 0;
+  int64_t record_steps = 0;
+  int64_t period_steps = 0;
+
+  // If set, so many bytes of the newest events stay in memory, with exact totals of all the older ones. 0 keeps totals
+  // alone, and rewrites them at `path` every second.
+  std::optional<size_t> ring_bytes;
+  // A longer step, unless it is a cold one, has the ring written to `path`.slow1, .slow2 and so on. Without
+  // `ring_bytes`, the ring has 16 MiB.
+  std::chrono::nanoseconds slow_step{0};
+};
+void StartProfiler(const ProfilerOptions& options);
+
+// Between these two, events cost what they do when the profiler is off. Both do nothing if it is not running.
+void PauseProfiler();
+void ResumeProfiler();
 
 // Prints the report to standard output, and leaves the timeline at `path`, creating its folder. With no `path` it
 // stays where StartProfiler put it, or is discarded if that had none either.

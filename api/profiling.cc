@@ -1,0 +1,29 @@
+#include "api/profiling.h"
+
+#include "platform/error.h"
+
+namespace scull::core {
+
+profiler::RecordingOptions RecordingOptionsFrom(const ProfilerOptions& options) {
+  constexpr size_t kDefaultRingBytes = size_t{16} << 20;
+  const profiler::StepSchedule schedule{options.skip_steps, options.record_steps, options.period_steps};
+  Require(schedule.skip >= 0 && schedule.record >= 0 && schedule.period >= 0,
+          "skip_steps, record_steps and period_steps must be 0 or more");
+  Require(schedule.period == 0 || (schedule.record > 0 && schedule.record <= schedule.period),
+          "period_steps is {} and record_steps {}; record from 1 step to all of each period", schedule.period,
+          schedule.record);
+  const int64_t slow_step_ns = options.slow_step.count();
+  Require(slow_step_ns >= 0, "the limit for a slow step is negative; use 0 for none");
+  Require(slow_step_ns == 0 || !options.path.empty(),
+          "a limit for slow steps needs a path for the profile, beside which they are dumped");
+  Require(slow_step_ns == 0 || options.ring_bytes != 0,
+          "a limit for slow steps needs a ring to dump; give it a size above 0");
+  return {profiler::ParseState(options.state),
+          profiler::ParseTracerOption(options.tracer_option),
+          options.path,
+          schedule,
+          slow_step_ns > 0 ? options.ring_bytes.value_or(kDefaultRingBytes) : options.ring_bytes,
+          slow_step_ns};
+}
+
+}  // namespace scull::core

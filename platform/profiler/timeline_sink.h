@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "platform/profiler/device_tracer.h"
+#include "platform/profiler/thread_registry.h"
+#include "proto/timeline.pb.h"
+
+namespace scull::core::profiler {
+
+// Where a recording goes. Used by one thread at a time.
+//
+// A failed write never throws, since the run being profiled matters more than its profile: write_error() says why.
+class TimelineSink {
+ public:
+  virtual ~TimelineSink() = default;
+
+  virtual void AddRecords(const ThreadIdentity& thread, std::span<const Record> records) = 0;
+  // Events that happened within the thread's open one, after its records so far.
+  virtual void AddTally(const ThreadIdentity& thread, std::span<const Tally::Row> rows) = 0;
+  virtual void AddPlan(proto::Plan plan) = 0;
+  virtual void AddDeviceActivity(const DeviceActivityBatch& batch) = 0;
+  // Nothing that is added later will refer to these.
+  virtual void RetireThread(const ThreadIdentity& thread) = 0;
+  virtual void RetirePlan(uint32_t first_node_id) = 0;
+
+  // Call after each round of additions. It is the last if `totals` says that the recording has stopped.
+  virtual void Flush(const proto::Totals& totals) = 0;
+  virtual const std::string& write_error() const = 0;
+};
+
+}  // namespace scull::core::profiler

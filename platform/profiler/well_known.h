@@ -1,0 +1,24 @@
+// The names of events that reports recognise. Stored timelines hold them, so they never change.
+#pragma once
+
+namespace scull::core::profiler {
+
+inline constexpr const char* kStepName = "step";
+
+// Ranges, named as Paddle names them.
+inline constexpr const char* kPrepareName = "FastThreadedSSAGraphExecutorPrepare";
+inline constexpr const char* kInitLocalVarsName = "InitLocalVars";
+inline constexpr const char* kEagerDeletionName = "eager_deletion";
+inline constexpr const char* kPrepareDataName = "prepare_data";
+inline constexpr const char* kInferShapeName = "infer_shape";
+
+// Of the kind kDetail.
+inline constexpr const char* kCompileName = "compile";
+inline constexpr const char* kBindName = "bind shapes";
+inline constexpr const char* kPackName = "pack weights";
+inline constexpr const char* kDescribeName = "describe the plan";
+inline constexpr const char* kWaitName = "wait for threads";
+// Its outcome is the most threads that it could use.
+inline constexpr const char* kLoopName = "parallel loop";
+
+}  // namespace scull::core::profiler

@@ -1,0 +1,70 @@
+// The wall time of the thread that ran the steps, in parts that do not overlap.
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+
+#include "platform/profiler/timeline.h"
+
+namespace scull::core {
+
+enum class Part {
+  kOps,
+  kLayoutMoves,
+  kTransfers,
+  kOpPreparation,
+  kGpuCalls,
+  kWaiting,
+  kDispatch,
+  kMemory,
+  kCompiling,
+  kBinding,
+  kPacking,
+  kRanges,
+  kOutsideSteps,
+  kPaused,
+  kProfiler,
+  kUnexplained,
+};
+
+struct PartText {
+  const char* key;
+  const char* meaning;
+};
+
+inline constexpr std::array kPartTexts = {
+    PartText{"ops", "computing"},
+    PartText{"layout_moves", "transposes and changes of layout"},
+    PartText{"transfers", "copies into and out of the program"},
+    PartText{"op_preparation", "prepare_data and infer_shape"},
+    PartText{"gpu_calls", "in the GPU's runtime"},
+    PartText{"waiting", "for the ops of other threads, or helping with them"},
+    PartText{"dispatch", "finding the plan, and going from op to op"},
+    PartText{"memory", "laying out and freeing temporaries"},
+    PartText{"compiling", "building the graph, with its passes"},
+    PartText{"binding", "planning for new shapes"},
+    PartText{"packing", "rearranging weights for the kernels"},
+    PartText{"ranges", "the caller's own events"},
+    PartText{"outside_steps", "the caller's code, in no event"},
+    PartText{"paused", "not recorded, by request or schedule"},
+    PartText{"profiler", "recording"},
+    PartText{"unexplained", "gaps that no event accounts for"},
+};
+
+struct Budget {
+  double wall_ns = 0;
+  std::array<double, kPartTexts.size()> parts{};  // None is negative, and they sum to the wall time.
+
+  // From one step's end to the next one's start, and in a data loader.
+  double input_wait_ns = 0;
+  std::map<std::string, double> input_ranges;  // The own time of the caller's events there.
+
+  double& operator[](Part part) { return parts[static_cast<size_t>(part)]; }
+  double operator[](Part part) const { return parts[static_cast<size_t>(part)]; }
+
+  // Follows the thread that spent longest in steps, or failing that in any event.
+  void Add(const profiler::Timeline& timeline);
+};
+
+}  // namespace scull::core

@@ -1,0 +1,80 @@
+// Work that a warm run with settled shapes would not do.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "platform/text.h"
+#include "report/analysis/findings.h"
+
+namespace scull::core {
+namespace {
+
+using profiler::StepKind;
+
+void FindColdStart(const Analysis& analysis, Findings& findings) {
+  const StepTimes& steps = analysis.events.steps;
+  const StepGroup& cold = steps.of(StepKind::kCold);
+  std::string evidence =
+      cold.count == 0 ? "" : fmt::format("{} took {}", Count(cold.count, "cold step"), FormatTime(cold.total_ns));
+  if (cold.count > 0)
+    evidence += steps.steady().count > 0
+                    ? fmt::format(", and a steady one takes {}. ", FormatTime(steps.steady().p50_ns))
+                    : ". ";
+  evidence += fmt::format("Preparing the graph took {}", FormatTime(analysis.budget[Part::kCompiling]));
+  if (const double ns = analysis.budget[Part::kPacking]; ns > 0) evidence += ", and packing weights " + FormatTime(ns);
+  findings.push_back(
+      {"cold_start", "first step", ColdStartNs(analysis), evidence + ".",
+       "Keep the model loaded, and run one step before the first request. To see steady steps, record more."});
+}
+
+// The first call to a GPU's runtime starts its context, whatever it was called for.
+void FindGpuStartUp(const Analysis& analysis, Findings& findings) {
+  for (const GpuRow& row : analysis.gpu.ApiCalls()) {
+    const bool may_wait = row.name.find("Sync") != std::string::npos || row.name.find("Memcpy") != std::string::npos;
+    // A call that is shorter than the GPU's work may have been waiting for it.
+    if (may_wait || static_cast<double>(row.max_ns) < analysis.gpu.busy_ns()) continue;
+    findings.push_back(
+        {"cold_start", row.name, static_cast<double>(row.max_ns),
+         fmt::format(
+             "One call of {} took {}, and all of the GPU's work {}. It was probably starting the GPU or a library.",
+             row.name, FormatTime(static_cast<double>(row.max_ns)), FormatTime(analysis.gpu.busy_ns())),
+         "Keep the process alive, and run one step before the first request or the recording."});
+  }
+}
+
+void FindShapeChurn(const Analysis& analysis, Findings& findings) {
+  const StepTimes& steps = analysis.events.steps;
+  const StepGroup& changed = steps.of(StepKind::kNewShape);
+  if (changed.count < 2) return;
+  const double share = static_cast<double>(changed.count) / static_cast<double>(steps.count());
+  double repeated_ns = analysis.budget[Part::kBinding] + share * analysis.budget[Part::kMemory];
+  for (const OpTime& op : analysis.op_times) {
+    if (op.planned.node != nullptr && op.planned.node->invariant() && op.planned.plan->block() == 0)
+      repeated_ns += share * op.ns();
+  }
+  findings.push_back(
+      {"shape_churn", "input shapes", repeated_ns,
+       fmt::format("{} of the {} steps had shapes with no plan, and each spent about {} on making one.", changed.count,
+                   steps.count(), FormatTime(repeated_ns / static_cast<double>(changed.count))),
+       "Pad or resize the inputs to a few sizes, and send those of one size together."});
+}
+
+}  // namespace
+
+double ColdStartNs(const Analysis& analysis) {
+  const StepTimes& steps = analysis.events.steps;
+  const StepGroup& cold = steps.of(StepKind::kCold);
+  const double measured_ns = analysis.budget[Part::kCompiling] + analysis.budget[Part::kPacking];
+  // With other shapes in the run, the cold step may simply have had the largest.
+  if (cold.count == 0 || steps.steady().count == 0 || steps.of(StepKind::kNewShape).count > 0) return measured_ns;
+  return std::max(measured_ns,
+                  static_cast<double>(cold.count) * (cold.corrected_p50_ns - steps.steady().corrected_p50_ns));
+}
+
+void FindOneOffCosts(const Analysis& analysis, Findings& findings) {
+  FindColdStart(analysis, findings);
+  FindGpuStartUp(analysis, findings);
+  FindShapeChurn(analysis, findings);
+}
+
+}  // namespace scull::core

@@ -1,0 +1,108 @@
+#include "report/analysis/op_groups.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "report/node_source.h"
+
+namespace scull::core {
+namespace {
+
+bool RunsOnCpu(const OpTime& op) {
+  return op.planned.plan->device() == "cpu" || op.planned.node->role() == proto::Plan::Node::HOST_FALLBACK;
+}
+
+double RoofNs(const OpTime& op) {
+  const proto::Recording& machine = op.timeline->recording();
+  if (!RunsOnCpu(op) || !(machine.flops_per_ns() > 0)) return 0;
+  const auto bytes = static_cast<double>(op.planned.node->bytes());
+  double ns = static_cast<double>(op.planned.node->flops()) / machine.flops_per_ns();
+  for (const proto::Recording::Bandwidth& level : machine.bandwidths()) {
+    if (bytes <= static_cast<double>(level.up_to_bytes()) && level.bytes_per_ns() > 0)
+      return std::max(ns, bytes / level.bytes_per_ns());
+  }
+  return ns;
+}
+
+class Identities {
+ public:
+  std::string Of(const OpTime& op) {
+    if (op.planned.node == nullptr) {
+      std::string path;
+      for (const OpTime* level = &op; level != nullptr; level = level->parent) {
+        path += fmt::format("{}:{}", level->name->text().size(), level->name->text());
+      }
+      return path;
+    }
+    const proto::Plan& plan = *op.planned.plan;
+    if (!by_node_.contains(op.planned.node)) {
+      // Programs are told apart by their order, since a path changes from run to run.
+      auto& programs = programs_[op.timeline];
+      const size_t program = programs.try_emplace(plan.program(), programs.size()).first->second;
+      std::unordered_map<std::string, int> repeats;
+      for (const proto::Plan::Node& node : plan.nodes()) {
+        const std::string key =
+            fmt::format("{} {} {} {}", program, plan.block(), node.name(), OutputOf({&plan, &node}));
+        by_node_[&node] = fmt::format("{} {}", key, repeats[key]++);
+      }
+    }
+    return std::move(by_node_[op.planned.node]);
+  }
+
+ private:
+  std::map<const profiler::Timeline*, std::map<std::string, size_t>> programs_;
+  std::unordered_map<const proto::Plan::Node*, std::string> by_node_;
+};
+
+}  // namespace
+
+std::optional<double> OpGroup::RooflineShare() const {
+  return roof_ns > 0 && costed_ns > 0 ? std::optional(roof_ns / costed_ns / CoresOf(main())) : std::nullopt;
+}
+
+std::vector<OpGroup> GroupOps(const OpTimes& ops) {
+  Identities identities;
+  std::vector<OpGroup> groups;
+  std::unordered_map<std::string, size_t> index_of;
+  for (const OpTime& op : ops) {
+    const auto [entry, is_new] = index_of.try_emplace(identities.Of(op), groups.size());
+    if (is_new) groups.push_back({entry->first});
+    OpGroup& group = groups[entry->second];
+    group.members.push_back(&op);
+    group.calls += op.calls;
+    group.ns += op.ns();
+    if (op.planned.node == nullptr || op.planned.node->bytes() <= 0) continue;
+    const auto calls = static_cast<double>(op.calls);
+    group.flops += calls * static_cast<double>(op.planned.node->flops());
+    group.bytes += calls * static_cast<double>(op.planned.node->bytes());
+    group.costed_ns += calls * op.median_ns();
+    group.roof_ns += calls * RoofNs(op);
+  }
+  for (OpGroup& group : groups) std::ranges::stable_sort(group.members, std::greater(), &OpTime::ns);
+  std::ranges::stable_sort(groups, std::greater(), &OpGroup::ns);
+  return groups;
+}
+
+int CoresOf(const OpTime& op) {
+  const int threads = op.planned.plan != nullptr ? op.planned.plan->threads() : 1;
+  return std::max(1, std::min(threads, op.timeline->recording().cpu_count()));
+}
+
+std::string ImplementationOf(const OpTime& op) {
+  const proto::Plan::Node* node = op.planned.node;
+  if (node == nullptr) return op.gpu_ns > 0 ? "GPU" : "";
+  if (node->role() == proto::Plan::Node::HOST_FALLBACK) return "host fallback";
+  if (node->role() == proto::Plan::Node::TRANSFER) return "copy";
+  if (!RunsOnCpu(op)) return node->method() == "GEMM" ? "cuBLAS" : "CUDA";
+  return node->method().empty() ? "CPU"
+                                : fmt::format("{} on {}", node->method(), op.timeline->recording().instruction_set());
+}
+
+std::string LabelOf(const OpTime& op) {
+  const std::string output = op.planned.node != nullptr ? OutputOf(op.planned) : "";
+  return output.empty() ? op.name->text() : fmt::format("{} -> {}", op.name->text(), output);
+}
+
+}  // namespace scull::core

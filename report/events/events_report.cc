@@ -1,0 +1,155 @@
+#include "report/events/events_report.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "report/events/event_tree.h"
+#include "report/node_source.h"
+
+namespace scull::core {
+namespace {
+
+using profiler::State;
+using profiler::Timeline;
+using profiler::TimelineEvent;
+
+class Accumulator final : public profiler::EventVisitor {
+ public:
+  struct OpenEvent {
+    int row = -1;       // -1 if it has none.
+    int instance = -1;  // Under AllOpDetail, the row of this single op.
+    int children_go_under = EventTree::kRoot;
+    uint64_t children_ns = 0;
+    uint64_t gpu_ns = 0;
+  };
+  struct Thread {
+    EventTree tree;
+    std::vector<OpenEvent> open = {OpenEvent()};
+  };
+
+  Accumulator(const Timeline& timeline, EventsReport& report) : timeline_(timeline), report_(report) {
+    for (const auto& activity : timeline.device().activities()) {
+      LaunchedWork& work = launched_[activity.launch()];
+      work.ns += activity.end_ns() - std::min(activity.start_ns(), activity.end_ns());
+      ++work.activities;
+    }
+    report.health.gpu_unattributed += timeline.device().activities_size();
+  }
+
+  void Begin(const TimelineEvent& event) override {
+    Thread& thread = threads_[event.thread];
+    OpenEvent opened{.children_go_under = thread.open.back().children_go_under};
+    (event.tallied != nullptr ? report_.health.summed : report_.health.recorded) += event.calls();
+    if (IsRow(*event.name) && thread.open.size() <= kDeepestRow) {
+      opened.children_go_under = opened.row = thread.tree.Child(opened.children_go_under, event.name->text());
+      if (const Instance* instance = InstanceOf(event)) {
+        opened.children_go_under = opened.instance = thread.tree.Child(opened.row, instance->name, instance->source);
+      }
+    }
+    thread.open.push_back(opened);
+  }
+
+  void End(const TimelineEvent& event) override {
+    Thread& thread = threads_[event.thread];
+    const OpenEvent closed = thread.open.back();
+    thread.open.pop_back();
+    const uint64_t host_ns = event.length_ns();
+    thread.open.back().gpu_ns += closed.gpu_ns;
+    thread.open.back().children_ns += closed.row >= 0 ? host_ns : closed.children_ns;
+    if (!event.finished) ++report_.health.unfinished;
+    if (closed.row < 0) return;
+
+    const State state = report_.state;
+    const uint64_t total_ns = (state == State::kGpu ? 0 : host_ns) + (state == State::kCpu ? 0 : closed.gpu_ns);
+    EventRow call{.calls = event.calls(),
+                  .host_ns = host_ns,
+                  .self_ns = host_ns - closed.children_ns,
+                  .gpu_ns = closed.gpu_ns,
+                  .total_ns = total_ns,
+                  .min_ns = total_ns,
+                  .max_ns = total_ns,
+                  .first_end_ns = event.end_ns};
+    if (event.tallied != nullptr && state != State::kGpu) {
+      call.min_ns = call.calls > 0 ? event.tallied->min_ns() : UINT64_MAX;
+      call.max_ns = event.tallied->max_ns();
+    }
+    if (closed.instance >= 0) {
+      thread.tree.AddCall(closed.instance, call);
+      call.self_ns = 0;
+    }
+    thread.tree.AddCall(closed.row, call);
+  }
+
+  void Launch(uint32_t thread, uint32_t launch, uint64_t /*time_ns*/) override {
+    const auto found = launched_.find(launch);
+    if (launch == 0 || found == launched_.end() || threads_[thread].open.size() == 1) return;
+    threads_[thread].open.back().gpu_ns += found->second.ns;
+    report_.health.gpu_unattributed -= found->second.activities;
+    launched_.erase(found);
+  }
+
+  const std::map<uint32_t, Thread>& threads() const { return threads_; }
+
+ private:
+  struct LaunchedWork {
+    uint64_t ns = 0;
+    uint64_t activities = 0;
+  };
+  struct Instance {
+    std::string name;
+    std::string source;
+  };
+
+  // "mul0", "mul1" and so on: one name for each op of the program, whichever plans it is in.
+  const Instance* InstanceOf(const TimelineEvent& event) {
+    if (timeline_.tracer_option() != profiler::TracerOption::kAllOpDetail) return nullptr;
+    if (const auto known = instances_.find(event.node); known != instances_.end()) return &known->second;
+    const profiler::PlannedNode planned = timeline_.FindNode(event.node);
+    if (planned.node == nullptr || planned.node->origins().empty()) return nullptr;
+    const std::string source = SourceOf(planned);
+    std::map<std::string, size_t>& numbers = instance_numbers_[event.name->text()];
+    const size_t number = numbers.try_emplace(planned.plan->program() + source, numbers.size()).first->second;
+    return &(instances_[event.node] = {event.name->text() + std::to_string(number), source});
+  }
+
+  const Timeline& timeline_;
+  EventsReport& report_;
+  std::map<uint32_t, Thread> threads_;
+  std::unordered_map<uint32_t, LaunchedWork> launched_;
+  std::unordered_map<uint32_t, Instance> instances_;  // By node.
+  std::map<std::string, std::map<std::string, size_t>> instance_numbers_;
+};
+
+void AddTotals(const Timeline& timeline, EventsReport& report) {
+  const proto::Totals& totals = timeline.totals();
+  report.wall_ns += totals.time_ns();
+  report.health.complete &= timeline.complete();
+  report.health.dropped += totals.dropped();
+  report.health.gpu_dropped += totals.device_dropped();
+  report.health.notices.insert(report.health.notices.end(), totals.notices().begin(), totals.notices().end());
+}
+
+}  // namespace
+
+EventsReport AnalyseEvents(std::span<const Timeline* const> timelines, std::optional<profiler::SortKey> sorted_key) {
+  EventsReport report{.state = timelines[0]->state(),
+                      .sorted_key = sorted_key.value_or(profiler::ParseSortKey(timelines[0]->totals().sorted_key()))};
+  EventTree merged;
+  for (const Timeline* each : timelines) {
+    const Timeline& timeline = *each;
+    AddTotals(timeline, report);
+    Accumulator accumulator(timeline, report);
+    timeline.Replay(accumulator);
+    for (const auto& [id, thread] : accumulator.threads()) {
+      merged.Merge(thread.tree);
+      const auto named = timeline.threads().find(id);
+      report.threads.push_back({static_cast<uint32_t>(report.threads.size()),
+                                named == timeline.threads().end() ? "" : named->second.name(),
+                                thread.tree.ToTable(report.sorted_key)});
+    }
+  }
+  report.merged = merged.ToTable(report.sorted_key);
+  return report;
+}
+
+}  // namespace scull::core

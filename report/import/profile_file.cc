@@ -1,0 +1,85 @@
+#include "report/import/profile_file.h"
+
+#include <unistd.h>
+#include <zlib.h>
+
+#include "platform/error.h"
+#include "platform/file.h"
+#include "platform/machine.h"
+#include "platform/profiler/timeline_format.h"
+#include "platform/text.h"
+#include "report/import/trace.h"
+
+namespace scull::core {
+namespace {
+
+struct Contents {
+  std::string bytes;
+  bool is_whole = true;
+};
+
+// zlib passes a file that is not gzipped through as it is.
+Contents ReadUnzipped(const std::string& path) {
+  constexpr unsigned kPartBytes = 1 << 20;
+  const uint64_t limit = PhysicalMemoryBytes() / 8;  // Converting it takes several times as much.
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
+  Require(file != nullptr, "{}: cannot be opened: {}; check the path", Printable(path), LastSystemError());
+  Contents contents;
+  std::string part(kPartBytes, '\0');
+  for (int got = 0; (got = gzread(file.get(), part.data(), kPartBytes)) > 0;) {
+    if (contents.bytes.size() + got > limit) {
+      Fail("{}: holds over {}, too much to import on this machine; record fewer steps", Printable(path),
+           FormatBytes(static_cast<double>(limit)));
+    }
+    contents.bytes.append(part, 0, got);
+  }
+  int status = Z_OK;
+  gzerror(file.get(), &status);
+  contents.is_whole = status == Z_OK;
+  return contents;
+}
+
+std::string AsTimeline(const std::string& path) {
+  Contents contents = ReadUnzipped(path);
+  if (contents.bytes.starts_with(profiler::kTimelineMagic)) return std::move(contents.bytes);
+  // JSON comes last, since Protobuf may begin with what looks like a line break and a bracket.
+  std::optional<Trace> trace = ImportNodeTrees(contents.bytes);
+  if (!trace) trace = ImportFluidProfile(contents.bytes);
+  if (!trace) trace = ImportChromeTrace(std::move(contents.bytes));
+  if (!trace) {
+    Fail(
+        "{}: is not a scull timeline, nor a whole Paddle profile or a Chrome trace; record one with scull run "
+        "--profile=FILE or StopProfiler",
+        Printable(path));
+  }
+  trace->complete &= contents.is_whole;
+  return EncodeAsTimeline(*trace);
+}
+
+}  // namespace
+
+ProfileFile::ProfileFile(const std::string& path) {
+  if (profiler::kTimelineMagic.starts_with(ReadFile(path, profiler::kTimelineMagic.size()))) {
+    timeline_ = std::make_unique<profiler::Timeline>(path);
+    return;
+  }
+  const std::string bytes = AsTimeline(path);
+  converted_ = CreateTemporaryFile();
+  try {
+    AtomicFile file(converted_);
+    file.Write(bytes);
+    file.Commit();
+    timeline_ = std::make_unique<profiler::Timeline>(converted_);
+  } catch (const Error& error) {
+    RemoveConverted();
+    Fail("{}, converted to {}", Printable(path), error.what());
+  }
+}
+
+ProfileFile::~ProfileFile() { RemoveConverted(); }
+
+void ProfileFile::RemoveConverted() const {
+  if (!converted_.empty()) unlink(converted_.c_str());
+}
+
+}  // namespace scull::core

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "platform/profiler/timeline.h"
+
+namespace scull::core {
+
+// Any profile that scull reads, gzipped or not and recognised by its content, as a timeline. Another profiler's file is
+// converted into a temporary one, so every view has a single kind of input.
+class ProfileFile {
+ public:
+  explicit ProfileFile(const std::string& path);
+  ~ProfileFile();
+  ProfileFile(const ProfileFile&) = delete;
+  ProfileFile& operator=(const ProfileFile&) = delete;
+
+  const profiler::Timeline& timeline() const { return *timeline_; }
+
+ private:
+  void RemoveConverted() const;
+
+  std::string converted_;  // Empty if the file is read as it is.
+  std::unique_ptr<const profiler::Timeline> timeline_;
+};
+
+}  // namespace scull::core

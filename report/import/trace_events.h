@@ -1,0 +1,40 @@
+// Reads the events of a Chrome trace one by one. Real files are often cut short, and some hold events that are not
+// valid JSON, so no parser is given the whole.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "platform/function_ref.h"
+
+namespace scull::core {
+
+// The fields that scull uses. Ids may be numbers or strings, and are kept as they are spelled.
+struct TraceEvent {
+  std::string phase;
+  std::string name;
+  std::string category;
+  std::string pid;
+  std::string tid;
+  std::optional<int64_t> start_ns;
+  std::optional<int64_t> length_ns;
+
+  // From its arguments.
+  std::string label;                      // What metadata calls a process or thread.
+  std::optional<int64_t> exact_start_ns;  // Paddle's, from the first event on.
+  std::optional<int64_t> correlation;
+  std::optional<int64_t> device;
+  std::optional<int64_t> stream;
+  std::optional<int64_t> bytes;
+};
+
+struct TraceScan {
+  bool is_trace = false;
+  bool complete = false;
+  uint64_t unreadable = 0;
+};
+
+// `json` gains the padding that the parser needs.
+TraceScan ForEachTraceEvent(std::string& json, FunctionRef<void(TraceEvent&)> visit);
+
+}  // namespace scull::core

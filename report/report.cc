@@ -1,0 +1,80 @@
+#include "report/report.h"
+
+#include <glog/logging.h>
+
+#include <algorithm>
+
+#include "platform/error.h"
+#include "report/views/views.h"
+
+namespace scull::core {
+namespace {
+
+View MakeView(const Analysis& analysis, std::string_view name) {
+  const auto* view = std::ranges::find(kViews, name, &NamedView::name);
+  CHECK(view != kViews.end()) << name;
+  return view->make(analysis);
+}
+
+void WriteSteps(const Analysis& analysis, JsonWriter& json) {
+  using profiler::StepKind;
+  const StepTimes& steps = analysis.events.steps;
+  const StepGroup& steady = steps.steady();
+  const auto time = [&](double ns) { return steady.count > 0 ? Cell(ns) : Cell(); };
+  WriteJson(
+      View{.facts = {{"count", Unit::kCount, steps.count()},
+                     {"steady", Unit::kCount, steady.count},
+                     {"cold", Unit::kCount, steps.of(StepKind::kCold).count},
+                     {"new_shape", Unit::kCount, steps.of(StepKind::kNewShape).count},
+                     {"failed", Unit::kCount, steps.of(StepKind::kFailed).count},
+                     {"p50_us", Unit::kTime, time(steady.p50_ns)},
+                     {"p99_us", Unit::kTime, time(steady.p99_ns)},
+                     {"max_us", Unit::kTime, time(steady.max_ns)},
+                     {"corrected_p50_us", Unit::kTime, analysis.is_native() ? time(steady.corrected_p50_ns) : Cell()}}},
+      json);
+}
+
+void WriteBudget(const Budget& budget, JsonWriter& json) {
+  WriteJson(budget.wall_ns, Unit::kTime, json.BeginObject().Key("wall_us"));
+  json.Key("parts").BeginObject();
+  for (size_t part = 0; part < budget.parts.size(); ++part)
+    WriteJson(budget.parts[part], Unit::kTime, json.Key(kPartTexts[part].key));
+  json.EndObject().EndObject();
+}
+
+}  // namespace
+
+std::vector<std::string> ViewNames() {
+  std::vector<std::string> names;
+  names.reserve(kViews.size());
+  for (const NamedView& view : kViews) names.emplace_back(view.name);
+  return names;
+}
+
+std::string ReportAsText(const Analysis& analysis, std::string_view view) {
+  if (view == "summary") return SummaryAsText(analysis);
+  return view == "events" ? EventsAsText(analysis.events) : AsText(MakeView(analysis, view));
+}
+
+std::string ReportAsCsv(const Analysis& analysis, std::string_view view) {
+  const View made = MakeView(analysis, view);
+  Require(made.missing.empty(), "{}", made.missing);  // CSV has no way to say it.
+  return AsCsv(made);
+}
+
+void WriteReportAsJson(const Analysis& analysis, TextSink sink) {
+  JsonWriter json(sink);
+  WriteJson(FindingsTable(Diagnose(analysis)), json.BeginObject().Key("findings"));
+  WriteSteps(analysis, json.Key("steps"));
+  WriteBudget(analysis.budget, json.Key("budget"));
+  WriteJson(OneOffsTable(analysis), json.Key("one_offs"));
+  WriteJson(analysis.is_native() ? Cell(analysis.recording().event_cost_ns()) : Cell(), Unit::kTime,
+            json.Key("event_cost_us"));
+  WriteEventsAsJson(analysis.events, json);
+  for (const NamedView& view : kViews) {
+    if (view.make != SummaryView && view.make != EventsView) WriteJson(view.make(analysis), json.Key(view.name));
+  }
+  json.EndObject();
+}
+
+}  // namespace scull::core

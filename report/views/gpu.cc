@@ -1,0 +1,59 @@
+// After nvprof's summary.
+#include <fmt/core.h>
+
+#include "platform/text.h"
+#include "report/views/views.h"
+
+namespace scull::core {
+namespace {
+
+std::string OpsOf(const GpuRow& row) {
+  const auto ops = row.Ops();
+  const std::string longest = ops[0].first.empty() ? "none" : ops[0].first;
+  if (ops.size() == 1) return longest;
+  return fmt::format("{} ({}), and {}", longest,
+                     PercentText(Share(static_cast<double>(ops[0].second), static_cast<double>(row.total_ns))),
+                     Count(ops.size() - 1, "other"));
+}
+
+Table TableOf(const char* key, const char* title, const std::vector<GpuRow>& rows) {
+  Table table{key,
+              title,
+              {{"share", "Time(%)", Unit::kShare},
+               {"total_us", "Time", Unit::kTime},
+               {"calls", "Calls", Unit::kCount},
+               {"mean_us", "Avg", Unit::kTime},
+               {"min_us", "Min", Unit::kTime},
+               {"max_us", "Max", Unit::kTime},
+               {"name", "Name"},
+               {"", "Op"},
+               {"op"},
+               {"full_name"}}};
+  double total_ns = 0;
+  for (const GpuRow& row : rows) total_ns += static_cast<double>(row.total_ns);
+  for (const GpuRow& row : rows) {
+    const auto ns = static_cast<double>(row.total_ns);
+    const std::string op = row.Ops()[0].first;
+    table.rows.push_back({Share(ns, total_ns), ns, row.calls, Share(ns, static_cast<double>(row.calls)), row.min_ns,
+                          row.max_ns, ReadableKernelName(row.name), OpsOf(row), op.empty() ? Cell() : Cell(op),
+                          row.name});
+  }
+  return table;
+}
+
+}  // namespace
+
+View GpuView(const Analysis& analysis) {
+  const GpuTimes& gpu = analysis.gpu;
+  if (gpu.empty())
+    return {.missing = "This profile has no GPU activity. To record some, run with --device=gpu --state=All."};
+  View view{.lines = {fmt::format("The GPU was busy for {}, and idle in between for {}.", FormatTime(gpu.busy_ns()),
+                                  FormatTime(gpu.idle_ns()))},
+            .facts = {{"busy_us", Unit::kTime, gpu.busy_ns()}, {"idle_us", Unit::kTime, gpu.idle_ns()}},
+            .tables = {TableOf("activities", "GPU activities:", gpu.Activities()),
+                       TableOf("api_calls", "API calls:", gpu.ApiCalls())}};
+  if (view.tables[1].rows.empty()) view.lines.emplace_back("This profile has no API calls.");
+  return view;
+}
+
+}  // namespace scull::core

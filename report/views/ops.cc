@@ -1,0 +1,169 @@
+// After Theano's profile: time by class, by op with its attributes, and by single node.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "platform/text.h"
+#include "report/node_source.h"
+#include "report/views/views.h"
+
+namespace scull::core {
+namespace {
+
+constexpr size_t kRowsInText = 20;
+
+struct Line {
+  std::string name;
+  const OpGroup* longest = nullptr;
+  double ns = 0;
+  uint64_t calls = 0;
+  uint64_t nodes = 0;
+  std::set<std::string> implementations;
+};
+
+std::string WithAttributes(const OpTime& op) {
+  const bool has_any = op.planned.node != nullptr && !op.planned.node->attributes().empty();
+  return has_any ? fmt::format("{}{{{}}}", op.name->text(), op.planned.node->attributes()) : op.name->text();
+}
+
+std::vector<Line> SumBy(const std::vector<const OpGroup*>& groups, FunctionRef<std::string(const OpGroup&)> name_of) {
+  std::map<std::string, size_t> index_of;
+  std::vector<Line> lines;
+  for (const OpGroup* group : groups) {
+    const auto [entry, is_new] = index_of.try_emplace(name_of(*group), lines.size());
+    if (is_new) lines.push_back({entry->first, group});
+    Line& line = lines[entry->second];
+    line.ns += group->ns;
+    line.calls += group->calls;
+    ++line.nodes;
+    line.implementations.insert(ImplementationOf(group->main()));
+  }
+  std::ranges::stable_sort(lines, std::greater(), &Line::ns);
+  return lines;
+}
+
+// The columns that the three tables share come first, and `rest` gives those of `more`.
+Table TableOf(Table more, const std::vector<Line>& lines, const char* plural,
+              FunctionRef<std::vector<Cell>(const Line&)> rest) {
+  more.columns.insert(more.columns.begin(), {{"share", "<% time>", Unit::kShare},
+                                             {"running_share", "<sum %>", Unit::kShare},
+                                             {"total_us", "<apply time>", Unit::kTime},
+                                             {"per_call_us", "<time per call>", Unit::kTime},
+                                             {"implementation", "<type>"},
+                                             {"calls", "<#call>", Unit::kCount}});
+  double total_ns = 0;
+  for (const Line& line : lines) total_ns += line.ns;
+  double running_ns = 0;
+  double tail_ns = 0;
+  for (const Line& line : lines) {
+    running_ns += line.ns;
+    tail_ns += more.rows.size() >= kRowsInText ? line.ns : 0;
+    const std::string& longest = ImplementationOf(line.longest->main());
+    const Cell implementation =
+        longest.empty() ? Cell() : Cell(line.implementations.size() > 1 ? longest + ", ..." : longest);
+    std::vector<Cell>& row = more.rows.emplace_back(
+        std::vector<Cell>{Share(line.ns, total_ns), Share(running_ns, total_ns), line.ns,
+                          Share(line.ns, static_cast<double>(line.calls)), implementation, line.calls});
+    for (Cell& cell : rest(line)) row.push_back(std::move(cell));
+  }
+  more.rows_in_text = kRowsInText;
+  if (lines.size() > kRowsInText) {
+    more.tail = fmt::format("... (remaining {} {} account for {:.2f}% ({}) of the runtime)", lines.size() - kRowsInText,
+                            plural, 100 * Share(tail_ns, total_ns), FormatTime(tail_ns));
+  }
+  return more;
+}
+
+std::vector<Cell> NodeCells(const Line& line) {
+  const OpGroup& group = *line.longest;
+  const OpTime& op = group.main();
+  if (op.planned.node == nullptr) return {Cell(), Cell(), Cell(), Cell(), op.name->text(), op.name->text(), Cell()};
+  const auto rate = [&](double amount) { return group.costed_ns > 0 ? Cell(amount / group.costed_ns) : Cell(); };
+  const std::optional<double> share = group.RooflineShare();
+  const auto& origins = op.planned.node->origins();
+  return {origins.empty() ? Cell() : Cell(origins[0].op_index()),
+          rate(group.flops),
+          rate(group.bytes),
+          share ? Cell(*share) : Cell(),
+          op.name->text(),
+          fmt::format("{}({}) -> {}", op.name->text(), ShapesText(*op.planned.plan, op.planned.node->inputs()),
+                      TensorsText(*op.planned.plan, op.planned.node->outputs())),
+          SourceOf(op.planned)};
+}
+
+void AddHeader(const Analysis& analysis, const std::vector<const OpGroup*>& groups, View& view) {
+  double steps_ns = 0;
+  for (const StepGroup& group : analysis.events.steps.groups) steps_ns += group.total_ns;
+  const double kernels_ns =
+      analysis.budget[Part::kOps] + analysis.budget[Part::kLayoutMoves] + analysis.budget[Part::kTransfers];
+  const uint64_t calls = analysis.events.steps.count();
+  view.lines = {"Function profiling", "=================="};
+  if (!analysis.plans.empty()) view.lines.push_back("  Message: " + analysis.plans[0].plan->program());
+  if (calls > 0)
+    view.lines.push_back(fmt::format("  Time in {} to Executor.Run: {}", Count(calls, "call"), FormatTime(steps_ns)));
+  view.lines.push_back(fmt::format(
+      "  Time in kernels, on the calling thread: {} ({})", FormatTime(kernels_ns),
+      PercentText(Share(kernels_ns, std::max(kernels_ns, calls > 0 ? steps_ns : analysis.budget.wall_ns)))));
+  view.lines.push_back(fmt::format("  Number of Apply nodes: {}", groups.size()));
+
+  std::vector<std::pair<std::string, double>> stages;
+  double planning_ns = 0;
+  for (const ProfileFile& file : analysis.files) {
+    for (const auto& [id, plan] : file.timeline().plans()) {
+      for (const proto::Plan::Stage& stage : plan.stages()) {
+        auto known = std::ranges::find(stages, stage.name(), [](const auto& entry) { return entry.first; });
+        if (known == stages.end()) known = stages.insert(known, {stage.name(), 0});
+        known->second += static_cast<double>(stage.ns());
+        planning_ns += static_cast<double>(stage.ns());
+      }
+    }
+  }
+  view.lines.push_back("  Total planning time: " + (stages.empty() ? "not in this profile" : FormatTime(planning_ns)));
+  Table passes{"passes", "", {{"name", "<pass>"}, {"total_us", "<time>", Unit::kTime}}};
+  for (const auto& [name, ns] : stages) passes.rows.push_back({name, ns});
+  view.tables.push_back(std::move(passes));
+  view.facts = {{"calls", Unit::kCount, calls},
+                {"steps_us", Unit::kTime, steps_ns},
+                {"kernels_us", Unit::kTime, kernels_ns},
+                {"planning_us", Unit::kTime, stages.empty() ? Cell() : Cell(planning_ns)}};
+}
+
+}  // namespace
+
+View OpsView(const Analysis& analysis) {
+  const bool has_ops = std::ranges::any_of(analysis.ops, [](const OpGroup& group) { return !group.main().is_range(); });
+  std::vector<const OpGroup*> groups;
+  for (const OpGroup& group : analysis.ops) {
+    if (!has_ops || !group.main().is_range()) groups.push_back(&group);
+  }
+  if (groups.empty()) return {.missing = "The ops view needs events on the host, and this profile has none."};
+  View view;
+  AddHeader(analysis, groups, view);
+  if (!has_ops) view.lines.emplace_back("  No event is marked as an op, so these are the own times of all events.");
+  if (analysis.plans.empty())
+    view.lines.emplace_back("  This profile has no graph, so attributes, shapes and rates are not known.");
+
+  const auto counted = [](const Line& line) { return std::vector<Cell>{line.nodes, line.name}; };
+  const Column nodes{"nodes", "<#apply>", Unit::kCount};
+  view.tables.push_back(TableOf({"by_class", "Class", {nodes, {"name", "<Class name>"}}},
+                                SumBy(groups, [](const OpGroup& group) { return group.main().type(); }), "Classes",
+                                counted));
+  view.tables.push_back(TableOf({"by_op", "Ops", {nodes, {"name", "<Op name>"}}},
+                                SumBy(groups, [](const OpGroup& group) { return WithAttributes(group.main()); }), "Ops",
+                                counted));
+  view.tables.push_back(TableOf({"by_node",
+                                 "Apply",
+                                 {{"op_index", "<id>", Unit::kCount},
+                                  {"gflops", "<GFLOP/s>", Unit::kNumber},
+                                  {"gbytes_per_s", "<GB/s>", Unit::kNumber},
+                                  {"roofline_share", "<roofline>", Unit::kShare},
+                                  {"name"},
+                                  {"shapes", "<Apply name>"},
+                                  {"source"}}},
+                                SumBy(groups, [](const OpGroup& group) { return group.identity; }), "Apply instances",
+                                [](const Line& line) { return NodeCells(line); }));
+  return view;
+}
+
+}  // namespace scull::core

@@ -1,0 +1,172 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "platform/text.h"
+#include "report/views/views.h"
+
+namespace scull::core {
+namespace {
+
+using profiler::StepKind;
+
+std::string Headline(const Analysis& analysis) {
+  std::string text = fmt::format("Summary: {} in {}", Count(analysis.events.steps.count(), "step"),
+                                 FormatTime(analysis.budget.wall_ns));
+  if (analysis.files.size() > 1) text += fmt::format(", summed over {} files", analysis.files.size());
+  if (!analysis.plans.empty()) {
+    const proto::Plan& plan = *analysis.plans[0].plan;
+    text += plan.device() == "cpu"
+                ? fmt::format(", on {} of {}", Count(plan.threads(), "thread"), analysis.recording().cpu_model())
+                : ", on " + plan.device();
+  }
+  return text;
+}
+
+Table StepsTable(const StepTimes& steps) {
+  Table table{"steps",
+              "",
+              {{"kind", "Steps"},
+               {"count", "Count", Unit::kCount},
+               {"total_us", "Total", Unit::kTime},
+               {"p50_us", "p50", Unit::kTime},
+               {"p99_us", "p99", Unit::kTime},
+               {"max_us", "Max", Unit::kTime}}};
+  for (const StepKind kind : {StepKind::kCold, StepKind::kNewShape, StepKind::kSteady, StepKind::kFailed}) {
+    const StepGroup& group = steps.of(kind);
+    if (group.count > 0)
+      table.rows.push_back({NameOfStepKind(static_cast<uint32_t>(kind)), group.count, group.total_ns, group.p50_ns,
+                            group.p99_ns, group.max_ns});
+  }
+  return table;
+}
+
+Table BudgetTable(const Budget& budget) {
+  Table table{
+      "budget",
+      "",
+      {{"name", "Wall time"}, {"total_us", "Time", Unit::kTime}, {"share", "Share", Unit::kShare}, {"", "What it is"}}};
+  for (size_t part = 0; part < budget.parts.size(); ++part) {
+    const double ns = budget.parts[part];
+    if (ns > 0 || part == static_cast<size_t>(Part::kUnexplained))
+      table.rows.push_back({kPartTexts[part].key, ns, Share(ns, budget.wall_ns), kPartTexts[part].meaning});
+  }
+  std::ranges::stable_sort(table.rows, std::greater(),
+                           [](const std::vector<Cell>& row) { return std::get<double>(row[1].value); });
+  return table;
+}
+
+void NoteSlowestStep(const Analysis& analysis, std::vector<std::string>& notes) {
+  const double excess_ns = analysis.slowest_step_ns - analysis.events.steps.steady().p50_ns;
+  if (excess_ns < analysis.events.steps.steady().p50_ns || analysis.op_times.empty()) return;
+  const auto excess_of = [](const OpTime& op) {
+    const double calls = op.parent != nullptr && op.parent->planned.node != nullptr
+                             ? Share(static_cast<double>(op.calls), static_cast<double>(op.parent->calls))
+                             : 1;
+    return op.slowest_step_ns - calls * op.median_ns();
+  };
+  const OpTime& op = *std::ranges::max_element(analysis.op_times, {}, excess_of);
+  notes.push_back(fmt::format("The slowest steady step took {} more than the median, {}.", FormatTime(excess_ns),
+                              excess_of(op) > excess_ns / 4
+                                  ? fmt::format("{} of it in {}", FormatTime(excess_of(op)), LabelOf(op))
+                                  : "in no op in particular"));
+}
+
+void NoteMachine(const Analysis& analysis, std::vector<std::string>& notes) {
+  if (analysis.plans.empty()) return;
+  const proto::Plan& plan = *analysis.plans[0].plan;
+  if (const int cpus = analysis.recording().cpu_count(); plan.threads() > cpus) {
+    notes.push_back(fmt::format("{} shared {}, so an op's time may include waiting for one.",
+                                Count(plan.threads(), "thread"), Count(cpus, "CPU")));
+  }
+  uint64_t subnormals = 0;
+  for (const proto::Plan::Value& value : plan.values()) subnormals += value.subnormals();
+  if (subnormals > 0) {
+    notes.push_back(fmt::format("The parameters hold {}. This CPU takes {:.1f} times as long on them.",
+                                Count(subnormals, "subnormal number"), analysis.recording().subnormal_slowdown()));
+  }
+}
+
+std::vector<std::string> Notes(const Analysis& analysis) {
+  std::vector<std::string> notes;
+  const StepTimes& steps = analysis.events.steps;
+  if (steps.count() > 0 && steps.steady().count == 0)
+    notes.emplace_back("No step was steady, so these are mostly one-off costs. Record more steps.");
+  NoteSlowestStep(analysis, notes);
+  NoteMachine(analysis, notes);
+  if (analysis.is_native()) {
+    notes.push_back(fmt::format("Profiler: {} an event.", FormatTime(analysis.recording().event_cost_ns())));
+    if (steps.steady().count > 0)
+      notes.back() += fmt::format(" Without it a steady step takes {}.", FormatTime(steps.steady().corrected_p50_ns));
+  } else {
+    notes.emplace_back(
+        "Another profiler wrote this, so its own cost, the kinds of step and the ops' costs are not known.");
+  }
+  const std::vector<std::string> health = HealthLines(analysis.events.health);
+  notes.insert(notes.end(), health.begin(), health.end());
+  return notes;
+}
+
+std::string FindingsText(const Analysis& analysis) {
+  const Findings findings = Diagnose(analysis);
+  if (findings.empty()) return "  No findings: no known fault has a tenth of the wall time at stake.\n";
+  std::string text;
+  for (int number = 1; const Finding& finding : findings) {
+    text +=
+        fmt::format("  {}. {}: {} at stake, {} of the wall time\n", number++, finding.kind,
+                    FormatTime(finding.at_stake_ns), PercentText(Share(finding.at_stake_ns, analysis.budget.wall_ns)));
+    text += Wrap(Printable(finding.evidence), "     ") + Wrap("Remedy: " + finding.remedy, "     ");
+  }
+  return text;
+}
+
+}  // namespace
+
+Table FindingsTable(const Findings& findings) {
+  Table table{"findings",
+              "",
+              {{"kind", "Finding"},
+               {"subject", "Subject"},
+               {"at_stake_us", "At stake", Unit::kTime},
+               {"text", "Text"},
+               {"remedy"}}};
+  for (const Finding& finding : findings) {
+    table.rows.push_back(
+        {finding.kind, finding.subject, finding.at_stake_ns, finding.evidence + " " + finding.remedy, finding.remedy});
+  }
+  return table;
+}
+
+Table OneOffsTable(const Analysis& analysis) {
+  const Budget& budget = analysis.budget;
+  Table table{"one_offs", "", {{"name", "One-off costs"}, {"total_us", "Time", Unit::kTime}}};
+  const auto add = [&](const char* name, double ns) {
+    if (ns > 0) table.rows.push_back({name, ns});
+  };
+  add("loading the model, before the recording", static_cast<double>(analysis.recording().load_ns()));
+  add("compiling", budget[Part::kCompiling]);
+  add("packing weights", budget[Part::kPacking]);
+  add("the rest of cold steps: new pages, empty caches, constants",
+      ColdStartNs(analysis) - (budget[Part::kCompiling] + budget[Part::kPacking]));
+  add("binding new shapes", budget[Part::kBinding]);
+  return table;
+}
+
+View SummaryView(const Analysis& analysis) {
+  View view{.lines = Notes(analysis),
+            .tables = {FindingsTable(Diagnose(analysis)), StepsTable(analysis.events.steps),
+                       BudgetTable(analysis.budget), OneOffsTable(analysis)}};
+  view.lines.insert(view.lines.begin(), Headline(analysis));
+  return view;
+}
+
+std::string SummaryAsText(const Analysis& analysis) {
+  std::string text = Printable(Headline(analysis)) + "\n\n" + FindingsText(analysis) + "\n";
+  text += AsText(View{
+              .tables = {StepsTable(analysis.events.steps), BudgetTable(analysis.budget), OneOffsTable(analysis)}}) +
+          "\n";
+  for (const std::string& note : Notes(analysis)) text += Wrap(Printable(note), "  ");
+  return text;
+}
+
+}  // namespace scull::core

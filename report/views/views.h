@@ -1,0 +1,40 @@
+#pragma once
+
+#include "report/analysis/findings.h"
+#include "report/formats/view.h"
+
+namespace scull::core {
+
+View SummaryView(const Analysis& analysis);
+// Its rows merged over threads. Its text has a layout of its own: see EventsAsText.
+View EventsView(const Analysis& analysis);
+View OpsView(const Analysis& analysis);
+View GpuView(const Analysis& analysis);
+View InstructionsView(const Analysis& analysis);
+View MemoryView(const Analysis& analysis);
+View PathView(const Analysis& analysis);
+
+struct NamedView {
+  const char* name;
+  View (*make)(const Analysis& analysis);
+};
+
+inline constexpr std::array kViews = {NamedView{"summary", SummaryView},
+                                      NamedView{"events", EventsView},
+                                      NamedView{"ops", OpsView},
+                                      NamedView{"gpu", GpuView},
+                                      NamedView{"instructions", InstructionsView},
+                                      NamedView{"memory", MemoryView},
+                                      NamedView{"path", PathView}};
+
+// The summary's parts, which JSON has at its top level.
+Table FindingsTable(const Findings& findings);
+Table OneOffsTable(const Analysis& analysis);
+std::string SummaryAsText(const Analysis& analysis);
+
+// Why a view that needs a plan has none.
+std::string NoPlanText(const Analysis& analysis, std::string_view view);
+// Which of the plans a view shows, and from which runs.
+std::string WhichPlanText(const Analysis& analysis, const TimedPlan& timed);
+
+}  // namespace scull::core

@@ -1,0 +1,118 @@
+#include "report/whatif.h"
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "platform/error.h"
+#include "platform/team.h"
+#include "platform/text.h"
+#include "report/views/views.h"
+
+namespace scull::core {
+namespace {
+
+// What each further thread adds to a loop's speed, and what handing a loop out costs. Fitted to two cores; see
+// docs/performance.md.
+constexpr double kGainPerThread = 0.8;
+constexpr double kHandOutNs = 1500;
+
+double Gain(double threads) { return 1 + kGainPerThread * (std::max(threads, 1.0) - 1); }
+
+double SpeedupOf(const OpTime& op, const Scenario& scenario) {
+  for (const std::string& name : {op.name->text(), op.type()}) {
+    if (const auto found = scenario.speedups.find(name); found != scenario.speedups.end()) return found->second;
+  }
+  return 1;
+}
+
+// One call, if its loops had `threads`.
+double CallNs(const OpTime& op, int threads) {
+  const double median_ns = op.median_ns();
+  const int had = op.planned.plan != nullptr && op.planned.plan->parallel() ? 1 : CoresOf(op);
+  if (threads == had || op.typical_host_ns <= 0) return median_ns;
+  double ns = median_ns;
+  for (const auto& [lanes, loops] : op.loops) {
+    const double loop_ns = median_ns * std::min(1.0, loops.ns / op.typical_host_ns);
+    const double hand_out_ns = lanes > 1 ? kHandOutNs * loops.count / static_cast<double>(op.typical_calls) : 0;
+    const double alone_ns = std::max(0.0, loop_ns - (had > 1 ? hand_out_ns : 0)) * Gain(std::min<double>(had, lanes));
+    ns += alone_ns / Gain(std::min<double>(threads, lanes)) + (threads > 1 ? hand_out_ns : 0) - loop_ns;
+  }
+  return std::max(ns, 0.0);
+}
+
+// The executor runs ops in order and shares their loops, or runs them side by side, whichever should be faster.
+double ReplayRun(const TimedPlan& timed, const Scenario& scenario) {
+  const int recorded = std::max(1, std::min(timed.plan->threads(), timed.timeline->recording().cpu_count()));
+  const int threads = scenario.threads.value_or(recorded);
+  const auto node_ns = [&](int loop_threads) {
+    return timed.NodeNs([&](const OpTime& op) { return CallNs(op, loop_threads) / SpeedupOf(op, scenario); });
+  };
+  const std::vector<double> shared_ns = node_ns(threads);
+  const double in_order_ns = std::accumulate(shared_ns.begin(), shared_ns.end(), 0.0);
+  if (threads == 1 || (threads == recorded && !timed.plan->parallel())) return in_order_ns;
+  const double side_by_side_ns = ReplaySideBySide(*timed.plan, node_ns(1), threads) + kSmallestSharedNs;
+  if (threads == recorded) return side_by_side_ns;
+  return in_order_ns > kRequiredGainOverOrder * side_by_side_ns ? side_by_side_ns : in_order_ns;
+}
+
+double MeanRun(const Analysis& analysis, const Scenario& scenario) {
+  const bool has_steady = std::ranges::any_of(analysis.plans, &TimedPlan::is_steady);
+  double ns = 0;
+  double runs = 0;
+  for (const TimedPlan& timed : analysis.plans) {
+    if (timed.is_steady != has_steady) continue;
+    ns += static_cast<double>(timed.runs) * ReplayRun(timed, scenario);
+    runs += static_cast<double>(timed.runs);
+  }
+  return ns / runs;
+}
+
+void RequireKnownOps(const Analysis& analysis, const Scenario& scenario) {
+  std::vector<std::string> types;
+  std::set<std::string> known;
+  for (const OpGroup& group : analysis.ops) {
+    if (group.main().planned.node == nullptr) continue;
+    if (std::ranges::count(types, group.main().type()) == 0) types.push_back(group.main().type());
+    for (const OpTime* op : group.members) known.insert({op->type(), op->name->text()});
+  }
+  for (const auto& [name, factor] : scenario.speedups) {
+    Require(known.contains(name),
+            "no step of this profile is a {}, though one may be fused into another; the longest are {}", Quote(name),
+            QuoteAll(types));
+  }
+}
+
+}  // namespace
+
+View Predict(const Analysis& analysis, const Scenario& scenario) {
+  Require(!analysis.plans.empty(), "{}", NoPlanText(analysis, "whatif"));
+  const proto::Plan& plan = *analysis.plans[0].plan;
+  Require(!scenario.threads || plan.device() == "cpu",
+          "its ops ran on {}, where threads make no difference; leave out --threads", Printable(plan.device()));
+  RequireKnownOps(analysis, scenario);
+
+  const StepGroup& steady = analysis.events.steps.steady();
+  const double replayed_ns = MeanRun(analysis, {});
+  const double measured_ns = steady.count > 0 ? steady.corrected_p50_ns : replayed_ns;
+  // Medians do not add up to the median. Most of the difference is the ops' own spread, which changes as they do.
+  const double predicted_ns = replayed_ns > 0 ? measured_ns * MeanRun(analysis, scenario) / replayed_ns : measured_ns;
+  const int threads = scenario.threads.value_or(plan.threads());
+
+  View view{
+      .lines = {fmt::format("Measured:  {} a step, on {}", FormatTime(measured_ns), Count(plan.threads(), "thread")),
+                fmt::format("Predicted: {} a step, on {}, which is {:.2f} times as fast", FormatTime(predicted_ns),
+                            Count(threads, "thread"), Share(measured_ns, predicted_ns))},
+      .facts = {{"measured_p50_us", Unit::kTime, measured_ns},
+                {"predicted_p50_us", Unit::kTime, predicted_ns},
+                {"threads", Unit::kCount, threads}}};
+  for (const auto& [name, factor] : scenario.speedups)
+    view.lines.push_back(fmt::format("That is with {} {:g} times as fast.", name, factor));
+  if (steady.count == 0) view.lines.emplace_back("No step was steady, so this rests on cold times. Record more steps.");
+  if (const int cpus = analysis.recording().cpu_count(); scenario.threads > cpus) {
+    view.lines.push_back(fmt::format("That is with a core for each thread; the recording had {}.", cpus));
+  }
+  return view;
+}
+
+}  // namespace scull::core

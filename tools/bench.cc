@@ -1,0 +1,65 @@
+#include <algorithm>
+
+#include "platform/clock.h"
+#include "platform/error.h"
+#include "platform/text.h"
+#include "report/report.h"
+#include "tools/model_run.h"
+#include "tools/profile_flags.h"
+
+namespace scull::tools {
+namespace {
+
+using namespace core;
+
+constexpr int64_t kWarmUpNs = 100'000'000;
+constexpr int64_t kSampleNs = 1'000'000'000;
+
+// Returns the time of a step.
+int64_t WarmUp(ModelRun& run) {
+  run.Run(1);
+  const int64_t start_ns = SteadyNanoseconds();
+  int64_t steps = 0;
+  for (; steps == 0 || SteadyNanoseconds() - start_ns < kWarmUpNs; ++steps) run.Run(1);
+  return std::max<int64_t>((SteadyNanoseconds() - start_ns) / steps, 1);
+}
+
+void Bench(const std::vector<std::string>& operands) {
+  for (const char* flag : {"history", "save"}) {
+    if (gflags::GetCommandLineFlagInfoOrDie(flag).is_default) continue;
+    throw UsageError(
+        fmt::format("--{} depends on the number of steps, which warming up leaves open; use scull run", flag));
+  }
+  ModelRun run(operands[0]);
+  const int64_t step_ns = WarmUp(run);
+  const bool has_steps = !gflags::GetCommandLineFlagInfoOrDie("steps").is_default;
+  profiler::StartRecording(run.recording_options());
+  run.Run(has_steps ? FLAGS_steps : std::clamp<int64_t>(kSampleNs / step_ns, 10, 1000));
+  const profiler::FinishedRecording finished =
+      profiler::StopRecording(profiler::ParseSortKey(SortedKeyFromFlags())).value();
+  const std::unique_ptr<const char, int (*)(const char*)> removed(finished.temporary ? finished.path.c_str() : nullptr,
+                                                                  std::remove);
+  Require(finished.write_error.empty(), "{}: cannot be written: {}; free some space", Printable(finished.path),
+          finished.write_error);
+
+  const Analysis analysis({&finished.path, 1});
+  std::string text = ReportAsText(analysis, "instructions");
+  if (const StepGroup& steady = analysis.events.steps.steady(); steady.count > 0) {
+    text += fmt::format("\nA step takes {}, or {} with the profiler, whose p99 is {}.\n",
+                        FormatTime(steady.corrected_p50_ns), FormatTime(steady.p50_ns), FormatTime(steady.p99_ns));
+  }
+  std::fputs(text.c_str(), stdout);
+  run.Finish(nullptr);
+}
+
+}  // namespace
+
+Command BenchCommand() {
+  std::vector<Flag> flags = ModelRunFlags();
+  std::ranges::find(flags, "steps", &Flag::name)->help =
+      "How many to sample. By default a second's worth, from 10 to 1000.";
+  std::ranges::find(flags, "profile", &Flag::name)->help = "Keeps the timeline of the samples there.";
+  return {"bench", "MODEL", "Warms a program up, samples it, and lists the time of each planned step.", flags, Bench};
+}
+
+}  // namespace scull::tools

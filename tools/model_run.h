@@ -1,0 +1,49 @@
+#pragma once
+
+#include <gflags/gflags.h>
+
+#include <optional>
+
+#include "api/session.h"
+#include "framework/io/checkpoint.h"
+#include "platform/profiler/recording.h"
+#include "tools/command.h"
+#include "tools/feeds.h"
+#include "tools/results.h"
+
+DECLARE_int64(steps);
+
+namespace scull::tools {
+
+// Those of `run` and `bench`.
+std::vector<Flag> ModelRunFlags();
+
+// A model with its feeds and outputs, as the flags give them. What can be checked is, before any file is touched.
+class ModelRun {
+ public:
+  explicit ModelRun(const std::string& model);
+
+  const core::profiler::RecordingOptions& recording_options() const { return recording_; }
+
+  // Runs so many more steps. If one fails, a recording is stopped there, so that its timeline is whole.
+  void Run(int64_t steps);
+  // Writes the checkpoint and the results. `stream` gets their first values if no file does, unless it is null.
+  void Finish(std::FILE* stream);
+
+ private:
+  void CheckBatches();
+  void WithBatch(int64_t step, core::FunctionRef<void(const Batch&)> use);
+  const Batch& ReadBatch(int64_t step);
+
+  core::profiler::RecordingOptions recording_;
+  std::unique_ptr<core::Session> session_;
+  std::unique_ptr<Feeds> feeds_;
+  std::unique_ptr<core::CheckpointWriter> checkpoint_;
+  std::string next_batch_;
+  core::Request request_;
+  std::vector<core::Tensor> results_;
+  std::optional<History> history_;
+  int64_t steps_done_ = 0;
+};
+
+}  // namespace scull::tools

@@ -1,0 +1,57 @@
+#include "report/whatif.h"
+
+#include "platform/error.h"
+#include "platform/text.h"
+#include "platform/thread_pool.h"
+#include "tools/command.h"
+#include "tools/shared_flags.h"
+
+DEFINE_string(speedup, "", "How many times as fast each type of op, or each row of the report, would be.");
+
+namespace scull::tools {
+namespace {
+
+core::Scenario ScenarioFromFlags() {
+  core::Scenario scenario;
+  if (!gflags::GetCommandLineFlagInfoOrDie("threads").is_default) {
+    CheckFlag("threads", [] {
+      core::Require(FLAGS_threads >= 1 && FLAGS_threads <= core::kMaxThreads, "it is {}; it must be from 1 to {}",
+                    FLAGS_threads, core::kMaxThreads);
+    });
+    scenario.threads = FLAGS_threads;
+  }
+  for (const std::string& part : core::Split(FLAGS_speedup, ',')) {
+    const size_t colon = part.rfind(':');
+    const double factor = colon == std::string::npos ? 0 : ParseAmount("speedup", part.substr(colon + 1));
+    if (factor == 0)
+      throw UsageError(
+          fmt::format("--speedup has {}; it must be OP_TYPE:FACTOR, with a factor above 0", core::Quote(part)));
+    scenario.speedups[part.substr(0, colon)] = factor;
+  }
+  return scenario;
+}
+
+void WhatIf(const std::vector<std::string>& files) {
+  RequireChoice("format", FLAGS_format, {"text", "json", "csv"});
+  const core::Scenario scenario = ScenarioFromFlags();
+  const core::Analysis analysis(files);
+  try {
+    PrintView(core::Predict(analysis, scenario), FLAGS_format);
+  } catch (const core::Error& error) {
+    core::Fail("{}: {}", core::Printable(files[0]), error.what());
+  }
+}
+
+}  // namespace
+
+Command WhatIfCommand() {
+  return {"whatif",
+          "FILE",
+          "Predicts a step's time on other threads, or with faster ops.",
+          {{"threads", "N", "Each with a core of its own. By default, as recorded."},
+           {"speedup", "OP_TYPE:FACTOR,..."},
+           {"format", "text|json|csv", "How to print it."}},
+          WhatIf};
+}
+
+}  // namespace scull::tools
