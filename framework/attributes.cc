@@ -53,6 +53,8 @@ std::string Attributes::Describe(FunctionRef<void(const Attributes&)> reader) co
   std::vector<std::string> parts;
   for (const auto& [name, value] : values_) {
     const std::string text = std::visit([](const auto& held) { return TextOf(held); }, value);
+    // Ours come of fusion, which the row's name tells. Paddle's own switches for it are read only to be refused.
+    if (name.starts_with("scull.") || (name.starts_with("fuse_") && text == "0")) continue;
     if (!text.empty() && std::ranges::count(asked_for, name) > 0) parts.push_back(fmt::format("{}={}", name, text));
   }
   return Join(parts, ", ");

@@ -91,7 +91,7 @@ void Team::ParallelFor(int64_t count, double item_ns, FunctionRef<void(int64_t, 
   // Tells a report how much of an op threads share, or could. A loop with an item for each thread was cut for them.
   std::optional<profiler::Event> event;
   if (const double width = static_cast<double>(count) * item_ns / kSmallestPieceNs;
-      width >= 2 && profiler::IsRecording()) {
+      width >= 2 && pool_ != nullptr && profiler::IsRecording()) {
     static const profiler::NameId kLoop = profiler::Intern(profiler::kLoopName, profiler::EventKind::kDetail);
     event.emplace(kLoop).set_outcome(static_cast<uint32_t>(
         std::min<double>({width, kWidestRecordedLoop, count == threads_ ? width : static_cast<double>(count)})));

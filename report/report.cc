@@ -11,7 +11,7 @@ namespace scull::core {
 namespace {
 
 View MakeView(const Analysis& analysis, std::string_view name) {
-  const auto* view = std::ranges::find(kViews, name, &NamedView::name);
+  const auto* view = std::ranges::find(kViews, name, &ViewMaker::name);
   CHECK(view != kViews.end()) << name;
   return view->make(analysis);
 }
@@ -20,18 +20,18 @@ void WriteSteps(const Analysis& analysis, JsonWriter& json) {
   using profiler::StepKind;
   const StepTimes& steps = analysis.events.steps;
   const StepGroup& steady = steps.steady();
-  const auto time = [&](double ns) { return steady.count > 0 ? Cell(ns) : Cell(); };
-  WriteJson(
-      View{.facts = {{"count", Unit::kCount, steps.count()},
-                     {"steady", Unit::kCount, steady.count},
-                     {"cold", Unit::kCount, steps.of(StepKind::kCold).count},
-                     {"new_shape", Unit::kCount, steps.of(StepKind::kNewShape).count},
-                     {"failed", Unit::kCount, steps.of(StepKind::kFailed).count},
-                     {"p50_us", Unit::kTime, time(steady.p50_ns)},
-                     {"p99_us", Unit::kTime, time(steady.p99_ns)},
-                     {"max_us", Unit::kTime, time(steady.max_ns)},
-                     {"corrected_p50_us", Unit::kTime, analysis.is_native() ? time(steady.corrected_p50_ns) : Cell()}}},
-      json);
+  const auto time = [&](double ns) { return steady.count > 0 ? TableCell(ns) : TableCell(); };
+  WriteJson(View{.facts = {{"count", Unit::kCount, steps.count()},
+                           {"steady", Unit::kCount, steady.count},
+                           {"cold", Unit::kCount, steps.of(StepKind::kCold).count},
+                           {"new_shape", Unit::kCount, steps.of(StepKind::kNewShape).count},
+                           {"failed", Unit::kCount, steps.of(StepKind::kFailed).count},
+                           {"p50_us", Unit::kTime, time(steady.p50_ns)},
+                           {"p99_us", Unit::kTime, time(steady.p99_ns)},
+                           {"max_us", Unit::kTime, time(steady.max_ns)},
+                           {"corrected_p50_us", Unit::kTime,
+                            analysis.is_native() ? time(steady.corrected_p50_ns) : TableCell()}}},
+            json);
 }
 
 void WriteBudget(const Budget& budget, JsonWriter& json) {
@@ -47,7 +47,7 @@ void WriteBudget(const Budget& budget, JsonWriter& json) {
 std::vector<std::string> ViewNames() {
   std::vector<std::string> names;
   names.reserve(kViews.size());
-  for (const NamedView& view : kViews) names.emplace_back(view.name);
+  for (const ViewMaker& view : kViews) names.emplace_back(view.name);
   return names;
 }
 
@@ -68,10 +68,10 @@ void WriteReportAsJson(const Analysis& analysis, TextSink sink) {
   WriteSteps(analysis, json.Key("steps"));
   WriteBudget(analysis.budget, json.Key("budget"));
   WriteJson(OneOffsTable(analysis), json.Key("one_offs"));
-  WriteJson(analysis.is_native() ? Cell(analysis.recording().event_cost_ns()) : Cell(), Unit::kTime,
+  WriteJson(analysis.is_native() ? TableCell(analysis.recording().event_cost_ns()) : TableCell(), Unit::kTime,
             json.Key("event_cost_us"));
   WriteEventsAsJson(analysis.events, json);
-  for (const NamedView& view : kViews) {
+  for (const ViewMaker& view : kViews) {
     if (view.make != SummaryView && view.make != EventsView) WriteJson(view.make(analysis), json.Key(view.name));
   }
   json.EndObject();

@@ -9,6 +9,7 @@
 #include "framework/io/npz.h"
 #include "framework/io/plain_arrays.h"
 #include "platform/error.h"
+#include "platform/profiler/event.h"
 #include "platform/text.h"
 #include "tools/command.h"
 
@@ -74,11 +75,19 @@ Feeds::Feeds(const Program& program, const std::string& source, const Shapes& sh
 }
 
 const Batch& Feeds::BatchFor(int64_t step) {
-  if (!archives_.empty() && loaded_ != IndexFor(step)) {
-    SetBatch(ReadNpz(FileFor(step)), FileFor(step));
-    loaded_ = IndexFor(step);
-  }
-  return batch_;
+  constexpr size_t kMostKeptBytes = size_t{64} << 20;
+  constexpr size_t kOverheadBytes = 1024;
+  if (archives_.empty() || loaded_ == IndexFor(step)) return batch_;
+  if (const auto kept = kept_.find(IndexFor(step)); kept != kept_.end()) return kept->second;
+  const profiler::Event event(profiler::Intern("read_feed"));
+  SetBatch(ReadNpz(FileFor(step)), FileFor(step));
+  size_t bytes = kOverheadBytes;
+  for (const TensorView& view : batch_.views) bytes += view.type.bytes();
+  const bool keeps = kept_bytes_ + bytes <= kMostKeptBytes;
+  loaded_ = keeps ? SIZE_MAX : IndexFor(step);
+  if (!keeps) return batch_;
+  kept_bytes_ += bytes;
+  return kept_[IndexFor(step)] = std::move(batch_);
 }
 
 std::string Feeds::Bookmark(int64_t step) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,7 @@ class Feeds {
   Feeds(const core::Program& program, const std::string& source, const Shapes& shapes);
 
   size_t batch_count() const { return std::max<size_t>(archives_.size(), 1); }
-  // Good until the next call.
+  // Good until the next call. The first batches that are read stay in memory, up to 64 MiB.
   const Batch& BatchFor(int64_t step);
   // For messages; "" if it is not one file.
   std::string FileFor(int64_t step) const { return archives_.empty() ? "" : archives_[IndexFor(step)]; }
@@ -42,6 +43,8 @@ class Feeds {
   size_t first_ = 0;
   size_t loaded_ = SIZE_MAX;
   Batch batch_;
+  std::map<size_t, Batch> kept_;  // By index among the archives.
+  size_t kept_bytes_ = 0;
   std::vector<std::string> converted_;
 };
 

@@ -8,7 +8,6 @@
 #include "framework/io/parameters.h"
 #include "platform/clock.h"
 #include "platform/error.h"
-#include "platform/profiler/event.h"
 #include "platform/text.h"
 #include "tools/profile_flags.h"
 #include "tools/progress.h"
@@ -170,14 +169,8 @@ void ModelRun::Finish(std::FILE* stream) {
   }
 }
 
-const Batch& ModelRun::ReadBatch(int64_t step) {
-  std::optional<profiler::Event> event;
-  if (feeds_->batch_count() > 1 && step > 0) event.emplace(profiler::Intern("read_feed"));
-  return feeds_->BatchFor(step);
-}
-
 void ModelRun::WithBatch(int64_t step, FunctionRef<void(const Batch&)> use) {
-  const Batch& batch = ReadBatch(step);
+  const Batch& batch = feeds_->BatchFor(step);
   if (request_.feeds != batch.names) request_.feeds = batch.names;
   try {
     use(batch);

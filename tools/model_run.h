@@ -33,7 +33,6 @@ class ModelRun {
  private:
   void CheckBatches();
   void WithBatch(int64_t step, core::FunctionRef<void(const Batch&)> use);
-  const Batch& ReadBatch(int64_t step);
 
   core::profiler::RecordingOptions recording_;
   std::unique_ptr<core::Session> session_;

@@ -87,7 +87,7 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
 
 Binding::~Binding() {
   const uint64_t recorded = recorded_as;
-  if (recorded != 0 && recorded >> 32 == profiler::RecordingSerial())
+  if (recorded != 0 && !is_recorded_in_full && recorded >> 32 == profiler::RecordingSerial())
     profiler::RetirePlan(static_cast<uint32_t>(recorded));
 }
 

@@ -53,6 +53,7 @@ struct Binding {
 
   // The serial of the recording that has this plan, above the id that it gave the first node.
   mutable std::atomic<uint64_t> recorded_as = 0;
+  mutable bool is_recorded_in_full = false;  // Other plans may then rest on its own, which lasts as long as the graph.
 };
 
 }  // namespace scull::core

@@ -7,6 +7,7 @@
 
 #include "framework/build_graph.h"
 #include "framework/executor/dependencies.h"
+#include "framework/executor/recorded_plans.h"
 #include "framework/passes/passes.h"
 #include "platform/profiler/names.h"
 #include "platform/stopwatch.h"
@@ -68,11 +69,7 @@ struct CompiledGraph {
   std::vector<const Variable*> invariant_sources;
   size_t bytes = 0;  // Roughly what it holds, packed weights included.
   Stopwatch stages;
-
-  // For RecordPlan.
-  mutable std::atomic<uint64_t> stages_recorded_in = 0;
-  mutable std::once_flag attributes_described;
-  mutable std::vector<std::string> attribute_texts;
+  mutable RecordedPlans recorded;
 
   // Whether the state still has the types that this was compiled for.
   bool FitsState() const;

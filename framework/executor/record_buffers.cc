@@ -46,7 +46,7 @@ void DescribeBuffers(const Binding& binding, proto::Plan& plan) {
     const Buffer& buffer = buffers[index];
     const ValueId value = buffer.values[0];
     const size_t bytes = binding.compiled->graph.values[value].is_dynamic ? 0 : binding.inferred.types[value].bytes();
-    if (lives[index].last < 0 || bytes == 0) continue;
+    if (lives[index].last < 0 || bytes == 0 || (plan.like() != 0 && buffer.kind == ValueKind::kState)) continue;
     Described& described = *plan.add_buffers();
     described.set_value(value);
     described.set_kind(KindOf(buffer));

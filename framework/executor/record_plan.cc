@@ -14,6 +14,8 @@
 namespace scull::core {
 namespace {
 
+constexpr size_t kMostFullPlans = 256;
+
 uint64_t CountSubnormals(const Variable& variable) {
   const TensorType& type = variable.type();
   if (!variable.has_value() || type.form != Form::kDense || !variable.IsReadyOn(nullptr, type.bytes())) return 0;
@@ -25,10 +27,15 @@ uint64_t CountSubnormals(const Variable& variable) {
   return type.dtype == DataType::kFloat32 ? count(float()) : type.dtype == DataType::kFloat64 ? count(double()) : 0;
 }
 
+const TensorType& TypeOf(const Binding& binding, size_t id) {
+  const Value& value = binding.compiled->graph.values[id];
+  return value.is_dynamic ? value.sample : binding.inferred.types[id];
+}
+
 void DescribeValues(const Binding& binding, proto::Plan& plan) {
   const std::vector<Value>& values = binding.compiled->graph.values;
   for (size_t id = 0; id < values.size(); ++id) {
-    const TensorType& type = values[id].is_dynamic ? values[id].sample : binding.inferred.types[id];
+    const TensorType& type = TypeOf(binding, id);
     proto::Plan::Value& value = *plan.add_values();
     value.set_name(values[id].name);
     value.set_dtype(NameOf(type.dtype));
@@ -66,23 +73,14 @@ void DescribeNode(const Binding& binding, const Node& node, proto::Plan::Node& s
   }
 }
 
-const std::string& AttributesOf(const CompiledGraph& compiled, int index) {
-  std::call_once(compiled.attributes_described, [&] {
-    for (const Node& node : compiled.graph.nodes) {
-      const bool is_parsed = node.def->parse != nullptr && node.tensor_attrs.empty();
-      compiled.attribute_texts.push_back(
-          is_parsed ? node.attrs.Describe([&](const Attributes& attrs) { node.def->parse(attrs); }) : "");
-    }
-  });
-  return compiled.attribute_texts[index];
-}
-
 // Describes a step by the node that does most of its work.
 void DescribeOp(const Binding& binding, int index, proto::Plan::Node& step) {
   const Node& node = binding.compiled->graph.nodes[index];
   const std::string& type = node.def->type;
   step.set_type(type);
-  step.set_attributes(AttributesOf(*binding.compiled, index));
+  if (node.def->parse != nullptr && node.tensor_attrs.empty()) {
+    step.set_attributes(node.attrs.Describe([&](const Attributes& attrs) { node.def->parse(attrs); }));
+  }
   step.set_invariant(binding.compiled->steps[index].is_invariant);
   if (node.def->is_transfer) step.set_role(proto::Plan::Node::TRANSFER);
   if (type == "transfer_layout" || type.starts_with("transpose")) step.set_role(proto::Plan::Node::LAYOUT);
@@ -123,7 +121,49 @@ void DescribeEdges(const Fusions& fusions, const std::vector<Edge>& edges, proto
   }
 }
 
+void DescribeSizes(const Binding& binding, proto::Plan& plan) {
+  for (size_t id = 0; id < binding.inferred.types.size(); ++id) {
+    for (const int64_t size : TypeOf(binding, id).shape) plan.add_shapes(size);
+  }
+  for (int index = 0; index < std::ssize(binding.node_ns); ++index) {
+    if (binding.fusions.RunsAt(index) != index) continue;
+    const Cost cost = binding.CostOfStep(index);
+    plan.add_costs(cost.flops);
+    plan.add_costs(cost.bytes);
+  }
+}
+
+proto::Plan Describe(const Binding& binding, uint32_t like) {
+  proto::Plan plan;
+  plan.set_like(like);
+  plan.set_block(binding.compiled->graph.block);
+  plan.set_threads(binding.options.threads);
+  plan.set_passes(binding.options.passes.ToString());
+  plan.set_parallel(binding.schedule.has_value());
+  if (binding.compiled->recorded.full.empty()) DescribeStages(binding.compiled->stages, plan);
+  DescribeStages(binding.stages, plan);
+  DescribeBuffers(binding, plan);
+  if (like != 0) {
+    DescribeSizes(binding, plan);
+  } else {
+    plan.set_program(binding.compiled->graph.program->path);
+    DescribeValues(binding, plan);
+    DescribeSteps(binding, plan);
+    DescribeEdges(binding.fusions, binding.compiled->dependencies.edges, plan);
+  }
+  if (binding.memory) {
+    plan.set_arena_bytes(binding.memory->arena_bytes);
+    DescribeEdges(binding.fusions, binding.memory->reuse_edges, plan);
+  }
+  return plan;
+}
+
 }  // namespace
+
+RecordedPlans::~RecordedPlans() {
+  if (full.empty() || serial != profiler::RecordingSerial()) return;
+  for (const auto& [steps, first_node_id] : full) profiler::RetirePlan(first_node_id);
+}
 
 uint32_t RecordPlan(const Binding& binding, const Device* device, FunctionRef<size_t()> cache_bytes) {
   const uint64_t serial = profiler::RecordingSerial();
@@ -133,25 +173,19 @@ uint32_t RecordPlan(const Binding& binding, const Device* device, FunctionRef<si
   // Two threads may both get here. The timeline then has the plan twice, which does no harm.
   static const profiler::NameId kDescribe = profiler::Intern(profiler::kDescribeName, profiler::EventKind::kDetail);
   const profiler::Event event(kDescribe);
-  proto::Plan plan;
-  plan.set_program(binding.compiled->graph.program->path);
+  RecordedPlans& recorded = binding.compiled->recorded;
+  const std::lock_guard lock(recorded.mutex);
+  if (std::exchange(recorded.serial, serial) != serial) recorded.full.clear();
+  std::vector<int> steps(binding.fusions.empty() ? 0 : binding.node_ns.size());
+  for (int node = 0; node < std::ssize(steps); ++node) steps[node] = binding.fusions.StepOf(node);
+  const auto full = recorded.full.find(steps);
+
+  proto::Plan plan = Describe(binding, full != recorded.full.end() ? full->second : 0);
   plan.set_device(device != nullptr ? device->Name() : "cpu");
-  plan.set_block(binding.compiled->graph.block);
-  plan.set_threads(binding.options.threads);
-  plan.set_passes(binding.options.passes.ToString());
   plan.set_cache_bytes(cache_bytes());
-  if (binding.compiled->stages_recorded_in.exchange(serial) != serial) DescribeStages(binding.compiled->stages, plan);
-  DescribeStages(binding.stages, plan);
-  plan.set_parallel(binding.schedule.has_value());
-  DescribeValues(binding, plan);
-  DescribeSteps(binding, plan);
-  DescribeBuffers(binding, plan);
-  DescribeEdges(binding.fusions, binding.compiled->dependencies.edges, plan);
-  if (binding.memory) {
-    plan.set_arena_bytes(binding.memory->arena_bytes);
-    DescribeEdges(binding.fusions, binding.memory->reuse_edges, plan);
-  }
   const uint32_t first_node_id = profiler::DefinePlan(std::move(plan));
+  binding.is_recorded_in_full = full == recorded.full.end() && recorded.full.size() < kMostFullPlans;
+  if (binding.is_recorded_in_full) recorded.full.emplace(std::move(steps), first_node_id);
   binding.recorded_as.store(serial << 32 | first_node_id, std::memory_order_release);
   return first_node_id;
 }

@@ -73,7 +73,7 @@ class Recorder {
   uint32_t DefinePlan(proto::Plan plan) {
     // Its own lock, so that a step never waits for the disk.
     const std::lock_guard lock(plans_mutex_);
-    const auto nodes = static_cast<uint32_t>(plan.nodes_size());
+    const auto nodes = static_cast<uint32_t>(plan.nodes_size() + plan.costs_size() / 2);
     if (next_node_id_ > UINT32_MAX - nodes) next_node_id_ = 1;
     const uint32_t first = std::exchange(next_node_id_, next_node_id_ + nodes);
     plan.set_first_node_id(first);

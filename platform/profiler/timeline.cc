@@ -8,6 +8,7 @@
 
 #include "platform/error.h"
 #include "platform/file.h"
+#include "platform/profiler/plan_sizes.h"
 #include "platform/profiler/timeline_format.h"
 #include "platform/text.h"
 
@@ -93,20 +94,42 @@ bool Timeline::ParseDefinitions(const std::string& payload) {
   for (const proto::EventName& name : definitions.names()) names_[name.id()] = name;
   for (const proto::Definitions::Thread& thread : definitions.threads()) threads_[thread.id()] = thread;
   for (proto::Plan& plan : *definitions.mutable_plans()) {
-    if (!ReferencesAreValid(plan)) return false;
-    const uint32_t first_node_id = plan.first_node_id();
-    plans_[first_node_id] = std::move(plan);
+    if (!AddPlan(std::move(plan))) return false;
   }
   return true;
 }
 
+bool Timeline::AddPlan(proto::Plan plan) {
+  constexpr int64_t kMostCompletedValues = 400'000;  // With their nodes, about 200 MB.
+  const uint32_t first_node_id = plan.first_node_id();
+  if (plan.like() != 0) {
+    const auto full = plans_.find(plan.like());
+    if (full == plans_.end()) return true;  // It was of a step under way at a reset. Its events count by name.
+    if ((completed_values_ += full->second.values_size()) > kMostCompletedValues) {
+      if (!stand_ins_.contains(full->first)) stand_ins_[full->first] = WithoutSizes(full->second);
+      unsized_[first_node_id] = &stand_ins_[full->first];
+      return true;
+    }
+    if (!Complete(plan, full->second)) return false;
+  }
+  if (!ReferencesAreValid(plan)) return false;
+  plans_[first_node_id] = std::move(plan);
+  return true;
+}
+
 PlannedNode Timeline::FindNode(uint32_t id) const {
-  auto after = plans_.upper_bound(id);
-  if (id == 0 || after == plans_.begin()) return {};
-  const proto::Plan& plan = (--after)->second;
-  const uint32_t index = id - plan.first_node_id();
-  if (index >= static_cast<uint32_t>(plan.nodes_size())) return {};
-  return {&plan, &plan.nodes(static_cast<int>(index)), static_cast<int>(index)};
+  const auto node_of = [&](uint32_t first_node_id, const proto::Plan& plan) {
+    const auto index = static_cast<int>(id - first_node_id);
+    return id - first_node_id < static_cast<uint32_t>(plan.nodes_size()) ? PlannedNode{&plan, &plan.nodes(index), index}
+                                                                         : PlannedNode();
+  };
+  if (id == 0) return {};
+  PlannedNode found;
+  if (const auto after = plans_.upper_bound(id); after != plans_.begin())
+    found = node_of(std::prev(after)->first, std::prev(after)->second);
+  if (found.node != nullptr || unsized_.empty() || id < unsized_.begin()->first) return found;
+  const auto& [first_node_id, stand_in] = *std::prev(unsized_.upper_bound(id));
+  return node_of(first_node_id, *stand_in);
 }
 
 void Timeline::Replay(EventVisitor& visitor) const {

@@ -61,6 +61,9 @@ class Timeline {
   const std::map<uint32_t, proto::Plan>& plans() const { return plans_; }
   const proto::DeviceActivities& device() const { return device_; }
 
+  // How many plans were too many to keep the sizes of. Their nodes are those of a stand-in.
+  size_t unsized_plans() const { return unsized_.size(); }
+
   // Null members if the timeline does not describe that node.
   PlannedNode FindNode(uint32_t id) const;
 
@@ -73,6 +76,7 @@ class Timeline {
   // Returns how many whole chunks there were, up to `limit`.
   size_t ReadChunks(size_t limit, FunctionRef<bool(uint32_t kind, const std::string& payload)> parse) const;
   bool ParseDefinitions(const std::string& payload);
+  bool AddPlan(proto::Plan plan);
   bool ReplayChunk(const proto::Events& chunk, ThreadCursor& cursor, EventVisitor& visitor) const;
   bool ReplayTally(const proto::Tally& tally, uint64_t now_ns, EventVisitor& visitor) const;
 
@@ -84,7 +88,10 @@ class Timeline {
   proto::Totals totals_;
   std::unordered_map<uint32_t, proto::EventName> names_;
   std::map<uint32_t, proto::Definitions::Thread> threads_;
-  std::map<uint32_t, proto::Plan> plans_;  // By first node id.
+  std::map<uint32_t, proto::Plan> plans_;  // These three by first node id.
+  std::map<uint32_t, proto::Plan> stand_ins_;
+  std::map<uint32_t, const proto::Plan*> unsized_;
+  int64_t completed_values_ = 0;
   proto::DeviceActivities device_;
 };
 

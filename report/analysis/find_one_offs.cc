@@ -24,7 +24,7 @@ void FindColdStart(const Analysis& analysis, Findings& findings) {
   if (const double ns = analysis.budget[Part::kPacking]; ns > 0) evidence += ", and packing weights " + FormatTime(ns);
   findings.push_back(
       {"cold_start", "first step", ColdStartNs(analysis), evidence + ".",
-       "Keep the model loaded, and run one step before the first request. To see steady steps, record more."});
+       "Keep the model loaded, and run one step before the first request. A longer run spreads this cost."});
 }
 
 // The first call to a GPU's runtime starts its context, whatever it was called for.

@@ -94,7 +94,7 @@ class OpVisitor final : public profiler::EventVisitor {
   Entry& Find(const TimelineEvent& event, const Entry* outer) {
     const profiler::PlannedNode planned = timeline_.FindNode(event.node);
     const OpTime* parent = outer != nullptr ? outer->op : nullptr;
-    Entry& entry = planned.node != nullptr ? by_node_[event.node] : by_place_[{parent, event.name}];
+    Entry& entry = planned.node != nullptr ? by_node_[planned.node] : by_place_[{parent, event.name}];
     if (entry.op == nullptr) entry.op = &ops_.emplace_back(OpTime{&timeline_, event.name, planned, parent});
     return entry;
   }
@@ -124,7 +124,7 @@ class OpVisitor final : public profiler::EventVisitor {
   const UnusualSteps& unusual_;
   OpTimes& ops_;
   std::unordered_map<uint32_t, std::vector<Open>> threads_;
-  std::unordered_map<uint32_t, Entry> by_node_;
+  std::unordered_map<const proto::Plan::Node*, Entry> by_node_;
   std::map<std::pair<const OpTime*, const Name*>, Entry> by_place_;
   std::unordered_map<uint32_t, double> launched_ns_;
 };

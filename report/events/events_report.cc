@@ -1,5 +1,7 @@
 #include "report/events/events_report.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <unordered_map>
 
@@ -127,6 +129,10 @@ void AddTotals(const Timeline& timeline, EventsReport& report) {
   report.health.dropped += totals.dropped();
   report.health.gpu_dropped += totals.device_dropped();
   report.health.notices.insert(report.health.notices.end(), totals.notices().begin(), totals.notices().end());
+  if (timeline.unsized_plans() > 0) {
+    report.health.notices.push_back(fmt::format(
+        "The last {} shapes were too many to keep, so their ops have times but no sizes.", timeline.unsized_plans()));
+  }
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace scull::core {
 namespace {
 
 // Text is quoted, and an apostrophe goes before anything that a spreadsheet would take for a formula.
-std::string FieldOf(const Cell& cell, Unit unit) {
+std::string FieldOf(const TableCell& cell, Unit unit) {
   const auto* text = std::get_if<std::string>(&cell.value);
   if (text == nullptr) return NumberText(cell, unit);
   const size_t first = text->find_first_not_of(' ');
@@ -38,7 +38,7 @@ std::string AsCsv(const View& view) {
   }
   std::string text = keys.empty() ? "" : Join(keys, ",") + "\n";
   for (const Table& table : view.tables) {
-    for (const std::vector<Cell>& row : table.rows) {
+    for (const std::vector<TableCell>& row : table.rows) {
       std::vector<std::string> fields(keys.size());
       if (view.tables.size() > 1) fields[0] = table.key;
       for (size_t i = 0; i < row.size(); ++i) {

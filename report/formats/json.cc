@@ -6,7 +6,7 @@
 
 namespace scull::core {
 
-std::string NumberText(const Cell& cell, Unit unit) {
+std::string NumberText(const TableCell& cell, Unit unit) {
   const auto* number = std::get_if<double>(&cell.value);
   if (number == nullptr || !std::isfinite(*number)) return "";
   switch (unit) {
@@ -22,7 +22,7 @@ std::string NumberText(const Cell& cell, Unit unit) {
   }
 }
 
-void WriteJson(const Cell& cell, Unit unit, JsonWriter& json) {
+void WriteJson(const TableCell& cell, Unit unit, JsonWriter& json) {
   if (const auto* text = std::get_if<std::string>(&cell.value)) {
     json.String(*text);
     return;
@@ -33,7 +33,7 @@ void WriteJson(const Cell& cell, Unit unit, JsonWriter& json) {
 
 void WriteJson(const Table& table, JsonWriter& json) {
   json.BeginArray();
-  for (const std::vector<Cell>& row : table.rows) {
+  for (const std::vector<TableCell>& row : table.rows) {
     json.BeginObject();
     for (size_t i = 0; i < row.size(); ++i) {
       if (!table.columns[i].key.empty()) WriteJson(row[i], table.columns[i].unit, json.Key(table.columns[i].key));

@@ -7,7 +7,7 @@
 
 namespace scull::core {
 
-std::string CellText(const Cell& cell, Unit unit) {
+std::string CellText(const TableCell& cell, Unit unit) {
   if (const auto* text = std::get_if<std::string>(&cell.value)) return *text;
   const auto* number = std::get_if<double>(&cell.value);
   if (number == nullptr) return "-";

@@ -13,14 +13,14 @@ namespace scull::core {
 // Times are held in nanoseconds and shares as fractions. JSON and CSV have times in microseconds.
 enum class Unit { kText, kCount, kTime, kShare, kBytes, kNumber, kFlag };
 
-struct Cell {
+struct TableCell {
   std::variant<std::monostate, double, std::string> value;
 
-  Cell() = default;  // Unknown.
-  Cell(std::string text) : value(std::move(text)) {}
-  Cell(const char* text) : value(text) {}
+  TableCell() = default;  // Unknown.
+  TableCell(std::string text) : value(std::move(text)) {}
+  TableCell(const char* text) : value(text) {}
   template <typename Number>
-  requires std::is_arithmetic_v<Number> Cell(Number number) : value(static_cast<double>(number)) {}
+  requires std::is_arithmetic_v<Number> TableCell(Number number) : value(static_cast<double>(number)) {}
 };
 
 struct Column {
@@ -33,7 +33,7 @@ struct Table {
   std::string key;
   std::string title;
   std::vector<Column> columns;
-  std::vector<std::vector<Cell>> rows;
+  std::vector<std::vector<TableCell>> rows;
   size_t rows_in_text = SIZE_MAX;
   std::string tail;  // In text, the line after the rows.
   std::string separator = "  ";
@@ -42,7 +42,7 @@ struct Table {
 struct Fact {
   std::string key;
   Unit unit;
-  Cell cell;
+  TableCell cell;
 };
 
 struct View {
@@ -53,16 +53,16 @@ struct View {
 };
 
 // For people. Text stays as it is.
-std::string CellText(const Cell& cell, Unit unit);
+std::string CellText(const TableCell& cell, Unit unit);
 // For programs; "" unless it is a finite number.
-std::string NumberText(const Cell& cell, Unit unit);
+std::string NumberText(const TableCell& cell, Unit unit);
 
 std::string AsText(const Table& table);
 std::string AsText(const View& view);
 // With several tables, the first column says which one a row belongs to. With none, the facts are the one row.
 std::string AsCsv(const View& view);
 
-void WriteJson(const Cell& cell, Unit unit, JsonWriter& json);
+void WriteJson(const TableCell& cell, Unit unit, JsonWriter& json);
 // An array of objects.
 void WriteJson(const Table& table, JsonWriter& json);
 // An object with a key for each fact and table, or null.

@@ -27,7 +27,7 @@ void WriteTable(const Table& table, JsonWriter& json) {
     if (!column.heading.empty()) json.BeginArray().String(column.heading).Bool(column.unit != Unit::kText).EndArray();
   }
   json.EndArray().Key("rows").BeginArray();
-  for (const std::vector<Cell>& row : std::span(table.rows).first(std::min(table.rows.size(), kMostRows))) {
+  for (const std::vector<TableCell>& row : std::span(table.rows).first(std::min(table.rows.size(), kMostRows))) {
     json.BeginArray();
     for (size_t i = 0; i < row.size(); ++i) {
       if (table.columns[i].heading.empty()) continue;
@@ -102,7 +102,7 @@ void WriteReportAsHtml(const Analysis& analysis, TextSink sink) {
   JsonWriter json(escaping);
   WriteFindings(analysis, json.BeginObject().Key("findings"));
   json.Key("views").BeginObject();
-  for (const NamedView& view : kViews) WriteView(view.make(analysis), json.Key(view.name));
+  for (const ViewMaker& view : kViews) WriteView(view.make(analysis), json.Key(view.name));
   WriteJson(MemoryPlot(analysis), json.EndObject().Key("memory"));
   WriteJson(RooflinePlot(analysis), json.Key("roofline"));
   WriteTimelineData(analysis, json.Key("timeline"));

@@ -35,8 +35,8 @@ Table TableOf(const char* key, const char* title, const std::vector<GpuRow>& row
     const auto ns = static_cast<double>(row.total_ns);
     const std::string op = row.Ops()[0].first;
     table.rows.push_back({Share(ns, total_ns), ns, row.calls, Share(ns, static_cast<double>(row.calls)), row.min_ns,
-                          row.max_ns, ReadableKernelName(row.name), OpsOf(row), op.empty() ? Cell() : Cell(op),
-                          row.name});
+                          row.max_ns, ReadableKernelName(row.name), OpsOf(row),
+                          op.empty() ? TableCell() : TableCell(op), row.name});
   }
   return table;
 }

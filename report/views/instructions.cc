@@ -29,7 +29,7 @@ Table KindsTable(const TimedPlan& timed, const std::vector<double>& node_ns, dou
   for (const auto& [name, sum] : by_name)
     table.rows.push_back({name, sum.second, sum.first, Share(sum.first, total_ns)});
   std::ranges::stable_sort(table.rows, std::greater(),
-                           [](const std::vector<Cell>& row) { return std::get<double>(row[2].value); });
+                           [](const std::vector<TableCell>& row) { return std::get<double>(row[2].value); });
   return table;
 }
 

@@ -50,7 +50,7 @@ Table TensorsTable(const MemoryUse& use) {
     table.rows.push_back({buffer->bytes(),
                           Share(static_cast<double>(buffer->bytes()), static_cast<double>(use.peak_bytes())),
                           NameOf(buffer->kind()), value.name(), value.dtype() + ShapeText(value),
-                          is_given ? Cell() : Cell(NodeText(plan, buffer->first_node())),
+                          is_given ? TableCell() : TableCell(NodeText(plan, buffer->first_node())),
                           buffer->kind() == Buffer::RESULT ? "the caller" : NodeText(plan, buffer->last_node())});
   }
   if (alive.size() > kRowsInText)

@@ -45,7 +45,7 @@ std::vector<Line> SumBy(const std::vector<const OpGroup*>& groups, FunctionRef<s
 
 // The columns that the three tables share come first, and `rest` gives those of `more`.
 Table TableOf(Table more, const std::vector<Line>& lines, const char* plural,
-              FunctionRef<std::vector<Cell>(const Line&)> rest) {
+              FunctionRef<std::vector<TableCell>(const Line&)> rest) {
   more.columns.insert(more.columns.begin(), {{"share", "<% time>", Unit::kShare},
                                              {"running_share", "<sum %>", Unit::kShare},
                                              {"total_us", "<apply time>", Unit::kTime},
@@ -60,12 +60,12 @@ Table TableOf(Table more, const std::vector<Line>& lines, const char* plural,
     running_ns += line.ns;
     tail_ns += more.rows.size() >= kRowsInText ? line.ns : 0;
     const std::string& longest = ImplementationOf(line.longest->main());
-    const Cell implementation =
-        longest.empty() ? Cell() : Cell(line.implementations.size() > 1 ? longest + ", ..." : longest);
-    std::vector<Cell>& row = more.rows.emplace_back(
-        std::vector<Cell>{Share(line.ns, total_ns), Share(running_ns, total_ns), line.ns,
-                          Share(line.ns, static_cast<double>(line.calls)), implementation, line.calls});
-    for (Cell& cell : rest(line)) row.push_back(std::move(cell));
+    const TableCell implementation =
+        longest.empty() ? TableCell() : TableCell(line.implementations.size() > 1 ? longest + ", ..." : longest);
+    std::vector<TableCell>& row = more.rows.emplace_back(
+        std::vector<TableCell>{Share(line.ns, total_ns), Share(running_ns, total_ns), line.ns,
+                               Share(line.ns, static_cast<double>(line.calls)), implementation, line.calls});
+    for (TableCell& cell : rest(line)) row.push_back(std::move(cell));
   }
   more.rows_in_text = kRowsInText;
   if (lines.size() > kRowsInText) {
@@ -75,24 +75,31 @@ Table TableOf(Table more, const std::vector<Line>& lines, const char* plural,
   return more;
 }
 
-std::vector<Cell> NodeCells(const Line& line) {
+std::vector<TableCell> NodeCells(const Line& line) {
   const OpGroup& group = *line.longest;
   const OpTime& op = group.main();
-  if (op.planned.node == nullptr) return {Cell(), Cell(), Cell(), Cell(), op.name->text(), op.name->text(), Cell()};
-  const auto rate = [&](double amount) { return group.costed_ns > 0 ? Cell(amount / group.costed_ns) : Cell(); };
+  if (op.planned.node == nullptr)
+    return {TableCell(),     TableCell(), TableCell(), TableCell(), op.name->text(),
+            op.name->text(), TableCell(), op.type(),   TableCell()};
+  const auto rate = [&](double amount) {
+    return group.costed_ns > 0 ? TableCell(amount / group.costed_ns) : TableCell();
+  };
   const std::optional<double> share = group.RooflineShare();
   const auto& origins = op.planned.node->origins();
-  return {origins.empty() ? Cell() : Cell(origins[0].op_index()),
+  return {origins.empty() ? TableCell() : TableCell(origins[0].op_index()),
           rate(group.flops),
           rate(group.bytes),
-          share ? Cell(*share) : Cell(),
+          share ? TableCell(*share) : TableCell(),
           op.name->text(),
           fmt::format("{}({}) -> {}", op.name->text(), ShapesText(*op.planned.plan, op.planned.node->inputs()),
                       TensorsText(*op.planned.plan, op.planned.node->outputs())),
-          SourceOf(op.planned)};
+          SourceOf(op.planned),
+          op.type(),
+          op.planned.node->flops()};
 }
 
-void AddHeader(const Analysis& analysis, const std::vector<const OpGroup*>& groups, View& view) {
+// Returns the time of each pass.
+Table AddHeader(const Analysis& analysis, const std::vector<const OpGroup*>& groups, View& view) {
   double steps_ns = 0;
   for (const StepGroup& group : analysis.events.steps.groups) steps_ns += group.total_ns;
   const double kernels_ns =
@@ -120,13 +127,13 @@ void AddHeader(const Analysis& analysis, const std::vector<const OpGroup*>& grou
     }
   }
   view.lines.push_back("  Total planning time: " + (stages.empty() ? "not in this profile" : FormatTime(planning_ns)));
-  Table passes{"passes", "", {{"name", "<pass>"}, {"total_us", "<time>", Unit::kTime}}};
+  Table passes{"passes", "Planning", {{"name", "<pass>"}, {"total_us", "<time>", Unit::kTime}}};
   for (const auto& [name, ns] : stages) passes.rows.push_back({name, ns});
-  view.tables.push_back(std::move(passes));
   view.facts = {{"calls", Unit::kCount, calls},
                 {"steps_us", Unit::kTime, steps_ns},
                 {"kernels_us", Unit::kTime, kernels_ns},
-                {"planning_us", Unit::kTime, stages.empty() ? Cell() : Cell(planning_ns)}};
+                {"planning_us", Unit::kTime, stages.empty() ? TableCell() : TableCell(planning_ns)}};
+  return passes;
 }
 
 }  // namespace
@@ -139,12 +146,12 @@ View OpsView(const Analysis& analysis) {
   }
   if (groups.empty()) return {.missing = "The ops view needs events on the host, and this profile has none."};
   View view;
-  AddHeader(analysis, groups, view);
+  Table passes = AddHeader(analysis, groups, view);
   if (!has_ops) view.lines.emplace_back("  No event is marked as an op, so these are the own times of all events.");
   if (analysis.plans.empty())
     view.lines.emplace_back("  This profile has no graph, so attributes, shapes and rates are not known.");
 
-  const auto counted = [](const Line& line) { return std::vector<Cell>{line.nodes, line.name}; };
+  const auto counted = [](const Line& line) { return std::vector<TableCell>{line.nodes, line.name}; };
   const Column nodes{"nodes", "<#apply>", Unit::kCount};
   view.tables.push_back(TableOf({"by_class", "Class", {nodes, {"name", "<Class name>"}}},
                                 SumBy(groups, [](const OpGroup& group) { return group.main().type(); }), "Classes",
@@ -160,9 +167,18 @@ View OpsView(const Analysis& analysis) {
                                   {"roofline_share", "<roofline>", Unit::kShare},
                                   {"name"},
                                   {"shapes", "<Apply name>"},
-                                  {"source"}}},
+                                  {"source"},
+                                  {"type"},
+                                  {"flops", "", Unit::kCount}}},
                                 SumBy(groups, [](const OpGroup& group) { return group.identity; }), "Apply instances",
                                 [](const Line& line) { return NodeCells(line); }));
+  view.tables.push_back(std::move(passes));
+  if (std::ranges::any_of(groups, [](const OpGroup* group) {
+        return group->main().planned.node != nullptr && group->main().planned.node->method() == "Winograd";
+      })) {
+    view.lines.emplace_back(
+        "  FLOPs are those of the plain method. Winograd does fewer, and so can pass the roofline.");
+  }
   return view;
 }
 

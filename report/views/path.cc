@@ -19,12 +19,15 @@ View PathView(const Analysis& analysis) {
   const std::vector<Column> columns = {{"start_us", "Earliest start", Unit::kTime},
                                        {"median_us", "Time", Unit::kTime},
                                        {"slack_us", "Slack", Unit::kTime},
-                                       {"name", "Op"},
-                                       {"source", "Source"}};
+                                       {"", "Op"},
+                                       {"name"},
+                                       {"source"}};
   const auto row_of = [&](int index) {
     const proto::Plan::Node& node = timed.plan->nodes(index);
-    return std::vector<Cell>{path.start_ns[index], node_ns[index], path.slack_ns[index], node.name(),
-                             SourceOf({timed.plan, &node})};
+    return std::vector<TableCell>{
+        path.start_ns[index], node_ns[index],
+        path.slack_ns[index], fmt::format("{} -> {}", node.name(), OutputOf({timed.plan, &node})),
+        node.name(),          SourceOf({timed.plan, &node})};
   };
   Table critical{"critical", "On the critical path, in order", columns};
   for (const int node : path.nodes) critical.rows.push_back(row_of(node));

@@ -52,7 +52,7 @@ Table BudgetTable(const Budget& budget) {
       table.rows.push_back({kPartTexts[part].key, ns, Share(ns, budget.wall_ns), kPartTexts[part].meaning});
   }
   std::ranges::stable_sort(table.rows, std::greater(),
-                           [](const std::vector<Cell>& row) { return std::get<double>(row[1].value); });
+                           [](const std::vector<TableCell>& row) { return std::get<double>(row[1].value); });
   return table;
 }
 

@@ -14,18 +14,18 @@ View InstructionsView(const Analysis& analysis);
 View MemoryView(const Analysis& analysis);
 View PathView(const Analysis& analysis);
 
-struct NamedView {
+struct ViewMaker {
   const char* name;
   View (*make)(const Analysis& analysis);
 };
 
-inline constexpr std::array kViews = {NamedView{"summary", SummaryView},
-                                      NamedView{"events", EventsView},
-                                      NamedView{"ops", OpsView},
-                                      NamedView{"gpu", GpuView},
-                                      NamedView{"instructions", InstructionsView},
-                                      NamedView{"memory", MemoryView},
-                                      NamedView{"path", PathView}};
+inline constexpr std::array kViews = {ViewMaker{"summary", SummaryView},
+                                      ViewMaker{"events", EventsView},
+                                      ViewMaker{"ops", OpsView},
+                                      ViewMaker{"gpu", GpuView},
+                                      ViewMaker{"instructions", InstructionsView},
+                                      ViewMaker{"memory", MemoryView},
+                                      ViewMaker{"path", PathView}};
 
 // The summary's parts, which JSON has at its top level.
 Table FindingsTable(const Findings& findings);

@@ -62,12 +62,16 @@ TEST(Profiler, FollowsPaddlesRulesForStartAndStop) {
   EXPECT_EQ(StopAndCapture("nonsense"), "") << "not running";
   EXPECT_THAT(ErrorFrom([] { StartProfiler("TPU"); }), HasSubstr("use one of CPU, GPU, All"));
   EXPECT_THAT(ErrorFrom([] { StartProfiler("CPU", "Verbose"); }), HasSubstr("Default, OpDetail, AllOpDetail"));
+  EXPECT_THAT(ErrorFrom([] { StartProfiler({.slow_step = std::chrono::seconds(1)}); }), HasSubstr("needs a path"));
   ResetProfiler();
 
   StartProfiler("CPU");
   StartProfiler("nonsense");  // Already running.
   { const RecordEvent forgotten("forgotten"); }
   ResetProfiler();
+  PauseProfiler();
+  { const RecordEvent unseen("unseen"); }
+  ResumeProfiler();
   {
     const RecordEvent outer(EventName("outer"));
     const RecordEvent nameless("");
@@ -81,7 +85,8 @@ TEST(Profiler, FollowsPaddlesRulesForStartAndStop) {
   const std::string live = StopAndCapture("calls", path);
   EXPECT_THAT(live, HasSubstr("Place: CPU\nTime unit: ms\nSorted by number of calls"));
   EXPECT_THAT(core::RowNames(core::ReportOf(path).merged), ElementsAre("outer", "outer/inner"));
-  EXPECT_EQ(core::EventsAsText(core::ReportOf(path)), live);
+  EXPECT_THAT(live, testing::AllOf(testing::StartsWith("Summary: "),
+                                   testing::EndsWith(core::EventsAsText(core::ReportOf(path)))));
 }
 
 TEST(Profiler, EachTracerOptionAddsALevelAndChangesNoResult) {

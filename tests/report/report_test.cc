@@ -4,7 +4,8 @@
 #include "platform/profiler/event.h"
 #include "report/events/event_tree.h"
 #include "report/export/chrome_trace.h"
-#include "tests/support/files.h"
+#include "report/report.h"
+#include "tests/report/made_up_timeline.h"
 #include "tests/support/reports.h"
 
 namespace scull::core {
@@ -28,12 +29,6 @@ void AddCalls(EventTree& tree, int node, std::initializer_list<uint64_t> host_ns
                         .max_ns = total,
                         .first_end_ns = static_cast<uint64_t>(node)});
   }
-}
-
-std::string Collect(FunctionRef<void(TextSink)> write) {
-  std::string text;
-  write([&](std::string_view part) { text += part; });
-  return text;
 }
 
 std::string RecordAwkwardNames(const TemporaryFolder& folder) {
@@ -99,7 +94,8 @@ TEST(EventsText, TheStateGpuWithoutAGpuGivesZerosAndSaysWhy) {
 
 TEST(EventsReport, NamesStayTextAndNestNothing) {
   const TemporaryFolder folder;
-  const EventsReport report = ReportOf(RecordAwkwardNames(folder));
+  const Analysis analysis(std::vector{RecordAwkwardNames(folder)});
+  const EventsReport& report = analysis.events;
   ASSERT_EQ(report.merged.rows.size(), 2);
   const EventRow& outer = report.merged.rows[0];
   EXPECT_EQ(outer.depth, 0);
@@ -108,7 +104,7 @@ TEST(EventsReport, NamesStayTextAndNestNothing) {
   EXPECT_THAT(EventsAsText(report), HasSubstr("\n  a/b \"%q%\" <i>\\\\x0a\\x1b[2J\\xff/compute "));
 
   simdjson::dom::parser parser;
-  const simdjson::dom::element json = parser.parse(Collect([&](TextSink sink) { WriteEventsAsJson(report, sink); }));
+  const simdjson::dom::element json = parser.parse(Collect([&](TextSink sink) { WriteReportAsJson(analysis, sink); }));
   EXPECT_EQ(std::string_view(json["events"].at(0)["name"]), "a/b \"%q%\" <i>\\\n\x1b[2J\\xff");
   EXPECT_DOUBLE_EQ(double(json["events"].at(0)["total_us"]) * 1000, static_cast<double>(outer.host_ns));
   EXPECT_EQ(int64_t(json["events"].at(1)["calls"]), 3);
@@ -119,7 +115,7 @@ TEST(EventsReport, NamesStayTextAndNestNothing) {
 TEST(EventsReport, SumsSeveralTimelines) {
   const TemporaryFolder folder;
   const std::vector<std::string> twice(2, RecordAwkwardNames(folder));
-  const EventsReport report = AnalyseEvents(twice, std::nullopt);
+  const EventsReport report = Analysis(twice).events;
   EXPECT_EQ(report.merged.rows.at(1).calls, 6);
   EXPECT_EQ(report.threads.size(), 2);
 }
@@ -138,7 +134,8 @@ TEST(EventsReport, FoldsVeryDeepEventsIntoTheirAncestor) {
 
 TEST(ChromeTrace, IsStrictJsonWithParentsFirstAndAnArrowForEachActivity) {
   const TemporaryFolder folder;
-  const std::vector<std::string> paths = {RecordAwkwardNames(folder), SourcePath("tests/data/timelines/v1.timeline")};
+  const std::vector<LabelledProfile> paths = {{"a", RecordAwkwardNames(folder)},
+                                              {"b", SourcePath("tests/data/timelines/v1.timeline")}};
   simdjson::dom::parser parser;
   const simdjson::dom::element json = parser.parse(Collect([&](TextSink sink) { WriteChromeTrace(paths, sink); }));
   std::vector<std::pair<double, double>> slices;
@@ -151,7 +148,7 @@ TEST(ChromeTrace, IsStrictJsonWithParentsFirstAndAnArrowForEachActivity) {
   }
   ASSERT_EQ(slices.size(), 4);
   for (const auto& [start, end] : slices) EXPECT_TRUE(start >= slices[0].first && end <= slices[0].second + 1e-6);
-  const int activities = Timeline(paths[1]).device().activities_size();
+  const int activities = Timeline(paths[1].path).device().activities_size();
   EXPECT_THAT((std::array{counts["s"], counts["f"]}), ElementsAre(activities, activities));
 }
 

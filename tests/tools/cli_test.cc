@@ -32,8 +32,10 @@ TEST_F(Cli, TheOfflineReportIsTheLiveOne) {
   }
   EXPECT_THAT(live, AllOf(ContainsRegex("\nsgd +6 "), HasSubstr("\neager_deletion "), HasSubstr("\nFetch "),
                           HasSubstr("\nFastThreadedSSAGraphExecutorPrepare "), HasSubstr("\nthread0::")));
+  ASSERT_EQ(Run("report t"), 0);
+  const std::string summary = out_;
   ASSERT_EQ(Run("report t --view=events"), 0);
-  EXPECT_EQ(out_, live);
+  EXPECT_EQ(summary + out_, live);
   ASSERT_EQ(Run("report t --format=json"), 0);
   EXPECT_THAT(out_, HasSubstr(R"({"name": "sgd/compute", "depth": 1, "calls": 6, )"));
   ASSERT_EQ(Run("export t --to=chrome --out=trace.json"), 0);
@@ -127,15 +129,39 @@ TEST_F(Cli, AFullDiskCutsTheTimelineAndNotTheRun) {
 }
 
 TEST_F(Cli, ABadCommandLineExitsWith2) {
-  for (const char* arguments :
-       {"", "walk", "run", "run a b", "run spirals --stepz=1", "run spirals --steps=x", "run spirals --steps=0",
-        "run spirals --threads=-1", "run spirals --device=tpu", "run spirals --passes=fast", "run spirals --state=x",
-        "run spirals --shape=3", "run spirals --view=events", "run spirals --out", "run spirals --out=a --profile=a",
-        "run image --shape=x:1,3,2,2 --out=image/inference.pdiparams", "report t --format=xml", "export t --out=t"}) {
+  for (const char* arguments : {"",
+                                "walk",
+                                "run",
+                                "run a b",
+                                "run spirals --stepz=1",
+                                "run spirals --steps=x",
+                                "run spirals --steps=0",
+                                "run spirals --threads=-1",
+                                "run spirals --device=tpu",
+                                "run spirals --passes=fast",
+                                "run spirals --state=x",
+                                "run spirals --shape=3",
+                                "run spirals --view=events",
+                                "run spirals --out",
+                                "run spirals --out=a --profile=a",
+                                "run image --shape=x:1,3,2,2 --out=image/inference.pdiparams",
+                                "report t --format=xml",
+                                "export t --out=t",
+                                "export t --to=paddle",
+                                "export t --step_range=3:1",
+                                "report t --view=all",
+                                "diff t",
+                                "diff a b --fail_above=x",
+                                "whatif t --threads=0",
+                                "whatif t --speedup=mul",
+                                "timeline t",
+                                "bench spirals --save=s",
+                                "run spirals --period_steps=5",
+                                "run spirals --ring_mib=-1"}) {
     EXPECT_EQ(Run(arguments), 2) << arguments;
     EXPECT_NE(err_, "");
   }
-  for (const std::string command : {"run", "report", "export", "inspect"}) {
+  for (const std::string command : {"run", "bench", "report", "diff", "whatif", "export", "timeline", "inspect"}) {
     EXPECT_EQ(Run(command + " --help"), 0);
     EXPECT_THAT(out_, HasSubstr("usage: scull " + command));
   }

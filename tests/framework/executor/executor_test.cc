@@ -68,8 +68,8 @@ TEST(Executor, CompilesOnceAndBindsOnceForEachShape) {
   const EventsReport report = Profile(TracerOption::kDefault, [&] {
     for (const int64_t rows : {1, 1, 2, 1, 2}) program.Feed("x", Random({rows, 2})).Run(executor, {"y"}, Builtins());
   });
-  EXPECT_EQ(report.steps.count, 5);
-  EXPECT_EQ(report.steps.steady, 3);
+  EXPECT_EQ(report.steps.count(), 5);
+  EXPECT_EQ(report.steps.steady().count, 3);
 }
 
 TEST(Executor, KeepsItsPlanCacheWithinItsLimits) {

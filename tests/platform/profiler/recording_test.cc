@@ -12,22 +12,31 @@ namespace {
 
 using testing::ElementsAre;
 
-TEST(ThreadLog, DropsWholeEventsWhenFullAndRecovers) {
+TEST(ThreadLog, TalliesWholeEventsWhenFullAndRecovers) {
   ThreadLog log(/*limit_bytes=*/0);
   constexpr int kEvents = 3 * ThreadLog::kBlockRecords;
   int64_t depth = 0;
   uint64_t begun = 0;
+  std::array<uint64_t, 2> dropped_by_depth{};
   const auto drain = [&] {
-    log.Drain([&](std::span<const Record> records) {
-      for (const Record& record : records) {
-        // An inner event is only ever found inside the one that it was in.
-        if (record.name != kEndRecord) {
-          ASSERT_EQ(record.name, kFirstNameId + depth);
-        }
-        depth += record.name == kEndRecord ? -1 : 1;
-        begun += record.name == kEndRecord ? 0 : 1;
-      }
-    });
+    log.Drain(
+        [&](std::span<const Record> records) {
+          for (const Record& record : records) {
+            // An inner event is only ever found inside the one that it was in.
+            if (record.name != kEndRecord) {
+              ASSERT_EQ(record.name, kFirstNameId + depth);
+            }
+            depth += record.name == kEndRecord ? -1 : 1;
+            begun += record.name == kEndRecord ? 0 : 1;
+          }
+        },
+        [&](std::span<const Tally::Row> rows) {
+          for (const Tally::Row& row : rows) {
+            const int64_t row_depth = depth + (row.key.parent == Tally::kTop ? 0 : 1);
+            ASSERT_EQ(row.key.name, kFirstNameId + row_depth);
+            dropped_by_depth.at(row_depth) += row.calls;
+          }
+        });
   };
   for (int i = 0; i < kEvents; ++i) {
     log.Append(kFirstNameId, 0);
@@ -37,7 +46,7 @@ TEST(ThreadLog, DropsWholeEventsWhenFullAndRecovers) {
     log.Append(kEndRecord, 0);
   }
   drain();
-  const uint64_t dropped = log.TakeDropped();
+  const uint64_t dropped = dropped_by_depth[0] + dropped_by_depth[1];
   EXPECT_EQ(depth, 0);
   EXPECT_GT(dropped, 0);
   EXPECT_GT(begun, ThreadLog::kBlockRecords);

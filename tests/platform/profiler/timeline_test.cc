@@ -16,11 +16,6 @@ using testing::HasSubstr;
 
 constexpr size_t kFileHeaderBytes = 12;
 
-std::string Chunk(uint32_t kind, const std::string& payload) {
-  const ChunkHeader header{kind, static_cast<uint32_t>(payload.size()), ChunkChecksum(kind, payload)};
-  return std::string(reinterpret_cast<const char*>(&header), sizeof(header)) + payload;
-}
-
 // Ten events, in several chunks.
 std::string SmallTimeline(const TemporaryFolder& folder) {
   RecordInto(folder / "whole", State::kCpu, TracerOption::kDefault, [] {
@@ -61,7 +56,7 @@ TEST(Timeline, NoticesEveryDamagedByte) {
 TEST(Timeline, SkipsUnknownChunksAndRefusesUnknownFiles) {
   const TemporaryFolder folder;
   std::string bytes = SmallTimeline(folder);
-  bytes.insert(kFileHeaderBytes, Chunk(999, "from a later release"));
+  bytes.insert(kFileHeaderBytes, ChunkOf(999, "from a later release"));
   EXPECT_EQ(ReportOf(folder.Write("extended", bytes)).health.recorded, 10);
   bytes[kTimelineMagic.size()] = 99;
   EXPECT_THAT(ErrorFrom([&] { ReportOf(folder.Write("newer", bytes)); }), HasSubstr("use a newer scull"));
@@ -76,7 +71,7 @@ TEST(Timeline, RefusesNonsenseBehindGoodChecksums) {
   for (int round = 0; round < 300; ++round) {
     proto::Events events;
     for (int i = 0; i < 6; ++i) events.mutable_records()->push_back(static_cast<char>(engine() % 24));
-    const std::string path = folder.Write("odd", whole + Chunk(proto::CHUNK_EVENTS, events.SerializeAsString()));
+    const std::string path = folder.Write("odd", whole + ChunkOf(proto::CHUNK_EVENTS, events.SerializeAsString()));
     refused += ErrorFrom([&] { EventsAsText(ReportOf(path)); }).find("makes no sense") != std::string::npos ? 1 : 0;
   }
   EXPECT_GT(refused, 200);
@@ -91,6 +86,8 @@ TEST(Timeline, OpensTheStoredFileOfEachVersion) {
     EXPECT_GT(timeline.plans().begin()->second.edges_size(), 0);
     EXPECT_GT(timeline.device().activities_size(), 0);
   }
+  const std::string ring = SourcePath("tests/data/timelines/v1_ring");
+  EXPECT_EQ(EventsAsText(ReportOf(ring + ".timeline")), ReadFile(ring + ".txt"));
 }
 
 }  // namespace

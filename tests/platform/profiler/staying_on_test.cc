@@ -1,0 +1,117 @@
+#include <filesystem>
+#include <thread>
+
+#include "platform/profiler/event.h"
+#include "platform/profiler/recording.h"
+#include "platform/profiler/ring.h"
+#include "report/analysis/analysis.h"
+#include "tests/support/files.h"
+#include "tests/support/reports.h"
+
+namespace scull::core::profiler {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+void RunStep(FunctionRef<void()> body) {
+  CountStep();
+  Event step(StepName());
+  body();
+  step.set_outcome(static_cast<uint32_t>(StepKind::kSteady));
+}
+
+void RunStepOf(const std::string& op) {
+  RunStep([&] { const Event event(Intern(op)); });
+}
+
+TEST(Schedule, RecordsTheChosenStepsOfEachPeriod) {
+  const TemporaryFolder folder;
+  StartRecording({.path = folder / "t", .schedule = {.skip = 2, .record = 2, .period = 5}});
+  for (int step = 0; step < 13; ++step) RunStepOf(std::to_string(step));
+  StopRecording(SortKey::kFirstEnd);
+  EXPECT_THAT(RowNames(ReportOf(folder / "t").merged), ElementsAre("2", "3", "7", "8", "12"));
+  EXPECT_FALSE(IsRecording());
+}
+
+TEST(Pause, RecordsNothingAndIsAPartOfTheBudget) {
+  const TemporaryFolder folder;
+  SetRecordingPaused(true);  // Forgotten, as nothing runs.
+  StartRecording({.path = folder / "t"});
+  RunStepOf("before");
+  SetRecordingPaused(true);
+  RunStepOf("during");
+  std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  SetRecordingPaused(false);
+  RunStepOf("after");
+  StopRecording(SortKey::kFirstEnd);
+  const Analysis analysis(std::vector{folder / "t"});
+  EXPECT_THAT(RowNames(analysis.events.merged), ElementsAre("before", "after"));
+  EXPECT_GE(analysis.budget[Part::kPaused], 9.9e6);
+}
+
+TEST(Ring, KeepsExactTotalsInAFileOfBoundedSize) {
+  for (const size_t ring_bytes : {0, 100'000}) {
+    const TemporaryFolder folder;
+    StartRecording({.path = folder / "t", .ring_bytes = ring_bytes});
+    {
+      const Event whole(Intern("whole"));
+      for (int step = 0; step < 50'000; ++step) RunStepOf("op");
+      for (int thread = 0; thread < 20; ++thread) std::thread([] { RunStepOf("request"); }).join();
+    }
+    StopRecording(SortKey::kFirstEnd);
+    const EventsReport report = ReportOf(folder / "t");
+    EXPECT_EQ(RowNamed(report, "whole").calls, 1);
+    EXPECT_EQ(RowNamed(report, "whole/op").calls, 50'000);
+    EXPECT_EQ(RowNamed(report, "whole").self_ns + RowNamed(report, "whole/op").host_ns,
+              RowNamed(report, "whole").host_ns);
+    EXPECT_EQ(RowNamed(report, "request").calls, 20);
+    EXPECT_EQ(report.steps.steady().count, 50'020);
+    EXPECT_EQ(report.health.recorded + report.health.summed, 100'041);
+    EXPECT_LE(report.health.recorded, ring_bytes / 32 + 2);
+    EXPECT_LT(std::filesystem::file_size(folder / "t"), 60'000);
+  }
+}
+
+TEST(Ring, CatchesOneSlowStepAmongMany) {
+  const TemporaryFolder folder;
+  StartRecording({.path = folder / "t", .ring_bytes = 1 << 18, .slow_step_ns = 400'000'000});
+  for (int step = 0; step < 100'000; ++step) {
+    RunStep([&] {
+      const Event event(Intern(step == 30'000 ? "stall" : "op"));
+      if (step == 30'000) std::this_thread::sleep_for(std::chrono::milliseconds(410));
+    });
+  }
+  StopRecording(SortKey::kFirstEnd);
+  EXPECT_THAT(folder.List(), ElementsAre("t", "t.slow1"));
+  const Analysis dump(std::vector{folder / "t.slow1"});
+  EXPECT_GT(dump.slowest_step_ns, 400e6) << "the step itself is there, not only its total";
+  EXPECT_THAT(dump.events.health.notices, ElementsAre(HasSubstr("over the limit of 400 ms")));
+  EXPECT_THAT(ReportOf(folder / "t").health.notices, ElementsAre(HasSubstr("1 step passed the latency limit")));
+}
+
+TEST(Ring, ForgetsAPlanOnceItsEventsHaveLeftAndOldDumps) {
+  const TemporaryFolder folder;
+  const int64_t start_ns = 0;
+  Ring ring(folder / "t", {}, start_ns, /*limit_bytes=*/1000, /*slow_step_ns=*/1);
+  proto::Totals totals;
+  for (uint32_t id = 1; id <= 30; ++id) {
+    proto::Plan plan;
+    plan.set_first_node_id(id);
+    plan.add_nodes();
+    ring.AddPlan(plan);
+    const uint64_t now = Ticks();
+    ring.AddRecords({.serial = 1}, std::array{Record{now, StepName(), 0}, Record{now + 1000, kEndRecord, 1}});
+    if (id > 1) ring.RetirePlan(id);
+    totals.set_time_ns(id * uint64_t{2'000'000'000});
+    totals.set_stopped(id == 30);
+    ring.Flush(totals);
+  }
+  const Timeline timeline(folder / "t");
+  EXPECT_TRUE(timeline.plans().contains(1));
+  EXPECT_LT(timeline.plans().size(), 5);
+  EXPECT_EQ(folder.List().size(), 1 + Ring::kDumpsKept);
+}
+
+}  // namespace
+}  // namespace scull::core::profiler
