@@ -58,7 +58,7 @@ Table BudgetTable(const Budget& budget) {
 
 void NoteSlowestStep(const Analysis& analysis, std::vector<std::string>& notes) {
   const double excess_ns = analysis.slowest_step_ns - analysis.events.steps.steady().p50_ns;
-  if (excess_ns < analysis.events.steps.steady().p50_ns || analysis.op_times.empty()) return;
+  if (excess_ns <= analysis.events.steps.steady().p50_ns || analysis.op_times.empty()) return;
   const auto excess_of = [](const OpTime& op) {
     const double calls = op.parent != nullptr && op.parent->planned.node != nullptr
                              ? Share(static_cast<double>(op.calls), static_cast<double>(op.parent->calls))

@@ -152,6 +152,13 @@ TEST_F(Faults, ColdStart) {
               AllOf(HasSubstr("1. cold_start: 30.0 ms at stake"), HasSubstr("No step was steady")));
 }
 
+TEST_F(Faults, AGpuThatTakesLongerToStartThanToWork) {
+  made_.Range("cudaMalloc", 3850 * kMs, Name::GPU_API);
+  made_.Event("cudaLaunchKernel", Name::GPU_API, [&] { made_.Launch("kernel", 430 * kMs); });
+  made_.Range("cudaDeviceSynchronize", 500 * kMs, Name::GPU_API);
+  EXPECT_THAT(Found(), ElementsAre("cold_start cudaMalloc 3850"));
+}
+
 TEST_F(Faults, ShapeChurn) {
   made_.Steps(
       10,
