@@ -17,6 +17,8 @@ std::vector<Tensor> Model::Run(const std::map<std::string, Tensor>& feeds,
                                const std::vector<std::string>& fetches) const {
   core::Request request{.program = session_->program(), .fetches = fetches.empty() ? output_names() : fetches};
   std::vector<core::TensorView> views;
+  views.reserve(feeds.size());
+  request.feeds.reserve(feeds.size());
   for (const auto& [name, tensor] : feeds) {
     request.feeds.push_back(name);
     const core::TensorType type{.dtype = static_cast<core::DataType>(tensor.dtype()),
@@ -28,6 +30,7 @@ std::vector<Tensor> Model::Run(const std::map<std::string, Tensor>& feeds,
   session_->executor().Run(request, views, results);
 
   std::vector<Tensor> tensors;
+  tensors.reserve(results.size());
   for (core::Tensor& result : results) {
     const std::string& name = request.fetches[tensors.size()];
     core::RequireValue(name, result);

@@ -30,7 +30,9 @@ class Program:
     def add(self, program: str, op: str, inputs: dict[str, str], output: str, **attributes: object) -> None:
         parts = [f'inputs {{ parameter: "{slot}" arguments: "{name}" }}' for slot, name in inputs.items()]
         parts += [attribute(name, value) for name, value in attributes.items()]
-        self.lines[program].append(f'ops {{ type: "{op}" outputs {{ parameter: "Out" arguments: "{output}" }} {" ".join(parts)} }}')
+        self.lines[program].append(
+            f'ops {{ type: "{op}" outputs {{ parameter: "Out" arguments: "{output}" }} {" ".join(parts)} }}'
+        )
 
     def then(self, op: str, weight: str = "", **attributes: object) -> None:
         self.count += 1
@@ -47,7 +49,9 @@ class Program:
     def write_batches(self, rows: list[int]) -> str:
         (self.folder / "batches").mkdir()
         for index, count in enumerate(rows):
-            header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({count}, {self.shape[1]})}}".ljust(117) + "\n"
+            header = (
+                f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({count}, {self.shape[1]})}}".ljust(117) + "\n"
+            )
             values = array.array("f", range(count * self.shape[1])).tobytes()
             with zipfile.ZipFile(self.folder / f"batches/{index:04}.npz", "w", zipfile.ZIP_STORED) as file:
                 file.writestr("x.npy", b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header.encode() + values)
@@ -121,5 +125,13 @@ def subnormal_weights(folder: Path) -> list[str]:
 
 
 FAULTS: list[Callable[[Path], list[str]]] = [
-    cold_start, shape_churn, dominant_op, under_roofline, transfers, layout_moves, input_wait, idle_threads, subnormal_weights,
+    cold_start,
+    shape_churn,
+    dominant_op,
+    under_roofline,
+    transfers,
+    layout_moves,
+    input_wait,
+    idle_threads,
+    subnormal_weights,
 ]

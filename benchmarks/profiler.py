@@ -31,7 +31,18 @@ def scull(*arguments: object) -> dict[str, Any]:
 
 def record(case: Case, path: Path, threads: int, steps: int, *flags: str) -> dict[str, Any]:
     feed = f"--feed={case.folder / 'feed.npz'}"
-    output_of([BIN / "scull", "run", case.model, feed, f"--threads={threads}", f"--steps={steps}", f"--profile={path}", *flags])
+    output_of(
+        [
+            BIN / "scull",
+            "run",
+            case.model,
+            feed,
+            f"--threads={threads}",
+            f"--steps={steps}",
+            f"--profile={path}",
+            *flags,
+        ]
+    )
     return scull("report", path)
 
 
@@ -41,11 +52,15 @@ def record_slowed(case: Case, path: Path, *slowing: object) -> list[float]:
 
 def cost(folder: Path) -> None:
     print_header("Profiling", "Threads", "Adds", "Corrected step, error", "Budget, error", "Unexplained")
-    for name in ("fluid_fc", "ocr_cls_mobile_v2", "mlp", "ocr_det_v3", "stn_gru"):
-        for threads in (1, 2, 8):
-            case = Case(name)
-            *ratios, unexplained = numbers_from([TOOL, "cost", case.model, case.folder / "feed.npz", threads, folder / "t"])
-            print_row(name, threads, *(f"{ratio - 1:+.1%}" for ratio in ratios), f"{unexplained:.1%}")
+    runs: list[tuple[str, int, list[str]]] = [
+        (name, threads, []) for name in ("fluid_fc", "ocr_cls_mobile_v2", "ocr_det_v3") for threads in (1, 2, 8)
+    ]
+    for name, threads, mode in [*runs, ("ocr_cls_mobile_v2", 1, ["ring"])]:
+        case = Case(name)
+        *ratios, unexplained = numbers_from(
+            [TOOL, "cost", case.model, case.folder / "feed.npz", threads, folder / "t", *mode]
+        )
+        print_row(", ".join([name, *mode]), threads, *(f"{ratio - 1:+.1%}" for ratio in ratios), f"{unexplained:.1%}")
 
 
 def faults(folder: Path) -> None:
@@ -85,7 +100,9 @@ def whatif(folder: Path) -> None:
 
 
 def diff(folder: Path) -> None:
-    print_header(f"diff, in {PAIRS} pairs", "Equal runs with nothing flagged", "A 10% slowdown ranked first", "and flagged")
+    print_header(
+        f"diff, in {PAIRS} pairs", "Equal runs with nothing flagged", "A 10% slowdown ranked first", "and flagged"
+    )
     for case in map(Case, ("ocr_cls_mobile_v2", "ocr_rec_crnn_en", "mobilenet_gesture", "mlp")):
         report = record(case, folder / "t", 1, 50, f"--passes={UNCHAINED}")
         top = next(node for node in report["ops"]["by_node"] if node["gflops"])
@@ -94,7 +111,9 @@ def diff(folder: Path) -> None:
         for _ in range(PAIRS):
             for name, factor in (("before", 1), ("equal", 1), ("slower", 1.1)):
                 record_slowed(case, folder / name, top["type"], factor, top["flops"])
-            clean += not any(change["significant"] for change in scull("diff", folder / "before", folder / "equal")["changes"])
+            clean += not any(
+                change["significant"] for change in scull("diff", folder / "before", folder / "equal")["changes"]
+            )
             change = scull("diff", folder / "equal", folder / "slower")["changes"][0]
             first += change["source"] in alike
             flagged += change["source"] in alike and change["significant"]
@@ -111,7 +130,9 @@ def size(folder: Path) -> None:
         usage = os.wait4(process.pid, 0)[2]
         seconds = time.perf_counter() - start
         events = json.loads((folder / "json").read_text())["health"]["recorded"]
-        print_row(path.name, f"{events:,}", f"{path.stat().st_size / events:.1f}", f"{seconds:.1f}", usage.ru_maxrss // 1024)
+        print_row(
+            path.name, f"{events:,}", f"{path.stat().st_size / events:.1f}", f"{seconds:.1f}", usage.ru_maxrss // 1024
+        )
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 // What the profiler costs, and the recordings by which benchmarks/profiler.py judges its reports.
 //
-// usage: profiler_benchmark cost MODEL FEED THREADS TIMELINE
+// usage: profiler_benchmark cost MODEL FEED THREADS TIMELINE [ring]
 //          Takes turns with the profiler on and off. Prints the medians over the turns of: the time of steps on over
 //          off, the corrected step over the unprofiled one, the budget over an outside timer, and its unexplained
 //          share.
@@ -70,11 +70,16 @@ void MeasureCost(const Arguments& arguments) {
   Runner runner(arguments, *CpuBackend().registry, "all");
   const int64_t steps = runner.StepsIn(45e6, 2);  // The file is written every 20 ms.
   const auto sum = [](const std::vector<float>& times) { return std::accumulate(times.begin(), times.end(), 0.0); };
+  profiler::RecordingOptions options{.path = arguments[4]};
+  if (arguments.size() > 5) {
+    options.ring_bytes = 64 << 10;  // Small, so that events leave it within a turn.
+    options.slow_step_ns = INT64_MAX;
+  }
   std::array<std::vector<float>, 4> figures;
   for (int turn = 0; turn < kTurns; ++turn) {
     runner.Run(1);
     const std::vector<float> before = runner.Run(steps);
-    profiler::StartRecording({.path = arguments[4]});
+    profiler::StartRecording(options);
     const int64_t start_ns = SteadyNanoseconds();
     runner.Run(1);  // This one describes the plan.
     const std::vector<float> on = runner.Run(steps);
@@ -151,7 +156,7 @@ void RecordEvents(const Arguments& arguments) {
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  if (argc == 6 && arguments[0] == "cost") {
+  if (argc >= 6 && arguments[0] == "cost") {
     scull::core::MeasureCost(arguments);
   } else if (argc >= 9 && arguments[0] == "slowed") {
     scull::core::RecordSlowed(arguments);

@@ -75,6 +75,15 @@ class Loop final : public Job {
   int64_t failed_piece_ = 0;
 };
 
+// Tells a report how much of an op threads share, or could. A loop with an item for each thread was cut for them.
+void RecordLoop(int64_t count, double item_ns, int threads, std::optional<profiler::Event>& event) {
+  static const profiler::NameId kLoop = profiler::Intern(profiler::kLoopName, profiler::EventKind::kDetail);
+  const double width = std::min(static_cast<double>(count) * item_ns / kSmallestPieceNs, kWidestRecordedLoop);
+  if (width >= 2)
+    event.emplace(kLoop).set_outcome(
+        static_cast<uint32_t>(count == threads ? width : std::min(width, static_cast<double>(count))));
+}
+
 }  // namespace
 
 int64_t Team::Pieces(int64_t count, double item_ns) const {
@@ -88,14 +97,8 @@ int64_t Team::Pieces(int64_t count, double item_ns) const {
 
 void Team::ParallelFor(int64_t count, double item_ns, FunctionRef<void(int64_t, int64_t)> body) {
   if (count <= 0) return;
-  // Tells a report how much of an op threads share, or could. A loop with an item for each thread was cut for them.
   std::optional<profiler::Event> event;
-  if (const double width = static_cast<double>(count) * item_ns / kSmallestPieceNs;
-      width >= 2 && pool_ != nullptr && profiler::IsRecording()) {
-    static const profiler::NameId kLoop = profiler::Intern(profiler::kLoopName, profiler::EventKind::kDetail);
-    event.emplace(kLoop).set_outcome(static_cast<uint32_t>(
-        std::min<double>({width, kWidestRecordedLoop, count == threads_ ? width : static_cast<double>(count)})));
-  }
+  if (profiler::IsRecording() && pool_ != nullptr) RecordLoop(count, item_ns, threads_, event);
   const int64_t pieces = Pieces(count, item_ns);
   if (pieces == 1) return body(0, count);
 

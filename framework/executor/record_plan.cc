@@ -70,6 +70,9 @@ void DescribeNode(const Binding& binding, const Node& node, proto::Plan::Node& s
     origin.set_type(op.type);
     origin.set_name_scope(op.name_scope);
     origin.set_source_line(op.source_line);
+    for (const auto& [slot, names] : op.outputs) {
+      for (const std::string& name : names) origin.add_outputs(name);
+    }
   }
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "platform/text.h"
+#include "report/analysis/layers.h"
 #include "report/node_source.h"
 #include "report/views/views.h"
 
@@ -98,6 +99,24 @@ std::vector<TableCell> NodeCells(const Line& line) {
           op.planned.node->flops()};
 }
 
+Table LayersTable(const Analysis& analysis) {
+  Table table{"by_layer",
+              "Layers",
+              {{"total_us", "<time>", Unit::kTime},
+               {"forward_us", "<forward>", Unit::kTime},
+               {"backward_us", "<backward>", Unit::kTime},
+               {"name", "<Forward op>"},
+               {"source"}},
+              {},
+              kRowsInText};
+  for (const Layer& layer : RollUpGradients(analysis.ops)) {
+    table.rows.push_back({layer.ns(), layer.forward->ns, layer.backward_ns, LabelOf(layer.forward->main()),
+                          SourceOf(layer.forward->main().planned)});
+  }
+  if (table.rows.size() > kRowsInText) table.tail = fmt::format("... and {} more", table.rows.size() - kRowsInText);
+  return table;
+}
+
 // Returns the time of each pass.
 Table AddHeader(const Analysis& analysis, const std::vector<const OpGroup*>& groups, View& view) {
   double steps_ns = 0;
@@ -172,6 +191,7 @@ View OpsView(const Analysis& analysis) {
                                   {"flops", "", Unit::kCount}}},
                                 SumBy(groups, [](const OpGroup& group) { return group.identity; }), "Apply instances",
                                 [](const Line& line) { return NodeCells(line); }));
+  view.tables.push_back(LayersTable(analysis));
   view.tables.push_back(std::move(passes));
   if (std::ranges::any_of(groups, [](const OpGroup* group) {
         return group->main().planned.node != nullptr && group->main().planned.node->method() == "Winograd";

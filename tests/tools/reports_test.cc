@@ -1,5 +1,6 @@
 #include <set>
 
+#include "report/analysis/layers.h"
 #include "report/analysis/memory_use.h"
 #include "tests/support/reports.h"
 #include "tests/tools/cli.h"
@@ -29,6 +30,20 @@ TEST_F(Cli, EachViewOfARealRunHasWhatTheExecutorKnew) {
   EXPECT_THAT(out_, HasSubstr("\"predicted_p50_us\": "));
   EXPECT_EQ(Run("whatif t --speedup=lstm:2"), 1);
   EXPECT_THAT(err_, HasSubstr("t: no step of this profile is a \"lstm\""));
+}
+
+TEST_F(Cli, EveryGradientRollsUpToItsForwardOpThoughThatIsFused) {
+  ASSERT_EQ(Run("run spirals --profile=t"), 0) << err_;
+  const Analysis analysis(std::vector{folder_ / "t"});
+  double unclaimed_ns = 0;
+  for (const OpGroup& group : analysis.ops) unclaimed_ns += group.main().type().ends_with("_grad") ? group.ns : 0;
+  std::vector<std::string> names;
+  for (const Layer& layer : RollUpGradients(analysis.ops)) {
+    unclaimed_ns -= layer.backward_ns;
+    names.push_back(layer.forward->main().name->text());
+  }
+  EXPECT_EQ(unclaimed_ns, 0);
+  EXPECT_THAT(names, testing::Contains("mul+elementwise_add+relu").Times(2));
 }
 
 TEST_F(Cli, TheTemporariesAliveAtOnceNeverExceedTheArena) {

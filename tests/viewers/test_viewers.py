@@ -98,7 +98,10 @@ class Page(InAFolder):
 
     def test_names_stay_text(self):
         name = "</script><!--<img src=x onerror=\"document.title='run'\">"
-        events = [{"ph": "X", "cat": "cpu_op", "name": text, "ts": at, "dur": length} for text, at, length in ((name, 0, 900), ("b", 900, 50))]
+        events = [
+            {"ph": "X", "cat": "cpu_op", "name": text, "ts": at, "dur": length}
+            for text, at, length in ((name, 0, 900), ("b", 900, 50))
+        ]
         (self.folder / "trace").write_text(json.dumps(events))
         self.open(self.folder / "trace")
         self.assertIn(name, self.find(".finding")[0].text)
@@ -129,8 +132,12 @@ class HolisticTraceAnalysis(InAFolder):
         events = [{"ph": "X", "cat": "user_annotation", "name": "ProfilerStep#0", "ts": 0, "dur": 1000}]
         for i in (1, 2):
             link = {"correlation": i}
-            events.append({"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "ts": 100 * i, "dur": 5, "args": link})
-            events.append({"ph": "X", "cat": "kernel", "name": "k", "ts": 100 * i + 10, "dur": 40, "args": {**link, "stream": 7}})
+            events.append(
+                {"ph": "X", "cat": "cuda_runtime", "name": "cudaLaunchKernel", "ts": 100 * i, "dur": 5, "args": link}
+            )
+            events.append(
+                {"ph": "X", "cat": "kernel", "name": "k", "ts": 100 * i + 10, "dur": 40, "args": {**link, "stream": 7}}
+            )
         (self.folder / "in").write_text(json.dumps(events))
         analysis = self.load(self.folder / "in")
         self.assertEqual(list(analysis.get_cuda_kernel_launch_stats(visualize=False)[0]["launch_delay"]), [5, 5])

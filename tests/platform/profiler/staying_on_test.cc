@@ -4,6 +4,7 @@
 #include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
 #include "platform/profiler/ring.h"
+#include "platform/profiler/timeline_writer.h"
 #include "report/analysis/analysis.h"
 #include "tests/support/files.h"
 #include "tests/support/reports.h"
@@ -48,6 +49,34 @@ TEST(Pause, RecordsNothingAndIsAPartOfTheBudget) {
   const Analysis analysis(std::vector{folder / "t"});
   EXPECT_THAT(RowNames(analysis.events.merged), ElementsAre("before", "after"));
   EXPECT_GE(analysis.budget[Part::kPaused], 9.9e6);
+}
+
+TEST(DroppedEvents, AreInTheTotalsUnderTheirParents) {
+  const TemporaryFolder folder;
+  const int64_t start_ns = 0;
+  TimelineWriter writer(folder / "t", {}, start_ns);
+  ThreadLog log(/*limit_bytes=*/0);
+  const auto drain = [&] {
+    log.Drain([&](std::span<const Record> records) { writer.AddRecords({}, records); },
+              [&](std::span<const Tally::Row> rows) { writer.AddTally({}, rows); });
+  };
+  for (int outer = 0; outer < 7; ++outer) {
+    log.Append(Intern("outer"), 0);
+    for (int inner = 0; inner < 3000; ++inner) {
+      log.Append(Intern("inner"), 0);
+      if (outer % 3 == 2 && inner == 1500) drain();
+      log.Append(kEndRecord, 0);
+    }
+    log.Append(kEndRecord, 0);
+  }
+  drain();
+  writer.Flush({});
+  const EventsReport report = ReportOf(folder / "t");
+  EXPECT_GT(report.health.summed, 1000);
+  ASSERT_THAT(RowNames(report.merged), ElementsAre("outer", "outer/inner"));
+  const std::vector<EventRow>& rows = report.merged.rows;
+  EXPECT_THAT((std::array{rows[0].calls, rows[1].calls}), ElementsAre(7, 21'000));
+  EXPECT_EQ(rows[0].self_ns + rows[1].host_ns, rows[0].host_ns);
 }
 
 TEST(Ring, KeepsExactTotalsInAFileOfBoundedSize) {
