@@ -1,4 +1,4 @@
-"""Opens the HTML report in headless Chromium, and the Chrome trace in HolisticTraceAnalysis. `tools/dev viewers` runs it."""
+"""Opens the HTML report in headless Chromium, and the Chrome trace in HolisticTraceAnalysis."""
 
 import json
 import shutil
