@@ -17,12 +17,16 @@ constexpr double kQuantile = 0.1;
 constexpr int kStretches = 4;
 // Where its data lies differs from process to process, which alone changes an op this much.
 constexpr double kLeastNoise = 0.06;
+constexpr double kLeastNoiseOfMemoryBound = 0.2;
+constexpr double kLeastFlopsPerByte = 2;
 constexpr double kNoiseWithFewCalls = 0.5;
 constexpr size_t kFewCalls = 8;
 constexpr double kSpreads = 4;
-constexpr double kLeastShareOfStep = 0.002;
+constexpr double kLeastShareOfStep = 0.01;
+constexpr double kLeastShareToCount = 0.002;
 constexpr double kLeastChangeNs = 300;
 constexpr size_t kLeastOpsForMachine = 3;
+constexpr size_t kLeastOpsForTail = 10;
 
 struct Side {
   const OpTime* op = nullptr;
@@ -88,6 +92,13 @@ void EstimateNoise(const std::vector<Side*>& sides) {
     std::ranges::sort(moves[index]);
     sampled[index]->noise = (moves[index][kStretches - 2] - moves[index][0]) / 2;  // One bad stretch does not count.
   }
+}
+
+double LeastNoiseOf(const OpTime& op) {
+  const proto::Plan::Node* node = op.planned.node;
+  const bool is_memory_bound =
+      node != nullptr && static_cast<double>(node->flops()) < kLeastFlopsPerByte * static_cast<double>(node->bytes());
+  return is_memory_bound ? kLeastNoiseOfMemoryBound : kLeastNoise;
 }
 
 std::vector<Pair> Match(const Analysis& before, const Analysis& after) {
@@ -159,7 +170,7 @@ Diff Compare(const Analysis& before, const Analysis& after) {
   // Ops seldom change together unless the machine or a setting did. How far they scatter is noise too.
   std::vector<float> ratios;
   for (const Pair& pair : pairs) {
-    if (pair.is_matched() && pair.before.ns() >= kLeastShareOfStep * diff.before_ns)
+    if (pair.is_matched() && pair.before.ns() >= kLeastShareToCount * diff.before_ns)
       ratios.push_back(static_cast<float>(pair.log_ratio()));
   }
   double common = 0;
@@ -167,7 +178,9 @@ Diff Compare(const Analysis& before, const Analysis& after) {
   if (ratios.size() >= kLeastOpsForMachine && diff.changed_settings.empty()) {
     common = Quantile(ratios, 0.5);
     for (float& ratio : ratios) ratio = static_cast<float>(std::abs(ratio - common));
-    scatter = 1.48 * Quantile(ratios, 0.5);
+    // Each is the standard deviation if they are normal, but a busy neighbour slows a few ops far more than the rest.
+    scatter =
+        std::max(Quantile(ratios, 0.5) / 0.67, ratios.size() >= kLeastOpsForTail ? Quantile(ratios, 0.85) / 1.44 : 0);
   }
   diff.machine_factor = std::exp(common);
 
@@ -176,7 +189,8 @@ Diff Compare(const Analysis& before, const Analysis& after) {
     Change change{op.name->text(), op.planned.node != nullptr ? SourceOf(op.planned) : "", pair.before.ns(),
                   pair.after.ns()};
     change.change_ns = change.after_ns / diff.machine_factor - change.before_ns;
-    const double noise = std::max(kLeastNoise, kSpreads * std::hypot(pair.before.noise, pair.after.noise, scatter));
+    const double noise =
+        std::max(LeastNoiseOf(op), kSpreads * std::hypot(pair.before.noise, pair.after.noise, scatter));
     change.noise_ns = std::max({kLeastShareOfStep * diff.before_ns, kLeastChangeNs * pair.before.calls,
                                 std::expm1(noise) * std::min(change.before_ns, change.before_ns + change.change_ns)});
     change.is_significant = std::abs(change.change_ns) > change.noise_ns;
