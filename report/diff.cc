@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <unordered_map>
 
 #include "platform/text.h"
@@ -27,6 +28,9 @@ constexpr double kLeastShareToCount = 0.002;
 constexpr double kLeastChangeNs = 300;
 constexpr size_t kLeastOpsForMachine = 3;
 constexpr size_t kLeastOpsForTail = 10;
+// Ops that scatter more have not moved together, so the program has changed, and the machine explains only so much.
+constexpr double kMostScatter = 0.25;
+constexpr double kMostOfMachine = std::numbers::ln2;
 
 struct Side {
   const OpTime* op = nullptr;
@@ -181,6 +185,10 @@ Diff Compare(const Analysis& before, const Analysis& after) {
     // Each is the standard deviation if they are normal, but a busy neighbour slows a few ops far more than the rest.
     scatter =
         std::max(Quantile(ratios, 0.5) / 0.67, ratios.size() >= kLeastOpsForTail ? Quantile(ratios, 0.85) / 1.44 : 0);
+  }
+  if (scatter > kMostScatter && std::min(before.events.steps.count(), after.events.steps.count()) >= kFewCalls) {
+    scatter = kMostScatter;
+    common = std::clamp(common, -kMostOfMachine, kMostOfMachine);
   }
   diff.machine_factor = std::exp(common);
 

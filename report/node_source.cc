@@ -40,6 +40,17 @@ std::string SourceOf(const profiler::PlannedNode& planned) {
   return source;
 }
 
+std::string LineOf(const profiler::PlannedNode& planned) {
+  if (planned.node->origins().empty()) return "";
+  constexpr std::string_view kBetween = "\", line ";
+  const std::string& frame = planned.node->origins(0).source_line();
+  const size_t end = frame.rfind(kBetween);
+  if (end == std::string::npos || end == 0) return frame;
+  const size_t file = frame.find_last_of("/\\\"", end - 1) + 1;
+  const size_t number = end + kBetween.size();
+  return frame.substr(file, end - file) + ":" + frame.substr(number, frame.find(',', number) - number);
+}
+
 std::string ShapeText(const proto::Plan::Value& value) {
   if (value.dynamic()) return "[?]";
   std::vector<std::string> sizes;

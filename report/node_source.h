@@ -12,6 +12,9 @@ std::string OutputOf(const profiler::PlannedNode& planned);
 // "block 0, ops 3, 4, writes relu_0.tmp_0", with the name scope and source line if the program had them.
 std::string SourceOf(const profiler::PlannedNode& planned);
 
+// "train.py:7", or "" if the program did not say.
+std::string LineOf(const profiler::PlannedNode& planned);
+
 // "[1,3,224,224]", or "[?]" if it depends on data.
 std::string ShapeText(const proto::Plan::Value& value);
 // Each takes indices into the plan's values. The second has their names too.

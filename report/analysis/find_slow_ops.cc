@@ -92,7 +92,10 @@ class Blame {
         {"dominant_op", top.main().name->text(), top.ns - all_[1]->ns,
          fmt::format("{} takes {} of the ops' time, and the next {}.", Named(top), PercentText(top.ns / total_ns),
                      PercentText(all_[1]->ns / total_ns)),
-         "Make that layer or its input smaller; little else matters. scull whatif --speedup says what it would gain."});
+         UpdatesAWholeTable(top.main())
+             ? "Each step updates every row of that table. Give the embedding is_sparse=True, and Adam lazy_mode=True."
+             : "Make that layer or its input smaller; little else matters. scull whatif --speedup says what it would "
+               "gain."});
   }
 
  private:
@@ -107,6 +110,17 @@ class Blame {
   static std::string Named(const OpGroup& group) {
     const OpTime& op = group.main();
     return op.planned.node == nullptr ? op.name->text() : fmt::format("{} ({})", op.name->text(), SourceOf(op.planned));
+  }
+
+  static bool UpdatesAWholeTable(const OpTime& op) {
+    if (op.planned.node == nullptr || op.planned.node->attributes().find("lazy_mode=1") != std::string::npos)
+      return false;
+    const std::string written = OutputOf(op.planned);
+    return std::ranges::any_of(op.planned.plan->nodes(), [&](const Node& node) {
+      if (!node.name().starts_with("lookup_table") || OutputOf({op.planned.plan, &node}) != written + "@GRAD")
+        return false;
+      return node.attributes().find("is_sparse=1") == std::string::npos || op.name->text() == "adam";
+    });
   }
 
   static std::string InputType(const OpTime& op) {

@@ -15,6 +15,7 @@ using profiler::State;
 constexpr size_t kNumberWidth = 12;
 constexpr size_t kSplitWidth = 24;
 constexpr size_t kNameMargin = 8;
+constexpr size_t kWidestAlignedName = 96;  // A long fusion pushes its own row aside, and not the whole table.
 
 double Milliseconds(uint64_t ns) { return static_cast<double>(ns) / 1e6; }
 double Ratio(uint64_t part, uint64_t whole) { return Share(static_cast<double>(part), static_cast<double>(whole)); }
@@ -51,7 +52,10 @@ std::string Label(const EventRow& row, const std::string& prefix) {
 
 size_t NameWidth(const EventTable& table, const std::string& prefix) {
   size_t widest = std::string_view("Event").size();
-  for (const EventRow& row : table.rows) widest = std::max(widest, CharacterCount(Label(row, prefix)));
+  for (const EventRow& row : table.rows) {
+    const size_t width = CharacterCount(Label(row, prefix));
+    if (width <= kWidestAlignedName) widest = std::max(widest, width);
+  }
   return widest + kNameMargin;
 }
 

@@ -76,12 +76,25 @@ Table TableOf(Table more, const std::vector<Line>& lines, const char* plural,
   return more;
 }
 
+TableCell LineCell(const OpTime& op) {
+  const std::string line = op.planned.node != nullptr ? LineOf(op.planned) : "";
+  return line.empty() ? TableCell() : TableCell(line);
+}
+
+// Text has the column only if the program has the lines.
+Column LineColumn(const Analysis& analysis) {
+  const bool has_lines = std::ranges::any_of(analysis.ops, [](const OpGroup& group) {
+    return group.main().planned.node != nullptr && !LineOf(group.main().planned).empty();
+  });
+  return {"line", has_lines ? "<made at>" : ""};
+}
+
 std::vector<TableCell> NodeCells(const Line& line) {
   const OpGroup& group = *line.longest;
   const OpTime& op = group.main();
   if (op.planned.node == nullptr)
-    return {TableCell(),     TableCell(), TableCell(), TableCell(), op.name->text(),
-            op.name->text(), TableCell(), op.type(),   TableCell()};
+    return {TableCell(),     TableCell(),     TableCell(), TableCell(), TableCell(),
+            op.name->text(), op.name->text(), TableCell(), op.type(),   TableCell()};
   const auto rate = [&](double amount) {
     return group.costed_ns > 0 ? TableCell(amount / group.costed_ns) : TableCell();
   };
@@ -91,6 +104,7 @@ std::vector<TableCell> NodeCells(const Line& line) {
           rate(group.flops),
           rate(group.bytes),
           share ? TableCell(*share) : TableCell(),
+          LineCell(op),
           op.name->text(),
           fmt::format("{}({}) -> {}", op.name->text(), ShapesText(*op.planned.plan, op.planned.node->inputs()),
                       TensorsText(*op.planned.plan, op.planned.node->outputs())),
@@ -105,13 +119,14 @@ Table LayersTable(const Analysis& analysis) {
               {{"total_us", "<time>", Unit::kTime},
                {"forward_us", "<forward>", Unit::kTime},
                {"backward_us", "<backward>", Unit::kTime},
+               LineColumn(analysis),
                {"name", "<Forward op>"},
                {"source"}},
               {},
               kRowsInText};
   for (const Layer& layer : RollUpGradients(analysis.ops)) {
-    table.rows.push_back({layer.ns(), layer.forward->ns, layer.backward_ns, LabelOf(layer.forward->main()),
-                          SourceOf(layer.forward->main().planned)});
+    table.rows.push_back({layer.ns(), layer.forward->ns, layer.backward_ns, LineCell(layer.forward->main()),
+                          LabelOf(layer.forward->main()), SourceOf(layer.forward->main().planned)});
   }
   if (table.rows.size() > kRowsInText) table.tail = fmt::format("... and {} more", table.rows.size() - kRowsInText);
   return table;
@@ -184,6 +199,7 @@ View OpsView(const Analysis& analysis) {
                                   {"gflops", "<GFLOP/s>", Unit::kNumber},
                                   {"gbytes_per_s", "<GB/s>", Unit::kNumber},
                                   {"roofline_share", "<roofline>", Unit::kShare},
+                                  LineColumn(analysis),
                                   {"name"},
                                   {"shapes", "<Apply name>"},
                                   {"source"},

@@ -74,6 +74,20 @@ TEST(Diff, AGainIsFlaggedButIsNoRegression) {
   EXPECT_FALSE(diff.RegressesBy(0));
 }
 
+TEST(Diff, ALargeChangeToMostOpsIsNotTakenForNoise) {
+  MadeUpTimeline slow;
+  MadeUpTimeline fast;
+  constexpr std::array<uint64_t, 5> kGains = {12, 60, 4, 1, 1};
+  for (MadeUpTimeline* made : {&slow, &fast}) {
+    for (int node = 0; node < 5; ++node) made->Node("op" + std::to_string(node));
+    made->Steps(20, [&] {
+      for (int node = 0; node < 5; ++node) made->Op(node, (kMs >> node) / (made == &fast ? kGains[node] : 1));
+    });
+  }
+  EXPECT_THAT(Flagged(Compare(slow.Analyse(), fast.Analyse())), ElementsAre("op0", "op1"));
+  EXPECT_TRUE(Compare(fast.Analyse(), slow.Analyse()).RegressesBy(0.5));
+}
+
 TEST(Diff, AChangedSettingIsNotPutDownToTheMachine) {
   const Diff diff = Between({.threads = 2}, {.seed = 1, .machine = 1.8});
   EXPECT_THAT(diff.changed_settings, ElementsAre(HasSubstr("threads went from \"2\" to \"1\"")));

@@ -84,6 +84,14 @@ sgd                  1           1           1.000000 (1.000000)     0.000000 (0
   EXPECT_THAT(text, HasSubstr("\n  thread0::mul/compute "));
 }
 
+TEST(EventsText, ALongNameDoesNotWidenTheOtherRows) {
+  const std::string long_name(300, 'x');
+  const std::string text = EventsAsText(Profile(TracerOption::kDefault, [&] {
+    for (const std::string& name : {long_name, std::string("short")}) const Event event(Intern(name));
+  }));
+  EXPECT_THAT(text, testing::AllOf(HasSubstr("\nshort        1 "), HasSubstr("\n" + long_name + " 1 ")));
+}
+
 TEST(EventsText, TheStateGpuWithoutAGpuGivesZerosAndSaysWhy) {
   const TemporaryFolder folder;
   RecordInto(folder / "timeline", State::kGpu, TracerOption::kDefault, [] { const Event event(Intern("work")); });
