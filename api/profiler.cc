@@ -6,7 +6,6 @@
 
 #include "api/profiling.h"
 #include "platform/error.h"
-#include "platform/file.h"
 #include "platform/profiler/names.h"
 #include "platform/text.h"
 #include "report/report.h"
@@ -50,23 +49,12 @@ void ResumeProfiler() { profiler::SetRecordingPaused(false); }
 
 void StopProfiler(std::string_view sorted_key, const std::string& path) {
   const std::lock_guard lock(session_mutex);
-  if (!profiler::HasRecording()) return;
-  const profiler::SortKey key = profiler::ParseSortKey(sorted_key);
-  if (!path.empty()) core::RequireWritable(path);
-  const std::optional<profiler::FinishedRecording> finished = profiler::StopRecording(key);
+  std::optional<profiler::FinishedRecording> finished = core::StopRecordingFor(sorted_key, path);
   if (!finished) return;
   PrintReport(*finished);
-
+  core::MoveTimeline(*finished, path);
   std::error_code ignored;
-  if (!path.empty() && !std::filesystem::equivalent(path, finished->path, ignored)) {
-    try {
-      core::MoveFile(finished->path, path);
-    } catch (const core::Error& error) {
-      core::Fail("{}. The timeline is still at {}", error.what(), core::Printable(finished->path));
-    }
-  } else if (finished->temporary) {
-    std::filesystem::remove(finished->path, ignored);
-  }
+  if (finished->temporary) std::filesystem::remove(finished->path, ignored);
 }
 
 void ResetProfiler() {

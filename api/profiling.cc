@@ -1,6 +1,10 @@
 #include "api/profiling.h"
 
+#include <filesystem>
+
 #include "platform/error.h"
+#include "platform/file.h"
+#include "platform/text.h"
 
 namespace scull::core {
 
@@ -24,6 +28,25 @@ profiler::RecordingOptions RecordingOptionsFrom(const ProfilerOptions& options) 
           schedule,
           slow_step_ns > 0 ? options.ring_bytes.value_or(kDefaultRingBytes) : options.ring_bytes,
           slow_step_ns};
+}
+
+std::optional<profiler::FinishedRecording> StopRecordingFor(std::string_view sorted_key, const std::string& path) {
+  if (!profiler::HasRecording()) return std::nullopt;
+  const profiler::SortKey key = profiler::ParseSortKey(sorted_key);
+  if (!path.empty()) RequireWritable(path);
+  return profiler::StopRecording(key);
+}
+
+void MoveTimeline(profiler::FinishedRecording& finished, const std::string& path) {
+  std::error_code ignored;
+  if (path.empty() || std::filesystem::equivalent(path, finished.path, ignored)) return;
+  try {
+    MoveFile(finished.path, path);
+  } catch (const Error& error) {
+    Fail("{}. The timeline is still at {}", error.what(), Printable(finished.path));
+  }
+  finished.path = path;
+  finished.temporary = false;
 }
 
 }  // namespace scull::core

@@ -8,4 +8,9 @@ namespace scull::core {
 // Throws if the options are bad, or contradict each other.
 profiler::RecordingOptions RecordingOptionsFrom(const ProfilerOptions& options);
 
+// Checks the key and that `path` can be written, unless that is empty, and only then stops the recording, if one runs.
+std::optional<profiler::FinishedRecording> StopRecordingFor(std::string_view sorted_key, const std::string& path);
+// Does nothing if `path` is empty.
+void MoveTimeline(profiler::FinishedRecording& finished, const std::string& path);
+
 }  // namespace scull::core

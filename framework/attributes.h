@@ -41,6 +41,7 @@ class Attributes {
   std::vector<double> Doubles(std::string_view name) const;
   DataType Dtype(std::string_view name) const;
 
+  const auto& values() const { return values_; }
   // Null if it is absent.
   const Attribute* Find(std::string_view name) const;
 

@@ -10,7 +10,7 @@ namespace {
 
 class Inference {
  public:
-  Inference(const Graph& graph, std::span<const TensorView> feeds) : graph_(graph) {
+  Inference(const Graph& graph, std::span<const TensorView> feeds) : graph_(graph), feeds_(feeds) {
     result_.types.reserve(graph.values.size());
     for (const Value& value : graph.values) {
       const bool is_fed = value.kind == ValueKind::kFeed && !value.is_dynamic;
@@ -55,11 +55,23 @@ class Inference {
       const ValueId value = stack.back();
       stack.pop_back();
       if (data_[value] != nullptr) continue;
+      if (producers_[value] < 0) {
+        TakeFeed(value);
+        continue;
+      }
       if (!needed.insert(producers_[value]).second) continue;
       graph_.nodes[producers_[value]].ForEachRead([&](ValueId input) { stack.push_back(input); });
     }
     for (const int index : needed) RunOnHost(graph_.nodes[index], result_.plans[index]);
     return data_[target];
+  }
+
+  // Only in a graph whose dynamic nodes have not been marked.
+  void TakeFeed(ValueId id) {
+    const Value& value = graph_.values[id];
+    Require(value.kind == ValueKind::kFeed && feeds_[value.position].data != nullptr,
+            "its sizes depend on data that is not known before the program runs; give them as numbers");
+    data_[id] = const_cast<void*>(feeds_[value.position].data);
   }
 
   void RunOnHost(const Node& node, const NodePlan& plan) {
@@ -75,6 +87,7 @@ class Inference {
   }
 
   const Graph& graph_;
+  const std::span<const TensorView> feeds_;
   InferredTypes result_;
   std::vector<int> producers_;
   std::vector<void*> data_;

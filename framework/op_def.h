@@ -12,6 +12,7 @@
 
 namespace scull::core {
 
+class GradientBuilder;
 class KernelContext;
 class OpContext;
 class ShapeContext;
@@ -108,6 +109,8 @@ struct OpDef {
 
   // The op that gives the gradients. Its slots are named after ours, with "@GRAD" added for gradients.
   std::string gradient;
+  // Instead, for a gradient that is made of other ops.
+  void (*make_gradient)(GradientBuilder& builder) = nullptr;
   std::vector<InPlace> in_place;
   void (*overlays)(const OpContext& ctx, FunctionRef<void(const Overlay&)> offer) = nullptr;
   const PieceRule* pieces = nullptr;

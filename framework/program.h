@@ -20,12 +20,13 @@ inline constexpr int64_t kLossGradientRole = 257;
 struct VarDesc {
   bool persistable = false;
   bool is_feed = false;  // Paddle's need_check_feed.
-  // Set for dense tensors of a type that scull has; otherwise `unsupported` says what this is.
+  // Set for tensors of a type that scull has; otherwise `unsupported` says what this is.
   std::optional<DataType> dtype;
   std::string unsupported;
   bool is_stored = false;  // Whether parameter files hold it.
   Shape shape;             // -1 where unknown.
   int lod_level = 0;
+  bool is_sparse = false;  // A gradient of which only some rows are stored.
   bool is_array = false;
   bool is_parameter = false;  // As opposed to an optimizer's state. Files from before Paddle 2.2 do not say.
 };

@@ -17,24 +17,6 @@ void CheckSlots(const std::vector<SlotDef>& slots, const Arguments& arguments, c
   }
 }
 
-void ResolveOp(OpDesc& op, Release release, const OpRegistry& registry) {
-  if (op.IsFeedOrFetch()) return;
-  const OpDef* def = registry.Find(op.type);
-  Require(def != nullptr, "no such op");
-  if (def->resolve != nullptr) def->resolve(op, release);
-  for (auto input = def->attribute_inputs.rbegin(); input != def->attribute_inputs.rend(); ++input) {
-    if (auto given = op.inputs.extract(input->slot)) op.tensor_attrs[input->attribute] = std::move(given.mapped());
-  }
-  // An input that we ignored would change the answer. An ignored output fails when something reads it.
-  for (const auto& [slot, names] : op.inputs) {
-    if (def->InputSlot(slot) < 0 || def->InputSlot(slot) == def->AttributeSlot() || slot == kPriorSlot)
-      Fail("its input {} is not supported", Printable(slot));
-  }
-  CheckSlots(def->inputs, op.inputs, "input");
-  CheckSlots(def->outputs, op.outputs, "output");
-  if (def->parse != nullptr && op.tensor_attrs.empty()) def->parse(op.attrs);
-}
-
 // Goes through the blocks that can be reached: pruning leaves others behind, with ops that never run.
 class Resolution {
  public:
@@ -106,6 +88,24 @@ class Resolution {
 };
 
 }  // namespace
+
+void ResolveOp(OpDesc& op, Release release, const OpRegistry& registry) {
+  if (op.IsFeedOrFetch()) return;
+  const OpDef* def = registry.Find(op.type);
+  Require(def != nullptr, "no such op");
+  if (def->resolve != nullptr) def->resolve(op, release);
+  for (auto input = def->attribute_inputs.rbegin(); input != def->attribute_inputs.rend(); ++input) {
+    if (auto given = op.inputs.extract(input->slot)) op.tensor_attrs[input->attribute] = std::move(given.mapped());
+  }
+  // An input that we ignored would change the answer. An ignored output fails when something reads it.
+  for (const auto& [slot, names] : op.inputs) {
+    if (def->InputSlot(slot) < 0 || def->InputSlot(slot) == def->AttributeSlot() || slot == kPriorSlot)
+      Fail("its input {} is not supported", Printable(slot));
+  }
+  CheckSlots(def->inputs, op.inputs, "input");
+  CheckSlots(def->outputs, op.outputs, "output");
+  if (def->parse != nullptr && op.tensor_attrs.empty()) def->parse(op.attrs);
+}
 
 std::vector<std::string> ResolveOps(Program& program, Release release, const OpRegistry& registry) {
   Resolution resolution(program, release, registry);

@@ -8,7 +8,10 @@
 
 namespace scull::core {
 
-// Fixes each op's meaning as that of `release`, and checks its slots and attributes.
+// Fixes an op's meaning as that of `release`, and checks its slots and attributes.
+void ResolveOp(OpDesc& op, Release release, const OpRegistry& registry);
+
+// Does so for every op that can run.
 // Returns a line for each kind of thing that scull cannot run, with how often and where it first occurs.
 std::vector<std::string> ResolveOps(Program& program, Release release, const OpRegistry& registry);
 

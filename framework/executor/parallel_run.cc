@@ -4,6 +4,8 @@
 #include <exception>
 #include <utility>
 
+#include "platform/interrupt.h"
+
 namespace scull::core {
 namespace {
 
@@ -13,8 +15,12 @@ constexpr int kNone = -1;
 // go on with. Nobody leaves while the shared queue holds anything, so the run is over when all have left.
 class ParallelRun final : public Job {
  public:
-  ParallelRun(const Schedule& schedule, StepRunner& runner, Workspace& workspace)
-      : schedule_(schedule), runner_(runner), workspace_(workspace), shares_(workspace.team.threads() > 1) {
+  ParallelRun(const Schedule& schedule, StepRunner& runner, Workspace& workspace, bool may_be_interrupted)
+      : schedule_(schedule),
+        runner_(runner),
+        workspace_(workspace),
+        shares_(workspace.team.threads() > 1),
+        may_be_interrupted_(may_be_interrupted) {
     workspace.waiting_for.Reserve(schedule.counts.size());
     workspace.ready_queue.Reserve(schedule.nodes.size());
     workspace.next_local.resize(schedule.nodes.size());
@@ -26,6 +32,7 @@ class ParallelRun final : public Job {
     const Schedule::Entry* const entries = schedule_.nodes.data();
     const Schedule::Successor* const successors = schedule_.successors.data();
     std::atomic<int>* const counters = workspace_.waiting_for.data();
+    const InterruptCheck* const check = may_be_interrupted_ ? InterruptCheck::Current() : nullptr;
     Ready ready;
     if (!roots_taken_) {  // The caller is first, and recruits only after this.
       roots_taken_ = true;
@@ -33,7 +40,7 @@ class ParallelRun final : public Job {
     }
     for (int node = TakeNext(ready); node != kNone; node = TakeNext(ready)) {
       if (shares_) RecruitForQueue();
-      RunNode(node);
+      RunNode(node, check);
       const Schedule::Entry entry = entries[node];
       for (int i = entry.first_successor; i < entry.end_successor; ++i) {
         const Schedule::Successor& successor = successors[i];
@@ -94,10 +101,11 @@ class ParallelRun final : public Job {
     if (queued > 0) workspace_.team.Recruit(*this, queued);
   }
 
-  void RunNode(int node) noexcept {
+  void RunNode(int node, const InterruptCheck* check) noexcept {
     // A node's successors come later in the program, and see this store through the edge.
     if (node > first_failed_.load(std::memory_order_relaxed)) return;
     try {
+      if (check != nullptr) check->Poll();
       runner_.Run(node);
     } catch (...) {
       const std::lock_guard lock(error_mutex_);
@@ -111,6 +119,7 @@ class ParallelRun final : public Job {
   StepRunner& runner_;
   Workspace& workspace_;
   const bool shares_;
+  const bool may_be_interrupted_;
   bool roots_taken_ = false;
   std::atomic<int> first_failed_ = INT_MAX;
   std::mutex error_mutex_;
@@ -121,8 +130,8 @@ class ParallelRun final : public Job {
 
 }  // namespace
 
-void RunInParallel(const Schedule& schedule, StepRunner& runner, Workspace& workspace) {
-  ParallelRun run(schedule, runner, workspace);
+void RunInParallel(const Schedule& schedule, StepRunner& runner, Workspace& workspace, bool may_be_interrupted) {
+  ParallelRun run(schedule, runner, workspace, may_be_interrupted);
   workspace.team.Lead(run);
   run.RethrowFirstError();
 }

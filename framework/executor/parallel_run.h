@@ -8,6 +8,6 @@ namespace scull::core {
 //
 // After a failure the nodes before the failed one in program order still run, and later ones are skipped if they have
 // not begun. So the error that reaches the caller is the one that a run in order would give.
-void RunInParallel(const Schedule& schedule, StepRunner& runner, Workspace& workspace);
+void RunInParallel(const Schedule& schedule, StepRunner& runner, Workspace& workspace, bool may_be_interrupted);
 
 }  // namespace scull::core

@@ -5,6 +5,7 @@
 #include "framework/executor/block_call.h"
 #include "framework/executor/chain_run.h"
 #include "framework/executor/parallel_run.h"
+#include "platform/interrupt.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
 #include "platform/profiler/well_known.h"
@@ -52,10 +53,18 @@ void StepRunner::RunAll() {
   const uint64_t stamp = StampOf(compiled.invariant_sources);
   has_invariants_ = workspace_.invariants_stamp == stamp;
   if (binding_.schedule) {
-    RunInParallel(*binding_.schedule, *this, workspace_);
+    // Here an update may run before any other op, so a step that writes state is never left half done.
+    RunInParallel(*binding_.schedule, *this, workspace_, /*may_be_interrupted=*/!compiled.writes_state);
   } else {
     const auto count = static_cast<int>(compiled.steps.size());
-    for (int node = 0; node < count; ++node) Run(node);
+    int node = 0;
+    if (const InterruptCheck* check = InterruptCheck::Current()) {
+      for (; node < count && !nodes_[node].def->is_update; ++node) {
+        check->Poll();
+        Run(node);
+      }
+    }
+    for (; node < count; ++node) Run(node);
   }
   if (compiled.has_invariants && binding_.memory) workspace_.invariants_stamp = stamp;
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "framework/io/array_pickler.h"
 #include "framework/io/file_kind.h"
 #include "framework/io/model_files.h"
 #include "framework/io/parameters.h"
@@ -16,52 +17,10 @@ namespace scull::core {
 namespace {
 
 namespace fs = std::filesystem;
-using namespace std::string_literals;
 
 constexpr const char* kFormatKey = "@SCULL_CHECKPOINT@";
 constexpr const char* kNextBatchKey = "@NEXT_BATCH@";
 constexpr int64_t kFormat = 1;
-
-template <typename T>
-std::string BytesOf(T number) {
-  return {reinterpret_cast<const char*>(&number), sizeof(number)};
-}
-
-std::string PickledText(std::string_view text) { return "X" + BytesOf<uint32_t>(text.size()) + std::string(text); }
-
-// Writes a dict of numpy arrays in pickle protocol 4. `python -m pickletools` spells out the result.
-class ArrayPickler {
- public:
-  static constexpr std::string_view kStart = "\x80\x04}";
-
-  explicit ArrayPickler(const std::string& path) : file_(path) {
-    file_.Write(kStart);
-    Add(kFormatKey, {{DataType::kInt64, {1}}, &kFormat});
-  }
-
-  // _reconstruct(ndarray, (0,), b"b"), with the state (1, shape, dtype, False, data).
-  void Add(const std::string& name, const TensorView& array) {
-    const TensorType& type = array.type;
-    std::string head = PickledText(name) + "cnumpy.core.multiarray\n_reconstruct\ncnumpy\nndarray\nK\0\x85"s;
-    head += "C\1b\x87R(K\1(";
-    for (const int64_t dim : type.shape) head += "\x8a\x08" + BytesOf(dim);
-    head += "tcnumpy\ndtype\n" + PickledText(NumpyCodeOf(type.dtype)) + "\x89\x88\x87R";
-    head += "(K\3" + PickledText(SizeOf(type.dtype) == 1 ? "|" : "<") + "NNNJ\xff\xff\xff\xffJ\xff\xff\xff\xffK\0tb"s;
-    file_.Write(head + "\x89\x8e" + BytesOf<uint64_t>(type.bytes()));
-    if (type.bytes() > 0) file_.Write({static_cast<const char*>(array.data), type.bytes()});
-    file_.Write("tbs");
-  }
-
-  void Finish() {
-    file_.Write(".");
-    file_.Sync();
-  }
-
-  void Commit() { file_.Commit(); }
-
- private:
-  AtomicFile file_;
-};
 
 bool DrawsFromTheEngine(const Program& program) {
   for (const Block& block : program.blocks) {
@@ -75,8 +34,7 @@ bool DrawsFromTheEngine(const Program& program) {
 }
 
 bool WasSavedByScull(const std::string& path) {
-  return IsFile(path) &&
-         ReadFile(path, kHeadBytes).starts_with(std::string(ArrayPickler::kStart) + PickledText(kFormatKey));
+  return IsFile(path) && ReadFile(path, kHeadBytes).starts_with(ArrayPickler::StartWith(kFormatKey));
 }
 
 }  // namespace
@@ -119,6 +77,7 @@ void CheckpointWriter::Save(const std::string& next_batch) const {
   ArrayPickler state(state_path_);
   AtomicFile program(program_path_);
 
+  for (ArrayPickler* file : {&parameters, &state}) file->Add(kFormatKey, {{DataType::kInt64, {1}}, &kFormat});
   if (DrawsFromTheEngine(program_)) {  // Otherwise equal runs give equal files.
     scope_.Read(kRandomEngineName, [&](const TensorView& engine) { parameters.Add(kRandomEngineName, engine); });
   }

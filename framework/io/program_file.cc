@@ -83,6 +83,8 @@ class FirstSyntaxError final : public google::protobuf::io::ErrorCollector {
   std::string text;
 };
 
+}  // namespace
+
 void ParseProto(std::string_view bytes, const std::string& path, proto::ProgramDesc& desc) {
   Require(bytes.size() <= INT_MAX, "{}: is over 2 GiB, which no program is; name the program's file", Printable(path));
   if (LooksLikeJsonProgram(bytes)) return pir::Translate(WithoutByteOrderMark(bytes), path, desc);
@@ -105,8 +107,6 @@ void ParseProto(std::string_view bytes, const std::string& path, proto::ProgramD
     Fail("{}, {} Correct the text there, or copy the file again if it is truncated", Printable(path), error.text);
   }
 }
-
-}  // namespace
 
 bool LooksLikeProgram(std::string_view head) { return LooksBinary(head) || LooksTextual(head); }
 

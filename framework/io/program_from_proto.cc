@@ -39,7 +39,78 @@ Attribute FromScalars(const proto::OpDesc::Attr& attr) {
   return integers.size() == reals.size() ? Attribute(integers) : Attribute(reals);
 }
 
-Attribute FromAttr(const proto::OpDesc::Attr& attr) {
+// The innermost frame of a Python traceback that is not Paddle's own: `File "train.py", line 7, in main`.
+std::string UsersSourceLine(const proto::OpDesc::Attr& callstack) {
+  for (auto frame = callstack.strings().rbegin(); frame != callstack.strings().rend(); ++frame) {
+    const size_t start = frame->find("File \"");
+    if (start == std::string::npos) continue;
+    std::string line = frame->substr(start, frame->find('\n', start) - start);
+    const bool is_paddles = line.find("/paddle/") != std::string::npos || line.find("\\paddle\\") != std::string::npos;
+    if (!is_paddles || callstack.strings_size() == 1) return line;
+  }
+  return "";
+}
+
+Arguments FromVars(const google::protobuf::RepeatedPtrField<proto::OpDesc::Var>& slots, bool keeps_places) {
+  Arguments arguments;
+  for (const proto::OpDesc::Var& slot : slots) {
+    if (std::ranges::count(slot.arguments(), kEmptyName) == slot.arguments_size()) continue;
+    for (const std::string& name : slot.arguments()) {
+      if (keeps_places || name != kEmptyName) arguments[slot.parameter()].push_back(name);
+    }
+  }
+  return arguments;
+}
+
+OpDesc FromOp(const proto::OpDesc& desc) {
+  Require(desc.has_type(), "it has no type");
+  OpDesc op{.type = desc.type(), .inputs = FromVars(desc.inputs(), false), .outputs = FromVars(desc.outputs(), true)};
+  for (const proto::OpDesc::Attr& attr : desc.attrs()) {
+    if (attr.name() == "op_callstack") {
+      op.source_line = UsersSourceLine(attr);
+    } else if (attr.name() == "op_namescope") {
+      op.name_scope = attr.s();
+    } else if (attr.type() == proto::VAR) {
+      op.tensor_attrs[attr.name()] = {attr.var_name()};
+    } else if (attr.type() == proto::VARS && attr.vars_name_size() > 0) {
+      op.tensor_attrs[attr.name()].assign(attr.vars_name().begin(), attr.vars_name().end());
+    } else if (attr.type() == proto::VARS) {
+      op.attrs.Set(attr.name(), std::vector<int64_t>());
+    } else {
+      op.attrs.Set(attr.name(), AttributeFromProto(attr));
+    }
+  }
+  // These two are read without an op's `parse` to vouch for them.
+  op.attrs.Int("op_role", 0);
+  if (op.IsFeedOrFetch()) op.attrs.Int("col", 0);
+  return op;
+}
+
+VarDesc FromVar(const proto::VarDesc& desc) {
+  using Type = proto::VarType;
+  VarDesc var{
+      .persistable = desc.persistable(), .is_feed = desc.need_check_feed(), .is_parameter = desc.is_parameter()};
+  const Type::Type kind = desc.type().type();
+  var.is_stored = var.persistable && kind != Type::FEED_MINIBATCH && kind != Type::FETCH_LIST && kind != Type::READER &&
+                  kind != Type::RAW;
+  var.is_array = kind == Type::LOD_TENSOR_ARRAY;
+  var.lod_level = desc.type().lod_tensor().lod_level();
+  var.is_sparse = kind == Type::SELECTED_ROWS && !var.persistable;
+  const Type::TensorDesc& tensor = var.is_sparse ? desc.type().selected_rows() : desc.type().lod_tensor().tensor();
+  if (kind != Type::LOD_TENSOR && !var.is_sparse) {
+    var.unsupported = "a " + Type::Type_Name(kind);
+  } else if (!tensor.has_data_type() || !DataTypeFromPaddle(tensor.data_type())) {
+    var.unsupported = "a tensor of " + (tensor.has_data_type() ? Type::Type_Name(tensor.data_type()) : "unknown type");
+  } else {
+    var.dtype = DataTypeFromPaddle(tensor.data_type());
+    for (const int64_t dim : tensor.dims()) var.shape.push_back(dim);
+  }
+  return var;
+}
+
+}  // namespace
+
+Attribute AttributeFromProto(const proto::OpDesc::Attr& attr) {
   if (!attr.has_type()) return OpaqueAttribute{"of an unknown type"};
   switch (attr.type()) {
     case proto::INT:
@@ -78,75 +149,6 @@ Attribute FromAttr(const proto::OpDesc::Attr& attr) {
       return OpaqueAttribute{"of an unknown type"};
   }
 }
-
-// The innermost frame of a Python traceback that is not Paddle's own: `File "train.py", line 7, in main`.
-std::string UsersSourceLine(const proto::OpDesc::Attr& callstack) {
-  for (auto frame = callstack.strings().rbegin(); frame != callstack.strings().rend(); ++frame) {
-    const size_t start = frame->find("File \"");
-    if (start == std::string::npos) continue;
-    std::string line = frame->substr(start, frame->find('\n', start) - start);
-    if (line.find("/paddle/") == std::string::npos && line.find("\\paddle\\") == std::string::npos) return line;
-  }
-  return "";
-}
-
-Arguments FromVars(const google::protobuf::RepeatedPtrField<proto::OpDesc::Var>& slots, bool keeps_places) {
-  Arguments arguments;
-  for (const proto::OpDesc::Var& slot : slots) {
-    if (std::ranges::count(slot.arguments(), kEmptyName) == slot.arguments_size()) continue;
-    for (const std::string& name : slot.arguments()) {
-      if (keeps_places || name != kEmptyName) arguments[slot.parameter()].push_back(name);
-    }
-  }
-  return arguments;
-}
-
-OpDesc FromOp(const proto::OpDesc& desc) {
-  Require(desc.has_type(), "it has no type");
-  OpDesc op{.type = desc.type(), .inputs = FromVars(desc.inputs(), false), .outputs = FromVars(desc.outputs(), true)};
-  for (const proto::OpDesc::Attr& attr : desc.attrs()) {
-    if (attr.name() == "op_callstack") {
-      op.source_line = UsersSourceLine(attr);
-    } else if (attr.name() == "op_namescope") {
-      op.name_scope = attr.s();
-    } else if (attr.type() == proto::VAR) {
-      op.tensor_attrs[attr.name()] = {attr.var_name()};
-    } else if (attr.type() == proto::VARS && attr.vars_name_size() > 0) {
-      op.tensor_attrs[attr.name()].assign(attr.vars_name().begin(), attr.vars_name().end());
-    } else if (attr.type() == proto::VARS) {
-      op.attrs.Set(attr.name(), std::vector<int64_t>());
-    } else {
-      op.attrs.Set(attr.name(), FromAttr(attr));
-    }
-  }
-  // These two are read without an op's `parse` to vouch for them.
-  op.attrs.Int("op_role", 0);
-  if (op.IsFeedOrFetch()) op.attrs.Int("col", 0);
-  return op;
-}
-
-VarDesc FromVar(const proto::VarDesc& desc) {
-  using Type = proto::VarType;
-  VarDesc var{
-      .persistable = desc.persistable(), .is_feed = desc.need_check_feed(), .is_parameter = desc.is_parameter()};
-  const Type::Type kind = desc.type().type();
-  var.is_stored = var.persistable && kind != Type::FEED_MINIBATCH && kind != Type::FETCH_LIST && kind != Type::READER &&
-                  kind != Type::RAW;
-  var.is_array = kind == Type::LOD_TENSOR_ARRAY;
-  var.lod_level = desc.type().lod_tensor().lod_level();
-  const Type::TensorDesc& tensor = desc.type().lod_tensor().tensor();
-  if (kind != Type::LOD_TENSOR) {
-    var.unsupported = "a " + Type::Type_Name(kind);
-  } else if (!tensor.has_data_type() || !DataTypeFromPaddle(tensor.data_type())) {
-    var.unsupported = "a tensor of " + (tensor.has_data_type() ? Type::Type_Name(tensor.data_type()) : "unknown type");
-  } else {
-    var.dtype = DataTypeFromPaddle(tensor.data_type());
-    for (const int64_t dim : tensor.dims()) var.shape.push_back(dim);
-  }
-  return var;
-}
-
-}  // namespace
 
 Program ProgramFromProto(const proto::ProgramDesc& desc, const std::string& path) {
   Require(desc.blocks_size() > 0, "{}: has no blocks; export the model again", Printable(path));

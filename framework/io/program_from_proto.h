@@ -5,6 +5,7 @@
 
 namespace scull::core {
 
+Attribute AttributeFromProto(const proto::OpDesc::Attr& attr);
 Program ProgramFromProto(const proto::ProgramDesc& desc, const std::string& path);
 
 }  // namespace scull::core

@@ -166,6 +166,13 @@ void StateDict::Spend(uint64_t bytes) {
   Require(spent_ <= kBudget, "it holds far more names than any model has parameters; save the state_dict alone");
 }
 
+std::vector<std::string> StateDict::Keys() const {
+  std::vector<std::string> keys;
+  keys.reserve(by_key_.size());
+  for (const auto& [key, place] : by_key_) keys.push_back(key);
+  return keys;
+}
+
 std::optional<PickledArray> StateDict::FindVariable(const std::string& name) {
   return Find(by_variable_.contains(name) ? by_variable_ : by_key_, name);
 }

@@ -25,6 +25,7 @@ class StateDict {
 
   const std::string& path() const { return file_.path(); }
 
+  std::vector<std::string> Keys() const;
   // By the name that a static program has for it.
   std::optional<PickledArray> FindVariable(const std::string& name);
   // By its key, which for a dynamic graph is a structured name such as "head.fc.weight".

@@ -42,6 +42,20 @@ TensorType ReadRecordHeader(FileReader& file) {
   return type;
 }
 
+void WriteRecord(const TensorView& tensor, AtomicFile& file) {
+  const TensorType& type = tensor.type;
+  std::string head = BytesOf<uint32_t>(0) + BytesOf<uint64_t>(type.lod.levels().size());
+  for (const Lod::Level& level : type.lod.levels()) {
+    head += BytesOf<uint64_t>(level.size() * sizeof(int64_t));
+    for (const int64_t offset : level) head += BytesOf(offset);
+  }
+  proto::VarType::TensorDesc desc;
+  desc.set_data_type(static_cast<proto::VarType::Type>(type.dtype));
+  for (const int64_t dim : type.shape) desc.add_dims(dim);
+  file.Write(head + BytesOf<uint32_t>(0) + BytesOf<uint32_t>(desc.ByteSizeLong()) + desc.SerializeAsString());
+  if (type.bytes() > 0) file.Write({static_cast<const char*>(tensor.data), type.bytes()});
+}
+
 size_t CountRecords(const std::string& path) {
   FileReader file(path);
   size_t count = 0;

@@ -3,11 +3,14 @@
 
 #include "framework/io/file_reader.h"
 #include "framework/tensor.h"
+#include "platform/file.h"
 
 namespace scull::core {
 
 // Leaves `file` at the elements, which may be cut short.
 TensorType ReadRecordHeader(FileReader& file);
+
+void WriteRecord(const TensorView& tensor, AtomicFile& file);
 
 // How many whole records a file starts with.
 size_t CountRecords(const std::string& path);

@@ -1,4 +1,5 @@
 // The ops that move a tensor without changing its value.
+#include "framework/autodiff/gradient_builder.h"
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
@@ -80,9 +81,10 @@ void AddTransferOps(OpRegistry& registry) {
   OpDef assign = MoveOp("assign", "Out = X.");
   assign.infer_shape = InferSameType;
   assign.is_view = true;
-  registry.Add(assign);
+  OpDef print = assign;
+  assign.make_gradient = MirrorGradient;
+  registry.Add(std::move(assign));
 
-  OpDef print = std::move(assign);
   print.type = "print";
   print.doc = "Out = In. It prints nothing: fetch the variable instead.";
   print.inputs = {{"In", kAnyForm}};

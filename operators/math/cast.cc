@@ -1,3 +1,4 @@
+#include "framework/autodiff/gradient_builder.h"
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "operators/cpu/convert.h"
@@ -17,6 +18,13 @@ void CastCpu(const KernelContext& ctx) {
                   ctx.Output(0));
 }
 
+void MakeGradient(GradientBuilder& builder) {
+  OpDesc op = builder.Mirrored();
+  op.attrs.Set("in_dtype", static_cast<int64_t>(builder.forward().attrs.Dtype("out_dtype")));
+  op.attrs.Set("out_dtype", static_cast<int64_t>(builder.forward().attrs.Dtype("in_dtype")));
+  builder.Emit(std::move(op));
+}
+
 }  // namespace
 
 void AddCastOp(OpRegistry& registry) {
@@ -26,6 +34,7 @@ void AddCastOp(OpRegistry& registry) {
                 .outputs = {"Out"},
                 .parse = [](const Attributes& attrs) { return std::any(attrs.Dtype("out_dtype")); },
                 .infer_shape = InferShape,
+                .make_gradient = MakeGradient,
                 .in_place = {{0, 0, /*broadcasts=*/true}},
                 .kernels = {{.dtype = std::nullopt, .run = CastCpu}}});
 }

@@ -1,3 +1,4 @@
+#include "framework/autodiff/gradient_builder.h"
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "operators/cpu/broadcast_loop.h"
@@ -44,6 +45,13 @@ void CumsumCpu(const KernelContext& ctx) {
   });
 }
 
+void MakeGradient(GradientBuilder& builder) {
+  OpDesc op = builder.Mirrored();
+  Require(!op.attrs.Bool("flatten", false), "scull has no gradient for it with flatten; reshape its input first");
+  op.attrs.Set("reverse", int64_t{!op.attrs.Bool("reverse", false)});
+  builder.Emit(std::move(op));
+}
+
 }  // namespace
 
 void AddCumsumOp(OpRegistry& registry) {
@@ -53,6 +61,7 @@ void AddCumsumOp(OpRegistry& registry) {
                 .outputs = {"Out"},
                 .parse = Parse,
                 .infer_shape = InferShape,
+                .make_gradient = MakeGradient,
                 .in_place = {{0, 0, /*broadcasts=*/true}},
                 .kernels = SCULL_ALL_KERNELS(CumsumCpu)});
 }

@@ -1,3 +1,4 @@
+#include "framework/autodiff/gradient_builder.h"
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "framework/piece_rule.h"
@@ -49,6 +50,13 @@ void ScaleCpu(const KernelContext& ctx) {
   });
 }
 
+void MakeGradient(GradientBuilder& builder) {
+  OpDesc op = builder.Mirrored();
+  op.attrs.Set("bias", 0.0);
+  op.inputs.erase("BiasTensor");
+  builder.Emit(std::move(op));
+}
+
 constexpr PieceRule kPieces{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Piece piece) {
                               Scale(ctx, ctx.Input(kX), ctx.Output(0), piece);
                             }};
@@ -63,6 +71,7 @@ void AddScaleOp(OpRegistry& registry) {
        .outputs = {{"Out", kImage}},
        .parse = Parse,
        .infer_shape = InferShape,
+       .make_gradient = MakeGradient,
        .in_place = {{kX, 0}},
        .pieces = &kPieces,
        .kernels = SCULL_ALL_KERNELS(ScaleCpu)});

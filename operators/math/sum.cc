@@ -1,3 +1,4 @@
+#include "framework/autodiff/gradient_builder.h"
 #include "framework/op_registry.h"
 #include "operators/math/binary_kernels.h"
 #include "operators/typed_kernels.h"
@@ -78,6 +79,14 @@ void SumCpu(const KernelContext& ctx) {
                    [&](const TensorType& type, const T* memory) { AddRows(type, memory, out); });
 }
 
+void MakeGradient(GradientBuilder& builder) {
+  const GradientBuilder::Names gradient = builder.OfOutput("Out");
+  for (const std::string& part : builder.ForInput("X")) {
+    builder.Emit(
+        {.type = "scale", .inputs = {{"X", gradient}}, .outputs = {{"Out", {part}}}, .attrs = {{"scale", 1.0}}});
+  }
+}
+
 }  // namespace
 
 void AddSumOp(OpRegistry& registry) {
@@ -87,6 +96,7 @@ void AddSumOp(OpRegistry& registry) {
                 .outputs = {{"Out", kImage}},
                 .infer_shape = InferShape,
                 .flops = [](const OpContext& ctx) { return StoredCount(ctx.OutputType(0)) * (ctx.InputCount(0) - 1); },
+                .make_gradient = MakeGradient,
                 .in_place = {{0, 0, /*broadcasts=*/true}},
                 .kernels = SCULL_NUMBER_KERNELS(SumCpu)});
 }

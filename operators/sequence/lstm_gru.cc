@@ -207,7 +207,11 @@ void AddLstmAndGruOps(OpRegistry& registry) {
                    .doc = "A GRU along each sequence of a projected input.",
                    .resolve = ResolveGru,
                    .parse = ParseGru<false>},
-                  {kOptional, {"H0", kOptional}, "BatchGate", "BatchResetHiddenPrev", {"Hidden"}});
+                  {kOptional,
+                   {"H0", kOptional},
+                   "BatchGate",
+                   "BatchResetHiddenPrev",
+                   {"Hidden", {"BatchHidden", kOptional | kShapeOnly}}});
   AddWithGradient(registry,
                   {.type = "gru_unit",
                    .doc = "One step of a GRU on a projected input.",

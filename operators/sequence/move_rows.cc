@@ -2,6 +2,7 @@
 // and another adds the gradient back along the same runs.
 #include <cstring>
 
+#include "framework/autodiff/gradient_builder.h"
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/rows.h"
@@ -283,6 +284,7 @@ void AddRowMovingOps(OpRegistry& registry) {
                 .outputs = {"Y"},
                 .infer_shape = InferReversed,
                 .flops = NoFlops,
+                .make_gradient = [](GradientBuilder& builder) { builder.Emit(builder.Mirrored("Y")); },
                 .kernels = {{.dtype = std::nullopt, .run = ReverseCpu}}});
 }
 

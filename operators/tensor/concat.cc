@@ -1,4 +1,5 @@
 // Ops that join tensors along an axis, and ops that part one.
+#include "framework/autodiff/gradient_builder.h"
 #include "framework/piece_rule.h"
 #include "operators/cpu/parallel.h"
 #include "operators/tensor/moves.h"
@@ -233,13 +234,32 @@ std::any ParseSplit(const Attributes& attrs) {
   return SplitParams{attrs.Int("axis", 0), attrs.Int("num", 0), attrs.Ints("sections")};
 }
 
+void MakeSplitGradient(GradientBuilder& builder) {
+  const OpDesc& split = builder.forward();
+  OpDesc op{.type = "concat",
+            .inputs = {{"X", builder.OfOutput("Out")}},
+            .outputs = {{"Out", builder.ForInput("X")}},
+            .attrs = {{"axis", split.attrs.Int("axis", 0)}}};
+  if (const auto axis = split.inputs.find("AxisTensor"); axis != split.inputs.end()) op.inputs.insert(*axis);
+  builder.Emit(std::move(op));
+}
+
+void MakeUnstackGradient(GradientBuilder& builder) {
+  const OpDesc& unstack = builder.forward();
+  builder.Emit({.type = "stack",
+                .inputs = {{"X", builder.OfOutput(unstack.outputs.begin()->first)}},
+                .outputs = {{"Y", builder.ForInput("X")}},
+                .attrs = {{"axis", unstack.attrs.Int("axis", 0)}}});
+}
+
 OpDef UnstackOp(const char* type, const char* output) {
   return MovingOp({.type = type,
                    .doc = "One tensor for each position along an axis, without that axis.",
                    .inputs = {"X"},
                    .outputs = {{output, kList}},
                    .parse = ParseAxis,
-                   .infer_shape = InferUnstack});
+                   .infer_shape = InferUnstack,
+                   .make_gradient = MakeUnstackGradient});
 }
 
 }  // namespace
@@ -273,7 +293,8 @@ void AddConcatOps(OpRegistry& registry) {
                          .outputs = {{"Out", kList | kImage}},
                          .attribute_inputs = {{"AxisTensor", "axis"}, {"SectionsTensorList", "sections"}},
                          .parse = ParseSplit,
-                         .infer_shape = InferSplit}));
+                         .infer_shape = InferSplit,
+                         .make_gradient = MakeSplitGradient}));
   registry.Add(UnstackOp("unstack", "Y"));
   registry.Add(UnstackOp("unbind", "Out"));
 }

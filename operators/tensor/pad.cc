@@ -1,4 +1,5 @@
 // Ops whose output is, along each axis, a few stretches of the input: pads, flips and rolls.
+#include "framework/autodiff/gradient_builder.h"
 #include "operators/creation/literal.h"
 #include "operators/tensor/moves.h"
 
@@ -167,8 +168,10 @@ void AddPadOps(OpRegistry& registry) {
     registry.Add(std::move(op));
   }
   for (const char* type : {"flip", "reverse"}) {
-    registry.Add(ImageOp(
-        type, "Reverses some axes.", [](const Attributes& attrs) { return std::any(AxesOf(attrs)); }, InferFlip));
+    OpDef op = ImageOp(
+        type, "Reverses some axes.", [](const Attributes& attrs) { return std::any(AxesOf(attrs)); }, InferFlip);
+    op.make_gradient = MirrorGradient;
+    registry.Add(std::move(op));
   }
   registry.Add(MovingOp({.type = "roll",
                          .doc = "Shifts elements along some axes, wrapping around.",

@@ -1,4 +1,5 @@
 // Views: the same elements in the same order, under another shape.
+#include "framework/autodiff/gradient_builder.h"
 #include "operators/cpu/parallel.h"
 #include "operators/tensor/moves.h"
 
@@ -160,6 +161,7 @@ void AddReshapeOps(OpRegistry& registry) {
                            .inputs = {"X"},
                            .outputs = {"Out"},
                            .infer_shape = InferSameShape,
+                           .make_gradient = MirrorGradient,
                            .is_view = true},
                           ViewCpu));
   }

@@ -19,6 +19,9 @@ class TestProgram {
   // Declares a variable in the block that is being filled.
   TestProgram& Declare(const std::string& name, VarDesc var = {});
 
+  // As written so far.
+  Program& program() { return program_; }
+
   // Resolves the ops on first use, after which no more may be added.
   Request RequestFor(std::vector<std::string> fetches, const OpRegistry& registry);
   std::vector<TensorView> Views() const;
