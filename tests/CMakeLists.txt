@@ -49,3 +49,12 @@ endif()
 
 add_test(NAME example_train_spirals COMMAND train_spirals ${PROJECT_SOURCE_DIR}/examples/spirals)
 set_tests_properties(example_train_spirals PROPERTIES PASS_REGULAR_EXPRESSION "draw_batch +500 .*loss is now 0\\.0")
+add_test(NAME example_service COMMAND service ${PROJECT_SOURCE_DIR}/examples/spirals ${CMAKE_CURRENT_BINARY_DIR}/service)
+set_tests_properties(example_service PROPERTIES PASS_REGULAR_EXPRESSION "request +4000 .*service\\.slow1")
+
+if(SCULL_PYTHON)
+  find_package(Python REQUIRED)
+  add_test(NAME python_test COMMAND Python::Interpreter -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  set_tests_properties(python_test PROPERTIES TIMEOUT 900
+    ENVIRONMENT_MODIFICATION "PYTHONPATH=set:${PROJECT_BINARY_DIR}/python;PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin")
+endif()

@@ -32,16 +32,19 @@ void FindGpuStartUp(const Analysis& analysis, Findings& findings) {
   std::vector<GpuRow> calls = analysis.gpu.ApiCalls();
   // A call that is shorter than the GPU's work may have been waiting for it.
   std::erase_if(calls, [&](const GpuRow& row) {
-    return row.name.find("Sync") != std::string::npos || row.name.find("Memcpy") != std::string::npos || static_cast<double>(row.max_ns) < analysis.gpu.busy_ns();
+    return row.name.find("Sync") != std::string::npos || row.name.find("Memcpy") != std::string::npos ||
+           static_cast<double>(row.max_ns) < analysis.gpu.busy_ns();
   });
   if (calls.empty()) return;
   double ns = 0;
   for (const GpuRow& row : calls) ns += static_cast<double>(row.max_ns);
   const GpuRow& longest = *std::ranges::max_element(calls, {}, &GpuRow::max_ns);
-  findings.push_back({"cold_start", longest.name, ns,
-                      fmt::format("One call of {} took {}, and all of the GPU's work {}. Such calls are probably starting the GPU or a library.",
-                                  longest.name, FormatTime(static_cast<double>(longest.max_ns)), FormatTime(analysis.gpu.busy_ns())),
-                      "Keep the process alive, and run one step before the first request or the recording."});
+  findings.push_back(
+      {"cold_start", longest.name, ns,
+       fmt::format("One call of {} took {}, and all of the GPU's work {}. Such calls are probably starting the GPU or "
+                   "a library.",
+                   longest.name, FormatTime(static_cast<double>(longest.max_ns)), FormatTime(analysis.gpu.busy_ns())),
+       "Keep the process alive, and run one step before the first request or the recording."});
 }
 
 void FindShapeChurn(const Analysis& analysis, Findings& findings) {

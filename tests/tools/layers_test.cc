@@ -17,6 +17,7 @@ TEST(Layers, IncludeOnlyWhatLiesBelowThem) {
       {"api", {"proto", "platform", "framework", "operators", "report", "scull"}},
       {"api/include", {"scull"}},
       {"examples", {"scull"}},
+      {"python/bindings", {"proto", "platform", "framework", "report", "api", "scull", "python"}},
       {"tools", {"proto", "platform", "framework", "operators", "report", "api", "scull"}}};
   int includes = 0;
   for (const auto& [layer, allowed] : may_use) {

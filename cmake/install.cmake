@@ -1,0 +1,23 @@
+# What `cmake --install` gives C++ users. The wheel has its own layout, in python/CMakeLists.txt.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set_target_properties(scull PROPERTIES SOVERSION 0)
+target_include_directories(scull INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(scull_cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+set_target_properties(scull scull_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+
+install(TARGETS scull EXPORT scull)
+install(TARGETS scull_cli)
+install(DIRECTORY api/include/scull TYPE INCLUDE)
+if(TARGET scull_cuda)
+  set_target_properties(scull_cuda PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS scull_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
+
+# The library's own dependencies are all private, so the exported target is the whole package file.
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/scull)
+install(EXPORT scull NAMESPACE scull:: FILE scullConfig.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(scullConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/scullConfigVersion.cmake DESTINATION ${package_dir})

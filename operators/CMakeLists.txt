@@ -1,0 +1,11 @@
+# Without sanitizers these have the release preset's very flags, so ccache spares compiling them twice more.
+if(SCULL_SANITIZE AND NOT SCULL_SANITIZE_OPERATORS)
+  set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
+  string(APPEND CMAKE_CXX_FLAGS " ${CMAKE_CXX_FLAGS_RELEASE}")
+endif()
+
+scull_glob(sources *.cc)
+list(FILTER sources EXCLUDE REGEX "^cuda/")
+add_library(scull_operators OBJECT ${sources})
+target_link_libraries(scull_operators PRIVATE scull_settings hwy::hwy)
+target_compile_options(scull_operators PRIVATE -fno-semantic-interposition)

@@ -1,0 +1,40 @@
+#include "platform/error.h"
+#include "platform/file.h"
+#include "python/bindings/bindings.h"
+
+namespace scull::python {
+namespace {
+
+void WriteFile(const std::string& path, std::string_view bytes) {
+  core::RequireWritable(path);
+  core::AtomicFile file(path);
+  file.Write(bytes);
+  file.Commit();
+}
+
+void BindFiles(nb::module_& module) {
+  module.def("write_file", [](const nb::bytes& path, const nb::bytes& bytes) {
+    WriteFile(StringOf(path), {bytes.c_str(), bytes.size()});
+  });
+  module.def("copy_file", [](const nb::bytes& source, const nb::bytes& path) {
+    WriteFile(StringOf(path), core::ReadFile(StringOf(source)));
+  });
+}
+
+}  // namespace
+}  // namespace scull::python
+
+NB_MODULE(_core, module) {  // NOLINT: the macro is nanobind's.
+  using namespace scull::python;
+  nb::set_leak_warnings(false);  // Models that live until exit are no leak.
+  module.attr("__version__") = SCULL_VERSION;
+  const nb::exception<scull::core::Error> error(module, "Error", PyExc_RuntimeError);
+  error.attr("__module__") = "scull";
+  error.attr("__doc__") = "Something is wrong with a model, a feed, a file or the machine. The message says what.";
+  FindMainThread();
+  BindFiles(module);
+  BindPrograms(module);
+  BindScope(module);
+  BindRunner(module);
+  BindProfiler(module);
+}

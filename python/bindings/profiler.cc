@@ -1,0 +1,114 @@
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include <algorithm>
+
+#include "api/profiling.h"
+#include "platform/error.h"
+#include "platform/profiler/event.h"
+#include "platform/text.h"
+#include "python/bindings/bindings.h"
+#include "report/report.h"
+
+namespace scull::python {
+namespace {
+
+namespace profiler = core::profiler;
+
+bool Start(const std::string& state, const std::string& tracer_option, const nb::bytes& path,
+           const std::array<int64_t, 3>& schedule, std::optional<size_t> ring_bytes, int64_t slow_step_ns) {
+  if (profiler::HasRecording()) return false;
+  StartProfiler({state, tracer_option, StringOf(path), schedule[0], schedule[1], schedule[2], ring_bytes,
+                 std::chrono::nanoseconds(slow_step_ns)});
+  return true;
+}
+
+nb::object Stop(const std::string& sorted_key, const nb::bytes& path) {
+  std::optional<profiler::FinishedRecording> finished;
+  WithoutGil([&, file = StringOf(path)] {
+    finished = core::StopRecordingFor(sorted_key, file);
+    if (finished) core::MoveTimeline(*finished, file);
+  });
+  if (!finished) return nb::none();
+  return nb::make_tuple(BytesOf(finished->path), finished->temporary, finished->write_error);
+}
+
+// One may be open on many threads, and many times on each.
+class Range {
+ public:
+  explicit Range(const nb::bytes& name) : name_(name.size() == 0 ? 0 : profiler::Intern(StringOf(name))) {}
+
+  void Begin() const {
+    OpenOnThisThread().push_back(name_ != 0 && profiler::IsRecording() && profiler::BeginEvent(name_, 0));
+  }
+
+  static void End() {
+    std::vector<bool>& open = OpenOnThisThread();
+    if (open.empty()) return;
+    if (open.back()) profiler::EndEvent(0);
+    open.pop_back();
+  }
+
+ private:
+  // Whether each is being recorded.
+  static std::vector<bool>& OpenOnThisThread() {
+    thread_local std::vector<bool> open;
+    return open;
+  }
+
+  profiler::NameId name_;
+};
+
+std::string Rendered(core::FunctionRef<std::string()> render) {
+  std::string text;
+  WithoutGil([&] { text = render(); });
+  return text;
+}
+
+template <std::string (*Render)(const core::Analysis&, std::string_view)>
+std::string OneView(const core::Analysis& analysis, const std::string& view) {
+  const std::vector<std::string> views = core::ViewNames();
+  if (std::ranges::count(views, view) == 0) {
+    throw nb::value_error(
+        fmt::format("{} is not a view; use one of {}", core::Quote(view), core::Join(views, ", ")).c_str());
+  }
+  return Rendered([&] { return Render(analysis, view); });
+}
+
+template <void (*Write)(const core::Analysis&, core::TextSink)>
+std::string AllViews(const core::Analysis& analysis) {
+  return Rendered([&] {
+    std::string text;
+    Write(analysis, [&](std::string_view piece) { text += piece; });
+    return text;
+  });
+}
+
+}  // namespace
+
+void BindProfiler(nb::module_& module) {
+  module.def("check_profiler_options", [](const std::string& state, const std::string& option, const std::string& key) {
+    profiler::ParseState(state);
+    profiler::ParseTracerOption(option);
+    profiler::ParseSortKey(key);
+  });
+  module.def("start_profiler", Start, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+  module.def("stop_profiler", Stop);
+  module.def("reset_profiler", ResetProfiler);
+  nb::class_<Range>(module, "Range")
+      .def(nb::init<const nb::bytes&>())
+      .def("begin", &Range::Begin)
+      .def_static("end", &Range::End);
+  nb::class_<core::Analysis>(module, "Analysis")
+      .def("__init__",
+           [](core::Analysis* self, const nb::bytes& path) {
+             WithoutGil([&, file = StringOf(path)] { new (self) core::Analysis({&file, 1}); });
+           })
+      .def("text", OneView<core::ReportAsText>)
+      .def("csv", OneView<core::ReportAsCsv>)
+      .def("json", AllViews<core::WriteReportAsJson>)
+      .def("html", AllViews<core::WriteReportAsHtml>);
+}
+
+}  // namespace scull::python

@@ -1,0 +1,79 @@
+#include <google/protobuf/text_format.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "api/backend.h"
+#include "framework/autodiff/backward.h"
+#include "framework/declare_types.h"
+#include "framework/io/program_file.h"
+#include "framework/io/program_from_proto.h"
+#include "platform/error.h"
+#include "platform/file.h"
+#include "platform/text.h"
+#include "python/bindings/program_data.h"
+
+namespace scull::python {
+namespace {
+
+using Names = std::vector<std::string>;
+
+nb::tuple Parse(std::string_view bytes, const std::string& path) {
+  // Its ops have another release's meanings, which a ProgramDesc cannot say.
+  core::Require(!core::ParseProgram(bytes, path).is_pir,
+                "{}: is a Paddle 3 program, which scull.fluid cannot hold; run it with scull.load or scull.inference",
+                core::Printable(path));
+  proto::ProgramDesc desc;
+  core::ParseProto(bytes, path, desc);
+  return DataFromProto(desc);
+}
+
+nb::list DeclareOutputs(nb::handle excerpt) {
+  nb::list variables;
+  for (const auto& [name, var] : core::DeclareOutputs(ProgramFromData(excerpt), *core::CpuBackend().registry)) {
+    variables.append(DataOfVariable(name, var));
+  }
+  return variables;
+}
+
+nb::tuple MakeBackward(nb::handle data, const Names& targets, const Names& seeds, const Names& sources,
+                       const Names& stopped, bool of_loss) {
+  core::Program program = ProgramFromData(data);
+  size_t next_op = program.blocks[0].ops.size();
+  const core::BackwardRequest request{targets, seeds, sources, {stopped.begin(), stopped.end()}, of_loss};
+  const core::Backward backward = core::AppendBackward(program, request, *core::CpuBackend().registry);
+  const core::Block& block = program.blocks[0];
+  nb::list variables;
+  for (const std::string& name : backward.variables) variables.append(DataOfVariable(name, block.vars.at(name)));
+  nb::list ops;
+  for (const int origin : backward.origins) ops.append(nb::make_tuple(origin, DataOfOp(block.ops[next_op++])));
+  nb::list outputs;
+  for (const auto& [op, slot, name] : backward.added_outputs) outputs.append(nb::make_tuple(op, slot, name));
+  return nb::make_tuple(variables, ops, outputs, backward.gradients);
+}
+
+}  // namespace
+
+void BindPrograms(nb::module_& module) {
+  module.def("serialize_program", [](nb::handle program) {
+    const proto::ProgramDesc desc = ProtoFromData(program);
+    core::Require(desc.ByteSizeLong() <= INT_MAX, "the program is over 2 GiB; make its large constants parameters");
+    return BytesOf(desc.SerializeAsString());
+  });
+  module.def("program_as_text", [](nb::handle program) {
+    std::string text;
+    google::protobuf::TextFormat::PrintToString(ProtoFromData(program), &text);
+    return text;
+  });
+  module.def("read_program",
+             [](const nb::bytes& path) { return Parse(core::ReadFile(StringOf(path)), StringOf(path)); });
+  module.def("parse_program", [](const nb::bytes& bytes) { return Parse(StringOf(bytes), "the string"); });
+  module.def("decode_attribute", [](const nb::bytes& bytes) {
+    proto::OpDesc::Attr attr;
+    core::Require(attr.ParseFromString(StringOf(bytes)), "an attribute cannot be bytes; give a string");
+    return ValueOf(attr);
+  });
+  module.def("declare_outputs", DeclareOutputs);
+  module.def("make_backward", MakeBackward);
+}
+
+}  // namespace scull::python

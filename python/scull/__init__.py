@@ -1,0 +1,28 @@
+"""A runtime for PaddlePaddle programs, with a profiler that can stay on.
+
+    model = scull.load("ch_PP-OCRv3_det")
+    with scull.profile() as p:
+        result = model(x=image)
+    print(p)
+
+`scull.fluid` stands in for `paddle.fluid`, and `scull.inference` for `paddle.inference`.
+"""
+
+from typing import TYPE_CHECKING
+
+from ._core import Error, __version__
+from ._model import Model, load
+from ._profile import Profile, profile, record
+from .reader import batch
+
+__all__ = ["Error", "Model", "Profile", "__version__", "batch", "load", "profile", "record"]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        from ._unsupported import missing_names
+
+        # As in Paddle, these are there without an import of their own.
+        return import_module(f"scull.{name}") if name in ("fluid", "inference") else missing_names("scull")(name)

@@ -1,0 +1,46 @@
+"""Turns what users feed into what the core reads. Arrays that need nothing done never come here."""
+
+from __future__ import annotations
+
+from typing import Any, List, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Lod = List[List[int]]
+
+
+class Sequences(NamedTuple):
+    """Rows, and the offsets that group them."""
+
+    rows: Array
+    lod: Lod
+
+
+def _converts_harmlessly(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
+    return (given.kind, wanted.kind) == ("f", "f") or (
+        given.kind in "iu" and wanted.kind in "iu" and np.can_cast(given, wanted)
+    )
+
+
+def as_feed(name: str, value: Any, declared: str | None = None) -> Sequences:
+    """A contiguous, aligned array in this machine's byte order, of the `declared` type if that loses nothing."""
+    lod: Lod = []
+    if isinstance(value, Sequences):
+        value, lod = value
+    elif callable(getattr(value, "lod", None)):
+        lod = value.lod()
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"the feed {name!r} is not rectangular; pad it, or feed a LoD tensor") from error
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"the feed {name!r} is a {type(value).__name__} of {array.dtype}; feed an array of numbers")
+    dtype = array.dtype.newbyteorder("=")
+    if declared is not None:
+        wanted = np.dtype(declared)
+        has_no_type = isinstance(value, (list, tuple, int, float))
+        if _converts_harmlessly(dtype, wanted) or (has_no_type and (array.astype(wanted) == array).all()):
+            dtype = wanted
+    return Sequences(np.require(array, dtype, ["C", "A"]), lod)

@@ -1,0 +1,126 @@
+from __future__ import annotations
+
+import contextlib
+import os
+import warnings
+import weakref
+from typing import Any, Iterator
+
+from . import _core
+
+
+def _remove(path: bytes, owner: int) -> None:
+    if os.getpid() == owner:  # A forked child must leave its parent's file alone.
+        with contextlib.suppress(OSError):
+            os.remove(path)
+
+
+def stop_recording(sorted_key: str, path: str | os.PathLike[str]) -> Profile | None:
+    """Ends the recording, if there is one, and leaves its timeline at `path`, if that is not empty."""
+    stopped = _core.stop_profiler(sorted_key, os.fsencode(path))
+    if stopped is None:
+        return None
+    result = Profile()
+    result._take(*stopped)
+    return result
+
+
+class Profile:
+    """What `profile` recorded. It can be read once the `with` block has ended."""
+
+    def __init__(self) -> None:
+        self._path: bytes | None = None
+        self._analysis: _core.Analysis | None = None
+
+    def _take(self, path: bytes, is_temporary: bool, write_error: str) -> None:
+        self._path = path
+        if is_temporary:
+            weakref.finalize(self, _remove, path, os.getpid())
+        if write_error:
+            warnings.warn(f"{os.fsdecode(path)}: the timeline is cut short: {write_error}", stacklevel=3)
+
+    def _file(self) -> bytes:
+        if self._path is None:
+            raise RuntimeError("the profile is still being recorded; read it after its `with` block")
+        return self._path
+
+    def _analysed(self) -> _core.Analysis:
+        if self._analysis is None:
+            self._analysis = _core.Analysis(self._file())
+        return self._analysis
+
+    def text(self, view: str = "summary") -> str:
+        """One view of `scull report`: summary, events, ops, gpu, instructions, memory or path."""
+        return self._analysed().text(view)
+
+    def data(self) -> dict[str, Any]:
+        """Every view, with the keys of `scull report --format=json`."""
+        import json
+
+        data: dict[str, Any] = json.loads(self._analysed().json())
+        return data
+
+    def html(self) -> str:
+        """The whole report as one offline page."""
+        return self._analysed().html()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Copies the timeline to `path`, for `scull report`, `diff` and `whatif`."""
+        _core.copy_file(self._file(), os.fsencode(path))
+
+    def __str__(self) -> str:
+        return self.text("summary") + self.text("events") if self._path is not None else repr(self)
+
+    def _repr_html_(self) -> str:
+        import html
+
+        # A frame keeps the page's styles and scripts apart from the notebook's.
+        style = "width: 100%; height: 720px; border: 0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(self.html())}"></iframe>'
+
+
+@contextlib.contextmanager
+def profile(
+    path: str | os.PathLike[str] = "",
+    *,
+    state: str = "All",
+    tracer_option: str = "Default",
+    skip_steps: int = 0,
+    record_steps: int = 0,
+    period_steps: int = 0,
+    ring_mib: float | None = None,
+    slow_step_ms: float = 0,
+) -> Iterator[Profile]:
+    """Records all threads while its block runs. With a `path`, the timeline is written there as it grows.
+
+    Each option means what the flag of that name means to `scull run`.
+    """
+    ring_bytes = None if ring_mib is None else int(ring_mib * 2**20)
+    if ring_bytes is not None and ring_bytes < 0:
+        raise ValueError(f"ring_mib is {ring_mib}; it must be 0 or more")
+    schedule = (skip_steps, record_steps, period_steps)
+    if not _core.start_profiler(state, tracer_option, os.fsencode(path), schedule, ring_bytes, int(slow_step_ms * 1e6)):
+        raise RuntimeError("the profiler is running already; end that profile first, or use scull.record for a part")
+    result = Profile()
+    try:
+        yield result
+    finally:
+        stopped = _core.stop_profiler("total", b"")
+        if stopped is not None:
+            result._take(*stopped)
+
+
+class record(contextlib.ContextDecorator):
+    """Times a `with` block, or each call of a function that it decorates, as a range in the profile.
+
+    Ranges nest, and each must end on the thread where it began.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._range = _core.Range(name.encode(errors="backslashreplace"))
+
+    def __enter__(self) -> None:
+        self._range.begin()
+
+    def __exit__(self, *exception: object) -> None:
+        self._range.end()

@@ -1,0 +1,91 @@
+"""Adds gradients to a program. The work is done in framework/autodiff."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable, Sequence
+
+from .. import _core
+from .._unsupported import missing_names, refuse
+from ._operator import Operator, Role
+from ._program import Block
+from ._variable import Variable, as_list, name_of
+
+__all__ = ["append_backward", "gradients"]
+
+
+def _differentiate(
+    block: Block, targets: list[str], seeds: list[str], sources: list[str], stopped: Any, of_loss: bool
+) -> list[Variable | None]:
+    stops = [name for name, variable in block.vars.items() if variable.stop_gradient]
+    stops += [block.var(name_of(variable)).name for variable in as_list(stopped)]
+    variables, ops, outputs, found = _core.make_backward(block.program._data(), targets, seeds, sources, stops, of_loss)
+
+    for data in variables:
+        block._add(Variable(block, name=data[0]))._declare(data)
+    for index, slot, name in outputs:
+        block.ops[index]._outputs[slot] = [name]
+    for origin, (op_type, reads, writes, attrs) in ops:
+        if origin >= 0:
+            # The forward op's own values have the exact types, and say which line and layer the gradient is of.
+            forward = block.ops[origin]
+            for name in forward.attr_names:
+                is_inherited = name in ("op_callstack", "op_namescope")
+                if is_inherited or (name in attrs and attrs[name] in (None, forward.attr(name))):
+                    attrs[name] = forward._attrs[name]
+        op = Operator(block, (op_type, reads, writes, attrs))
+        block.ops.append(op)
+        for name in filter(block.has_var, op.output_arg_names):
+            block.vars[name].op = op
+    block.program._revision += 1
+    return [block.var(name) if name else None for name in found]
+
+
+def append_backward(
+    loss: Variable,
+    parameter_list: Sequence[Variable | str] | None = None,
+    no_grad_set: Iterable[Variable | str] | None = None,
+    callbacks: None = None,
+    checkpoints: None = None,
+) -> list[tuple[Variable, Variable]]:
+    """Returns each trainable parameter that the loss depends on, with its gradient.
+
+    Inputs with `stop_gradient=False` get gradients too, called NAME@GRAD.
+    """
+    refuse("append_backward", callbacks=callbacks or None, checkpoints=checkpoints or None)
+    if not isinstance(loss, Variable):
+        raise TypeError(f"the loss must be a Variable, not {type(loss).__name__}")
+    if loss.shape not in ((), (1,)):
+        raise ValueError(f"the loss {loss.name} has the shape {loss.shape}; make it one number, as layers.mean does")
+    block = loss.block
+    if parameter_list:
+        parameters = [block.var(name_of(parameter)) for parameter in parameter_list]
+    else:
+        parameters = [parameter for parameter in block.all_parameters() if parameter.trainable]
+    inputs = [variable for variable in block.vars.values() if variable.is_data and not variable.stop_gradient]
+    sources = [variable.name for variable in parameters + inputs]
+    found = _differentiate(block, [loss.name], [""], sources, no_grad_set, of_loss=True)
+    if loss.op is not None:
+        loss.op._set_attr("op_role", Role.LOSS)
+    return [(parameter, gradient) for parameter, gradient in zip(parameters, found) if gradient is not None]
+
+
+def gradients(
+    targets: Variable | Sequence[Variable],
+    inputs: Variable | Sequence[Variable],
+    target_gradients: Variable | Sequence[Variable | None] | None = None,
+    no_grad_set: Iterable[Variable | str] | None = None,
+) -> list[Variable | None]:
+    """The gradient of the targets' sum for each input, or None if it has no effect on them."""
+    outputs = as_list(targets)
+    seeds = as_list(target_gradients) or [None] * len(outputs)
+    if not outputs or len(seeds) != len(outputs):
+        raise ValueError(
+            f"gradients has {len(outputs)} targets and {len(seeds)} target_gradients; give as many of each"
+        )
+    names = [
+        [name_of(variable) if variable else "" for variable in group] for group in (outputs, seeds, as_list(inputs))
+    ]
+    return _differentiate(outputs[0].block, names[0], names[1], names[2], no_grad_set, of_loss=False)
+
+
+__getattr__ = missing_names(__name__)

@@ -1,0 +1,117 @@
+"""Runs programs."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Iterator, Sequence
+
+from .. import _core
+from .._feeds import Sequences, as_feed
+from .._profile import record
+from .._unsupported import MissingNames, missing_names
+from . import framework
+from ._program import Program
+from ._variable import Variable, as_list, name_of
+from .compiler import CompiledProgram
+from .core import CPUPlace, CUDAPlace, LoDTensor, Place, Scope
+
+__all__ = ["Executor", "global_scope", "scope_guard"]
+
+_scope = Scope()
+
+
+def global_scope() -> Scope:
+    return _scope
+
+
+@contextlib.contextmanager
+def scope_guard(scope: Scope) -> Iterator[None]:
+    """Makes `scope` the global one within the block."""
+    global _scope
+    if not isinstance(scope, Scope):
+        raise TypeError(f"scope_guard takes a Scope, not {type(scope).__name__}")
+    outer, _scope = _scope, scope
+    try:
+        yield
+    finally:
+        _scope = outer
+
+
+def _as_tensors(result: Any) -> Any:
+    if isinstance(result, list):
+        return [_as_tensors(element) for element in result]
+    tensor = LoDTensor()
+    tensor._write(Sequences(*result))
+    return tensor
+
+
+def _only_initializes(program: Program) -> bool:
+    return not any(op.input_names for op in program.global_block().ops)
+
+
+class Executor(MissingNames):
+    """Runs programs on one place, which is the CPU by default."""
+
+    def __init__(self, place: Place | None = None) -> None:
+        if not isinstance(place, (CPUPlace, CUDAPlace, type(None))):
+            raise TypeError(f"Executor takes a CPUPlace or a CUDAPlace, not {type(place).__name__}")
+        self.place = place or CPUPlace()
+        self._last: tuple[Any, ...] = (None,) * 6  # What the last run was given and looked up.
+
+    def run(
+        self,
+        program: Program | CompiledProgram | None = None,
+        feed: dict[str, Any] | Sequence[dict[str, Any]] | None = None,
+        fetch_list: Sequence[Variable | str] | Variable | str | None = None,
+        feed_var_name: str = "feed",
+        fetch_var_name: str = "fetch",
+        scope: Scope | None = None,
+        return_numpy: bool = True,
+        use_program_cache: bool = False,
+        return_merged: bool = True,
+        use_prune: bool = False,
+    ) -> list[Any]:
+        """Runs one step. Plans are always cached, and made again when the program changes."""
+        given = framework._main if program is None else program
+        scope = _scope if scope is None else scope
+        last_given, last_scope, pruned, plain, revision, runner = self._last
+        if given is not last_given or scope is not last_scope or revision != plain._revision or pruned or use_prune:
+            runner = self._find_runner(given, scope, as_list(fetch_list) if use_prune else None)
+        if type(feed) is not dict:
+            feed = self._one_feed(feed)
+        if type(fetch_list) is not list:
+            fetch_list = as_list(fetch_list)
+        results: list[Any] = runner.run(feed, fetch_list, not return_numpy)
+        if not return_numpy:
+            results = [_as_tensors(result) for result in results]
+        return results if return_merged else [[result] for result in results]
+
+    @staticmethod
+    def _one_feed(feed: Any) -> dict[str, Any]:
+        if not isinstance(feed, (list, tuple)):
+            return dict(feed or {})
+        if len(feed) != 1:
+            raise ValueError(f"the feed is a list of {len(feed)}, but there is one place; feed one dict")
+        return dict(feed[0])
+
+    def _find_runner(self, given: Any, scope: Scope, prune_to: list[Variable | str] | None) -> _core.Runner:
+        compiled = given if isinstance(given, CompiledProgram) else CompiledProgram(given)
+        program = compiled._program
+        device, threads, passes = compiled._settings(self.place)
+        if device != "cpu" and _only_initializes(program):
+            device = "cpu"  # There the random numbers are Paddle's.
+        targets = None if prune_to is None else tuple(map(name_of, prune_to))
+        runners = scope._runners.setdefault(program, {})
+        key = (device, threads, passes, targets)
+        if key not in runners or runners[key][0] != program._revision:
+            with record("load_program"):
+                data = (program if targets is None else program._pruned((), targets))._data()
+                runners[key] = program._revision, _core.Runner(data, scope._native, device, threads, passes, as_feed)
+        self._last = (given, scope, targets is not None, program, *runners[key])
+        return runners[key][1]
+
+    def close(self) -> None:
+        self._last = (None,) * 6
+
+
+__getattr__ = missing_names(__name__)

@@ -1,0 +1,73 @@
+"""The programs that layers add to, and the places where they run."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from typing import Iterable, Iterator
+
+from .._unsupported import missing_names
+from ._operator import Operator
+from ._program import Block, Program, name_scope
+from ._variable import Parameter, Variable
+from .core import CPUPlace, CUDAPlace, get_cuda_device_count, is_compiled_with_cuda
+
+__all__ = [
+    "Block",
+    "Operator",
+    "Parameter",
+    "Program",
+    "Variable",
+    "cpu_places",
+    "cuda_places",
+    "default_main_program",
+    "default_startup_program",
+    "in_dygraph_mode",
+    "is_compiled_with_cuda",
+    "name_scope",
+    "program_guard",
+]
+
+_main = Program()
+_startup = Program()
+
+
+def default_main_program() -> Program:
+    return _main
+
+
+def default_startup_program() -> Program:
+    """The program that gives the parameters their first values."""
+    return _startup
+
+
+@contextlib.contextmanager
+def program_guard(main_program: Program, startup_program: Program | None = None) -> Iterator[None]:
+    """Makes these the default programs within the block."""
+    global _main, _startup
+    for program in (main_program, startup_program or main_program):
+        if not isinstance(program, Program):
+            raise TypeError(f"program_guard takes Programs, not {type(program).__name__}")
+    outer = _main, _startup
+    _main, _startup = main_program, startup_program or _startup
+    try:
+        yield
+    finally:
+        _main, _startup = outer
+
+
+def cpu_places(device_count: int | None = None) -> list[CPUPlace]:
+    return [CPUPlace()] * (int(os.environ.get("CPU_NUM", "1")) if device_count is None else device_count)
+
+
+def cuda_places(device_ids: Iterable[int] | int | None = None) -> list[CUDAPlace]:
+    if device_ids is None:
+        device_ids = range(max(get_cuda_device_count(), 1))
+    return [CUDAPlace(ordinal) for ordinal in ([device_ids] if isinstance(device_ids, int) else device_ids)]
+
+
+def in_dygraph_mode() -> bool:
+    return False
+
+
+__getattr__ = missing_names(__name__)

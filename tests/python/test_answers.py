@@ -1,0 +1,54 @@
+"""The same scripts give what they gave on Paddle 1.8.5."""
+
+import json
+
+import fluid_layers
+import fluid_scripts
+import paddle_side
+import pytest
+from scull import fluid
+
+ANSWERS = json.loads(paddle_side.ANSWERS.read_text())
+
+pytestmark = pytest.mark.filterwarnings("ignore:as in Paddle 1.8, set_gradient_clip")
+
+
+def test_signatures():
+    ours = paddle_side.signatures(fluid)
+    assert {path: ours[path] for path in ANSWERS["signatures"]} == ANSWERS["signatures"]
+    assert {f"layers.{name}" for name in fluid.layers.__all__} <= set(ANSWERS["signatures"])
+
+
+@pytest.mark.parametrize("name", fluid_scripts.MODELS)
+def test_model(name):
+    ours, theirs = fluid_scripts.train(fluid, name), ANSWERS["models"][name]
+    assert ours["losses"] == pytest.approx(theirs["losses"], rel=1e-3)
+    assert ours["persistables"] == theirs["persistables"]
+    assert ours["network"].split() == theirs["network"].split()
+
+
+@pytest.mark.parametrize("name", fluid_scripts.MODELS)
+def test_model_with_all_passes(name, executor):
+    main, startup, loss, feed = fluid_scripts.build(fluid, name)
+    executor.run(startup)
+    compiled = fluid.CompiledProgram(main, fluid.BuildStrategy(enable_auto_fusion=True))
+    losses = [executor.run(compiled, feed, [loss])[0].item() for _ in range(6)]
+    assert losses == pytest.approx(ANSWERS["models"][name]["losses"][:6], rel=1e-3)
+
+
+@pytest.mark.parametrize("call", fluid_layers.CALLS)
+def test_layer(call):
+    ours, theirs = fluid_layers.evaluate(fluid, call), ANSWERS["layers"][call]
+    assert ours["parameters"] == theirs["parameters"]
+    fluid_layers.check(ours["values"], theirs["values"], call)
+    for declared, expected, value in zip(ours["declared"], theirs["declared"], ours["values"]):
+        actual = json.loads(value["type"][value["type"].index("[") : value["type"].index("]") + 1])
+        assert len(declared) == len(actual)
+        assert all(size in (-1, real) for size, real in zip(declared, actual)), "a declared size is wrong"
+        if expected == [-1 if size == -1 else real for size, real in zip(expected, actual)]:
+            assert all(size != -1 or known == -1 for size, known in zip(declared, expected)), "Paddle knows more"
+
+
+def test_every_layer_is_called():
+    text = " ".join(fluid_layers.CALLS) + (paddle_side.ANSWERS.parents[1] / "python/fluid_scripts.py").read_text()
+    assert [name for name in fluid.layers.__all__ if f".{name}(" not in text] == []
