@@ -14,7 +14,7 @@ class TimelineWriter final : public TimelineSink {
   // Replaces the file at `path`, and throws if it cannot. `start_ns` is read from the first addition on.
   TimelineWriter(const std::string& path, const proto::Recording& recording, const int64_t& start_ns);
 
-  void AddRecords(const ThreadIdentity& thread, std::span<const Record> records) override;
+  void AddRecords(const ThreadIdentity& identity, std::span<const Record> records) override;
   void AddTally(const ThreadIdentity& thread, std::span<const Tally::Row> rows) override;
   void AddPlan(proto::Plan plan) override { *definitions_.add_plans() = std::move(plan); }
   void AddDeviceActivity(const DeviceActivityBatch& batch) override;

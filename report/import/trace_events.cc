@@ -30,7 +30,7 @@ std::optional<int64_t> Scaled(json::value value, long double factor) {
   const std::string text = TextOf(value);
   long double number = 0;
   if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
-  return std::abs(number * factor) < kLatestTraceNs / 2 ? std::optional(std::llround(number * factor)) : std::nullopt;
+  return 2 * std::abs(number * factor) < kLatestTraceNs ? std::optional(std::llround(number * factor)) : std::nullopt;
 }
 
 void ReadArguments(json::object arguments, TraceEvent& event) {

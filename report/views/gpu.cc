@@ -9,7 +9,7 @@ namespace {
 
 std::string OpsOf(const GpuRow& row) {
   const auto ops = row.Ops();
-  const std::string longest = ops[0].first.empty() ? "none" : ops[0].first;
+  std::string longest = ops[0].first.empty() ? "none" : ops[0].first;
   if (ops.size() == 1) return longest;
   return fmt::format("{} ({}), and {}", longest,
                      PercentText(Share(static_cast<double>(ops[0].second), static_cast<double>(row.total_ns))),
