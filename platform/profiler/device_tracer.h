@@ -23,6 +23,7 @@ struct DeviceActivity {
 struct DeviceActivityBatch {
   std::vector<DeviceActivity> activities;
   uint64_t dropped = 0;
+  std::string notice;  // For the report, once.
 };
 
 // Called by one thread at a time. Any method may throw an Error, which becomes a notice in the report.
@@ -32,7 +33,7 @@ class DeviceTracer {
   virtual void Start() = 0;
   // What has finished so far.
   virtual DeviceActivityBatch Collect() = 0;
-  // Waits for the device and returns the rest.
+  // Returns the rest. A step waits for its device, so only steps that are still going on lose anything.
   virtual DeviceActivityBatch Stop() = 0;
 };
 

@@ -10,7 +10,7 @@ namespace scull::core::profiler {
 using NameId = uint32_t;
 
 // Numbered as EventName.Kind in timeline.proto.
-enum class EventKind { kRange = 0, kOp = 1, kStep = 2, kDetail = 4 };
+enum class EventKind { kRange = 0, kOp = 1, kStep = 2, kGpuApi = 3, kDetail = 4 };
 
 struct Name {
   std::string text;

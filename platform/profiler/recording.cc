@@ -190,6 +190,7 @@ class Recorder {
 
   void AddDeviceActivity(const DeviceActivityBatch& batch) {
     totals_.set_device_dropped(totals_.device_dropped() + batch.dropped);
+    if (!batch.notice.empty()) totals_.add_notices(batch.notice);
     sink_->AddDeviceActivity(batch);
   }
 

@@ -18,6 +18,11 @@ inline constexpr const char* kBindName = "bind shapes";
 inline constexpr const char* kPackName = "pack weights";
 inline constexpr const char* kDescribeName = "describe the plan";
 inline constexpr const char* kWaitName = "wait for threads";
+inline constexpr const char* kDeviceWaitName = "wait for the GPU";
+inline constexpr const char* kDeviceStartName = "start the GPU";
+inline constexpr const char* kCaptureName = "capture a GPU graph";
+inline constexpr const char* kAlgorithmName = "choose a GPU algorithm";
+inline constexpr const char* kReplayName = "launch a GPU graph";
 // Its outcome is the most threads that it could use.
 inline constexpr const char* kLoopName = "parallel loop";
 

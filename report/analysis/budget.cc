@@ -22,6 +22,11 @@ const std::map<std::string_view, Part> kPartsByName = {{profiler::kCompileName, 
                                                        {profiler::kBindName, Part::kBinding},
                                                        {profiler::kPackName, Part::kPacking},
                                                        {profiler::kWaitName, Part::kWaiting},
+                                                       {profiler::kDeviceWaitName, Part::kWaitingForGpu},
+                                                       {profiler::kDeviceStartName, Part::kGpuSetUp},
+                                                       {profiler::kCaptureName, Part::kGpuSetUp},
+                                                       {profiler::kAlgorithmName, Part::kGpuSetUp},
+                                                       {profiler::kReplayName, Part::kGpuCalls},
                                                        {profiler::kPrepareName, Part::kDispatch},
                                                        {profiler::kInitLocalVarsName, Part::kMemory},
                                                        {profiler::kEagerDeletionName, Part::kMemory},
@@ -141,7 +146,7 @@ class BudgetVisitor final : public profiler::EventVisitor {
 
   Part PartOf(const TimelineEvent& event, const Open& outer) {
     if (event.Is(Name::STEP)) return Part::kDispatch;
-    if (event.Is(Name::GPU_API)) return Part::kGpuCalls;
+    if (event.Is(Name::GPU_API)) return outer.part == Part::kWaitingForGpu ? outer.part : Part::kGpuCalls;
     if (event.Is(Name::OP)) {
       const proto::Plan::Node* node = timeline_.FindNode(event.node).node;
       const auto role = node != nullptr ? node->role() : proto::Plan::Node::COMPUTE;

@@ -34,32 +34,83 @@ class Attribution final : public profiler::EventVisitor {
   explicit Attribution(std::map<std::string, GpuRow>& api_calls) : api_calls_(api_calls) {}
 
   void Begin(const profiler::TimelineEvent& event) override {
-    const Name* outer = OwnerOn(event.thread);
-    const bool owns = event.name->kind() == Name::OP ||
-                      (event.name->kind() == Name::RANGE && (outer == nullptr || outer->kind() != Name::OP));
-    owners_[event.thread].push_back(owns ? event.name : outer);
+    Thread& thread = threads_[event.thread];
+    const Name* outer = thread.Owner();
+    const bool owns = event.Is(Name::OP) || (event.Is(Name::RANGE) && (outer == nullptr || outer->kind() != Name::OP));
+    thread.open.push_back({owns ? event.name : outer,
+                           owns || event.Is(Name::STEP) || event.Is(Name::DETAIL) ? event.name : thread.Doing()});
+    if (event.tallied == nullptr) thread.Note(event.start_ns);
   }
 
   void End(const profiler::TimelineEvent& event) override {
-    owners_[event.thread].pop_back();
-    if (event.Is(Name::GPU_API) && event.tallied == nullptr)
-      AddCall(api_calls_, event.name->text(), OwnerOn(event.thread), event.end_ns - event.start_ns);
+    Thread& thread = threads_[event.thread];
+    thread.open.pop_back();
+    if (event.tallied != nullptr) return;
+    thread.Note(event.end_ns);
+    if (event.Is(Name::GPU_API)) AddCall(api_calls_, event.name->text(), thread.Owner(), event.end_ns - event.start_ns);
   }
 
-  void Launch(uint32_t thread, uint32_t launch, uint64_t /*time_ns*/) override {
-    launchers_.try_emplace(launch, OwnerOn(thread));
+  void Launch(uint32_t thread, uint32_t launch, uint64_t time_ns) override {
+    launches_.try_emplace(launch, Origin{threads_[thread].Owner(), thread, time_ns});
   }
 
-  const Name* LauncherOf(uint32_t launch) const {
-    return launch != 0 && launchers_.contains(launch) ? launchers_.at(launch) : nullptr;
+  const Name* LauncherOf(uint32_t launch) const { return IsKnown(launch) ? launches_.at(launch).owner : nullptr; }
+
+  // Why the work of `launch` did not start when the gap before it did.
+  std::string CauseOf(Interval gap, uint32_t launch) const {
+    if (!IsKnown(launch)) return "(unknown)";
+    const Origin& origin = launches_.at(launch);
+    const uint64_t launched_ns = std::clamp(origin.time_ns, gap.start_ns, gap.end_ns);
+    std::map<std::string_view, uint64_t> shares = {{"(launch latency)", gap.end_ns - launched_ns}};
+    const std::vector<Stretch>& stretches = threads_.at(origin.thread).stretches;
+    auto next = std::ranges::upper_bound(stretches, gap.start_ns, {}, &Stretch::start_ns);
+    for (uint64_t now_ns = gap.start_ns; now_ns < launched_ns; ++next) {
+      const Name* doing = std::prev(next)->doing;
+      const uint64_t end_ns = next != stretches.end() ? std::min(next->start_ns, launched_ns) : launched_ns;
+      shares[doing != nullptr ? std::string_view(doing->text()) : "(outside any event)"] +=
+          end_ns - std::exchange(now_ns, end_ns);
+      if (next == stretches.end()) break;
+    }
+    return std::string(std::ranges::max_element(shares, {}, [](const auto& share) { return share.second; })->first);
   }
 
  private:
-  const Name* OwnerOn(uint32_t thread) { return owners_[thread].empty() ? nullptr : owners_[thread].back(); }
+  struct Origin {
+    const Name* owner;
+    uint32_t thread;
+    uint64_t time_ns;
+  };
+  struct Stretch {
+    uint64_t start_ns;
+    const Name* doing;
+  };
+  struct Thread {
+    struct Open {
+      const Name* owner;
+      const Name* doing;  // As the owner, but that steps and details count too.
+    };
+
+    const Name* Owner() const { return open.empty() ? nullptr : open.back().owner; }
+    const Name* Doing() const { return open.empty() ? nullptr : open.back().doing; }
+    void Note(uint64_t now_ns) {
+      if (Doing() != stretches.back().doing)
+        stretches.push_back({std::max(now_ns, stretches.back().start_ns), Doing()});
+    }
+
+    std::vector<Open> open;
+    std::vector<Stretch> stretches = {{0, nullptr}};
+  };
+
+  bool IsKnown(uint32_t launch) const { return launch != 0 && launches_.contains(launch); }
 
   std::map<std::string, GpuRow>& api_calls_;
-  std::unordered_map<uint32_t, std::vector<const Name*>> owners_;  // By thread, for each open event.
-  std::unordered_map<uint32_t, const Name*> launchers_;
+  std::unordered_map<uint32_t, Thread> threads_;
+  std::unordered_map<uint32_t, Origin> launches_;
+};
+
+struct Work {
+  Interval interval;
+  uint32_t launch;
 };
 
 std::string Demangled(const std::string& name) {
@@ -82,26 +133,31 @@ void GpuTimes::Add(const profiler::Timeline& timeline, const UnusualSteps& unusu
   if (timeline.device().activities().empty() && !timeline.recording().scull_version().empty()) return;
   Attribution attribution(api_calls_);
   timeline.Replay(attribution);
-  std::map<uint32_t, std::vector<Interval>> by_device;
+  std::map<uint32_t, std::vector<Work>> by_device;
   for (const auto& activity : timeline.device().activities()) {
-    const Interval& interval = by_device[activity.device()].emplace_back(
-        Interval{activity.start_ns(), std::max(activity.start_ns(), activity.end_ns())});
+    const Interval interval{activity.start_ns(), std::max(activity.start_ns(), activity.end_ns())};
+    by_device[activity.device()].push_back({interval, activity.launch()});
     AddCall(activities_, activity.name(), attribution.LauncherOf(activity.launch()), interval.length_ns());
     if (activity.kind() == proto::DeviceActivities::Activity::COPY)
       copy_ns_ += static_cast<double>(interval.length_ns());
   }
-  for (auto& [device, intervals] : by_device) {
-    std::ranges::sort(intervals, {}, &Interval::start_ns);
-    uint64_t busy_to_ns = intervals[0].start_ns;
-    for (const auto& [start_ns, end_ns] : intervals) {
-      if (start_ns > busy_to_ns && !unusual.IsUnsteadyAt(busy_to_ns))
+  for (auto& [device, all_work] : by_device) {
+    std::ranges::sort(all_work, {}, [](const Work& work) { return work.interval.start_ns; });
+    uint64_t busy_to_ns = all_work[0].interval.start_ns;
+    for (const auto& [interval, launch] : all_work) {
+      const auto [start_ns, end_ns] = interval;
+      if (start_ns > busy_to_ns && !unusual.IsUnsteadyAt(busy_to_ns)) {
         idle_ns_ += static_cast<double>(start_ns - busy_to_ns);
+        AddCall(idle_causes_, attribution.CauseOf({busy_to_ns, start_ns}, launch), attribution.LauncherOf(launch),
+                start_ns - busy_to_ns);
+      }
       busy_ns_ += static_cast<double>(std::max(end_ns, busy_to_ns) - std::max(start_ns, busy_to_ns));
       busy_to_ns = std::max(busy_to_ns, end_ns);
     }
   }
 }
 
+std::vector<GpuRow> GpuTimes::IdleCauses() const { return LongestFirst(idle_causes_); }
 std::vector<GpuRow> GpuTimes::Activities() const { return LongestFirst(activities_); }
 std::vector<GpuRow> GpuTimes::ApiCalls() const { return LongestFirst(api_calls_); }
 
@@ -110,6 +166,12 @@ std::string ReadableKernelName(const std::string& name) {
   const std::string full = Demangled(name);
   std::string_view rest = full;
   if (rest.starts_with("void ")) rest.remove_prefix(5);
+  // scull's own kernels are all one template, and its argument says which.
+  if (constexpr std::string_view kWrapper = "scull::core::ForEachIndex<scull::core::"; rest.starts_with(kWrapper)) {
+    rest.remove_prefix(kWrapper.size());
+    if (rest.starts_with(kAnonymous)) rest.remove_prefix(kAnonymous.size());
+    return std::string(rest.substr(0, rest.find_first_of("<> ")));
+  }
   std::string readable;
   for (int depth = 0; !rest.empty();) {
     if (rest.starts_with(kAnonymous)) {

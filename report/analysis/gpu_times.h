@@ -29,6 +29,8 @@ class GpuTimes {
   // The longest first.
   std::vector<GpuRow> Activities() const;
   std::vector<GpuRow> ApiCalls() const;
+  // The idle gaps, each named for what the thread that ended it spent most of it in, with the op that followed.
+  std::vector<GpuRow> IdleCauses() const;
   // Summed over devices. Idle time lies between a device's activities, outside the steps that were not steady.
   double busy_ns() const { return busy_ns_; }
   double idle_ns() const { return idle_ns_; }
@@ -40,6 +42,7 @@ class GpuTimes {
   double copy_ns_ = 0;
   std::map<std::string, GpuRow> activities_;
   std::map<std::string, GpuRow> api_calls_;
+  std::map<std::string, GpuRow> idle_causes_;
 };
 
 // Demangled, and without its return type, template arguments and parameters.

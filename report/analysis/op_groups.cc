@@ -95,7 +95,7 @@ std::string ImplementationOf(const OpTime& op) {
   if (node == nullptr) return op.gpu_ns > 0 ? "GPU" : "";
   if (node->role() == proto::Plan::Node::HOST_FALLBACK) return "host fallback";
   if (node->role() == proto::Plan::Node::TRANSFER) return "copy";
-  if (!RunsOnCpu(op)) return node->method() == "GEMM" ? "cuBLAS" : "CUDA";
+  if (!RunsOnCpu(op)) return node->method().empty() ? "CUDA" : node->method();
   return node->method().empty() ? "CPU"
                                 : fmt::format("{} on {}", node->method(), op.timeline->recording().instruction_set());
 }

@@ -16,7 +16,7 @@ std::string OpsOf(const GpuRow& row) {
                      Count(ops.size() - 1, "other"));
 }
 
-Table TableOf(const char* key, const char* title, const std::vector<GpuRow>& rows) {
+Table TableOf(const char* key, const char* title, const std::vector<GpuRow>& rows, bool has_kernels = true) {
   Table table{key,
               title,
               {{"share", "Time(%)", Unit::kShare},
@@ -35,7 +35,7 @@ Table TableOf(const char* key, const char* title, const std::vector<GpuRow>& row
     const auto ns = static_cast<double>(row.total_ns);
     const std::string op = row.Ops()[0].first;
     table.rows.push_back({Share(ns, total_ns), ns, row.calls, Share(ns, static_cast<double>(row.calls)), row.min_ns,
-                          row.max_ns, ReadableKernelName(row.name), OpsOf(row),
+                          row.max_ns, has_kernels ? ReadableKernelName(row.name) : row.name, OpsOf(row),
                           op.empty() ? TableCell() : TableCell(op), row.name});
   }
   return table;
@@ -53,6 +53,10 @@ View GpuView(const Analysis& analysis) {
             .tables = {TableOf("activities", "GPU activities:", gpu.Activities()),
                        TableOf("api_calls", "API calls:", gpu.ApiCalls())}};
   if (view.tables[1].rows.empty()) view.lines.emplace_back("This profile has no API calls.");
+  if (gpu.idle_ns() > 0) {
+    view.tables.push_back(TableOf("idle_causes", "Idle gaps, by what the host was doing, and the op that came next:",
+                                  gpu.IdleCauses(), /*has_kernels=*/false));
+  }
   return view;
 }
 

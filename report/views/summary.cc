@@ -147,7 +147,8 @@ Table OneOffsTable(const Analysis& analysis) {
   add("compiling", budget[Part::kCompiling]);
   add("packing weights", budget[Part::kPacking]);
   add("the rest of cold steps: new pages, empty caches, constants",
-      ColdStartNs(analysis) - (budget[Part::kCompiling] + budget[Part::kPacking]));
+      ColdStartNs(analysis) - (budget[Part::kCompiling] + budget[Part::kPacking] + budget[Part::kGpuSetUp]));
+  add("starting the GPU, choosing its algorithms, and capturing graphs", budget[Part::kGpuSetUp]);
   add("binding new shapes", budget[Part::kBinding]);
   return table;
 }

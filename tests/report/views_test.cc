@@ -204,5 +204,27 @@ TEST(Views, SurviveNonsenseInAWholeTimeline) {
   EXPECT_GT(reported, 20);
 }
 
+TEST(GpuView, GivesEachIdleGapACause) {
+  MadeUpTimeline made;
+  const int first = made.Node("first");
+  const int on_host = made.Node("on_host", {first});
+  const int last = made.Node("last", {on_host});
+  const auto launch = [&] {
+    made.Launch("void scull::core::ForEachIndex<scull::core::(anonymous namespace)::LookUp>(LookUp, long)", 10 * kUs);
+    made.Wait(10 * kUs);
+  };
+  for (int step = 0; step < 3; ++step) {
+    made.Range("read", 5 * kMs);
+    made.Steps(1, [&] {
+      made.Op(first, launch);
+      made.Op(on_host, kMs);
+      made.Op(last, launch);
+    });
+  }
+  EXPECT_THAT(ReportAsText(made.Analyse(), "gpu"),
+              AllOf(ContainsRegex("10.0 ms +2 .* read +first\n"), ContainsRegex("3.00 ms +3 .* on_host +last\n"),
+                    HasSubstr(" LookUp ")));
+}
+
 }  // namespace
 }  // namespace scull::core
