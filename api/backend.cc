@@ -10,6 +10,8 @@
 #include "framework/gpu_plugin.h"
 #include "operators/builtin_ops.h"
 #include "platform/error.h"
+#include "platform/profiler/event.h"
+#include "platform/profiler/well_known.h"
 #include "platform/text.h"
 
 namespace scull::core {
@@ -64,7 +66,10 @@ Backend GpuBackend(int ordinal) {
       gpus->plugin->add_kernels(gpus->registry);
     }
     std::shared_ptr<Device>& device = gpus->devices[ordinal];
-    if (!device) device = gpus->plugin->open_device(ordinal);
+    if (!device) {
+      const profiler::Event event(profiler::Intern(profiler::kDeviceStartName, profiler::EventKind::kDetail));
+      device = gpus->plugin->open_device(ordinal);
+    }
     return {&gpus->registry, device};
   } catch (const Error& error) {
     Fail("cannot use GPU {}: {}, or run with --device=cpu", ordinal, error.what());

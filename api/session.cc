@@ -40,7 +40,8 @@ Session::Session(const std::string& path, const ModelOptions& options) {
                                          ExecutorOptions{.threads = options.threads,
                                                          .passes = PassSet::Parse(options.passes),
                                                          .device = backend.device,
-                                                         .keep_subnormals = options.keep_subnormals});
+                                                         .keep_subnormals = options.keep_subnormals,
+                                                         .tf32 = options.tf32});
 
   if (!options.params.empty()) {
     parameters_path_ = ResolveParameters(*program_, options.params);

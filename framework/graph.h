@@ -33,12 +33,19 @@ struct Value {
   int position = 0;              // For kFeed and kResult.
   // Its shape depends on data, and is inferred as the graph runs. The sample is then only what the program declares.
   bool is_dynamic = false;
+  bool on_device = false;
 };
 
 // An attribute that is read from the next `count` values of the op's AttributeSlot.
 struct TensorAttribute {
   std::string name;
   int count;
+};
+
+enum class Side {
+  kHost,
+  kDevice,
+  kHostFallback,  // In a graph for a device that cannot run it.
 };
 
 struct Node {
@@ -51,6 +58,10 @@ struct Node {
   std::vector<std::vector<ValueId>> outputs;
   std::vector<int> origins;  // The ops of the program that this node stands for.
   bool is_dynamic = false;   // Whether its outputs are.
+  Side side = Side::kHost;
+  bool prepares_next = false;  // A copy from the other side, which runs as part of the next node that is not one.
+
+  bool on_device() const { return side == Side::kDevice; }
 
   Node(const OpDef& op, Attributes attributes, std::vector<TensorAttribute> from_tensors = {});
   // Call after changing `attrs`.

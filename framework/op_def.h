@@ -7,7 +7,7 @@
 
 #include "framework/program.h"
 #include "framework/tensor.h"
-#include "platform/device.h"
+#include "platform/device_kind.h"
 #include "platform/function_ref.h"
 
 namespace scull::core {
@@ -77,6 +77,11 @@ struct Cost {
 using KernelFunction = void (*)(const KernelContext& ctx);
 using PackFunction = void (*)(const KernelContext& ctx, Memory& packed);
 
+// Adds an element-wise op to `chain`, which is the device's own and starts empty, and runs it all if this is the last.
+// The slots with a bit in `chained` hold the result so far, and have no memory.
+using JoinFunction = void (*)(const KernelContext& ctx, unsigned chained, bool is_last, std::any& chain);
+inline constexpr int kMostJoined = 8;
+
 struct Kernel {
   DeviceKind device = DeviceKind::kCpu;
   std::optional<DataType> dtype = DataType::kFloat32;  // Of the first input, or else output. Unset for any type.
@@ -84,6 +89,10 @@ struct Kernel {
   // Rearranges the kWeight inputs, whenever they have changed. It may not depend on the other inputs' shapes.
   PackFunction pack = nullptr;
   KernelFunction run_unpacked = nullptr;  // Replaces both, for weights that would be packed for one use.
+  // Of a GPU's kernel that leaves some attributes or types to the host. It may not rely on sizes or the plan.
+  bool (*accepts)(const OpContext& ctx) = nullptr;
+  JoinFunction join = nullptr;
+  const char* library = "";  // For reports: the one that does a GPU kernel's work.
 };
 
 // All that scull knows of an op. Contexts name slots by their position in `inputs` and `outputs`.

@@ -20,7 +20,7 @@ struct WindowAxis {
 
   int64_t extent() const { return dilation * (kernel - 1) + 1; }
   // Where output `index` has its first tap; negative in the padding.
-  int64_t Start(int64_t index) const { return index * stride - pad_before; }
+  constexpr int64_t Start(int64_t index) const { return index * stride - pad_before; }
   int64_t Tap(int64_t index, int64_t k) const { return Start(index) + k * dilation; }
   // How many windows fit. The division rounds towards zero, as Paddle's does.
   int64_t Windows() const { return (in + pad_before + pad_after - extent()) / stride + 1; }

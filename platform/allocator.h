@@ -37,7 +37,7 @@ class Memory {
 
   // Grows to hold `bytes`, dropping the contents if it has to grow.
   void Reserve(size_t bytes, Allocator& allocator = HostAllocator()) {
-    if (data_ != nullptr && bytes <= bytes_) return;
+    if (data_ != nullptr && bytes <= bytes_ && allocator_ == &allocator) return;
     *this = Memory();  // Freed first, so that the two are never held at once.
     *this = Memory(bytes, allocator);
   }

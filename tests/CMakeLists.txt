@@ -8,7 +8,9 @@ target_compile_options(scull_test_support PUBLIC -O1)  # Tests build in half the
 
 # The GPU's kernels as plain C++, for the simulated device.
 set_source_files_properties(${SCULL_CUDA_KERNELS} PROPERTIES LANGUAGE CXX)
-add_library(scull_simulated_gpu STATIC simulated_gpu/simulated_gpu.cc ${SCULL_CUDA_KERNELS})
+add_library(scull_simulated_gpu STATIC simulated_gpu/simulated_gpu.cc simulated_gpu/reference_libraries.cc
+  ${SCULL_CUDA_KERNELS})
+set_source_files_properties(simulated_gpu/reference_libraries.cc PROPERTIES COMPILE_OPTIONS -O3)
 target_link_libraries(scull_simulated_gpu PUBLIC scull_test_support PRIVATE scull_cuda_common)
 
 # scull's side of tools/differential. It does without GoogleTest, to build and start quickly.
@@ -38,7 +40,7 @@ scull_test(tools_test tools/*.cc)
 target_link_libraries(platform_test PRIVATE scull_simulated_gpu)
 target_link_libraries(report_test PRIVATE simdjson::simdjson)
 target_link_libraries(operators_test PRIVATE scull_replay scull_simulated_gpu hwy::hwy)
-target_link_libraries(differential_test PRIVATE scull_replay)
+target_link_libraries(differential_test PRIVATE scull_replay scull_simulated_gpu)
 target_link_libraries(api_test PRIVATE scull_simulated_gpu)
 target_compile_definitions(tools_test PRIVATE SCULL_BINARY="$<TARGET_FILE:scull_cli>")
 add_dependencies(tools_test scull_cli)

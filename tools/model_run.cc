@@ -22,6 +22,7 @@ DEFINE_string(feed, "",
 DEFINE_string(fetch, "", "The variables to fetch. By default the program's fetches, or else its loss.");
 DEFINE_int64(steps, 1, "How many times to feed, run and fetch.");
 DEFINE_string(device, "cpu", "Where to run.");
+DEFINE_bool(tf32, false, "Lets a GPU's products and convolutions round their operands to 10 bits, which is faster.");
 DEFINE_bool(keep_subnormals, false, "Computes with subnormal numbers, slowly, rather than taking them for zero.");
 DEFINE_string(passes, "all",
               "LIST is some of remove_dead_code, fuse_convolution, fuse_matmul, fold_constants, fuse_chains, "
@@ -86,6 +87,7 @@ std::vector<Flag> ModelRunFlags() {
       {"passes", "all|none|LIST"},
       {"paddle_version", "1.8|2.6|3.3"},
       {"keep_subnormals", ""},
+      {"tf32", ""},
       {"out", "OUT.npz", "Writes the last step's fetches. Without it, their first values are printed."},
       {"history", "ALL.npz"},
       {"save", "DIR"}};
@@ -103,7 +105,8 @@ ModelRun::ModelRun(const std::string& model) : recording_(RecordingOptionsFrom(P
                                                            .device = FLAGS_device,
                                                            .passes = FLAGS_passes,
                                                            .paddle_version = FLAGS_paddle_version,
-                                                           .keep_subnormals = FLAGS_keep_subnormals});
+                                                           .keep_subnormals = FLAGS_keep_subnormals,
+                                                           .tf32 = FLAGS_tf32});
   recording_.load_ns = SteadyNanoseconds() - start_ns;
   const Program& program = *session_->program();
   for (const std::string& notice : session_->notices()) Notice(notice);

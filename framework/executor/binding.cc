@@ -24,6 +24,13 @@ void RequireAsCompiled(const Value& value, const TensorType& type) {
 // Any array fits a binding that was made for one.
 TensorType KeyOf(const TensorType& feed) { return feed.form == Form::kArray ? TensorType{.form = Form::kArray} : feed; }
 
+bool RunsSideBySide(const BindOptions& options, std::span<const double> step_ns, std::span<const Edge> edges) {
+  // A pool's memory is reused in the order of one stream.
+  if (options.has_device) return options.passes.plan_memory && options.scheduling != Scheduling::kInOrder;
+  if (options.scheduling == Scheduling::kByCost) return IsWorthRunningInParallel(step_ns, edges, options.threads);
+  return options.scheduling == Scheduling::kParallel;
+}
+
 }  // namespace
 
 Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<const TensorView> feeds,
@@ -53,12 +60,15 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
     node_ns.push_back(EstimateNs(compiled->steps[node].is_invariant ? Cost() : CostOf(node)));
   }
   const double total_ns = std::accumulate(node_ns.begin(), node_ns.end(), 0.0);
-  gauges_help = options.threads > 1 && options.scheduling == Scheduling::kByCost && !compiled->is_dynamic &&
-                total_ns > 2 * kSmallestSharedNs && total_ns < kLongestGaugedNs;
+  gauges_help = options.threads > 1 && !options.has_device && options.scheduling == Scheduling::kByCost &&
+                !compiled->is_dynamic && total_ns > 2 * kSmallestSharedNs && total_ns < kLongestGaugedNs;
   stages.EndLap("infer_shapes");
   const PassSet& passes = options.passes;
   if (passes.plan_memory && passes.fuse_chains) {
-    stages.Run("fuse_chains", [&] { FuseChains(*compiled, inferred, options.threads, fusions); });
+    stages.Run("fuse_chains", [&] {
+      options.has_device ? JoinElementwise(*compiled, inferred.types, fusions)
+                         : FuseChains(*compiled, inferred, options.threads, fusions);
+    });
   }
   if (passes.plan_memory && passes.fuse_updates && options.threads > 1) {
     stages.Run("fuse_updates", [&] { FuseUpdates(*compiled, node_ns, fusions); });
@@ -68,9 +78,7 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
   std::vector<double> step_ns(compiled->steps.size());
   for (int node = 0; node < std::ssize(step_ns); ++node) step_ns[fusions.RunsAt(node)] += node_ns[node];
   std::vector<Edge> edges = fusions.Rewire(dependencies.edges);
-  const bool parallel = options.scheduling == Scheduling::kByCost
-                            ? IsWorthRunningInParallel(step_ns, edges, options.threads)
-                            : options.scheduling == Scheduling::kParallel;
+  const bool parallel = RunsSideBySide(options, step_ns, edges);
   stages.EndLap("schedule");
   if (passes.plan_memory) {
     const std::vector<Lodging> lodgings =
@@ -79,10 +87,14 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
     memory = PlanMemory(*compiled, inferred.types, fusions, lodgings, parallel ? step_ns : std::span<double>(), edges);
     stages.EndLap("plan_memory");
   }
-  if (!parallel) return;
+  if (!parallel && !options.has_device) return;
   if (memory) edges.insert(edges.end(), memory->reuse_edges.begin(), memory->reuse_edges.end());
   SortAndMerge(edges);  // A reuse often follows an edge that is there already, and each costs an atomic step.
-  schedule.emplace(step_ns, edges);
+  if (options.has_device) {
+    streams.emplace(compiled->graph, fusions, edges, parallel ? Device::kStreams : 1);
+  } else {
+    schedule.emplace(step_ns, edges);
+  }
 }
 
 Binding::~Binding() {

@@ -7,6 +7,7 @@
 #include "framework/executor/compiled_graph.h"
 #include "framework/executor/memory_plan.h"
 #include "framework/executor/schedule.h"
+#include "framework/executor/stream_plan.h"
 #include "framework/infer_types.h"
 
 namespace scull::core {
@@ -21,6 +22,7 @@ struct BindOptions {
   int threads = 1;
   Scheduling scheduling = Scheduling::kByCost;
   PassSet passes;
+  bool has_device = false;
 };
 
 // All that follows from a compiled graph and its feeds' shapes. Runs share it, and do not change it.
@@ -45,11 +47,12 @@ struct Binding {
   std::vector<TensorType> feed_types;
   InferredTypes inferred;
   Fusions fusions;
-  std::vector<size_t> state_bytes;   // For each of the graph's states, the size of its largest version.
-  std::optional<MemoryPlan> memory;  // Without one, buffers come from a pool and go back after their last user.
-  std::vector<double> node_ns;       // A rough time for each node by itself.
-  bool gauges_help = false;          // Whether its steps are of a length at which other threads may do harm.
-  std::optional<Schedule> schedule;  // Without one, nodes run in order.
+  std::vector<size_t> state_bytes;    // For each of the graph's states, the size of its largest version.
+  std::optional<MemoryPlan> memory;   // Without one, buffers come from a pool and go back after their last user.
+  std::vector<double> node_ns;        // A rough time for each node by itself.
+  bool gauges_help = false;           // Whether its steps are of a length at which other threads may do harm.
+  std::optional<StreamPlan> streams;  // Set for a device.
+  std::optional<Schedule> schedule;   // Without one, nodes run in order.
 
   // The serial of the recording that has this plan, above the id that it gave the first node.
   mutable std::atomic<uint64_t> recorded_as = 0;

@@ -11,6 +11,7 @@ void BlockCall::Begin(BlockPlan& plan, const Binding& outer, const Workspace& ou
                       bool is_recorded) {
   plan_ = &plan;
   options_ = outer.options;
+  options_.has_device = false;
   host_ = &host;
   is_recorded_ = is_recorded;
   workspace_.invariants_stamp.reset();  // They hold from pass to pass, not from call to call.

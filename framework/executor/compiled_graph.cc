@@ -1,7 +1,9 @@
 #include "framework/executor/compiled_graph.h"
 
+#include <glog/logging.h>
+
 #include <algorithm>
-#include <unordered_map>
+#include <map>
 
 #include "framework/executor/block_plan.h"
 #include "framework/executor/invariants.h"
@@ -17,12 +19,13 @@ constexpr size_t kTypicalNodeBytes = 4096;
 
 void FindStates(CompiledGraph& compiled) {
   const Graph& graph = compiled.graph;
-  std::unordered_map<const Variable*, size_t> index_of;
+  std::map<std::pair<const Variable*, bool>, size_t> index_of;
   const auto use = [&](ValueId value, bool writes) {
     Variable* variable = graph.values[value].variable;
     if (variable == nullptr) return;
-    const auto [entry, is_new] = index_of.try_emplace(variable, compiled.states.size());
-    if (is_new) compiled.states.push_back({variable, -1, writes ? -1 : value, -1});
+    const bool on_device = graph.values[value].on_device;
+    const auto [entry, is_new] = index_of.try_emplace({variable, on_device}, compiled.states.size());
+    if (is_new) compiled.states.push_back({variable, -1, writes ? -1 : value, -1, on_device});
     StateUse& state = compiled.states[entry->second];
     state.buffer = std::max(state.buffer, compiled.dependencies.buffer_of[value]);
     if (writes) state.final = value;
@@ -35,9 +38,9 @@ void FindStates(CompiledGraph& compiled) {
 }
 
 void SharePackedWeights(CompiledGraph& compiled) {
-  std::unordered_map<const Variable*, StateUse*> constants;
+  std::map<std::pair<const Variable*, bool>, StateUse*> constants;
   for (StateUse& state : compiled.states) {
-    if (state.final < 0) constants[state.variable] = &state;
+    if (state.final < 0) constants[{state.variable, state.on_device}] = &state;
   }
   std::vector<int> reads(compiled.graph.values.size());
   for (const Node& node : compiled.graph.nodes) node.ForEachRead([&](ValueId value) { ++reads[value]; });
@@ -54,12 +57,12 @@ void SharePackedWeights(CompiledGraph& compiled) {
         bytes += compiled.graph.values[value].sample.bytes();
       }
     }
-    if (!std::ranges::all_of(weights->sources, [&](const Variable* source) { return constants.contains(source); }))
-      continue;
+    const auto is_constant = [&](const Variable* source) { return constants.contains({source, node.on_device()}); };
+    if (!std::ranges::all_of(weights->sources, is_constant)) continue;
     for (const Variable* source : weights->sources) {
-      StateUse& state = *constants[source];
+      StateUse& state = *constants[{source, node.on_device()}];
       // A dynamic node may choose a kernel that does not pack.
-      if (reads[state.initial] > 1 || node.is_dynamic) continue;
+      if (reads[state.initial] > 1 || node.is_dynamic || node.side != Side::kHost) continue;
       state.sole_reader = weights.get();
       weights->sole_sources.push_back(state.variable);
     }
@@ -68,19 +71,21 @@ void SharePackedWeights(CompiledGraph& compiled) {
   }
 }
 
-void ChooseKernels(CompiledGraph& compiled, DeviceKind device) {
+void ChooseKernels(CompiledGraph& compiled) {
   const std::vector<TensorType> types = compiled.graph.Samples();
   const NodePlan no_plan;
   for (const Node& node : compiled.graph.nodes) {
     const DataType dtype = OpContext(node, types.data(), no_plan).KernelDtype();
+    const DeviceKind device = node.on_device() ? DeviceKind::kGpu : DeviceKind::kCpu;
     // Of a dynamic node's kernel, all that matters here is whether it has weights to pack.
     const Kernel* kernel = node.def->FindKernel(device, node.is_dynamic ? DataType::kFloat32 : dtype);
     if (kernel == nullptr && node.is_dynamic) kernel = &node.def->kernels.front();
     compiled.is_dynamic |= node.is_dynamic;
-    if (kernel == nullptr) compiled.graph.FailAt(node, "this op has no kernel on this device; use the CPU", types);
+    CHECK(kernel != nullptr) << node.name;
     compiled.steps.push_back({.run = kernel->run,
                               .pack = kernel->pack,
                               .run_unpacked = kernel->run_unpacked,
+                              .join = kernel->join,
                               .name = profiler::Intern(node.name, profiler::EventKind::kOp)});
   }
 }
@@ -139,26 +144,23 @@ std::unique_ptr<CompiledGraph> Compile(const Request& request, std::span<const T
   Graph& graph = compiled->graph = BuildCheckedGraph(request, feeds, registry, scope, passes);
   Stopwatch& stages = compiled->stages;
   stages.EndLap("build_graph");
-  if (device == DeviceKind::kGpu) {
-    stages.Run("place_on_gpu", [&] { PlaceOnGpu(graph, registry); });
-  } else {
-    if (passes.fuse_convolution) stages.Run("fuse_convolution", [&] { FuseConvolution(graph); });
-    if (passes.fuse_matmul) stages.Run("fuse_matmul", [&] { FuseMatmul(graph); });
-    Densify(graph, registry);
-    AssignLayouts(graph, registry);
-    stages.EndLap("assign_layouts");
-  }
+  if (passes.fuse_convolution) stages.Run("fuse_convolution", [&] { FuseConvolution(graph); });
+  if (passes.fuse_matmul) stages.Run("fuse_matmul", [&] { FuseMatmul(graph); });
+  Densify(graph, registry);
+  AssignLayouts(graph, registry);
+  stages.EndLap("assign_layouts");
   ProtectState(graph, registry);
   MarkDynamic(graph);
+  if (device == DeviceKind::kGpu) stages.Run("place_on_gpu", [&] { PlaceOnGpu(graph, registry); });
 
   compiled->dependencies = FindDependencies(graph);
   compiled->bytes = graph.nodes.size() * kTypicalNodeBytes;
-  ChooseKernels(*compiled, device);
+  ChooseKernels(*compiled);
   IndexBuffers(*compiled);
   FindStates(*compiled);
   SharePackedWeights(*compiled);
   stages.EndLap("order_and_kernels");
-  if (passes.fold_constants && passes.plan_memory && device == DeviceKind::kCpu) {
+  if (passes.fold_constants && passes.plan_memory) {
     stages.Run("fold_constants", [&] { FindInvariants(*compiled); });
   }
   PlanBlocks(*compiled, registry, scope, passes);

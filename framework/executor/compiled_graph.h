@@ -22,8 +22,8 @@ uint64_t StampOf(const std::vector<const Variable*>& sources);
 // A node's weights as its kernel wants them, shared by every binding and every thread.
 struct PackedWeights {
   std::vector<const Variable*> sources;
-  std::mutex mutex;                 // Held while packing.
-  std::atomic<uint64_t> stamp = 0;  // The sum of the sources' write counters when they were packed.
+  std::mutex mutex;                          // Held while packing.
+  std::atomic<uint64_t> stamp = UINT64_MAX;  // The sum of the sources' write counters when they were packed.
   Memory memory;
   std::vector<Variable*> sole_sources;  // Those that nothing else in the graph reads.
 
@@ -35,6 +35,7 @@ struct Step {
   KernelFunction run = nullptr;  // A dynamic node chooses its kernel as it runs.
   PackFunction pack = nullptr;
   KernelFunction run_unpacked = nullptr;
+  JoinFunction join = nullptr;
   // Null if there is nothing to pack, or if the weights can change during a run and so are packed in each.
   std::unique_ptr<PackedWeights> shared_weights;
   bool is_invariant = false;
@@ -46,9 +47,10 @@ struct Step {
 
 struct StateUse {
   Variable* variable;
-  int buffer;       // -1 if only its shape is used.
-  ValueId initial;  // The version that a run finds, or -1 if it reads none.
-  ValueId final;    // The version that a run leaves, or -1 if it writes none.
+  int buffer;              // -1 if only its shape is used.
+  ValueId initial;         // The version that a run finds, or -1 if it reads none.
+  ValueId final;           // The version that a run leaves, or -1 if it writes none.
+  bool on_device = false;  // A variable that is only read may have a use on each side.
   const PackedWeights* sole_reader = nullptr;
 
   bool IsNeeded() const { return sole_reader == nullptr || !sole_reader->IsCurrent(); }

@@ -1,6 +1,7 @@
 #include "framework/executor/dependencies.h"
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 
 namespace scull::core {
@@ -51,7 +52,7 @@ class DependencyScan {
     if (result_.buffer_of[value] >= 0) return result_.buffer_of[value];
     int buffer = static_cast<int>(result_.buffers.size());
     if (const Variable* variable = graph_.values[value].variable) {
-      buffer = buffer_of_state_.try_emplace(variable, buffer).first->second;
+      buffer = buffer_of_state_[graph_.values[value].on_device].try_emplace(variable, buffer).first->second;
     }
     if (buffer == std::ssize(result_.buffers)) {
       result_.buffers.push_back({.kind = graph_.values[value].kind});
@@ -96,8 +97,8 @@ class DependencyScan {
   const std::vector<int> producers_;
   std::vector<int> last_edge_to_;
   std::unordered_map<const Variable*, int> last_write_;
-  std::unordered_map<const Variable*, int> buffer_of_state_;
-  std::vector<Accesses> accesses_;  // By buffer.
+  std::array<std::unordered_map<const Variable*, int>, 2> buffer_of_state_;  // On the host, and on the device.
+  std::vector<Accesses> accesses_;                                           // By buffer.
   Dependencies result_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <glog/logging.h>
 
+#include "framework/executor/largest_tensors.h"
 #include "framework/executor/record_plan.h"
 #include "framework/executor/step_runner.h"
 #include "platform/clock.h"
@@ -60,7 +61,10 @@ class Executor::ActiveRun {
 
   void BindMemory(std::vector<Tensor>& results) {
     NamingTheProgram([&] {
-      if (device_ != nullptr) queueing_ = device_->Lock();
+      if (device_ != nullptr) {
+        queueing_ = device_->Lock();
+        device_->AllowTf32(executor_.options_.tf32);
+      }
       TakeWorkspace();
       workspace_->Bind(*binding_, feeds_, results);
     });
@@ -69,7 +73,7 @@ class Executor::ActiveRun {
   void Execute() {
     const CompiledGraph& compiled = *binding_->compiled;
     for (const StateUse& state : compiled.states) {
-      if (state.final >= 0) state.variable->MarkWritten(device_);
+      if (state.final >= 0) state.variable->MarkWritten(DeviceOf(state));
     }
     StepRunner runner(*binding_, *workspace_, device_, first_node_id_, writing_.owns_lock());
     const bool gauges = binding_->gauges_help;
@@ -77,8 +81,7 @@ class Executor::ActiveRun {
     const int64_t start = gauges ? SteadyNanoseconds() : 0;
     runner.RunAll();
     if (gauges) workspace_->help.Record(SteadyNanoseconds() - start);
-    // A fetch has waited for the device already.
-    if (device_ != nullptr && compiled.results.empty()) device_->Synchronize();
+    if (device_ != nullptr) NamingTheProgram([&] { device_->Synchronize(); });  // Free after a fetch from there.
     for (const StateUse& state : compiled.states) {
       if (state.final < 0 || runner.types()[state.final].form == Form::kUnset) continue;
       scope_.SetType(*state.variable, runner.types()[state.final]);
@@ -87,7 +90,14 @@ class Executor::ActiveRun {
 
   profiler::StepKind kind() const { return kind_; }
 
+  [[noreturn]] void Rethrow(const Error& error) const {
+    if (!binding_ || std::string_view(error.what()).find("out of memory") == std::string_view::npos) throw error;
+    throw Error(error.what() + DescribeLargestTensors(*binding_));
+  }
+
  private:
+  Device* DeviceOf(const StateUse& state) const { return state.on_device ? device_ : nullptr; }
+
   void NamingTheProgram(FunctionRef<void()> action) const {
     try {
       action();
@@ -113,18 +123,16 @@ class Executor::ActiveRun {
 
   BindOptions OptionsOfBindings() const {
     const ExecutorOptions& options = executor_.options_;
-    BindOptions bind{executor_.threads(), options.scheduling, options.passes};
-    if (device_ != nullptr) {
-      bind.scheduling = Scheduling::kInOrder;
-      bind.passes.fuse_chains = bind.passes.fuse_updates = bind.passes.remove_copies = false;
-    }
+    BindOptions bind{executor_.threads(), options.scheduling, options.passes, device_ != nullptr};
+    if (bind.has_device) bind.passes.fuse_updates = bind.passes.remove_copies = false;
     return bind;
   }
 
   bool StateIsReady() const {
     const std::vector<StateUse>& states = binding_->compiled->states;
     for (size_t i = 0; i < states.size(); ++i) {
-      if (!states[i].variable->IsReadyOn(device_, binding_->state_bytes[i]) && states[i].IsNeeded()) return false;
+      if (!states[i].variable->IsReadyOn(DeviceOf(states[i]), binding_->state_bytes[i]) && states[i].IsNeeded())
+        return false;
     }
     return true;
   }
@@ -132,15 +140,16 @@ class Executor::ActiveRun {
   void MakeStateReady() {
     const std::vector<StateUse>& states = binding_->compiled->states;
     for (size_t i = 0; i < states.size(); ++i) {
-      if (states[i].IsNeeded()) states[i].variable->MakeReadyOn(executor_.options_.device, binding_->state_bytes[i]);
+      if (!states[i].IsNeeded()) continue;
+      states[i].variable->MakeReadyOn(states[i].on_device ? executor_.options_.device : nullptr,
+                                      binding_->state_bytes[i]);
     }
   }
 
   void TakeWorkspace() {
     const std::lock_guard lock(executor_.workspaces_mutex_);
     if (executor_.idle_workspaces_.empty()) {
-      Allocator& pool = device_ != nullptr ? device_->allocator() : executor_.host_pool_;
-      workspace_ = std::make_unique<Workspace>(*executor_.threads_, device_, pool);
+      workspace_ = std::make_unique<Workspace>(*executor_.threads_, device_, executor_.host_pool_);
     } else {
       workspace_ = std::move(executor_.idle_workspaces_.back());
       executor_.idle_workspaces_.pop_back();
@@ -176,17 +185,20 @@ void Executor::Run(const Request& request, std::span<const TensorView> feeds, st
   profiler::Event step(kStep);
   const SubnormalMode mode(/*flushes=*/!options_.keep_subnormals);
   ActiveRun run(*this, request, feeds);
-  run.Prepare();
-  run.BindMemory(results);
-  run.Execute();
+  try {
+    run.Prepare();
+    run.BindMemory(results);
+    run.Execute();
+  } catch (const Error& error) {
+    run.Rethrow(error);
+  }
   step.set_outcome(static_cast<uint32_t>(run.kind()));
 }
 
 void Executor::Check(const Request& request, std::span<const TensorView> feeds) {
   CHECK_EQ(feeds.size(), request.feeds.size());
   const std::unique_lock lock(scope_.mutex());
-  Graph graph = BuildCheckedGraph(request, feeds, registry_, scope_, options_.passes);
-  if (options_.device) PlaceOnGpu(graph, registry_);
+  BuildCheckedGraph(request, feeds, registry_, scope_, options_.passes);
 }
 
 }  // namespace scull::core

@@ -17,6 +17,7 @@ struct ExecutorOptions {
   std::shared_ptr<Device> device;  // Null for the CPU.
   PlanCacheLimits cache_limits;
   bool keep_subnormals = false;
+  bool tf32 = false;
 };
 
 // Runs programs on the state in one scope. Any number of threads may call it at once.

@@ -70,6 +70,9 @@ class Fusions {
 // Whether a node is too short for its own loops to be shared.
 inline bool IsShort(double node_ns) { return node_ns < 2 * kSmallestPieceNs; }
 
+// Chains neighbouring element-wise nodes on a device, where each is the only reader of the one before.
+void JoinElementwise(const CompiledGraph& compiled, std::span<const TensorType> types, Fusions& fusions);
+
 // Joins runs of optimizer ops that have enough small parameters for the threads to share.
 void FuseUpdates(const CompiledGraph& compiled, std::span<const double> node_ns, Fusions& fusions);
 

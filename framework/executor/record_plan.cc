@@ -87,8 +87,15 @@ void DescribeOp(const Binding& binding, int index, proto::Plan::Node& step) {
   step.set_invariant(binding.compiled->steps[index].is_invariant);
   if (node.def->is_transfer) step.set_role(proto::Plan::Node::TRANSFER);
   if (type == "transfer_layout" || type.starts_with("transpose")) step.set_role(proto::Plan::Node::LAYOUT);
-  if (node.def->method == nullptr || node.is_dynamic) return;
-  step.set_method(node.def->method(OpContext(node, binding.inferred.types.data(), binding.inferred.plans[index])));
+  if (node.side == Side::kHostFallback) step.set_role(proto::Plan::Node::HOST_FALLBACK);
+  const OpContext op(node, binding.inferred.types.data(), binding.inferred.plans[index]);
+  if (node.on_device()) {
+    step.set_method(node.def->FindKernel(DeviceKind::kGpu, op.KernelDtype())->library);
+  } else if (binding.options.has_device) {
+    step.set_method("host");
+  } else if (node.def->method != nullptr && !node.is_dynamic) {
+    step.set_method(node.def->method(op));
+  }
 }
 
 void DescribeStages(const Stopwatch& stages, proto::Plan& plan) {

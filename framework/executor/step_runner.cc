@@ -45,14 +45,16 @@ StepRunner::StepRunner(const Binding& binding, Workspace& workspace, Device* dev
       first_node_id_(first_node_id),
       owns_scope_(owns_scope && FlushesSubnormals()),
       records_phases_(first_node_id != 0 && profiler::RecordsPhases()),
+      stamp_(StampOf(binding.compiled->invariant_sources)),
+      has_invariants_(workspace.invariants_stamp == stamp_),
       uses_pool_(!binding.memory || binding.compiled->is_dynamic),
-      is_plain_(first_node_id == 0 && !uses_pool_) {}
+      is_plain_(first_node_id == 0 && !uses_pool_ && device == nullptr) {}
 
 void StepRunner::RunAll() {
   const CompiledGraph& compiled = *binding_.compiled;
-  const uint64_t stamp = StampOf(compiled.invariant_sources);
-  has_invariants_ = workspace_.invariants_stamp == stamp;
-  if (binding_.schedule) {
+  if (binding_.streams) {
+    RunOnDevice(binding_, *this, workspace_, *place_.device);
+  } else if (binding_.schedule) {
     // Here an update may run before any other op, so a step that writes state is never left half done.
     RunInParallel(*binding_.schedule, *this, workspace_, /*may_be_interrupted=*/!compiled.writes_state);
   } else {
@@ -66,7 +68,7 @@ void StepRunner::RunAll() {
     }
     for (; node < count; ++node) Run(node);
   }
-  if (compiled.has_invariants && binding_.memory) workspace_.invariants_stamp = stamp;
+  if (compiled.has_invariants && binding_.memory) workspace_.invariants_stamp = stamp_;
 }
 
 void StepRunner::RunInPhases(int index) {
@@ -89,6 +91,7 @@ void StepRunner::RunFusion(const Fusion& fusion) {
   const bool records_phases = records_phases_ && event->begun();
   Phases phases(records_phases);
   phases.Enter(Phases::kPrepareData);
+  if (place_.device != nullptr) RunCopiesFor(fusion.nodes.front());
   PackedByLink packed{};
   for (size_t link = 0; fusion.chain && link < fusion.chain->links.size(); ++link) {
     const int node = fusion.chain->links[link].node;
@@ -98,8 +101,21 @@ void StepRunner::RunFusion(const Fusion& fusion) {
   for (size_t i = 0; records_phases && i < fusion.nodes.size(); ++i) ConfirmShapes(fusion.nodes[i]);
   phases.Enter(Phases::kCompute);
   if (!fusion.chain) return RunSideBySide(fusion);
+  if (place_.device != nullptr) return RunJoined(*fusion.chain);
   RunChain(binding_, *fusion.chain, workspace_.data(), packed, workspace_.team,
            [this](int node, const Error& error) { FailAt(node, error); });
+}
+
+void StepRunner::RunJoined(const Chain& chain) {
+  std::any joined;
+  for (const Chain::Link& link : chain.links) {
+    unsigned chained = 0;
+    for (const Chain::Source& source : link.sources) chained |= 1U << source.slot;
+    NamingTheNode(link.node, [&] {
+      steps_[link.node].join(Context(link.node, binding_.inferred.plans[link.node], nullptr), chained,
+                             &link == &chain.links.back(), joined);
+    });
+  }
 }
 
 // Large nodes use all threads in turn, and the small ones are dealt out.
@@ -121,10 +137,33 @@ void StepRunner::RunSideBySide(const Fusion& fusion) {
   });
 }
 
+uint32_t StepRunner::RecordReplayed(int index) const {
+  const Fusion* fusion = binding_.fusions.Of(index);
+  const profiler::Event event(fusion != nullptr ? fusion->name_id : steps_[index].name,
+                              first_node_id_ + binding_.fusions.StepOf(index));
+  return profiler::MarkLaunch();
+}
+
+void StepRunner::RunCopiesFor(int index) {
+  int first = index;
+  while (first > 0 && nodes_[first - 1].prepares_next) --first;
+  for (int copy = first; copy < index; ++copy) {
+    if (Skips(copy)) continue;
+    if (uses_pool_) workspace_.AcquireBuffers(binding_, copy);
+    {
+      static const std::array kNames = {profiler::Intern(kDownloadEventName), profiler::Intern(kUploadEventName)};
+      const profiler::Event event(kNames[nodes_[index].on_device() ? 1 : 0]);
+      steps_[copy].run(Context(copy, binding_.inferred.plans[copy], nullptr));
+    }
+    if (uses_pool_) workspace_.ReleaseBuffers(binding_, copy);
+  }
+}
+
 void StepRunner::RunBound(int index, bool records_phases) {
   const NodePlan& plan = binding_.inferred.plans[index];
   Phases phases(records_phases);
   phases.Enter(Phases::kPrepareData);
+  if (place_.device != nullptr) RunCopiesFor(index);
   if (!binding_.memory) workspace_.AcquireBuffers(binding_, index);
   const bool skips_packing = SkipsPacking(index, steps_[index].run_unpacked);
   const void* packed = skips_packing ? nullptr : Pack(index, plan, steps_[index].pack);
@@ -138,6 +177,10 @@ void StepRunner::RunBound(int index, bool records_phases) {
 void StepRunner::RunDynamic(int index, bool records_phases) {
   const Node& node = nodes_[index];
   Phases phases(records_phases);
+  if (index > 0 && nodes_[index - 1].prepares_next) {
+    phases.Enter(Phases::kPrepareData);
+    RunCopiesFor(index);
+  }
   phases.Enter(Phases::kInferShape);
   const Kernel& kernel = workspace_.dynamic.Infer(index, workspace_.data());
   const NodePlan& plan = workspace_.dynamic.PlanOf(index);

@@ -18,7 +18,7 @@ class StepRunner final : private DynamicHost {
 
   // An Error from the node's kernel comes out with the node's place in the program and its inputs.
   void Run(int index) {
-    if (has_invariants_ && steps_[index].is_invariant) return;
+    if (Skips(index)) return;
     if (const Fusion* fusion = binding_.fusions.Of(index)) {
       if (fusion->nodes.back() == index) RunFusion(*fusion);
       return;
@@ -31,6 +31,13 @@ class StepRunner final : private DynamicHost {
       }
     });
   }
+
+  // Whether the node's results are there from an earlier run.
+  bool Skips(int index) const { return has_invariants_ && steps_[index].is_invariant; }
+  bool HasConstants() const { return has_invariants_ || !binding_.compiled->has_invariants; }
+  bool is_recorded() const { return first_node_id_ != 0; }
+  // Records a node that is about to be replayed, and returns the id to charge its work to.
+  uint32_t RecordReplayed(int index) const;
 
   // Each value's type in this run.
   const std::vector<TensorType>& types() const { return types_; }
@@ -51,7 +58,9 @@ class StepRunner final : private DynamicHost {
 
   void RunInPhases(int index);
   void RunFusion(const Fusion& fusion);
+  void RunJoined(const Chain& chain);
   void RunSideBySide(const Fusion& fusion);
+  void RunCopiesFor(int index);
   void RunBound(int index, bool records_phases);
   void RunDynamic(int index, bool records_phases);
   bool SkipsPacking(int index, KernelFunction run_unpacked) const {
@@ -74,7 +83,8 @@ class StepRunner final : private DynamicHost {
   const uint32_t first_node_id_;
   const bool owns_scope_;
   const bool records_phases_;
-  bool has_invariants_ = false;  // From an earlier run.
+  const uint64_t stamp_;       // Of what the invariants are made from.
+  const bool has_invariants_;  // From an earlier run.
   const bool uses_pool_;
   const bool is_plain_;  // Nothing to record, and no buffers to take or give back.
 };

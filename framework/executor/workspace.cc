@@ -11,6 +11,10 @@ bool IsDynamic(const Binding& binding, const Buffer& buffer) {
   return binding.compiled->graph.values[buffer.values[0]].is_dynamic;
 }
 
+bool IsOnDevice(const Binding& binding, const Buffer& buffer) {
+  return binding.compiled->graph.values[buffer.values[0]].on_device;
+}
+
 bool IsPooled(const Binding& binding, const Buffer& buffer) { return !binding.memory || IsDynamic(binding, buffer); }
 
 }  // namespace
@@ -31,6 +35,7 @@ void Workspace::BindTemporaries(const Binding& binding) {
   bound_serial_ = 0;
   invariants_stamp.reset();
   help = {};
+  replay = {};
   data_.assign(binding.inferred.types.size(), nullptr);
   packed.resize(std::max(packed.size(), binding.compiled->steps.size()));
   pooled_.resize(binding.memory && !binding.compiled->is_dynamic ? 0 : buffers.size());
@@ -40,10 +45,12 @@ void Workspace::BindTemporaries(const Binding& binding) {
   }
   users_left_.Reserve(pooled_.size());
   if (binding.memory) {
-    arena_.Reserve(binding.memory->arena_bytes, device_ != nullptr ? device_->allocator() : HostAllocator());
     for (size_t index = 0; index < buffers.size(); ++index) {
       if (buffers[index].kind != ValueKind::kTemporary) continue;
-      Point(buffers[index], arena_.data<char>() + binding.memory->offsets[index]);
+      const bool on_device = IsOnDevice(binding, buffers[index]);
+      Memory& arena = on_device ? device_arena_ : arena_;
+      arena.Reserve(binding.memory->arena_bytes, on_device ? device_->allocator() : HostAllocator());
+      Point(buffers[index], arena.data<char>() + binding.memory->offsets[index]);
     }
   }
   bound_serial_ = binding.serial;
@@ -60,7 +67,7 @@ void Workspace::Bind(const Binding& binding, std::span<const TensorView> feeds, 
     if (compiled.graph.values[value].is_dynamic) dynamic.Set(value, feed.type);
   }
   for (const StateUse& state : compiled.states) {
-    if (state.buffer >= 0) Point(buffers[state.buffer], state.variable->DataOn(device_));
+    if (state.buffer >= 0) Point(buffers[state.buffer], state.variable->DataOn(state.on_device ? device_ : nullptr));
   }
   results_ = &results;
   results.resize(compiled.results.size());
@@ -81,7 +88,8 @@ void Workspace::AcquireBuffers(const Binding& binding, int node) {
     if (buffer.users.front() != node || !IsPooled(binding, buffer)) continue;
     users_left_[index].store(static_cast<int>(buffer.users.size()), std::memory_order_relaxed);
     if (IsDynamic(binding, buffer)) continue;
-    pooled_[index] = Memory(binding.inferred.types[buffer.values[0]].bytes(), pool_);
+    Allocator& pool = IsOnDevice(binding, buffer) ? device_->allocator() : pool_;
+    pooled_[index] = Memory(binding.inferred.types[buffer.values[0]].bytes(), pool);
     Point(buffer, pooled_[index].data());
   }
 }

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "framework/executor/device_run.h"
 #include "framework/executor/dynamic_types.h"
 #include "framework/executor/help_gauge.h"
 #include "platform/team.h"
@@ -28,7 +29,7 @@ class Counters {
 // The memory that is private to one run. It serves run after run, so a steady one allocates nothing.
 class Workspace {
  public:
-  // `device` is null on the CPU. `pool` serves dynamic values, and the bindings that have no memory plan.
+  // `device` is null on the CPU. `pool` serves the host's dynamic values, and the bindings that have no memory plan.
   Workspace(ThreadPool& threads, Device* device, Allocator& pool);
   ~Workspace();
 
@@ -50,6 +51,7 @@ class Workspace {
   HelpGauge help;  // Of the binding that it has.
   // If the arena holds the binding's invariants: the sum of the write counters of what they were computed from.
   std::optional<uint64_t> invariants_stamp;
+  ReplayState replay;
   DynamicTypes dynamic;        // Kept up only for graphs with dynamic nodes.
   std::vector<Memory> packed;  // By node, for weights that are packed in each run.
   Counters waiting_for;        // These three are the parallel runner's.
@@ -64,7 +66,10 @@ class Workspace {
   Device* device_;
   Allocator& pool_;
   uint64_t bound_serial_ = 0;
+  // With a device the two have the same offsets, and each buffer is in that of its side. The host's is mostly
+  // untouched.
   Memory arena_;
+  Memory device_arena_;
   std::vector<void*> data_;     // By value.
   std::vector<Memory> pooled_;  // By buffer.
   Counters users_left_;

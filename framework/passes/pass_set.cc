@@ -9,7 +9,8 @@ std::map<std::string, bool PassSet::*> Switches() {
   return {{"remove_dead_code", &PassSet::remove_dead_code}, {"fuse_convolution", &PassSet::fuse_convolution},
           {"fuse_matmul", &PassSet::fuse_matmul},           {"fuse_chains", &PassSet::fuse_chains},
           {"fuse_updates", &PassSet::fuse_updates},         {"remove_copies", &PassSet::remove_copies},
-          {"fold_constants", &PassSet::fold_constants},     {"plan_memory", &PassSet::plan_memory}};
+          {"fold_constants", &PassSet::fold_constants},     {"plan_memory", &PassSet::plan_memory},
+          {"replay_steps", &PassSet::replay_steps}};
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ struct PassSet {
   bool fuse_chains = true;
   bool fuse_updates = true;
   bool remove_copies = true;
+  bool replay_steps = true;
   bool plan_memory = true;
 
   // "all", "none", or names with commas between.
@@ -41,7 +42,7 @@ void Densify(Graph& graph, const OpRegistry& registry);
 // Gives each value the layout that its kernels want, and inserts the conversions.
 void AssignLayouts(Graph& graph, const OpRegistry& registry);
 
-// Inserts the copies of the feeds to the GPU. Throws if any node has no kernel there.
+// Puts each node on the GPU if it can run there, and inserts the copies between the two sides.
 void PlaceOnGpu(Graph& graph, const OpRegistry& registry);
 
 // Where an op would overwrite state that it is still reading, makes it write to a temporary that is then copied.

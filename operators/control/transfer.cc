@@ -70,7 +70,13 @@ OpDef MoveOp(const char* type, const char* doc) {
 void AddTransferOps(OpRegistry& registry) {
   OpDef feed = MoveOp("feed", "Hands an input to the program. On the CPU it is read where it lies.");
   feed.is_transfer = true;
+  OpDef download = feed;
   registry.Add(std::move(feed));
+
+  download.type = "download";
+  download.doc = "Copies a tensor from the GPU for an op on the host. Inserted by scull.";
+  download.resolve = [](OpDesc& /*op*/, Release /*release*/) { Fail("no such op"); };
+  registry.Add(std::move(download));
 
   OpDef fetch = MoveOp("fetch", "Copies a result out to the caller, in Paddle's layout.");
   fetch.inputs = {{"X", kImage | kAnyForm}};

@@ -16,9 +16,9 @@ enum class CellKind {
 };
 
 struct Cell {
-  bool IsGru() const { return kind == CellKind::kGru || kind == CellKind::kResetFirstGru; }
+  constexpr bool IsGru() const { return kind == CellKind::kGru || kind == CellKind::kResetFirstGru; }
   // Of a row of gates.
-  int64_t width() const { return size * (kind == CellKind::kLstm ? 4 : IsGru() ? 3 : 1); }
+  constexpr int64_t width() const { return size * (kind == CellKind::kLstm ? 4 : IsGru() ? 3 : 1); }
 
   CellKind kind = CellKind::kSimple;
   int64_t size = 0;

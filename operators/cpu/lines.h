@@ -13,7 +13,7 @@ struct Line {
   T* first;
   int64_t stride;
 
-  T& operator[](int64_t index) const { return first[index * stride]; }
+  constexpr T& operator[](int64_t index) const { return first[index * stride]; }
 };
 
 // The lines are numbered as the elements would be if the axis had size 1.
@@ -35,7 +35,7 @@ struct Lines {
   Lines WithoutEmpty() const { return {length > 0 ? count : 0, length, stride}; }
 
   template <typename T>
-  Line<T> Of(T* data, int64_t line) const {
+  constexpr Line<T> Of(T* data, int64_t line) const {
     return {data + line / stride * length * stride + line % stride, stride};
   }
 };

@@ -37,7 +37,7 @@ struct PoolGeometry {
     return !adaptive && y.kernel == y.stride && x.kernel == x.stride && y.pad_before == 0 && x.pad_before == 0;
   }
 
-  PoolSpan SpanAt(const WindowAxis& axis, int64_t index) const {
+  constexpr PoolSpan SpanAt(const WindowAxis& axis, int64_t index) const {
     if (adaptive) {
       const int64_t begin = index * axis.in / axis.out;
       const int64_t end = CeilDiv((index + 1) * axis.in, axis.out);

@@ -33,7 +33,9 @@ struct ResizeGeometry {
   bool by_centers = false;
   bool rounds = false;  // Whether the nearest pixel is found by rounding, and not by the floor.
 
-  int64_t taps() const { return method == ResizeMethod::kNearest ? 1 : method == ResizeMethod::kLinear ? 2 : 4; }
+  constexpr int64_t taps() const {
+    return method == ResizeMethod::kNearest ? 1 : method == ResizeMethod::kLinear ? 2 : 4;
+  }
   LineRange AllLines() const { return {0, batch * y.out}; }
   // The input lines that some output lines are made from.
   LineRange SourcesOf(LineRange lines) const;

@@ -130,6 +130,16 @@ std::optional<int64_t> CopyPlan::StretchThatFills(size_t bytes) const {
   return bytes > 0 && stretch_bytes_ == static_cast<int64_t>(bytes) ? std::optional(from_offset_) : std::nullopt;
 }
 
+CopyPlan::Loops CopyPlan::AsLoops() const {
+  if (copy_tile_ == nullptr) return {};
+  std::vector<Axis> axes(outer_.begin(), outer_.begin() + rank_);
+  axes.insert(axes.end(), {rows_, columns_});
+  std::erase_if(axes, [](const Axis& axis) { return axis.size == 1; });
+  std::ranges::sort(axes, std::greater(), [](const Axis& axis) { return std::abs(axis.to_stride); });
+  axes.push_back({element_bytes_, 1, 1});
+  return {std::move(axes), from_offset_, to_offset_};
+}
+
 void CopyPlan::Run(Team& team, const void* from, void* to) const {
   if (stretch_bytes_ > 0) {
     return ParallelCopy(team, static_cast<char*>(to) + to_offset_, static_cast<const char*>(from) + from_offset_,

@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "framework/shape.h"
 #include "platform/team.h"
@@ -27,6 +28,14 @@ class CopyPlan {
   void Run(Team& team, const void* from, void* to) const;
   // If it copies one stretch of the source to the whole of a target of `bytes`, where that begins.
   std::optional<int64_t> StretchThatFills(size_t bytes) const;
+
+  // The same copy for a device that cuts it up in its own way. Strides and offsets count bytes.
+  struct Loops {
+    std::vector<Axis> axes;  // The last is over an element's bytes. None if there is nothing to copy.
+    int64_t from_offset;
+    int64_t to_offset;
+  };
+  Loops AsLoops() const;
 
  private:
   using TileFunction = void (*)(const Axis& rows, const Axis& columns, const char* from, char* to);

@@ -1,3 +1,4 @@
+#include "operators/creation/dropout.h"
 #include "framework/op_registry.h"
 #include "framework/piece_rule.h"
 #include "operators/cpu/elementwise.h"
@@ -8,21 +9,12 @@
 namespace scull::core {
 namespace {
 
+using namespace dropout;
+
 enum { kX, kSeed, kEngine };
 enum { kOut, kMask, kEngineOut };
 enum { kOutGrad, kMaskInput };
 constexpr EngineSlots kEngineSlots{kEngine, kEngineOut};
-
-struct Params {
-  float probability;
-  bool is_test;
-  bool upscales;  // In training, as opposed to scaling down in inference.
-  int64_t seed;
-  bool old_engine;
-
-  // What divides the elements that training keeps.
-  float Divisor() const { return upscales ? 1 - probability : 1; }
-};
 
 // Inference has no mask, and leaves the global engine alone so that many threads can share a model.
 void Resolve(OpDesc& op, Release release) {

@@ -3,15 +3,30 @@
 namespace scull::core {
 
 void AddCudaKernels(OpRegistry& registry) {
-  AddActivationKernels(registry);
   AddAdamKernel(registry);
+  AddAffineGridKernels(registry);
+  AddConvKernels(registry);
   AddCrossEntropyKernels(registry);
+  AddDescentKernels(registry);
   AddElementwiseKernels(registry);
-  AddFillConstantKernel(registry);
+  AddEmbeddingKernels(registry);
+  AddFillKernels(registry);
+  AddGridSamplerKernels(registry);
+  AddInterpolateKernels(registry);
+  AddLogLossKernels(registry);
+  AddLstmAndGruKernels(registry);
   AddMatmulKernels(registry);
-  AddMeanKernels(registry);
-  AddSgdKernel(registry);
+  AddMoveKernels(registry);
+  AddNormalizationKernels(registry);
+  AddPoolKernels(registry);
+  AddRampKernels(registry);
+  AddRankingKernels(registry);
+  AddReduceKernels(registry);
+  AddRnnKernel(registry);
+  AddSequencePoolKernel(registry);
+  AddSoftmaxKernels(registry);
   AddTransferKernels(registry);
+  AddUnaryKernels(registry);
 }
 
 }  // namespace scull::core

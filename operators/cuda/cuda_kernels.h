@@ -8,14 +8,29 @@ namespace scull::core {
 void AddCudaKernels(OpRegistry& registry);
 
 // One for each .cu file of ops.
-void AddActivationKernels(OpRegistry& registry);
 void AddAdamKernel(OpRegistry& registry);
+void AddAffineGridKernels(OpRegistry& registry);
+void AddConvKernels(OpRegistry& registry);
 void AddCrossEntropyKernels(OpRegistry& registry);
+void AddDescentKernels(OpRegistry& registry);
 void AddElementwiseKernels(OpRegistry& registry);
-void AddFillConstantKernel(OpRegistry& registry);
+void AddEmbeddingKernels(OpRegistry& registry);
+void AddFillKernels(OpRegistry& registry);
+void AddGridSamplerKernels(OpRegistry& registry);
+void AddInterpolateKernels(OpRegistry& registry);
+void AddLogLossKernels(OpRegistry& registry);
+void AddLstmAndGruKernels(OpRegistry& registry);
 void AddMatmulKernels(OpRegistry& registry);
-void AddMeanKernels(OpRegistry& registry);
-void AddSgdKernel(OpRegistry& registry);
+void AddMoveKernels(OpRegistry& registry);
+void AddNormalizationKernels(OpRegistry& registry);
+void AddPoolKernels(OpRegistry& registry);
+void AddRampKernels(OpRegistry& registry);
+void AddRankingKernels(OpRegistry& registry);
+void AddReduceKernels(OpRegistry& registry);
+void AddRnnKernel(OpRegistry& registry);
+void AddSequencePoolKernel(OpRegistry& registry);
+void AddSoftmaxKernels(OpRegistry& registry);
 void AddTransferKernels(OpRegistry& registry);
+void AddUnaryKernels(OpRegistry& registry);
 
 }  // namespace scull::core

@@ -13,7 +13,7 @@ namespace scull::core {
 
 #if defined(__CUDACC__)
 template <typename Body>
-__global__ void ForEachIndex(Body body, int64_t count) {
+__global__ void ForEachIndex(const __grid_constant__ Body body, int64_t count) {
   const int64_t stride = int64_t{gridDim.x} * blockDim.x;
   for (int64_t index = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; index < count; index += stride) body(index);
 }
@@ -32,8 +32,12 @@ void Launch(CudaDevice& gpu, int64_t count, const Body& body) {
 
 inline CudaDevice& GpuOf(const KernelContext& ctx) { return static_cast<CudaDevice&>(ctx.device()); }
 
-inline Kernel OnGpu(KernelFunction run, std::optional<DataType> dtype = DataType::kFloat32) {
-  return {.device = DeviceKind::kGpu, .dtype = dtype, .run = run};
+// For float32, unless `kernel` names another type or kEveryType.
+inline void AddGpuKernel(OpRegistry& registry, std::initializer_list<const char*> types, Kernel kernel) {
+  kernel.device = DeviceKind::kGpu;
+  for (const char* type : types) registry.AddKernel(type, kernel);
 }
+
+inline constexpr std::optional<DataType> kEveryType;
 
 }  // namespace scull::core

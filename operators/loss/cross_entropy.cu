@@ -13,8 +13,7 @@ struct SoftmaxAndLoss {
   const float* logits;
   float* softmax;
   float* loss;
-  const char** fault;
-  const char* bad_label;
+  Complaint bad_label;
 
   SCULL_HOST_DEVICE void operator()(int64_t sample) const {
     const int64_t first = labels.Position(sample, 0);
@@ -32,7 +31,7 @@ struct SoftmaxAndLoss {
       loss[sample] = labels.Loss(sample, logits, largest, logf(sum));
     } else {
       loss[sample] = 0;
-      *fault = bad_label;
+      bad_label.Raise(sample, labels.Hard(sample), labels.shape.classes);
     }
   }
 };
@@ -52,29 +51,86 @@ struct LogitsGradient {
   }
 };
 
-Labels<> LabelsOnGpu(const KernelContext& ctx) {
-  Require(!ctx.params<Params>().scores_are_probabilities, "the GPU's kernel needs use_softmax; run with --device=cpu");
-  return Labels<>(ctx);
-}
-
 void ForwardGpu(const KernelContext& ctx) {
   constexpr const char* kBadLabel =
-      "softmax_with_cross_entropy met a label that is not one of the classes; run with --device=cpu to see which";
+      "in a softmax_with_cross_entropy, label {} is {} but there are {} classes; it must be one of the classes";
   Launch(GpuOf(ctx), ctx.OutputShape(kLoss).numel(),
-         SoftmaxAndLoss{LabelsOnGpu(ctx), ctx.Input(kScores), ctx.Output(kSoftmax), ctx.Output(kLoss),
-                        GpuOf(ctx).fault(), kBadLabel});
+         SoftmaxAndLoss{Labels<>(ctx), ctx.Input(kScores), ctx.Output(kSoftmax), ctx.Output(kLoss),
+                        GpuOf(ctx).ComplaintOf(kBadLabel)});
 }
 
 void BackwardGpu(const KernelContext& ctx) {
   Launch(GpuOf(ctx), ctx.OutputShape(0).numel(),
-         LogitsGradient{LabelsOnGpu(ctx), ctx.Input(kScores), ctx.Input(kLossGrad), ctx.Output(0)});
+         LogitsGradient{Labels<>(ctx), ctx.Input(kScores), ctx.Input(kLossGrad), ctx.Output(0)});
+}
+
+bool TakesLogits(const OpContext& ctx) { return !ctx.params<Params>().scores_are_probabilities; }
+
+struct ProbabilityLosses {
+  Labels<> labels;
+  const float* probabilities;
+  float* loss;
+  float* matches;  // May be null.
+  Complaint bad_label;
+
+  SCULL_HOST_DEVICE void operator()(int64_t sample) const {
+    const auto surprise = [this](int64_t position) {
+      constexpr float kInsteadOfInfinity = 1e20F;
+      const float exact = -logf(probabilities[position]);
+      return exact > kInsteadOfInfinity ? kInsteadOfInfinity : exact;
+    };
+    const bool is_valid = labels.IsValid(sample);
+    if (!is_valid) bad_label.Raise(sample, labels.Hard(sample), labels.shape.classes);
+    loss[sample] = is_valid ? labels.Weigh(sample, surprise) : 0;
+    if (matches == nullptr) return;
+    matches[sample] =
+        is_valid && labels.HasGradient(sample) ? probabilities[labels.Position(sample, labels.Hard(sample))] : 0;
+  }
+};
+
+struct ProbabilitiesGradient {
+  Labels<> labels;
+  bool has_only_matches;
+  const float* probabilities;
+  const float* loss_grad;
+  float* out;
+
+  SCULL_HOST_DEVICE void operator()(int64_t index) const {
+    const int64_t sample = index / labels.shape.classes;
+    const float slope = -loss_grad[sample] / probabilities[has_only_matches ? sample : index];
+    if (labels.params.soft_label) {
+      out[index] = labels.Soft(index) * slope;
+    } else {
+      out[index] = labels.HasGradient(sample) && labels.Hard(sample) == index % labels.shape.classes ? slope : 0;
+    }
+  }
+};
+
+template <bool kKeepsMatches>
+void ProbabilityLossGpu(const KernelContext& ctx) {
+  constexpr const char* kBadLabel =
+      "in a cross_entropy or cross_entropy2, label {} is {} but there are {} classes; it must be one of the classes";
+  Launch(GpuOf(ctx), ctx.OutputShape(kY).numel(),
+         ProbabilityLosses{Labels<>(ctx), ctx.Input(kScores), ctx.Output(kY),
+                           kKeepsMatches ? ctx.Output(kMatch) : nullptr, GpuOf(ctx).ComplaintOf(kBadLabel)});
+}
+
+template <bool kHasOnlyMatches>
+void ProbabilityGradientGpu(const KernelContext& ctx) {
+  Launch(
+      GpuOf(ctx), ctx.OutputShape(0).numel(),
+      ProbabilitiesGradient{Labels<>(ctx), kHasOnlyMatches, ctx.Input(kScores), ctx.Input(kLossGrad), ctx.Output(0)});
 }
 
 }  // namespace
 
 void AddCrossEntropyKernels(OpRegistry& registry) {
-  registry.AddKernel("softmax_with_cross_entropy", OnGpu(ForwardGpu));
-  registry.AddKernel("softmax_with_cross_entropy_grad", OnGpu(BackwardGpu));
+  AddGpuKernel(registry, {"softmax_with_cross_entropy"}, {.run = ForwardGpu, .accepts = TakesLogits});
+  AddGpuKernel(registry, {"softmax_with_cross_entropy_grad"}, {.run = BackwardGpu, .accepts = TakesLogits});
+  AddGpuKernel(registry, {"cross_entropy"}, {.run = ProbabilityLossGpu<false>});
+  AddGpuKernel(registry, {"cross_entropy2"}, {.run = ProbabilityLossGpu<true>});
+  AddGpuKernel(registry, {"cross_entropy_grad"}, {.run = ProbabilityGradientGpu<false>});
+  AddGpuKernel(registry, {"cross_entropy_grad2"}, {.run = ProbabilityGradientGpu<true>});
 }
 
 }  // namespace scull::core

@@ -11,6 +11,9 @@ namespace scull::core::cross_entropy {
 
 enum { kScores, kLabel, kLossGrad };  // The scores are the logits going forward, and their softmax going back.
 enum { kSoftmax, kLoss };
+// Of the ops whose scores are probabilities.
+enum { kY, kMatch, kXShape };
+enum { kSavedMatch = kScores, kSavedXShape = kLossGrad + 1 };
 
 struct Params {
   int64_t axis;

@@ -4,13 +4,13 @@
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
+#include "operators/loss/pointwise.h"
 #include "operators/scalar_math.h"
 
 namespace scull::core {
 namespace {
 
-enum { kX, kLabel, kPositiveWeight };
-enum { kLossGrad = kPositiveWeight + 1 };
+using namespace pointwise;
 
 template <typename T>
 class LogLoss {

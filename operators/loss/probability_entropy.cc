@@ -46,9 +46,6 @@ namespace {
 
 using namespace cross_entropy;
 
-enum { kY, kMatch, kXShape };
-enum { kSavedMatch = kScores, kSavedXShape = kLossGrad + 1 };
-
 template <bool kTakesSoftLabels>
 std::any Parse(const Attributes& attrs) {
   return Params{-1, attrs.Int("ignore_index", -100), kTakesSoftLabels && attrs.Bool("soft_label", false)};

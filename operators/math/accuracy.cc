@@ -1,3 +1,4 @@
+#include "operators/math/accuracy.h"
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "operators/scalar_rank.h"
@@ -5,8 +6,7 @@
 namespace scull::core {
 namespace {
 
-enum { kIndices, kLabel };
-enum { kAccuracy, kCorrect, kTotal };
+using namespace accuracy;
 
 void InferShape(ShapeContext& ctx) {
   ctx.RequireElements(kLabel, ctx.InputOfRank(kIndices, 2)[0]);

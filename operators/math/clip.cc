@@ -1,3 +1,4 @@
+#include "operators/math/clip.h"
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "operators/cpu/broadcast_loop.h"
@@ -9,13 +10,7 @@
 namespace scull::core {
 namespace {
 
-enum { kX, kMin, kMax, kOutGrad };
-
-struct Params {
-  double min;
-  double max;
-  bool bounds_pass;  // Whether an element that equals a bound gets its gradient.
-};
+using namespace clip;
 
 std::any Parse(const Attributes& attrs) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();

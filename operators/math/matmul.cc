@@ -1,3 +1,4 @@
+#include "operators/math/matmul.h"
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "framework/piece_rule.h"
@@ -16,21 +17,6 @@ namespace scull::core {
 namespace {
 
 using namespace matmul;
-
-// These two slots, and the ramp, are filled by the fuse_matmul pass.
-enum { kFusedBias = kY + 1, kFusedResidual };
-
-struct Params {
-  bool flattens = false;  // mul.
-  int64_t x_row_axes = 0;
-  int64_t y_row_axes = 0;
-  bool transpose_x = false;
-  bool transpose_y = false;
-  bool transposes_vectors = false;  // matmul does, and matmul_v2 does not.
-  float alpha = 1;
-  Shape scalar;
-  Ramp ramp;
-};
 
 std::any ParseMul(const Attributes& attrs) {
   return Params{.flattens = true,

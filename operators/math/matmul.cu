@@ -1,70 +1,59 @@
-#include <climits>
-
 #include "operators/cuda/cuda_kernels.h"
-#include "operators/cuda/engines.h"
-#include "operators/math/matmul_plan.h"
+#include "operators/cuda/reductions.h"
+#include "operators/math/matmul.h"
 
 namespace scull::core {
 namespace {
 
 using namespace matmul;
 
-struct Zero {
-  float* out;
+// From one of the operand's matrices to that of the next product, if that is always the same.
+std::optional<int64_t> StrideOf(const Plan& plan, Operand operand) {
+  if (operand == kOutGrad || plan.own_batch[operand] == plan.batch) return plan.MatrixSize(operand);
+  return plan.own_batch[operand].numel() == 1 ? std::optional<int64_t>(0) : std::nullopt;
+}
 
-  SCULL_HOST_DEVICE void operator()(int64_t index) const { out[index] = 0; }
-};
-
-// cuBLAS is column-major, and sees each of our matrices as its transpose. So it is asked for C' = B' * A'.
-void MultiplyBatch(const KernelContext& ctx, const Plan& plan, const Product& product, float* out) {
-  const int64_t size = product.m * product.n;
-  if (size == 0 || product.k == 0) return Launch(GpuOf(ctx), plan.batch.numel() * size, Zero{out});
-  Require(std::max({product.m, product.n, product.k}) <= INT_MAX,
-          "a size is beyond cuBLAS's 2^31; use a smaller batch");
-  const int m = static_cast<int>(product.m);
-  const int n = static_cast<int>(product.n);
-  const int k = static_cast<int>(product.k);
-  for (int64_t index = 0; index < plan.batch.numel(); ++index) {
-    GpuOf(ctx).Sgemm({.transpose_a = product.b_transposed,
-                      .transpose_b = product.a_transposed,
-                      .m = n,
-                      .n = m,
-                      .k = k,
-                      .alpha = plan.alpha,
-                      .a = ctx.Input(product.b) + plan.Offset(product.b, index),
-                      .lda = product.b_transposed ? k : n,
-                      .b = ctx.Input(product.a) + plan.Offset(product.a, index),
-                      .ldb = product.a_transposed ? m : k,
-                      .c = out + index * size,
-                      .ldc = n});
+void MultiplyBatch(const KernelContext& ctx, const Product& product, float* out) {
+  const auto& plan = ctx.plan<Plan>();
+  const std::optional<int64_t> a_stride = StrideOf(plan, product.a);
+  const std::optional<int64_t> b_stride = StrideOf(plan, product.b);
+  const int64_t at_once = a_stride && b_stride ? plan.batch.numel() : 1;
+  for (int64_t index = 0; index < plan.batch.numel(); index += at_once) {
+    Multiply(GpuOf(ctx),
+             {product.m, product.n, product.k, ctx.Input(product.a) + plan.Offset(product.a, index),
+              product.a_transposed, ctx.Input(product.b) + plan.Offset(product.b, index), product.b_transposed,
+              plan.alpha, at_once, a_stride.value_or(0), b_stride.value_or(0)},
+             out + index * product.m * product.n);
   }
 }
 
 void MatmulGpu(const KernelContext& ctx) {
-  MultiplyBatch(ctx, ctx.plan<Plan>(), ctx.plan<Plan>().forward, ctx.Output(0));
+  const Product& product = ctx.plan<Plan>().forward;
+  const Epilogue epilogue{.channels = product.n,
+                          .biases = ctx.Input(kFusedBias),
+                          .residual = ctx.Input(kFusedResidual),
+                          .ramp = ctx.params<Params>().ramp};
+  ProduceWithEpilogue(GpuOf(ctx), ctx.OutputShape(0).numel(), epilogue, ctx.Output(0),
+                      [&](float* out) { MultiplyBatch(ctx, product, out); });
 }
 
 void MatmulGradGpu(const KernelContext& ctx) {
   const auto& plan = ctx.plan<Plan>();
   for (const Operand operand : {kX, kY}) {
     if (!ctx.HasOutput(operand)) continue;
-    if (const std::optional<Reduction> sum = plan.GradientSum(operand)) {
-      const Memory unsummed(sum->sizes.numel() * sizeof(float), ctx.device().allocator());
-      MultiplyBatch(ctx, plan, plan.Gradient(operand), unsummed.data<float>());
-      ReduceSum(GpuOf(ctx), *sum, 1, unsummed.data<float>(), ctx.Output(operand));
-    } else {
-      MultiplyBatch(ctx, plan, plan.Gradient(operand), ctx.Output(operand));
-    }
+    const std::optional<Reduction> sum = plan.GradientSum(operand);
+    const DeviceScratch<> unsummed(GpuOf(ctx), sum ? sum->sizes.numel() : 0);
+    MultiplyBatch(ctx, plan.Gradient(operand), sum ? unsummed.data() : ctx.Output(operand));
+    if (sum) ReduceSum(GpuOf(ctx), *sum, 1, unsummed.data(), ctx.Output(operand));
   }
 }
 
 }  // namespace
 
 void AddMatmulKernels(OpRegistry& registry) {
-  for (const std::string type : {"mul", "matmul", "matmul_v2", "bmm"}) {
-    registry.AddKernel(type, OnGpu(MatmulGpu));
-    registry.AddKernel(type + "_grad", OnGpu(MatmulGradGpu));
-  }
+  AddGpuKernel(registry, {"mul", "matmul", "matmul_v2", "bmm"}, {.run = MatmulGpu, .library = "cuBLAS"});
+  AddGpuKernel(registry, {"mul_grad", "matmul_grad", "matmul_v2_grad", "bmm_grad"},
+               {.run = MatmulGradGpu, .library = "cuBLAS"});
 }
 
 }  // namespace scull::core

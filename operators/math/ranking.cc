@@ -6,6 +6,7 @@
 #include "framework/op_registry.h"
 #include "operators/cpu/broadcast_loop.h"
 #include "operators/cpu/lines.h"
+#include "operators/math/ranking.h"
 #include "operators/scalar_math.h"
 #include "operators/typed_kernels.h"
 #include "platform/scratch.h"
@@ -13,12 +14,7 @@
 namespace scull::core {
 namespace {
 
-struct ArgParams {
-  bool largest;
-  std::optional<int64_t> axis;
-  bool keep_axis;
-  DataType dtype;
-};
+using namespace ranking;
 
 template <bool Largest>
 std::any ParseArg(const Attributes& attrs) {
@@ -68,14 +64,6 @@ void ArgCpu(const KernelContext& ctx) {
     }
   });
 }
-
-enum { kOut, kIndices };
-
-struct SortParams {
-  int64_t axis;
-  bool descending;
-  std::optional<int64_t> k;  // Unset for all.
-};
 
 std::any ParseTopK(const Attributes& attrs) { return SortParams{-1, true, attrs.Int("k", 1)}; }
 std::any ParseTopKV2(const Attributes& attrs) {

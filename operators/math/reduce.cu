@@ -1,5 +1,5 @@
 #include "operators/cuda/cuda_kernels.h"
-#include "operators/cuda/engines.h"
+#include "operators/cuda/reductions.h"
 #include "operators/math/reduce.h"
 
 namespace scull::core {
@@ -16,24 +16,34 @@ struct Spread {
   SCULL_HOST_DEVICE void operator()(int64_t index) const { out[index] = gradient[loop.At(index).x] * scale; }
 };
 
-void MeanGpu(const KernelContext& ctx) {
-  const auto& plan = ctx.plan<Plan>();
-  ReduceSum(GpuOf(ctx), plan.reduction, 1.0F / plan.count, ctx.Input(kX), ctx.Output(0));
+template <bool kIsMean>
+float ScaleOf(const Plan& plan) {
+  return kIsMean ? 1 / static_cast<float>(plan.count) : 1;
 }
 
-void MeanGradGpu(const KernelContext& ctx) {
+template <bool kIsMean>
+void SumGpu(const KernelContext& ctx) {
+  const auto& plan = ctx.plan<Plan>();
+  ReduceSum(GpuOf(ctx), plan.reduction, ScaleOf<kIsMean>(plan), ctx.Input(kX), ctx.Output(0));
+}
+
+template <bool kIsMean>
+void SumGradientGpu(const KernelContext& ctx) {
   const auto& plan = ctx.plan<Plan>();
   Launch(GpuOf(ctx), ctx.OutputShape(0).numel(),
-         Spread{BroadcastIndex(plan.spread), 1.0F / plan.count, ctx.Input(kOutGrad), ctx.Output(0)});
+         Spread{BroadcastIndex(plan.spread), ScaleOf<kIsMean>(plan), ctx.Input(kOutGrad), ctx.Output(0)});
 }
+
+bool GivesFloats(const OpContext& ctx) { return ctx.OutputType(0).dtype == DataType::kFloat32; }
+bool TakesFloats(const OpContext& ctx) { return ctx.InputType(kOutGrad).dtype == DataType::kFloat32; }
 
 }  // namespace
 
-void AddMeanKernels(OpRegistry& registry) {
-  for (const std::string type : {"mean", "reduce_mean"}) {
-    registry.AddKernel(type, OnGpu(MeanGpu));
-    registry.AddKernel(type + "_grad", OnGpu(MeanGradGpu));
-  }
+void AddReduceKernels(OpRegistry& registry) {
+  AddGpuKernel(registry, {"mean", "reduce_mean"}, {.run = SumGpu<true>, .accepts = GivesFloats});
+  AddGpuKernel(registry, {"mean_grad", "reduce_mean_grad"}, {.run = SumGradientGpu<true>});
+  AddGpuKernel(registry, {"reduce_sum"}, {.run = SumGpu<false>, .accepts = GivesFloats});
+  AddGpuKernel(registry, {"reduce_sum_grad"}, {.run = SumGradientGpu<false>, .accepts = TakesFloats});
 }
 
 }  // namespace scull::core

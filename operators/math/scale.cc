@@ -1,3 +1,4 @@
+#include "operators/math/scale.h"
 #include "framework/autodiff/gradient_builder.h"
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
@@ -10,13 +11,7 @@
 namespace scull::core {
 namespace {
 
-enum { kX, kScaleTensor, kBiasTensor };
-
-struct Params {
-  double scale;
-  double bias;
-  bool bias_after_scale;
-};
+using namespace scaling;
 
 std::any Parse(const Attributes& attrs) {
   return Params{attrs.Double("scale", 1), attrs.Double("bias", 0), attrs.Bool("bias_after_scale", true)};

@@ -2,6 +2,7 @@
 
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
+#include "operators/nn/affine_grid.h"
 #include "operators/typed_kernels.h"
 #include "platform/scratch.h"
 #include "platform/team.h"
@@ -9,20 +10,7 @@
 namespace scull::core {
 namespace {
 
-constexpr int kThetaSize = 6;
-
-struct Params {
-  int64_t height;
-  int64_t width;
-  bool align_corners;
-
-  // The place of a pixel's centre, where the image runs from -1 to 1.
-  template <typename T>
-  T Coordinate(int64_t index, int64_t size) const {
-    if (!align_corners) return static_cast<T>(2 * index + 1) / static_cast<T>(size) - 1;
-    return static_cast<T>(index) * (2 / static_cast<T>(std::max<int64_t>(size - 1, 1))) - 1;
-  }
-};
+using namespace affine_grid;
 
 std::any Parse(const Attributes& attrs) {
   const std::vector<int64_t> shape = attrs.Ints("output_shape");

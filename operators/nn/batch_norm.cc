@@ -1,3 +1,4 @@
+#include "operators/nn/batch_norm.h"
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
@@ -9,20 +10,9 @@
 namespace scull::core {
 namespace {
 
-enum { kX, kScale, kBias, kMean, kVariance, kMomentum };
-enum { kY, kMeanOut, kVarianceOut, kSavedMean, kSavedVariance };
-// The gradient op's own slots.
-enum { kBatchMean = kVariance + 1, kBatchInverseDeviation, kYGradient };
-enum { kXGradient, kScaleGradient, kBiasGradient };
+using namespace batch_norm;
 
 constexpr const char* kRunningStatistics = "scull.running_statistics";
-
-struct Params {
-  ImageFormat format;
-  float epsilon;
-  float momentum;
-  bool uses_running_statistics;
-};
 
 void Resolve(OpDesc& op, Release release) {
   const bool is_test = op.attrs.Bool("is_test", false) && !op.attrs.Bool("trainable_statistics", false);

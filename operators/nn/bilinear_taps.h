@@ -4,6 +4,7 @@
 
 #include "operators/cpu/pixel_loops.h"
 #include "operators/window.h"
+#include "platform/host_device.h"
 
 namespace scull::core {
 
@@ -11,13 +12,13 @@ inline constexpr int kBilinearTaps = 4;
 
 // Baseline x86 has no instruction for it, and truncation does for all but a few points.
 template <typename T>
-T Floor(T at) {
+SCULL_HOST_DEVICE T Floor(T at) {
   return at >= 0 && at < T{1 << 30} ? static_cast<T>(static_cast<int32_t>(at)) : std::floor(at);
 }
 
 // Of a pixel in a channels-last image, or kNoTap outside it. The coordinates are whole numbers, or NaN.
 template <typename T>
-int64_t PixelOffset(const ImageSize& image, T y, T x) {
+SCULL_HOST_DEVICE int64_t PixelOffset(const ImageSize& image, T y, T x) {
   const bool inside = y >= 0 && x >= 0 && static_cast<double>(y) < static_cast<double>(image.height) &&
                       static_cast<double>(x) < static_cast<double>(image.width);
   return inside ? (static_cast<int64_t>(y) * image.width + static_cast<int64_t>(x)) * image.channels : kNoTap;
@@ -25,8 +26,8 @@ int64_t PixelOffset(const ImageSize& image, T y, T x) {
 
 // The four pixels around a point, row by row, with weights that sum to `scale`.
 template <typename T>
-[[gnu::always_inline]] inline void SetBilinearTaps(const ImageSize& image, T y, T x, T scale, int64_t* offsets,
-                                                   T* weights) {
+[[gnu::always_inline]] SCULL_HOST_DEVICE inline void SetBilinearTaps(const ImageSize& image, T y, T x, T scale,
+                                                                     int64_t* offsets, T* weights) {
   const T top = Floor(y);
   const T left = Floor(x);
   offsets[0] = PixelOffset(image, top, left);

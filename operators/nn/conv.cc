@@ -5,38 +5,14 @@
 #include "framework/ramp_attribute.h"
 #include "operators/cpu/conv_piece.h"
 #include "operators/cpu/convolution.h"
+#include "operators/nn/conv.h"
 #include "operators/nn/packed_kernels.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
 namespace {
 
-// The Fused* slots and the scull.* attributes are filled by the fuse_convolution pass.
-enum {
-  kInput,
-  kFilter,
-  kBias,
-  kFusedBias,
-  kFusedNorm,
-  kFusedScale,
-  kFusedShift,
-  kFusedOutScale,
-  kFusedOutShift,
-  kFusedResidual
-};
-enum { kNormScale, kNormBias, kNormMean, kNormVariance, kNormTensors };
-// The gradient ops' own slots.
-enum { kOutputGradient = kFilter + 1 };
-enum { kInputGradient, kFilterGradient };
-
-struct Params {
-  WindowParams window;
-  int64_t groups;
-  std::vector<int64_t> output_size;  // These two are conv2d_transpose's.
-  std::vector<int64_t> output_padding;
-  float epsilon;
-  Ramp ramp;
-};
+using namespace convolution;
 
 // Only Paddle's oneDNN kernels read Bias, and they read ResidualData only under an attribute that Parse refuses.
 void Resolve(OpDesc& op, Release /*release*/) {

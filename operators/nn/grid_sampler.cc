@@ -4,6 +4,7 @@
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "operators/nn/bilinear_taps.h"
+#include "operators/nn/grid_sampler.h"
 #include "operators/typed_kernels.h"
 #include "platform/scratch.h"
 #include "platform/team.h"
@@ -11,18 +12,9 @@
 namespace scull::core {
 namespace {
 
-enum { kX, kGrid, kOutputGradient };
-enum { kXGradient, kGridGradient };
-enum class Padding { kZeros, kBorder, kReflection };
+using namespace grid_sampler;
 
 constexpr double kPointNs = 20;
-
-struct Params {
-  bool nearest;
-  Padding padding;
-  bool align_corners;
-  bool halves_to_even;
-};
 
 void Resolve(OpDesc& op, Release release) {
   op.attrs.Set("scull.halves_to_even", int64_t{release == Release::k3_3 ? 1 : 0});
@@ -48,31 +40,6 @@ void InferGradientShape(ShapeContext& ctx) {
   ctx.RequireShape(kOutputGradient, Plan(ctx));
   ctx.SetOutput(kXGradient, ctx.InputShape(kX));
   ctx.SetOutput(kGridGradient, ctx.InputShape(kGrid));
-}
-
-// A place along an axis, in pixels, and its derivative by the grid's coordinate.
-template <typename T>
-struct Position {
-  T at;
-  T slope;
-};
-
-template <typename T>
-[[gnu::always_inline]] inline Position<T> Locate(const Params& params, T coordinate, int64_t size) {
-  const auto last = static_cast<T>(size - 1);
-  const T span = params.align_corners ? last : last + 1;
-  const T margin = params.align_corners ? 0 : 0.5;
-  Position<T> position{(coordinate + 1) * (span / 2) - margin, span / 2};
-  if (params.padding == Padding::kZeros) return position;
-  if (params.padding == Padding::kReflection && span > 0) {
-    const T distance = std::abs(position.at + margin);
-    const T phase = distance - std::floor(distance / (2 * span)) * (2 * span);
-    if ((position.at + margin < 0) != (phase > span)) position.slope = -position.slope;
-    position.at = std::min(phase, 2 * span - phase) - margin;
-    if (params.align_corners) return position;
-  }
-  if (position.at < 0 || position.at > last) return {std::clamp<T>(position.at, 0, last), 0};
-  return position;
 }
 
 // The taps of one line of the grid.

@@ -1,4 +1,5 @@
 // Each row of X is a channel while it is normalised, and each column while it is scaled.
+#include "operators/nn/layer_norm.h"
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "framework/piece_rule.h"
@@ -10,23 +11,7 @@
 namespace scull::core {
 namespace {
 
-enum { kX, kScale, kBias, kMean, kVariance, kYGradient };
-enum { kY, kMeanOut, kVarianceOut };
-enum { kXGradient, kScaleGradient, kBiasGradient };
-
-struct Params {
-  int64_t first_axis;
-  float epsilon;
-  bool flat_statistics;
-};
-
-struct Matrix {
-  int64_t rows;
-  int64_t columns;
-
-  ChannelBlock ByRow() const { return {1, rows, columns}; }
-  ChannelBlock ByColumn() const { return {rows, columns, 1}; }
-};
+using namespace layer_norm;
 
 void Resolve(OpDesc& op, Release release) {
   op.attrs.Set("scull.flat_statistics", int64_t{release == Release::k1_8 ? 1 : 0});

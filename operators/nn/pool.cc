@@ -4,14 +4,13 @@
 #include "framework/op_registry.h"
 #include "operators/cpu/pooling.h"
 #include "operators/image_pieces.h"
+#include "operators/nn/pool.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
 namespace {
 
-// The gradient ops read one of the forward op's results: Out, or else Mask.
-enum { kX, kResult, kOutGradient };
-enum { kOut, kMask };
+using namespace pooling;
 
 struct Params {
   WindowParams window;

@@ -34,8 +34,6 @@ struct AdvancePowers {
 };
 
 void AdamGpu(const KernelContext& ctx) {
-  Require(!HasSparseGradient(ctx) && !ctx.HasInput(kMoment2Max) && !ctx.HasInput(kSkipUpdate),
-          "the GPU's kernel takes no sparse gradient, amsgrad or SkipUpdate; run with --device=cpu");
   const Scalars scalars(ctx);
   Launch(GpuOf(ctx), ctx.OutputShape(kParam).numel(),
          AdamStep{scalars, ctx.Input(kGrad), ctx.Input(kParam), ctx.Input(kMoment1), ctx.Input(kMoment2),
@@ -43,8 +41,10 @@ void AdamGpu(const KernelContext& ctx) {
   Launch(GpuOf(ctx), 1, AdvancePowers{scalars});
 }
 
+bool IsPlain(const OpContext& ctx) { return !ctx.HasInput(kMoment2Max) && !ctx.HasInput(kSkipUpdate); }
+
 }  // namespace
 
-void AddAdamKernel(OpRegistry& registry) { registry.AddKernel("adam", OnGpu(AdamGpu)); }
+void AddAdamKernel(OpRegistry& registry) { AddGpuKernel(registry, {"adam"}, {.run = AdamGpu, .accepts = IsPlain}); }
 
 }  // namespace scull::core

@@ -1,4 +1,5 @@
 // Embeddings, and the ops on their sparse gradients.
+#include "operators/sequence/embedding.h"
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/rows.h"
@@ -9,15 +10,7 @@
 namespace scull::core {
 namespace {
 
-enum { kTable, kIds, kOutGrad };
-
-constexpr int64_t kNoPadding = -1;
-
-struct Params {
-  bool replaces_last_axis;  // lookup_table does, and lookup_table_v2 adds one.
-  int64_t padding_id;
-  bool sparse;
-};
+using namespace embedding;
 
 template <bool kReplacesLastAxis>
 std::any Parse(const Attributes& attrs) {

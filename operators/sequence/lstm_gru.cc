@@ -1,5 +1,6 @@
 // The recurrent ops of fluid, whose input is already projected: lstm and gru along sequences, and gru_unit for one
 // step.
+#include "operators/sequence/lstm_gru.h"
 #include "framework/op_registry.h"
 #include "operators/rows.h"
 #include "operators/sequence/recurrence.h"
@@ -8,21 +9,7 @@
 namespace scull::core {
 namespace {
 
-// All six ops keep their slots in these orders. The gradients' outputs are in that of the inputs.
-enum { kInput, kWeights, kBias, kH0, kC0, kHiddenGrad, kSavedGates, kSavedExtra, kSavedHidden, kSavedMemory };
-enum { kHidden, kGates, kExtra, kMemory };
-
-struct Params {
-  Cell cell;  // But for its size.
-  bool reverse = false;
-  bool peepholes = false;
-  bool one_step = false;
-};
-
-struct Plan {
-  Cell cell;
-  std::vector<Lane> lanes;
-};
+using namespace lstm_gru;
 
 GateActivation NamedActivation(const Attributes& attrs, const char* name, GateActivation fallback) {
   if (!attrs.Has(name)) return fallback;

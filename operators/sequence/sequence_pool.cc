@@ -3,20 +3,13 @@
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/rows.h"
+#include "operators/sequence/sequence_pool.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
 namespace {
 
-enum { kX, kOutGrad, kSavedMaxIndex };
-enum { kOut, kMaxIndex };
-
-enum class Pool { kAverage, kSum, kSqrt, kMax, kFirst, kLast };
-
-struct Params {
-  Pool pool;
-  float pad_value;
-};
+using namespace sequence_pool;
 
 std::any Parse(const Attributes& attrs) {
   return Params{static_cast<Pool>(attrs.Choice("pooltype", {"AVERAGE", "SUM", "SQRT", "MAX", "FIRST", "LAST"})),
@@ -48,20 +41,6 @@ void InferGradShape(ShapeContext& ctx) {
   }
   SetOutputLike(ctx, 0, kX);
 }
-
-// But for MAX, a pool is a multiple of the sum of some rows.
-struct WeightedRows {
-  WeightedRows(Pool pool, int64_t begin, int64_t end)
-      : first(pool == Pool::kLast ? end - 1 : begin),
-        count(pool == Pool::kFirst || pool == Pool::kLast ? 1 : end - begin),
-        divisor(pool == Pool::kAverage ? static_cast<double>(count)
-                : pool == Pool::kSqrt  ? std::sqrt(count)
-                                       : 1) {}
-
-  int64_t first;
-  int64_t count;
-  double divisor;
-};
 
 void ForEachSequence(const KernelContext& ctx, FunctionRef<void(int64_t sequence, int64_t begin, int64_t end)> body) {
   const Lod::Level& offsets = ctx.InputType(kX).lod.innermost();

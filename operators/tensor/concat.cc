@@ -1,4 +1,5 @@
 // Ops that join tensors along an axis, and ops that part one.
+#include "operators/tensor/concat.h"
 #include "framework/autodiff/gradient_builder.h"
 #include "framework/piece_rule.h"
 #include "operators/cpu/parallel.h"
@@ -7,12 +8,9 @@
 namespace scull::core {
 namespace {
 
-enum { kX };
+using namespace concat;
 
-// In memory the output is rows, each made of one run from each input in turn.
-struct Rows {
-  int64_t count;
-};
+enum { kX };
 
 struct SplitParams {
   int64_t axis;

@@ -4,10 +4,13 @@
 #include "operators/creation/literal.h"
 #include "operators/scalar_rank.h"
 #include "operators/tensor/moves.h"
+#include "operators/tensor/one_hot.h"
 #include "operators/tensor/selection.h"
 
 namespace scull::core {
 namespace {
+
+using namespace one_hot;
 
 enum { kGradientIndices = kAfterForwardSlots };
 
@@ -111,12 +114,6 @@ void RepeatCpu(const KernelContext& ctx) {
   for (int64_t i = 0; i < x.shape[axis]; ++i) next = std::fill_n(next, ctx.params<RepeatParams>().At(i), i * run);
   selection.Take(ctx.Input<void>(0), ctx.Output<void>(0));
 }
-
-struct OneHotParams {
-  int64_t depth;
-  DataType dtype;
-  bool allows_outsiders;
-};
 
 std::any ParseOneHot(const Attributes& attrs) {
   return OneHotParams{attrs.Int("depth", -1), attrs.Dtype("dtype"), attrs.Bool("allow_out_of_range", false)};

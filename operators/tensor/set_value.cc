@@ -1,3 +1,4 @@
+#include "operators/tensor/set_value.h"
 #include "operators/cpu/parallel.h"
 #include "operators/creation/literal.h"
 #include "operators/tensor/moves.h"
@@ -6,18 +7,13 @@
 namespace scull::core {
 namespace {
 
-enum { kInput, kValueTensor };
+using namespace set_value;
 
 struct Params {
   Ranges ranges;
   std::vector<int64_t> added_axes;
   Shape values_shape;
   std::vector<Number> values;
-};
-
-struct Plan {
-  std::optional<CopyPlan> copy;
-  std::vector<std::byte> values;
 };
 
 std::any Parse(const Attributes& attrs) {

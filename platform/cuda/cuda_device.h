@@ -1,17 +1,23 @@
 #pragma once
 
+#include <list>
+#include <map>
 #include <memory>
 
 #include "platform/caching_allocator.h"
 #include "platform/cuda/cuda_api.h"
 #include "platform/cuda/cuda_tracer.h"
+#include "platform/cuda/device_fault.h"
 #include "platform/device.h"
+#include "platform/function_ref.h"
 
 namespace scull::core {
 
-// A GPU with one stream of its own. Everything that it queues is tagged for the profiler.
+// A GPU with streams of its own. Everything that it queues is tagged for the profiler.
 class CudaDevice final : public Device {
  public:
+  static constexpr size_t kMostConvPlans = 1024;
+
   explicit CudaDevice(std::unique_ptr<CudaApi> api);
   ~CudaDevice() override;
 
@@ -20,14 +26,31 @@ class CudaDevice final : public Device {
   void Upload(void* device, const void* host, size_t bytes) override;
   void Download(void* host, const void* device, size_t bytes) override;
   void Synchronize() override;
+  uint64_t host_contacts() const override { return host_contacts_; }
+
+  void UseStream(int stream) override { stream_ = stream; }
+  void SetMark(int mark) override;
+  void AwaitMark(int mark) override;
+
+  bool CanCapture() const override { return !tracer_.timer(); }
+  void BeginCapture() override;
+  std::unique_ptr<DeviceReplay> EndCapture() override;
+  void EndCapturedStep() override;
+  void Recover() noexcept override;
+
+  void AllowTf32(bool allows) override { tf32_ = allows; }
+  void BeginRange(const char* name) noexcept override { api_->PushRange(name); }
+  void EndRange() noexcept override { api_->PopRange(); }
 
   void Copy(void* to, const void* from, size_t bytes);
   void Launch(const KernelLaunch& launch);
-  void Sgemm(const SgemmCall& call);
+  void Sgemm(SgemmCall call);
+  void Convolve(ConvProblem problem, const ConvTensors& tensors);
 
-  // A kernel cannot throw. One that meets bad data stores here a pointer to a host string that lives for ever, and the
-  // next wait throws that.
-  const char** fault() const { return fault_.data<const char*>(); }
+  // Memory for work on the stream in use, which may be freed as soon as that has been queued.
+  Memory Scratch(size_t bytes);
+
+  Complaint ComplaintOf(const char* format) const { return {fault_.data<DeviceFault>(), format}; }
 
  private:
   class RawAllocator final : public Allocator {
@@ -40,21 +63,38 @@ class CudaDevice final : public Device {
     CudaApi& api_;
     bool pinned_;
   };
-  class Tagged;
+  class Replay;
+  struct Call;
+  using ScratchPools = std::array<std::unique_ptr<CachingAllocator>, kStreams>;
+  using ConvPlans = std::list<std::pair<ConvProblem, std::unique_ptr<ConvPlan>>>;
 
   void MakeCurrent() override { api_->MakeCurrent(); }
+  ScratchPools MakeScratchPools(size_t limit_bytes);
+  // Runs `queue` on the stream in use, and links its work to the innermost open event.
+  void Queue(const Call& call, FunctionRef<void(Stream, uint32_t launch)> queue);
   // Pinned space that stays untouched until the next wait.
   char* Stage(size_t bytes);
   void QueueCopy(void* to, const void* from, size_t bytes, CopyDirection direction);
+  void WaitForStreams();
+  const ConvPlan& PlanFor(const ConvProblem& problem);
 
   const std::unique_ptr<CudaApi> api_;
-  Stream stream_;
+  std::array<Stream, kStreams + 1> streams_{};  // The last is the tracer's.
+  std::array<bool, kStreams> is_busy_{};
+  int stream_ = 0;
+  std::vector<CudaEvent> marks_;
   RawAllocator device_memory_;
   RawAllocator pinned_memory_;
   CachingAllocator cache_;
+  ScratchPools scratch_;
   Memory fault_;
   Memory staging_;
   size_t staged_bytes_ = 0;
+  uint64_t host_contacts_ = 0;
+  bool tf32_ = false;
+  ConvPlans conv_plans_;  // The most recently used first.
+  std::map<ConvProblem, ConvPlans::iterator> conv_plan_of_;
+  std::unique_ptr<Replay> capturing_;
   CudaTracer tracer_;
 };
 

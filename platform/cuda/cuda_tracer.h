@@ -1,33 +1,70 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <unordered_map>
+#include <utility>
 
-#include "platform/cuda/cuda_api.h"
+#include "platform/cuda/event_timer.h"
 
 namespace scull::core {
 
 // Ties each activity to the launch that caused it, by correlation id and never by order or time.
 class CudaTracer final : public profiler::DeviceTracer {
  public:
-  CudaTracer(CudaApi& api, Stream stream) : api_(api), stream_(stream) {}
+  // Which step of a graph each of its traced nodes belongs to.
+  using StepOfNode = std::unordered_map<uint64_t, size_t>;
+
+  // `idle_stream` is the tracer's alone.
+  CudaTracer(CudaApi& api, Stream idle_stream) : api_(api), idle_stream_(idle_stream) {}
 
   void Start() override;
-  profiler::DeviceActivityBatch Collect() override { return Join(api_.FlushTracing(false), false); }
+  profiler::DeviceActivityBatch Collect() override;
   profiler::DeviceActivityBatch Stop() override;
 
-  bool running() const { return running_.load(std::memory_order_acquire); }
+  bool has_cupti() const { return has_cupti_.load(std::memory_order_acquire); }
+  // Set while it runs without CUPTI.
+  std::shared_ptr<EventTimer> timer() const;
+
+  // Says that `launch` was of a graph, whose steps are to be charged to `launches`.
+  void AddReplay(uint32_t launch, std::shared_ptr<const StepOfNode> steps, std::span<const uint32_t> launches);
 
  private:
+  struct Replay {
+    std::shared_ptr<const StepOfNode> steps;
+    std::vector<uint32_t> launches;
+  };
+
+  // Entries are never known to be done with, so they are forgotten a generation at a time.
+  template <typename Value>
+  struct Recent {
+    std::unordered_map<uint32_t, Value> newer;
+    std::unordered_map<uint32_t, Value> older;
+
+    const Value* Find(uint32_t key) const {
+      for (const auto* entries : {&newer, &older}) {
+        if (const auto found = entries->find(key); found != entries->end()) return &found->second;
+      }
+      return nullptr;
+    }
+    void Age(size_t most) {
+      if (newer.size() > most) older = std::exchange(newer, {});
+    }
+  };
+
   profiler::DeviceActivityBatch Join(TraceRecords records, bool last);
+  uint32_t LaunchOf(const TraceRecords::Activity& activity) const;
 
   CudaApi& api_;
-  Stream stream_;
-  std::atomic<bool> running_ = false;
+  Stream idle_stream_;
+  std::atomic<bool> has_cupti_ = false;
+  std::atomic<bool> has_timer_ = false;
+  std::string notice_;
   std::vector<TraceRecords::Activity> waiting_;
-  // Most links are of calls that start no activity, so they are forgotten a generation at a time.
-  std::unordered_map<uint32_t, uint32_t> launch_of_;
-  std::unordered_map<uint32_t, uint32_t> older_launch_of_;
+  Recent<uint32_t> launch_of_;
+  mutable std::mutex mutex_;  // For the next two.
+  Recent<Replay> replays_;
+  std::shared_ptr<EventTimer> timer_;
 };
 
 }  // namespace scull::core

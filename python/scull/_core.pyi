@@ -60,6 +60,7 @@ def load_model(
     passes: str,
     paddle_version: str,
     keep_subnormals: bool,
+    tf32: bool,
     convert: _Convert,
 ) -> Runner: ...
 def require_gpu(ordinal: int) -> None: ...

@@ -24,7 +24,6 @@ struct Case {
   std::string folder;  // Has feed.npz and expect.npz, and perhaps gradients.npz.
   bool stacked;        // Whether expect.npz has an axis for the steps.
   double tolerance;
-  bool runs_on_gpu;
 };
 
 void PrintTo(const Case& replayed, std::ostream* out) { *out << replayed.name; }
@@ -34,19 +33,17 @@ std::vector<Case> Cases() {
   for (const std::string version : {"1.8", "2.6"}) {
     for (const std::string name : {"arithmetic", "convolutions", "image_network", "resampling", "training"}) {
       const std::string folder = SourcePath(fmt::format("tests/data/paddle-{}/{}", version, name));
-      cases.push_back({name + version[0], folder, folder, true, 1e-5, name == "training"});
+      cases.push_back({name + version[0], folder, folder, true, 1e-5});
     }
   }
   for (const std::string name : {"conv_mean", "embed_cnn", "fluid_fc", "fluid_lenet", "mlp", "stn_gru"}) {
-    const bool runs_on_gpu = name == "fluid_fc" || name == "mlp";
-    cases.push_back({name, SharedPath("cases/" + name), SharedPath("cases/" + name), true, 1e-3, runs_on_gpu});
+    cases.push_back({name, SharedPath("cases/" + name), SharedPath("cases/" + name), true, 1e-3});
   }
   for (const std::string name :
        {"blazeface_v2_1", "fit_a_line_2018", "fit_a_line_v1_7", "humanseg_v2_lite", "lstm_rumor", "mobilenet_gesture",
         "mtcnn_pnet", "ocr_cls_mobile_v2", "ocr_cls_other_size", "ocr_det_v3", "ocr_rec_crnn_en"}) {
     const std::string model = name == "ocr_cls_other_size" ? "ocr_cls_mobile_v2" : name;
-    cases.push_back(
-        {name, SharedPath("models/" + model), SharedPath("cases/" + name), false, 1e-3, name.starts_with("fit")});
+    cases.push_back({name, SharedPath("models/" + model), SharedPath("cases/" + name), false, 1e-3});
   }
   return cases;
 }
@@ -153,7 +150,15 @@ TEST_P(PaddlesAnswers, OnTheCpu) {
   Check(CpuBackend(), 2);
 }
 
-TEST_P(PaddlesAnswersOnGpu, Simulated) { Check(SimulatedGpu(), 1); }
+TEST_P(PaddlesAnswersOnGpu, Simulated) {
+  if (kIsSanitized && !GetParam().stacked) GTEST_SKIP() << "too slow under a sanitizer";
+  const SimulatedGpuOptions options;
+  Check(SimulatedGpu(options), 1);
+  // Only a step that needs nothing of the host is replayed.
+  if (GetParam().stacked && GetParam().folder.starts_with(SharedPath("")) && !kIsSanitized) {
+    EXPECT_GT(options.counts->replays, 0);
+  }
+}
 
 TEST_P(PaddlesAnswersOnGpu, Real) {
   std::string why_not;
@@ -162,16 +167,10 @@ TEST_P(PaddlesAnswersOnGpu, Real) {
   Check(*gpu, 1);
 }
 
-std::vector<Case> GpuCases() {
-  std::vector<Case> cases = Cases();
-  std::erase_if(cases, [](const Case& replayed) { return !replayed.runs_on_gpu; });
-  return cases;
-}
-
 std::string CaseName(const testing::TestParamInfo<Case>& info) { return info.param.name; }
 
 INSTANTIATE_TEST_SUITE_P(Stored, PaddlesAnswers, testing::ValuesIn(Cases()), CaseName);
-INSTANTIATE_TEST_SUITE_P(Stored, PaddlesAnswersOnGpu, testing::ValuesIn(GpuCases()), CaseName);
+INSTANTIATE_TEST_SUITE_P(Stored, PaddlesAnswersOnGpu, testing::ValuesIn(Cases()), CaseName);
 
 TEST(SharedCases, AreAllReplayed) {
   if (!HasSharedFolder()) GTEST_SKIP() << "../shared is absent";

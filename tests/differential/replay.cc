@@ -89,9 +89,9 @@ std::shared_ptr<const Program> Load(const std::string& bytes, const RecordedCase
   return program;
 }
 
-void Replay(const RecordedCase& recorded, const ExecutorOptions& options) {
+void Replay(const RecordedCase& recorded, const OpRegistry& registry, const ExecutorOptions& options) {
   Scope scope;
-  Executor executor(*CpuBackend().registry, scope, options);
+  Executor executor(registry, scope, options);
   std::vector<Tensor> results;
   if (!recorded.startup.empty()) executor.Run({.program = Load(recorded.startup, recorded)}, {}, results);
   for (const auto& [name, tensor] : recorded.state) scope.Set(name, tensor.view());
@@ -153,10 +153,11 @@ std::vector<RecordedCase> ReadAllCases(const std::string& folder) {
   return cases;
 }
 
-std::string Disagreement(const RecordedCase& recorded) {
+std::string Disagreement(const RecordedCase& recorded, const Backend& backend) {
   for (const auto& [passes, threads] : {std::pair("none", 1), std::pair("all", 2)}) {
     try {
-      Replay(recorded, {.threads = threads, .passes = PassSet::Parse(passes)});
+      Replay(recorded, *backend.registry,
+             {.threads = threads, .passes = PassSet::Parse(passes), .device = backend.device});
     } catch (const std::exception& error) {
       return fmt::format("with --passes={}, {}", passes, error.what());
     }

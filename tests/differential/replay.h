@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "api/backend.h"
 #include "framework/tensor.h"
 
 namespace scull::core {
@@ -30,7 +31,7 @@ std::vector<RecordedCase> ReadCases(const std::string& path);
 std::vector<RecordedCase> ReadAllCases(const std::string& folder);
 
 // Runs the case with all passes and with none. Returns how scull first differs from Paddle, or "".
-std::string Disagreement(const RecordedCase& recorded);
+std::string Disagreement(const RecordedCase& recorded, const Backend& backend = CpuBackend());
 
 std::set<std::string> OpTypes(const RecordedCase& recorded);
 

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "tests/differential/replay.h"
+#include "tests/simulated_gpu/simulated_gpu.h"
 #include "tests/support/files.h"
 
 namespace scull::core {
@@ -31,10 +32,21 @@ std::vector<std::string> TestNames() {
 
 using Scull = testing::TestWithParam<std::string>;
 
-TEST_P(Scull, AgreesWithPaddle) {
-  for (const RecordedCase& recorded : CasesByTest().at(GetParam())) {
-    EXPECT_EQ(Disagreement(recorded), "") << "Paddle " << recorded.release << ", case " << recorded.label;
+void ExpectAgreement(const std::string& test, const Backend& backend) {
+  for (const RecordedCase& recorded : CasesByTest().at(test)) {
+    EXPECT_EQ(Disagreement(recorded, backend), "") << "Paddle " << recorded.release << ", case " << recorded.label;
   }
+}
+
+TEST_P(Scull, AgreesWithPaddle) { ExpectAgreement(GetParam(), CpuBackend()); }
+
+TEST_P(Scull, AgreesWithPaddleOnASimulatedGpu) { ExpectAgreement(GetParam(), SimulatedGpu()); }
+
+TEST_P(Scull, AgreesWithPaddleOnARealGpu) {
+  std::string why_not;
+  const std::optional<Backend> gpu = RealGpu(why_not);
+  if (!gpu) GTEST_SKIP() << "no GPU";
+  ExpectAgreement(GetParam(), *gpu);
 }
 
 INSTANTIATE_TEST_SUITE_P(Stored, Scull, testing::ValuesIn(TestNames()), [](const auto& info) { return info.param; });

@@ -190,8 +190,7 @@ void CheckThroughExecutor(const OpCase& op_case, const Backend& backend) {
   }
   const OpDef* backward = backend.registry->Find(Builtins().Get(op_case.op).gradient);
   if (!op_case.error.empty() || !op_case.smooth || backward == nullptr) return;
-  if (backend.device == nullptr || backward->FindKernel(DeviceKind::kGpu, DataType::kFloat32) != nullptr)
-    CheckGradients(op_case, backend);
+  CheckGradients(op_case, backend);
 }
 
 OpCases GpuCases() {
@@ -240,7 +239,7 @@ INSTANTIATE_TEST_SUITE_P(Table, CpuOp, testing::ValuesIn(AllCases()), CaseName);
 INSTANTIATE_TEST_SUITE_P(Table, GpuOp, testing::ValuesIn(GpuCases()), CaseName);
 
 TEST(OpTables, CoverEveryOp) {
-  std::set<std::string> covered = {"feed", "fetch", "no_value", "transfer_layout"};  // scull inserts these.
+  std::set<std::string> covered = {"download", "feed", "fetch", "no_value", "transfer_layout"};  // scull inserts these.
   for (const OpCase& op_case : AllCases()) {
     if (!op_case.error.empty()) continue;
     covered.insert(op_case.op);

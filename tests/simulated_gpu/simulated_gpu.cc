@@ -3,12 +3,11 @@
 #include <glog/logging.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <cstring>
-#include <deque>
 #include <functional>
+#include <future>
+#include <list>
 #include <map>
-#include <random>
 #include <thread>
 #include <utility>
 
@@ -17,106 +16,39 @@
 #include "platform/clock.h"
 #include "platform/cuda/cuda_device.h"
 #include "platform/error.h"
+#include "tests/simulated_gpu/reference_libraries.h"
+#include "tests/simulated_gpu/simulated_heap.h"
+#include "tests/simulated_gpu/simulated_stream.h"
 
 namespace scull::core {
 namespace {
 
 using Kind = profiler::DeviceActivity::Kind;
 
-// Runs its work in order, later and after random delays.
-class SimulatedStream {
- public:
-  SimulatedStream() : thread_([this] { Serve(); }) {}
-  ~SimulatedStream() {
-    Queue(nullptr);
-    thread_.join();
-  }
-
-  void Queue(std::function<void()> work) {
-    const std::lock_guard lock(mutex_);
-    queue_.push_back(std::move(work));
-    changed_.notify_all();
-  }
-
-  void Wait() {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return queue_.empty(); });
-  }
-
- private:
-  void Serve() {
-    std::minstd_rand engine(1);
-    std::unique_lock lock(mutex_);
-    while (true) {
-      changed_.wait(lock, [this] { return !queue_.empty(); });
-      const std::function<void()> work = std::move(queue_.front());
-      if (!work) return;
-      lock.unlock();
-      if (engine() % 4 == 0) std::this_thread::sleep_for(std::chrono::microseconds(engine() % 100));
-      work();
-      lock.lock();
-      queue_.pop_front();
-      changed_.notify_all();
-    }
-  }
-
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::deque<std::function<void()>> queue_;
-  std::thread thread_;
-};
-
-// Memory of one kind, which starts as NaNs.
-class Heap {
- public:
-  void* Allocate(size_t bytes) {
-    Memory memory(bytes);
-    std::memset(memory.data(), 0xff, bytes);
-    const std::lock_guard lock(mutex_);
-    used_ += bytes;
-    char* start = memory.data<char>();
-    blocks_[start] = std::move(memory);
-    return start;
-  }
-  void Free(void* data) {
-    const std::lock_guard lock(mutex_);
-    used_ -= blocks_.extract(static_cast<char*>(data)).mapped().bytes();
-  }
-  bool Holds(const void* data, size_t bytes) {
-    const std::lock_guard lock(mutex_);
-    const char* start = static_cast<const char*>(data);
-    auto block = blocks_.upper_bound(start);
-    if (block == blocks_.begin()) return false;
-    --block;
-    return start + bytes <= block->first + block->second.bytes();
-  }
-  size_t used() const { return used_; }
-
- private:
-  std::mutex mutex_;
-  std::map<const char*, Memory> blocks_;
-  std::atomic<size_t> used_ = 0;
-};
-
-// Written from cuBLAS's documentation: element (row, column) of a matrix is at row + column * ld.
-void ColumnMajorGemm(const SgemmCall& call) {
-  for (int64_t column = 0; column < call.n; ++column) {
-    for (int64_t row = 0; row < call.m; ++row) {
-      double sum = 0;
-      for (int64_t i = 0; i < call.k; ++i) {
-        sum += double{call.a[call.transpose_a ? i + row * call.lda : row + i * call.lda]} *
-               call.b[call.transpose_b ? column + i * call.ldb : i + column * call.ldb];
-      }
-      call.c[row + column * call.ldc] = static_cast<float>(call.alpha * sum);
-    }
-  }
-}
-
 thread_local uint32_t pushed_launch = 0;
+
+// One recording of an event.
+using Signal = std::shared_future<int64_t>;
+
+struct SimulatedEvent {
+  Signal reached;
+  int captured_as = -1;  // The index of the command that records it.
+};
+
+struct Command {
+  enum Type { kWork, kRecord, kWait };
+
+  Type type;
+  SimulatedStream* stream;
+  Kind kind = Kind::kKernel;
+  std::function<void()> work;
+  int awaited = -1;
+  uint64_t node = 0;
+};
 
 class SimulatedApi final : public CudaApi {
  public:
-  explicit SimulatedApi(const SimulatedGpuOptions& options) : options_(options) {}
+  explicit SimulatedApi(SimulatedGpuOptions options) : options_(std::move(options)) {}
 
   std::string DeviceName() const override { return "simulated"; }
   void MakeCurrent() override {}
@@ -126,23 +58,54 @@ class SimulatedApi final : public CudaApi {
     return device_.Allocate(bytes);
   }
   void Free(void* data) noexcept override {
-    if (stream_) stream_->Wait();
+    for (SimulatedStream& stream : streams_) stream.Wait();
     device_.Free(data);
   }
   void* MallocPinned(size_t bytes) override { return pinned_.Allocate(bytes); }
   void FreePinned(void* data) noexcept override { pinned_.Free(data); }
 
-  Stream CreateStream() override { return &stream_.emplace(); }
-  void DestroyStream(Stream /*stream*/) noexcept override { stream_.reset(); }
-  void Synchronize(Stream stream) override { static_cast<SimulatedStream*>(stream)->Wait(); }
+  Stream CreateStream() override { return &streams_.emplace_back(streams_.size() + 1); }
+  void DestroyStream(Stream stream) noexcept override { Of(stream)->Wait(); }
+  void Synchronize(Stream stream) override {
+    CHECK(!capture_) << "a wait cannot be captured";
+    Of(stream)->Wait();
+  }
+
+  CudaEvent CreateEvent(bool /*is_timed*/) override { return new SimulatedEvent; }
+  void DestroyEvent(CudaEvent event) noexcept override { delete static_cast<SimulatedEvent*>(event); }
+  void RecordEvent(CudaEvent event, Stream stream) override {
+    auto& recorded = *static_cast<SimulatedEvent*>(event);
+    recorded.captured_as = capture_ ? static_cast<int>(capture_->size()) : -1;
+    if (capture_) return Capture({Command::kRecord, Of(stream)});
+    recorded.reached = Record(*Of(stream));
+  }
+  void WaitForEvent(CudaEvent event, Stream stream) override {
+    const auto& awaited = *static_cast<SimulatedEvent*>(event);
+    CHECK_EQ(capture_.has_value(), awaited.captured_as >= 0) << "an event cannot cross the edge of a capture";
+    if (!capture_) return Of(stream)->Queue([reached = awaited.reached] { reached.wait(); });
+    capturing_streams_.insert(Of(stream));
+    Capture({.type = Command::kWait, .stream = Of(stream), .awaited = awaited.captured_as});
+  }
+  std::optional<double> NanosecondsBetween(CudaEvent start, CudaEvent end) override {
+    const Signal& first = static_cast<SimulatedEvent*>(start)->reached;
+    const Signal& last = static_cast<SimulatedEvent*>(end)->reached;
+    const auto is_reached = [](const Signal& signal) {
+      return signal.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    };
+    return is_reached(first) && is_reached(last) ? std::optional<double>(last.get() - first.get()) : std::nullopt;
+  }
 
   void MemcpyAsync(void* to, const void* from, size_t bytes, CopyDirection direction, Stream stream) override {
     CHECK((direction == CopyDirection::kToHost ? pinned_ : device_).Holds(to, bytes));
     CHECK((direction == CopyDirection::kToDevice ? pinned_ : device_).Holds(from, bytes));
+    CHECK(!capture_ || direction == CopyDirection::kOnDevice) << "a replay would copy stale staging memory";
+    ++options_.counts->copies[static_cast<int>(direction)];
     Queue(stream, Kind::kCopy, [=] { std::memcpy(to, from, bytes); });
   }
 
   void Launch(const KernelLaunch& launch, Stream stream) override {
+    constexpr size_t kMostArgumentBytes = 4096;
+    CHECK_LE(launch.body_bytes + sizeof(launch.count), kMostArgumentBytes);
     const auto body = std::make_shared<Memory>(launch.body_bytes);
     std::memcpy(body->data(), launch.body, launch.body_bytes);
     // Backwards, since a body may not rely on the order of the indices.
@@ -152,17 +115,54 @@ class SimulatedApi final : public CudaApi {
   }
 
   void Sgemm(const SgemmCall& call, Stream stream) override {
-    const auto check = [this](const float* matrix, int rows, int columns, int ld) {
+    const auto check = [&](const float* first, int64_t stride, int rows, int columns, int ld) {
       CHECK_GE(ld, std::max(rows, 1));
-      CHECK(device_.Holds(matrix, (static_cast<size_t>(ld) * (columns - 1) + rows) * sizeof(float)));
+      CHECK(device_.Holds(first, ((call.batch - 1) * stride + int64_t{ld} * (columns - 1) + rows) * sizeof(float)));
     };
-    check(call.a, call.transpose_a ? call.k : call.m, call.transpose_a ? call.m : call.k, call.lda);
-    check(call.b, call.transpose_b ? call.n : call.k, call.transpose_b ? call.k : call.n, call.ldb);
-    check(call.c, call.m, call.n, call.ldc);
+    check(call.a, call.a_stride, call.transpose_a ? call.k : call.m, call.transpose_a ? call.m : call.k, call.lda);
+    check(call.b, call.b_stride, call.transpose_b ? call.n : call.k, call.transpose_b ? call.k : call.n, call.ldb);
+    check(call.c, int64_t{call.ldc} * call.n, call.m, call.n, call.ldc);
+    options_.counts->tf32_calls += call.tf32 ? 1 : 0;
     Queue(stream, Kind::kKernel, [call, time = options_.gemm_time] {
       ColumnMajorGemm(call);
       std::this_thread::sleep_for(time);
     });
+  }
+
+  std::unique_ptr<ConvPlan> PlanConv(const ConvProblem& problem, Stream /*stream*/) override {
+    for (const int axis : {0, 1}) {
+      CHECK_GE(problem.padding[axis], 0);
+      CHECK_GT(problem.image[axis] + 2 * problem.padding[axis], problem.dilation[axis] * (problem.window[axis] - 1));
+    }
+    CHECK_GT(problem.batch, 0);
+    ++options_.counts->conv_plans;
+    return std::make_unique<Convolution>(*this, problem);
+  }
+
+  void BeginCapture(Stream stream) override {
+    capture_.emplace();
+    capturing_streams_ = {Of(stream)};
+  }
+  std::vector<GraphNode> CapturedNodes(Stream /*stream*/) override {
+    std::vector<GraphNode> nodes;
+    for (const Command& command : capture_.value()) {
+      if (command.type == Command::kWork)
+        nodes.push_back(reinterpret_cast<GraphNode>(command.node));  // NOLINT(performance-no-int-to-ptr)
+    }
+    std::ranges::reverse(nodes);
+    return nodes;
+  }
+  std::unique_ptr<CudaGraph> EndCapture(Stream stream) override {
+    std::vector<Command> commands = std::exchange(capture_, std::nullopt).value();
+    std::map<SimulatedStream*, int> last;
+    std::set<int> awaited;
+    for (int index = 0; index < std::ssize(commands); ++index) {
+      last[commands[index].stream] = index;
+      if (commands[index].stream == stream) awaited.insert(commands[index].awaited);
+    }
+    for (const auto& [other, index] : last)
+      Require(other == stream || awaited.contains(index), "a stream did not rejoin the capture");
+    return std::make_unique<Graph>(*this, std::move(commands));
   }
 
   void StartTracing() override {
@@ -182,34 +182,116 @@ class SimulatedApi final : public CudaApi {
   }
   void PushLaunch(uint32_t launch) noexcept override { pushed_launch = launch; }
   void PopLaunch() noexcept override { pushed_launch = 0; }
+  void PushRange(const char* /*name*/) noexcept override { ++options_.counts->open_ranges; }
+  void PopRange() noexcept override { --options_.counts->open_ranges; }
 
  private:
-  void Queue(Stream stream, Kind kind, std::function<void()> work) {
+  class Convolution final : public ConvPlan {
+   public:
+    Convolution(SimulatedApi& api, const ConvProblem& problem) : api_(api), problem_(problem) {}
+
+    size_t workspace_bytes() const override { return problem_.groups == 1 ? 256 : 0; }
+    void Run(const ConvTensors& tensors, void* workspace, Stream stream) const override {
+      const auto [x, w, y] = ConvElements(problem_);
+      SimulatedHeap& heap = api_.device_;
+      CHECK(heap.Holds(tensors.x, x * sizeof(float)) && heap.Holds(tensors.w, w * sizeof(float)) &&
+            heap.Holds(tensors.y, y * sizeof(float)));
+      CHECK(workspace_bytes() == 0 || heap.Holds(workspace, workspace_bytes()));
+      api_.Queue(stream, Kind::kKernel, [problem = problem_, tensors] { CrossCorrelate(problem, tensors); });
+    }
+
+   private:
+    SimulatedApi& api_;
+    const ConvProblem problem_;
+  };
+
+  class Graph final : public CudaGraph {
+   public:
+    Graph(SimulatedApi& api, std::vector<Command> commands)
+        : api_(api), commands_(std::move(commands)), is_traced_(api.tracing_) {}
+
+    void Launch(Stream /*stream*/) override {
+      ++api_.options_.counts->replays;
+      const uint32_t correlation = api_.Correlate();
+      std::vector<Signal> signals(commands_.size());
+      for (size_t index = 0; index < commands_.size(); ++index) {
+        const Command& command = commands_[index];
+        if (command.type == Command::kWork) api_.Submit(command, correlation);
+        if (command.type == Command::kRecord) signals[index] = Record(*command.stream);
+        if (command.type == Command::kWait)
+          command.stream->Queue([reached = signals[command.awaited]] { reached.wait(); });
+      }
+    }
+    std::vector<uint64_t> TracedIds(GraphNode node) const override {
+      return is_traced_ ? std::vector{reinterpret_cast<uint64_t>(node)} : std::vector<uint64_t>();
+    }
+
+   private:
+    SimulatedApi& api_;
+    const std::vector<Command> commands_;
+    const bool is_traced_;
+  };
+
+  static SimulatedStream* Of(Stream stream) { return static_cast<SimulatedStream*>(stream); }
+  static int64_t Now() { return TicksToNanoseconds(Ticks()); }
+
+  static Signal Record(SimulatedStream& stream) {
+    const auto promise = std::make_shared<std::promise<int64_t>>();
+    Signal reached = promise->get_future();
+    stream.Queue([promise] { promise->set_value(Now()); });
+    return reached;
+  }
+
+  void Capture(Command command) {
+    CHECK(capturing_streams_.contains(command.stream)) << "the stream has not joined the capture";
+    command.node = ++last_node_;
+    capture_->push_back(std::move(command));
+  }
+
+  uint32_t Correlate() {
     const uint32_t correlation = tracing_ ? ++last_correlation_ : 0;
     if (correlation != 0 && pushed_launch != 0) {
       const std::lock_guard lock(records_mutex_);
       records_.links.push_back({correlation, pushed_launch});
     }
-    static_cast<SimulatedStream*>(stream)->Queue([this, kind, correlation, work = std::move(work)] {
-      const int64_t start = TicksToNanoseconds(Ticks());
-      work();
-      const int64_t end = TicksToNanoseconds(Ticks()) + 1;
-      const std::lock_guard lock(records_mutex_);
+    return correlation;
+  }
+
+  void Queue(Stream stream, Kind kind, std::function<void()> work) {
+    Command command{Command::kWork, Of(stream), kind, std::move(work)};
+    capture_ ? Capture(std::move(command)) : Submit(command, Correlate());
+  }
+
+  void Submit(const Command& command, uint32_t correlation) {
+    const auto is_it = [&](const SimulatedStream& stream) { return &stream == command.stream; };
+    const auto number =
+        static_cast<uint32_t>(std::distance(streams_.begin(), std::ranges::find_if(streams_, is_it)) + 1);
+    options_.counts->streams.insert(number);
+    command.stream->Queue([this, command, correlation, number] {
+      const int64_t start = Now();
+      command.work();
+      const int64_t end = Now() + 1;
       if (correlation == 0) return;
+      const std::lock_guard lock(records_mutex_);
       records_.activities.push_back(
-          {{.kind = kind, .name = "work", .stream = 1, .start_ns = start, .end_ns = end}, correlation});
+          {{.kind = command.kind, .name = "work", .stream = number, .start_ns = start, .end_ns = end},
+           correlation,
+           command.node});
     });
   }
 
   const SimulatedGpuOptions options_;
-  Heap device_;
-  Heap pinned_;
+  SimulatedHeap device_;
+  SimulatedHeap pinned_;
   std::atomic<bool> tracing_ = false;
   uint32_t last_correlation_ = 0;
+  uint64_t last_node_ = 0;
   std::mutex records_mutex_;
   TraceRecords records_;
   std::vector<TraceRecords::Link> held_links_;
-  std::optional<SimulatedStream> stream_;
+  std::optional<std::vector<Command>> capture_;
+  std::set<SimulatedStream*> capturing_streams_;
+  std::list<SimulatedStream> streams_;
 };
 
 }  // namespace

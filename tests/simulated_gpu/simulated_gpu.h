@@ -2,17 +2,31 @@
 // wrong attribution. Its times mean nothing.
 #pragma once
 
+#include <array>
 #include <chrono>
+#include <memory>
 #include <optional>
+#include <set>
 
 #include "api/backend.h"
 
 namespace scull::core {
 
+// What the device has been asked for.
+struct SimulatedGpuCounts {
+  std::array<int, 3> copies{};  // By CopyDirection.
+  int replays = 0;
+  int conv_plans = 0;
+  int tf32_calls = 0;
+  int open_ranges = 0;
+  std::set<uint32_t> streams;
+};
+
 struct SimulatedGpuOptions {
   std::chrono::microseconds gemm_time{0};
   size_t memory_bytes = size_t{1} << 30;
   bool has_cupti = true;
+  std::shared_ptr<SimulatedGpuCounts> counts = std::make_shared<SimulatedGpuCounts>();
 };
 
 Backend SimulatedGpu(const SimulatedGpuOptions& options = {});

@@ -22,6 +22,7 @@ struct ModelOptions {
   std::string passes = "all";
   std::string paddle_version;
   bool keep_subnormals = false;
+  bool tf32 = false;
 };
 
 // A Paddle program with its persistable variables. Copies share them. Errors are thrown as std::runtime_error, and

@@ -1,16 +1,16 @@
 #include "platform/cuda/nvidia/cupti.h"
 
 #include <cupti.h>
-#include <dlfcn.h>
 
 #include <array>
+#include <atomic>
 #include <cstdlib>
 #include <mutex>
 #include <utility>
 
 #include "platform/clock.h"
 #include "platform/cuda/nvidia/cupti_records.h"
-#include "platform/error.h"
+#include "platform/cuda/nvidia/shared_library.h"
 
 namespace scull::core::cupti {
 namespace {
@@ -22,43 +22,32 @@ constexpr std::array kKinds = {
     CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET,
     CUPTI_ACTIVITY_KIND_RUNTIME,           CUPTI_ACTIVITY_KIND_DRIVER, CUPTI_ACTIVITY_KIND_EXTERNAL_CORRELATION};
 
-void* OpenLibrary() {
-  // The records' layout is that of the header that we were built with.
-  const std::string name = fmt::format("libcupti.so.{}", CUDA_VERSION / 1000);
-  void* library = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
-  Require(library != nullptr, "{} does not load; put its folder on LD_LIBRARY_PATH", name);
-  return library;
-}
-
-void* Find(void* library, const char* name) {
-  void* function = dlsym(library, name);
-  Require(function != nullptr, "this CUPTI has no {}; use the one from the toolkit that built scull", name);
-  return function;
-}
-
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member's name.
-#define SCULL_CUPTI_FUNCTION(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(Find(handle, #name))
-
 struct Library {
-  void* handle = OpenLibrary();
-  SCULL_CUPTI_FUNCTION(cuptiGetResultString);
-  SCULL_CUPTI_FUNCTION(cuptiSubscribe);
-  SCULL_CUPTI_FUNCTION(cuptiUnsubscribe);
-  SCULL_CUPTI_FUNCTION(cuptiActivityRegisterTimestampCallback);
-  SCULL_CUPTI_FUNCTION(cuptiActivityRegisterCallbacks);
-  SCULL_CUPTI_FUNCTION(cuptiActivityEnable);
-  SCULL_CUPTI_FUNCTION(cuptiActivityDisable);
-  SCULL_CUPTI_FUNCTION(cuptiActivityFlushAll);
-  SCULL_CUPTI_FUNCTION(cuptiActivityGetNextRecord);
-  SCULL_CUPTI_FUNCTION(cuptiActivityGetNumDroppedRecords);
-  SCULL_CUPTI_FUNCTION(cuptiActivityPushExternalCorrelationId);
-  SCULL_CUPTI_FUNCTION(cuptiActivityPopExternalCorrelationId);
+  // The records' layout is that of the header that we were built with.
+  SharedLibrary library{fmt::format("libcupti.so.{}", CUDA_VERSION / 1000)};
+  SCULL_LIBRARY_FUNCTION(cuptiGetResultString);
+  SCULL_LIBRARY_FUNCTION(cuptiSubscribe);
+  SCULL_LIBRARY_FUNCTION(cuptiUnsubscribe);
+  SCULL_LIBRARY_FUNCTION(cuptiEnableCallback);
+  SCULL_LIBRARY_FUNCTION(cuptiGetGraphNodeId);
+  SCULL_LIBRARY_FUNCTION(cuptiActivityRegisterTimestampCallback);
+  SCULL_LIBRARY_FUNCTION(cuptiActivityRegisterCallbacks);
+  SCULL_LIBRARY_FUNCTION(cuptiActivityEnable);
+  SCULL_LIBRARY_FUNCTION(cuptiActivityDisable);
+  SCULL_LIBRARY_FUNCTION(cuptiActivityFlushAll);
+  SCULL_LIBRARY_FUNCTION(cuptiActivityGetNextRecord);
+  SCULL_LIBRARY_FUNCTION(cuptiActivityGetNumDroppedRecords);
+  SCULL_LIBRARY_FUNCTION(cuptiActivityPushExternalCorrelationId);
+  SCULL_LIBRARY_FUNCTION(cuptiActivityPopExternalCorrelationId);
 
   CUpti_SubscriberHandle subscriber = nullptr;
   bool has_our_clock = false;
   std::mutex records_mutex;  // Never held across a flush, which calls back into us.
   TraceRecords records;
 };
+
+std::atomic<bool> is_tracing = false;
+thread_local NodeIds* instantiating = nullptr;
 
 Library& Cupti() {
   static auto* const library = new Library;  // CUPTI's threads may call back while the process exits.
@@ -74,8 +63,20 @@ void Check(CUptiResult status, const char* call) {
 
 uint64_t CUPTIAPI Now() { return TicksToNanoseconds(Ticks()); }
 
-void CUPTIAPI IgnoreCallback(void* /*data*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/,
-                             const void* /*call*/) {}
+uint64_t IdOf(CUgraphNode node) {
+  uint64_t id = 0;
+  Cupti().cuptiGetGraphNodeId(node, &id);
+  return id;
+}
+
+// Instantiation clones each node, and records name the clone.
+void CUPTIAPI NoteClone(void* /*data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* call) {
+  if (domain != CUPTI_CB_DOMAIN_RESOURCE || id != CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED || instantiating == nullptr)
+    return;
+  const auto& clone =
+      *static_cast<const CUpti_GraphData*>(static_cast<const CUpti_ResourceData*>(call)->resourceDescriptor);
+  instantiating->emplace(clone.originalNode, IdOf(clone.node));
+}
 
 void CUPTIAPI GiveBuffer(uint8_t** buffer, size_t* size, size_t* most_records) {
   *buffer = static_cast<uint8_t*>(std::malloc(kBufferBytes));
@@ -98,6 +99,7 @@ void CUPTIAPI TakeBuffer(CUcontext context, uint32_t stream, uint8_t* buffer, si
 
 // cuptiFinalize is left alone: it is known to crash, and to race with the next start.
 void Disable() {
+  is_tracing = false;
   for (const CUpti_ActivityKind kind : kKinds) Cupti().cuptiActivityDisable(kind);
   Cupti().cuptiUnsubscribe(Cupti().subscriber);
 }
@@ -107,7 +109,7 @@ void Disable() {
 void Start() {
   Library& cupti = Cupti();
   // There can be one subscriber, so this is how to learn that another tool is tracing.
-  const CUptiResult status = cupti.cuptiSubscribe(&cupti.subscriber, IgnoreCallback, nullptr);
+  const CUptiResult status = cupti.cuptiSubscribe(&cupti.subscriber, NoteClone, nullptr);
   Require(status != CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, "another tool holds CUPTI; run without it");
   Check(status, "cuptiSubscribe");
   try {
@@ -116,6 +118,10 @@ void Start() {
     cupti.has_our_clock = true;
     Check(cupti.cuptiActivityRegisterCallbacks(GiveBuffer, TakeBuffer), "cuptiActivityRegisterCallbacks");
     for (const CUpti_ActivityKind kind : kKinds) Check(cupti.cuptiActivityEnable(kind), "cuptiActivityEnable");
+    Check(
+        cupti.cuptiEnableCallback(1, cupti.subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED),
+        "cuptiEnableCallback");
+    is_tracing = true;
   } catch (const Error&) {
     Disable();
     throw;
@@ -129,6 +135,17 @@ TraceRecords Flush(bool stop) {
   Check(status, "cuptiActivityFlushAll");
   const std::lock_guard lock(cupti.records_mutex);
   return std::exchange(cupti.records, {});
+}
+
+NodeIds IdsOfNodes(std::span<const GraphNode> nodes, FunctionRef<void()> instantiate) {
+  NodeIds ids;
+  if (is_tracing) {
+    for (GraphNode node : nodes) ids.emplace(node, IdOf(static_cast<CUgraphNode>(node)));
+  }
+  instantiating = &ids;
+  instantiate();
+  instantiating = nullptr;
+  return ids;
 }
 
 void PushLaunch(uint32_t launch) noexcept {

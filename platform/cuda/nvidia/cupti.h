@@ -2,12 +2,20 @@
 // programs run without it, and so that other tools can have it while scull is not recording.
 #pragma once
 
+#include <map>
+
 #include "platform/cuda/cuda_api.h"
+#include "platform/function_ref.h"
 
 namespace scull::core::cupti {
 
 void Start();
 TraceRecords Flush(bool stop);
+
+using NodeIds = std::multimap<GraphNode, uint64_t>;
+// Runs `instantiate`, which must not throw. While tracing, returns the ids of `nodes` and of the clones that it made.
+NodeIds IdsOfNodes(std::span<const GraphNode> nodes, FunctionRef<void()> instantiate);
+
 // Only after a Start has succeeded.
 void PushLaunch(uint32_t launch) noexcept;
 void PopLaunch() noexcept;

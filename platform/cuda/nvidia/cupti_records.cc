@@ -39,7 +39,8 @@ void Add(const Record& record, Kind kind, const std::string& name, uint64_t byte
                              .start_ns = static_cast<int64_t>(record.start),
                              .end_ns = static_cast<int64_t>(record.end),
                              .bytes = bytes},
-                            record.correlationId});
+                            record.correlationId,
+                            record.graphNodeId});
 }
 
 }  // namespace

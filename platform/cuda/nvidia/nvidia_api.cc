@@ -2,11 +2,15 @@
 
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
+#include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <utility>
 
 #include "platform/arithmetic.h"
+#include "platform/cuda/nvidia/convolution.h"
 #include "platform/cuda/nvidia/cupti.h"
 #include "platform/error.h"
 #include "platform/text.h"
@@ -41,6 +45,77 @@ void RequireGpu(int ordinal) {
 
 cudaStream_t Native(Stream stream) { return static_cast<cudaStream_t>(stream); }
 
+cudaEvent_t NativeEvent(CudaEvent event) { return static_cast<cudaEvent_t>(event); }
+
+std::vector<GraphNode> NodesOf(cudaGraph_t graph) {
+  size_t count = 0;
+  Check(cudaGraphGetNodes(graph, nullptr, &count), "cudaGraphGetNodes");
+  std::vector<cudaGraphNode_t> nodes(count);
+  if (count > 0) Check(cudaGraphGetNodes(graph, nodes.data(), &count), "cudaGraphGetNodes");
+  return {nodes.begin(), nodes.end()};
+}
+
+class NvidiaGraph final : public CudaGraph {
+ public:
+  explicit NvidiaGraph(cudaGraph_t graph) {
+    cudaError_t status = cudaSuccess;
+    ids_ = cupti::IdsOfNodes(NodesOf(graph), [&] { status = cudaGraphInstantiate(&executable_, graph, 0); });
+    Check(status, "cudaGraphInstantiate");
+  }
+  ~NvidiaGraph() override { cudaGraphExecDestroy(executable_); }
+
+  void Launch(Stream stream) override { Check(cudaGraphLaunch(executable_, Native(stream)), "cudaGraphLaunch"); }
+
+  std::vector<uint64_t> TracedIds(GraphNode node) const override {
+    std::vector<uint64_t> ids;
+    for (auto [entry, end] = ids_.equal_range(node); entry != end; ++entry) ids.push_back(entry->second);
+    return ids;
+  }
+
+ private:
+  cudaGraphExec_t executable_ = nullptr;
+  cupti::NodeIds ids_;
+};
+
+// For one stream. With a workspace of its own, cuBLAS allocates nothing in a capture, and its results repeat.
+class Blas {
+ public:
+  Blas(CudaApi& api, Stream stream) : api_(api), workspace_(api.Malloc(kWorkspaceBytes)) {
+    Check(cublasCreate(&handle_), "cublasCreate");
+    Check(cublasSetStream(handle_, Native(stream)), "cublasSetStream");  // First, as it resets the workspace.
+    Check(cublasSetWorkspace(handle_, workspace_, kWorkspaceBytes), "cublasSetWorkspace");
+  }
+  ~Blas() {
+    cublasDestroy(handle_);
+    api_.Free(workspace_);
+  }
+  Blas(const Blas&) = delete;
+  Blas& operator=(const Blas&) = delete;
+
+  void Sgemm(const SgemmCall& call) {
+    if (std::exchange(tf32_, call.tf32) != call.tf32) {  // The default mode computes in full float32.
+      Check(cublasSetMathMode(handle_, tf32_ ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH), "cublasSetMathMode");
+    }
+    const float beta = 0;
+    const cublasOperation_t op_a = call.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N;
+    const cublasOperation_t op_b = call.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N;
+    Check(call.batch == 1 ? cublasSgemm(handle_, op_a, op_b, call.m, call.n, call.k, &call.alpha, call.a, call.lda,
+                                        call.b, call.ldb, &beta, call.c, call.ldc)
+                          : cublasSgemmStridedBatched(handle_, op_a, op_b, call.m, call.n, call.k, &call.alpha, call.a,
+                                                      call.lda, call.a_stride, call.b, call.ldb, call.b_stride, &beta,
+                                                      call.c, call.ldc, int64_t{call.ldc} * call.n, call.batch),
+          "cublasSgemm");
+  }
+
+ private:
+  static constexpr size_t kWorkspaceBytes = size_t{32} << 20;  // What NVIDIA advises for Hopper, and enough before it.
+
+  CudaApi& api_;
+  void* const workspace_;
+  cublasHandle_t handle_ = nullptr;
+  bool tf32_ = false;
+};
+
 class NvidiaApi final : public CudaApi {
  public:
   explicit NvidiaApi(int ordinal) : ordinal_(ordinal) {
@@ -49,9 +124,8 @@ class NvidiaApi final : public CudaApi {
     cudaDeviceProp properties{};
     Check(cudaGetDeviceProperties(&properties, ordinal), "cudaGetDeviceProperties");
     name_ = fmt::format("gpu:{} ({})", ordinal, properties.name);
-    Check(cublasCreate(&blas_), "cublasCreate");  // Its default mode computes in full float32, not TF32.
   }
-  ~NvidiaApi() override { cublasDestroy(blas_); }
+  ~NvidiaApi() override { blas_.clear(); }
 
   std::string DeviceName() const override { return name_; }
   void MakeCurrent() override { Check(cudaSetDevice(ordinal_), "cudaSetDevice"); }
@@ -89,6 +163,26 @@ class NvidiaApi final : public CudaApi {
   }
   void Synchronize(Stream stream) override { Check(cudaStreamSynchronize(Native(stream)), "cudaStreamSynchronize"); }
 
+  CudaEvent CreateEvent(bool is_timed) override {
+    cudaEvent_t event = nullptr;
+    Check(cudaEventCreateWithFlags(&event, is_timed ? cudaEventDefault : cudaEventDisableTiming), "cudaEventCreate");
+    return event;
+  }
+  void DestroyEvent(CudaEvent event) noexcept override { cudaEventDestroy(NativeEvent(event)); }
+  void RecordEvent(CudaEvent event, Stream stream) override {
+    Check(cudaEventRecord(NativeEvent(event), Native(stream)), "cudaEventRecord");
+  }
+  void WaitForEvent(CudaEvent event, Stream stream) override {
+    Check(cudaStreamWaitEvent(Native(stream), NativeEvent(event), 0), "cudaStreamWaitEvent");
+  }
+  std::optional<double> NanosecondsBetween(CudaEvent start, CudaEvent end) override {
+    float milliseconds = 0;
+    const cudaError_t status = cudaEventElapsedTime(&milliseconds, NativeEvent(start), NativeEvent(end));
+    if (status == cudaErrorNotReady) return std::nullopt;
+    Check(status, "cudaEventElapsedTime");
+    return milliseconds * 1e6;
+  }
+
   void MemcpyAsync(void* to, const void* from, size_t bytes, CopyDirection direction, Stream stream) override {
     constexpr std::array kKinds = {cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice};
     Check(cudaMemcpyAsync(to, from, bytes, kKinds[static_cast<size_t>(direction)], Native(stream)), "cudaMemcpyAsync");
@@ -105,24 +199,43 @@ class NvidiaApi final : public CudaApi {
   }
 
   void Sgemm(const SgemmCall& call, Stream stream) override {
-    if (stream != blas_stream_) Check(cublasSetStream(blas_, Native(stream)), "cublasSetStream");
-    blas_stream_ = stream;
-    const float beta = 0;
-    Check(cublasSgemm(blas_, call.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, call.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
-                      call.m, call.n, call.k, &call.alpha, call.a, call.lda, call.b, call.ldb, &beta, call.c, call.ldc),
-          "cublasSgemm");
+    blas_.try_emplace(stream, *this, stream).first->second.Sgemm(call);
+  }
+
+  std::unique_ptr<ConvPlan> PlanConv(const ConvProblem& problem, Stream stream) override {
+    if (!cudnn_) cudnn_ = OpenCudnn();
+    return cudnn_->Plan(problem, stream);
+  }
+
+  // The relaxed mode lets this thread allocate meanwhile, and other threads do as they like.
+  void BeginCapture(Stream stream) override {
+    Check(cudaStreamBeginCapture(Native(stream), cudaStreamCaptureModeRelaxed), "cudaStreamBeginCapture");
+  }
+  std::vector<GraphNode> CapturedNodes(Stream stream) override {
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    cudaGraph_t graph = nullptr;
+    Check(cudaStreamGetCaptureInfo(Native(stream), &status, nullptr, &graph), "cudaStreamGetCaptureInfo");
+    return NodesOf(graph);
+  }
+  std::unique_ptr<CudaGraph> EndCapture(Stream stream) override {
+    cudaGraph_t graph = nullptr;
+    Check(cudaStreamEndCapture(Native(stream), &graph), "cudaStreamEndCapture");
+    const std::unique_ptr<CUgraph_st, decltype(&cudaGraphDestroy)> owned(graph, cudaGraphDestroy);
+    return std::make_unique<NvidiaGraph>(graph);
   }
 
   void StartTracing() override { cupti::Start(); }
   TraceRecords FlushTracing(bool stop) override { return cupti::Flush(stop); }
   void PushLaunch(uint32_t launch) noexcept override { cupti::PushLaunch(launch); }
   void PopLaunch() noexcept override { cupti::PopLaunch(); }
+  void PushRange(const char* name) noexcept override { nvtxRangePushA(name); }
+  void PopRange() noexcept override { nvtxRangePop(); }
 
  private:
   const int ordinal_;
   std::string name_;
-  cublasHandle_t blas_ = nullptr;
-  Stream blas_stream_ = nullptr;
+  std::map<Stream, Blas> blas_;
+  std::unique_ptr<Cudnn> cudnn_;
 };
 
 }  // namespace

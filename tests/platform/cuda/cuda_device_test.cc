@@ -54,8 +54,9 @@ void EachRecordingChargesDeviceTimeToItsOp(const Backend& gpu) {
   model.Step();
   for (int cycle = 0; cycle < 20; ++cycle) {
     const EventsReport report = Profile(TracerOption::kOpDetail, [&] { model.Step(); });
+    // Once the step is replayed, it has no phases.
     for (const char* row :
-         {"mul", "mul/compute", "sgd/compute", "GpuMemcpyAsync:CPU->GPU", "Fetch/GpuMemcpyAsync:GPU->CPU"}) {
+         {"mul", cycle == 0 ? "mul/compute" : "sgd", "GpuMemcpyAsync:CPU->GPU", "Fetch/GpuMemcpyAsync:GPU->CPU"}) {
       const EventRow found = RowNamed(report, row);
       ASSERT_GT(found.gpu_ns, 0) << row;
       ASSERT_EQ(found.total_ns, found.host_ns + found.gpu_ns);
@@ -91,28 +92,19 @@ TEST(CudaDevice, ALongKernelIsNotChargedToTheFetchThatWaitsForIt) {
 }
 
 TEST(CudaDevice, RunsWithoutCuptiAndSaysSo) {
-  GpuProgram model(SimulatedGpu({.has_cupti = false}));
+  GpuProgram model(SimulatedGpu({.gemm_time = std::chrono::milliseconds(5), .has_cupti = false}));
   const EventsReport report = Profile(TracerOption::kDefault, [&] { EXPECT_EQ(model.Step(), 6); });
-  EXPECT_THAT(EventsAsText(report), HasSubstr("GPU times are missing: the simulated GPU has no CUPTI"));
+  EXPECT_THAT(EventsAsText(report), testing::ContainsRegex("from CUDA events.*the simulated GPU has no CUPTI"));
+  EXPECT_GE(RowNamed(report, "mul").gpu_ns, 5'000'000);
 }
 
 TEST(CudaDevice, SurvivesRunningOutOfMemory) {
   GpuProgram model(SimulatedGpu({.memory_bytes = 4096}));
   model.program.Feed("x", Random({1, 5000})).State("w", Random({5000, 1}));
-  EXPECT_THAT(ErrorFrom([&] { model.Step(); }), HasSubstr("out of memory"));
+  EXPECT_THAT(ErrorFrom([&] { model.Step(); }),
+              testing::AllOf(HasSubstr("out of memory"), testing::ContainsRegex("w.*5000, 1.*persistable")));
   model.program.Feed("x", {{1, 1}, {2}}).State("w", {{1, 1}, {3}});
   EXPECT_EQ(model.Step(), 6);
-}
-
-TEST(CudaDevice, ListsEveryOpThatItLacks) {
-  TestProgram program;
-  program.Feed("x", Random({2}))
-      .Op("sigmoid", {{"X", {"x"}}}, {{"Out", {"y"}}})
-      .Op("softmax", {{"X", {"y"}}}, {{"Out", {"z"}}});
-  const Backend gpu = SimulatedGpu();
-  Executor executor(*gpu.registry, program.scope, {.device = gpu.device});
-  EXPECT_THAT(ErrorFrom([&] { program.Run(executor, {"z"}, Builtins()); }),
-              HasSubstr("no GPU kernel: sigmoid, softmax"));
 }
 
 }  // namespace

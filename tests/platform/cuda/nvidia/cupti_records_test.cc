@@ -20,7 +20,7 @@ TEST(CuptiRecords, DecodesAKernel) {
   kernel.end = 250;
   kernel.streamId = 7;
   kernel.correlationId = 42;
-  const auto [activity, correlation] = Decoded(kernel).activities.at(0);
+  const auto [activity, correlation, graph_node] = Decoded(kernel).activities.at(0);
   EXPECT_EQ(activity.name, "step(float*)");
   EXPECT_EQ(activity.end_ns - activity.start_ns, 150);
   EXPECT_EQ(activity.stream, 7);

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+namespace scull::core::dropout {
+
+struct Params {
+  float probability;
+  bool is_test;
+  bool upscales;  // In training, as opposed to scaling down in inference.
+  int64_t seed;
+  bool old_engine;
+
+  // What divides the elements that training keeps.
+  float Divisor() const { return upscales ? 1 - probability : 1; }
+};
+
+}  // namespace scull::core::dropout

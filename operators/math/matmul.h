@@ -1,0 +1,23 @@
+#pragma once
+
+#include "framework/ramp.h"
+#include "operators/math/matmul_plan.h"
+
+namespace scull::core::matmul {
+
+// These two slots, and the ramp, are filled by the fuse_matmul pass.
+enum { kFusedBias = kY + 1, kFusedResidual };
+
+struct Params {
+  bool flattens = false;  // mul.
+  int64_t x_row_axes = 0;
+  int64_t y_row_axes = 0;
+  bool transpose_x = false;
+  bool transpose_y = false;
+  bool transposes_vectors = false;  // matmul does, and matmul_v2 does not.
+  float alpha = 1;
+  Shape scalar;
+  Ramp ramp;
+};
+
+}  // namespace scull::core::matmul

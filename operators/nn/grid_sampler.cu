@@ -1,0 +1,131 @@
+#include "operators/cuda/cuda_kernels.h"
+#include "operators/cuda/engines.h"
+#include "operators/nn/bilinear_taps.h"
+#include "operators/nn/grid_sampler.h"
+
+namespace scull::core {
+namespace {
+
+using namespace grid_sampler;
+
+struct PointTaps {
+  Position<float> x;
+  Position<float> y;
+  int64_t offsets[kBilinearTaps];
+  float weights[kBilinearTaps];
+};
+
+// Points are counted across the batch.
+struct Sampler {
+  Params params;
+  ImageSize size;
+  int64_t points;  // Of one image.
+  const float* grid;
+
+  SCULL_HOST_DEVICE int64_t ImageStart(int64_t point) const {
+    return point / points * size.height * size.width * size.channels;
+  }
+  SCULL_HOST_DEVICE float Round(float at) const { return params.halves_to_even ? rintf(at) : roundf(at); }
+  SCULL_HOST_DEVICE PointTaps At(int64_t point) const {
+    PointTaps taps{Locate(params, grid[2 * point], size.width),
+                   Locate(params, grid[2 * point + 1], size.height),
+                   {kNoTap, kNoTap, kNoTap, kNoTap},
+                   {1}};
+    if (params.nearest) {
+      taps.offsets[0] = PixelOffset(size, Round(taps.y.at), Round(taps.x.at));
+    } else {
+      SetBilinearTaps<float>(size, taps.y.at, taps.x.at, 1, taps.offsets, taps.weights);
+    }
+    return taps;
+  }
+};
+
+struct SampleImages {
+  Sampler sampler;
+  const float* in;
+  float* out;
+
+  SCULL_HOST_DEVICE void operator()(int64_t index) const {
+    const int64_t point = index / sampler.size.channels;
+    const PointTaps taps = sampler.At(point);
+    const float* plane = in + sampler.ImageStart(point) + index % sampler.size.channels;
+    float sum = 0;
+    for (int tap = 0; tap < kBilinearTaps; ++tap)
+      sum += taps.offsets[tap] != kNoTap ? taps.weights[tap] * plane[taps.offsets[tap]] : 0;
+    out[index] = sum;
+  }
+};
+
+struct GridGradient {
+  Sampler sampler;
+  const float* in;
+  const float* gradient;
+  float* out;
+
+  SCULL_HOST_DEVICE void operator()(int64_t point) const {
+    const PointTaps taps = sampler.At(point);
+    const int64_t channels = sampler.size.channels;
+    float dots[kBilinearTaps] = {};
+    for (int tap = 0; tap < kBilinearTaps; ++tap) {
+      for (int64_t c = 0; c < channels && taps.offsets[tap] != kNoTap; ++c) {
+        dots[tap] += gradient[point * channels + c] * in[sampler.ImageStart(point) + taps.offsets[tap] + c];
+      }
+    }
+    const float right = taps.x.at - floorf(taps.x.at);
+    const float down = taps.y.at - floorf(taps.y.at);
+    out[2 * point] = taps.x.slope * ((dots[1] - dots[0]) * (1 - down) + (dots[3] - dots[2]) * down);
+    out[2 * point + 1] = taps.y.slope * ((dots[2] - dots[0]) * (1 - right) + (dots[3] - dots[1]) * right);
+  }
+};
+
+// A thread for each channel of each image, so that the sums need no atomics and repeat.
+struct SpreadOverImages {
+  Sampler sampler;
+  const float* gradient;
+  float* out;
+
+  SCULL_HOST_DEVICE void operator()(int64_t index) const {
+    const int64_t channels = sampler.size.channels;
+    const int64_t first = index / channels * sampler.points;
+    for (int64_t point = first; point < first + sampler.points; ++point) {
+      const PointTaps taps = sampler.At(point);
+      float* plane = out + sampler.ImageStart(point) + index % channels;
+      for (int tap = 0; tap < kBilinearTaps; ++tap) {
+        if (taps.offsets[tap] != kNoTap)
+          plane[taps.offsets[tap]] += taps.weights[tap] * gradient[point * channels + index % channels];
+      }
+    }
+  }
+};
+
+Sampler SamplerOf(const KernelContext& ctx) {
+  return {ctx.params<Params>(), ctx.plan<ImageSize>(), ctx.InputShape(kGrid).Product(1, 3), ctx.Input(kGrid)};
+}
+
+void GridSamplerGpu(const KernelContext& ctx) {
+  Launch(GpuOf(ctx), ctx.OutputShape(0).numel(), SampleImages{SamplerOf(ctx), ctx.Input(kX), ctx.Output(0)});
+}
+
+void GridSamplerGradientGpu(const KernelContext& ctx) {
+  const Sampler sampler = SamplerOf(ctx);
+  CudaDevice& gpu = GpuOf(ctx);
+  const float* gradient = ctx.Input(kOutputGradient);
+  if (float* out = ctx.Output(kXGradient)) {
+    Fill(gpu, ctx.InputShape(kX).numel(), sizeof(float), 0, out);
+    Launch(gpu, sampler.size.batch * sampler.size.channels, SpreadOverImages{sampler, gradient, out});
+  }
+  if (float* out = ctx.Output(kGridGradient)) {
+    const int64_t points = sampler.size.batch * sampler.points;
+    sampler.params.nearest ? Fill(gpu, 2 * points, sizeof(float), 0, out)
+                           : Launch(gpu, points, GridGradient{sampler, ctx.Input(kX), gradient, out});
+  }
+}
+
+}  // namespace
+
+void AddGridSamplerKernels(OpRegistry& registry) {
+  AddGpuKernel(registry, {"grid_sampler"}, {.run = GridSamplerGpu});
+  AddGpuKernel(registry, {"grid_sampler_grad"}, {.run = GridSamplerGradientGpu});
+}
+
+}  // namespace scull::core

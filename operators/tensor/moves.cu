@@ -1,0 +1,56 @@
+#include "operators/cuda/cuda_kernels.h"
+#include "operators/cuda/engines.h"
+#include "operators/tensor/concat.h"
+#include "operators/tensor/moves.h"
+#include "operators/tensor/set_value.h"
+
+namespace scull::core {
+namespace {
+
+void MovesGpu(const KernelContext& ctx) {
+  const auto& moves = ctx.plan<Moves>();
+  if (moves.background) {
+    Fill(GpuOf(ctx), ctx.OutputShape(0).numel(), SizeOf(ctx.OutputType(0).dtype), *moves.background,
+         ctx.Output<void>(0));
+  }
+  for (const Moves::Move& move : moves.list) {
+    Move(GpuOf(ctx), move.copy, ctx.Input<void>(0, move.input), ctx.Output<void>(0, move.output));
+  }
+}
+
+void JoinGpu(const KernelContext& ctx) {
+  const int64_t rows = ctx.plan<concat::Rows>().count;
+  int64_t start = 0;
+  for (int i = 0; rows > 0 && i < ctx.InputCount(0); ++i) {
+    const int64_t run = ctx.InputShape(0, i).numel() / rows;
+    const std::array<CopyPlan::Axis, 2> axes{{{rows, run, ctx.OutputShape(0).numel() / rows}, {run, 1, 1}}};
+    Move(GpuOf(ctx), CopyPlan(SizeOf(ctx.OutputType(0).dtype), axes, 0, start), ctx.Input<void>(0, i),
+         ctx.Output<void>(0));
+    start += run;
+  }
+}
+
+void SetValueGpu(const KernelContext& ctx) {
+  using namespace set_value;
+  const auto& plan = ctx.plan<Plan>();
+  GpuOf(ctx).Copy(ctx.Output<void>(0), ctx.Input<void>(kInput), ctx.InputType(kInput).bytes());
+  if (!plan.copy) return;
+  if (ctx.HasInput(kValueTensor))
+    return Move(GpuOf(ctx), *plan.copy, ctx.Input<void>(kValueTensor), ctx.Output<void>(0));
+  const DeviceScratch<std::byte> values(GpuOf(ctx), plan.values);
+  Move(GpuOf(ctx), *plan.copy, values.data(), ctx.Output<void>(0));
+}
+
+}  // namespace
+
+void AddMoveKernels(OpRegistry& registry) {
+  for (const auto& [type, op] : registry.ops()) {
+    if (op.kernels.front().run == MovesCpu && !op.is_view)
+      AddGpuKernel(registry, {type.c_str()}, {.dtype = kEveryType, .run = MovesGpu});
+  }
+  AddGpuKernel(registry, {"slice", "strided_slice"}, {.dtype = kEveryType, .run = MovesGpu});
+  AddGpuKernel(registry, {"concat", "stack"}, {.dtype = kEveryType, .run = JoinGpu});
+  AddGpuKernel(registry, {"set_value"}, {.dtype = kEveryType, .run = SetValueGpu});
+}
+
+}  // namespace scull::core

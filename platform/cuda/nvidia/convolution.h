@@ -1,0 +1,18 @@
+#pragma once
+
+#include "platform/cuda/cuda_api.h"
+
+namespace scull::core {
+
+// cuDNN on the current GPU, with a handle for each stream.
+class Cudnn {
+ public:
+  virtual ~Cudnn() = default;
+  // The plan may not outlive this.
+  virtual std::unique_ptr<ConvPlan> Plan(const ConvProblem& problem, Stream stream) = 0;
+};
+
+// Throws if the library does not load, or scull was built without its header.
+std::unique_ptr<Cudnn> OpenCudnn();
+
+}  // namespace scull::core

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <string>
+
+#include "platform/error.h"
+
+namespace scull::core {
+
+// One of NVIDIA's libraries that not every program needs, and so is loaded on first use. It is never unloaded.
+class SharedLibrary {
+ public:
+  explicit SharedLibrary(std::string name)
+      : name_(std::move(name)), handle_(dlopen(name_.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+    Require(handle_ != nullptr, "{} does not load; install it, or put its folder on LD_LIBRARY_PATH", name_);
+  }
+
+  void* Find(const char* function) const {
+    void* found = dlsym(handle_, function);
+    Require(found != nullptr, "this {} has no {}; use the release that built scull", name_, function);
+    return found;
+  }
+
+ private:
+  const std::string name_;
+  void* const handle_;
+};
+
+// Declares a member that points to a function of the member `library`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is a member's name.
+#define SCULL_LIBRARY_FUNCTION(name) decltype(&::name) name = reinterpret_cast<decltype(&::name)>(library.Find(#name))
+
+}  // namespace scull::core

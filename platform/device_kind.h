@@ -1,0 +1,9 @@
+#pragma once
+
+namespace scull::core {
+
+enum class DeviceKind { kCpu, kGpu };
+
+class Device;
+
+}  // namespace scull::core

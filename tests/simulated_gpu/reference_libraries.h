@@ -1,0 +1,14 @@
+// What cuBLAS and cuDNN compute, written from their documentation.
+#pragma once
+
+#include "platform/cuda/cuda_api.h"
+
+namespace scull::core {
+
+void ColumnMajorGemm(const SgemmCall& call);
+
+// The elements of X, W and Y.
+std::array<int64_t, 3> ConvElements(const ConvProblem& problem);
+void CrossCorrelate(const ConvProblem& problem, const ConvTensors& tensors);
+
+}  // namespace scull::core
