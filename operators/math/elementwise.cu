@@ -68,12 +68,13 @@ ElementOp DescribeBinary(const KernelContext& ctx) {
 // That of X is last, as it may overwrite the output's.
 template <int kSignOfY>
 void LinearGradientsGpu(const KernelContext& ctx) {
+  constexpr std::array<float, 2> kSigns = {1, kSignOfY};
   const auto& plan = ctx.plan<GradientPlan>();
   for (const int operand : {kY, kX}) {
     if (!ctx.HasOutput(operand)) continue;
     const std::optional<TensorType>& reordered = plan.reordered[operand];
     const DeviceScratch<> sums(GpuOf(ctx), reordered ? reordered->shape.numel() : 0);
-    ReduceSum(GpuOf(ctx), plan.sums[operand], operand == kY ? kSignOfY : 1, ctx.Input(kOutGrad),
+    ReduceSum(GpuOf(ctx), plan.sums[operand], kSigns[operand], ctx.Input(kOutGrad),
               reordered ? sums.data() : ctx.Output(operand));
     if (reordered) Move(GpuOf(ctx), *reordered, sums.data(), {.shape = reordered->shape}, ctx.Output(operand));
   }

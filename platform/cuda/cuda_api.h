@@ -70,7 +70,7 @@ struct ConvProblem {
   int OutputSize(int axis) const {
     return (image[axis] + 2 * padding[axis] - dilation[axis] * (window[axis] - 1) - 1) / stride[axis] + 1;
   }
-  auto operator<=>(const ConvProblem&) const = default;
+  auto operator<=>(const ConvProblem&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
 };
 
 // Only the problem's result is written.

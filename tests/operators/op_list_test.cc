@@ -26,7 +26,7 @@ std::string OpList() {
       "`tools/dev op-list` writes this page.\n\n| Op | Types | On the GPU | Meaning |\n|---|---|---|---|\n",
       gpu.registry->ops().size());
   for (const auto& [type, op] : gpu.registry->ops()) {
-    const bool on_gpu = op.FindKernel(DeviceKind::kGpu, DataType::kFloat32) != nullptr;
+    const bool on_gpu = std::ranges::count(op.kernels, DeviceKind::kGpu, &Kernel::device) > 0;
     text += fmt::format("| `{}` | {} | {} | ", type, TypesOf(op), on_gpu ? "yes" : "");
     for (const char c : op.doc) text += c == '|' || c == '*' ? std::string{'\\', c} : std::string{c};
     text += " |\n";

@@ -273,8 +273,11 @@ class SimulatedApi final : public CudaApi {
       const int64_t end = Now() + 1;
       if (correlation == 0) return;
       const std::lock_guard lock(records_mutex_);
+      const int fate = options_.loses_records ? ++records_made_ % 4 : 0;
+      records_.dropped += fate == 1 ? 1 : 0;
+      if (fate == 1) return;
       records_.activities.push_back(
-          {{.kind = command.kind, .name = "work", .stream = number, .start_ns = start, .end_ns = end},
+          {{.kind = command.kind, .name = "work", .stream = number, .start_ns = fate == 2 ? 0 : start, .end_ns = end},
            correlation,
            command.node});
     });
@@ -288,6 +291,7 @@ class SimulatedApi final : public CudaApi {
   uint64_t last_node_ = 0;
   std::mutex records_mutex_;
   TraceRecords records_;
+  int records_made_ = 0;
   std::vector<TraceRecords::Link> held_links_;
   std::optional<std::vector<Command>> capture_;
   std::set<SimulatedStream*> capturing_streams_;

@@ -26,6 +26,7 @@ struct SimulatedGpuOptions {
   std::chrono::microseconds gemm_time{0};
   size_t memory_bytes = size_t{1} << 30;
   bool has_cupti = true;
+  bool loses_records = false;  // Of each four, one is dropped and one has no times.
   std::shared_ptr<SimulatedGpuCounts> counts = std::make_shared<SimulatedGpuCounts>();
 };
 

@@ -91,6 +91,17 @@ TEST(CudaDevice, ALongKernelIsNotChargedToTheFetchThatWaitsForIt) {
   EXPECT_EQ(report.health.gpu_unattributed, 0);
 }
 
+// A step uploads, multiplies, updates and downloads.
+TEST(CudaDevice, CountsTheRecordsThatAreLost) {
+  GpuProgram model(SimulatedGpu({.loses_records = true}));
+  model.Step();
+  const EventsReport report = Profile(TracerOption::kDefault, [&] {
+    for (int step = 0; step < 10; ++step) model.Step();
+  });
+  EXPECT_EQ(report.health.gpu_dropped, 20);
+  EXPECT_EQ(report.health.gpu_unattributed, 0);
+}
+
 TEST(CudaDevice, RunsWithoutCuptiAndSaysSo) {
   GpuProgram model(SimulatedGpu({.gemm_time = std::chrono::milliseconds(5), .has_cupti = false}));
   const EventsReport report = Profile(TracerOption::kDefault, [&] { EXPECT_EQ(model.Step(), 6); });

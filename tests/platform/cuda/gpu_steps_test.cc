@@ -1,5 +1,6 @@
 // How whole steps are placed, spread over streams and replayed, on the simulated GPU.
 #include "platform/cuda/cuda_device.h"
+#include "report/report.h"
 #include "tests/simulated_gpu/simulated_gpu.h"
 #include "tests/support/files.h"
 #include "tests/support/reports.h"
@@ -120,6 +121,21 @@ TEST_F(GpuSteps, AnOpWithoutAKernelRunsOnTheHost) {
   EXPECT_GT(RowNamed(report, "cumsum/prepare_data/GpuMemcpyAsync:GPU->CPU").gpu_ns, 0);
   EXPECT_EQ(RowNamed(report, "cumsum/compute").gpu_ns, 0);
   EXPECT_GT(RowNamed(report, "softmax/prepare_data/GpuMemcpyAsync:CPU->GPU").gpu_ns, 0);
+}
+
+TEST_F(GpuSteps, TheReportNamesAFallback) {
+  program_.Feed("x", Random({50000}));
+  Unary("argsort", "x", "sorted");
+  Unary("relu", "sorted", "out");
+  Step();
+  const TemporaryFolder folder;
+  const std::string path = folder / "timeline";
+  RecordInto(path, profiler::State::kAll, TracerOption::kDefault, [&] {
+    for (int step = 0; step < 10; ++step) Step();
+  });
+  const Analysis analysis({&path, 1});
+  EXPECT_THAT(ReportAsText(analysis, "summary"), testing::ContainsRegex("argsort.*has no GPU kernel"));
+  EXPECT_THAT(ReportAsText(analysis, "ops"), testing::ContainsRegex("host fallback.*argsort"));
 }
 
 TEST_F(GpuSteps, ShapeArithmeticStaysOnTheHost) {
