@@ -3,10 +3,10 @@
 #include <dlfcn.h>
 
 #include <charconv>
-#include <filesystem>
 #include <map>
 #include <mutex>
 
+#include "api/plugin.h"
 #include "framework/gpu_plugin.h"
 #include "operators/builtin_ops.h"
 #include "platform/error.h"
@@ -17,20 +17,8 @@
 namespace scull::core {
 namespace {
 
-const GpuPlugin& LoadPlugin() {
-  Dl_info self{};
-  dladdr(reinterpret_cast<const void*>(&LoadPlugin), &self);
-  const std::string path = std::filesystem::path(self.dli_fname).replace_filename("libscull_cuda.so").string();
-  Require(std::filesystem::exists(path), "this build has no CUDA plug-in ({}); build scull again with nvcc on the PATH",
-          Printable(path));
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = library != nullptr ? dlsym(library, kGpuPluginEntry) : nullptr;
-  if (entry == nullptr) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the message for each thread.
-    Fail("the CUDA plug-in does not load: {}; put CUDA's libraries on LD_LIBRARY_PATH", dlerror());
-  }
-  return *reinterpret_cast<const GpuPlugin* (*)()>(entry)();
-}
+constexpr Plugin kCudaPlugin = {"CUDA", "libscull_cuda.so", kGpuPluginEntry, "build scull again with nvcc on the PATH",
+                                "put CUDA's libraries on LD_LIBRARY_PATH"};
 
 struct Gpus {
   std::mutex mutex;
@@ -38,6 +26,22 @@ struct Gpus {
   OpRegistry registry;
   std::map<int, std::shared_ptr<Device>> devices;
 };
+
+// With the plug-in loaded, and the lock held.
+void WithGpus(int ordinal, FunctionRef<void(Gpus&)> use) {
+  static auto* const gpus = new Gpus;  // By the time static destructors run, CUDA may have shut down.
+  const std::lock_guard lock(gpus->mutex);
+  try {
+    if (gpus->plugin == nullptr) {
+      gpus->plugin = reinterpret_cast<const GpuPlugin* (*)()>(LoadPlugin(kCudaPlugin, RTLD_LOCAL))();
+      gpus->registry = BuiltinOps();
+      gpus->plugin->add_kernels(gpus->registry);
+    }
+    use(*gpus);
+  } catch (const Error& error) {
+    Fail("cannot use GPU {}: {}, or run with --device=cpu", ordinal, error.what());
+  }
+}
 
 }  // namespace
 
@@ -57,23 +61,22 @@ Backend CpuBackend() {
 }
 
 Backend GpuBackend(int ordinal) {
-  static auto* const gpus = new Gpus;  // By the time static destructors run, CUDA may have shut down.
-  const std::lock_guard lock(gpus->mutex);
-  try {
-    if (gpus->plugin == nullptr) {
-      gpus->plugin = &LoadPlugin();
-      gpus->registry = BuiltinOps();
-      gpus->plugin->add_kernels(gpus->registry);
-    }
-    std::shared_ptr<Device>& device = gpus->devices[ordinal];
+  Backend backend{};
+  WithGpus(ordinal, [&](Gpus& gpus) {
+    std::shared_ptr<Device>& device = gpus.devices[ordinal];
     if (!device) {
       const profiler::Event event(profiler::Intern(profiler::kDeviceStartName, profiler::EventKind::kDetail));
-      device = gpus->plugin->open_device(ordinal);
+      device = gpus.plugin->open_device(ordinal);
     }
-    return {&gpus->registry, device};
-  } catch (const Error& error) {
-    Fail("cannot use GPU {}: {}, or run with --device=cpu", ordinal, error.what());
-  }
+    backend = {&gpus.registry, device};
+  });
+  return backend;
+}
+
+int CountGpus() {
+  int count = 0;
+  WithGpus(0, [&](Gpus& gpus) { count = gpus.plugin->count_devices(); });
+  return count;
 }
 
 }  // namespace scull::core

@@ -20,5 +20,6 @@ std::optional<int> ParseDevice(std::string_view text);
 Backend CpuBackend();
 // Loads the CUDA plug-in on first use. The error says what stands in the way.
 Backend GpuBackend(int ordinal);
+int CountGpus();
 
 }  // namespace scull::core

@@ -1,14 +1,10 @@
 #include "scull/profiler.h"
 
-#include <cstdio>
 #include <filesystem>
 #include <mutex>
 
 #include "api/profiling.h"
-#include "platform/error.h"
 #include "platform/profiler/names.h"
-#include "platform/text.h"
-#include "report/report.h"
 
 namespace scull {
 namespace {
@@ -17,21 +13,6 @@ namespace profiler = core::profiler;
 
 // Keeps a new recording from replacing a file that the last one's report is still reading.
 std::mutex session_mutex;
-
-void PrintReport(const profiler::FinishedRecording& finished) {
-  if (!finished.write_error.empty()) {
-    std::fprintf(stderr, "warning: %s: the timeline is cut short: %s\n", core::Printable(finished.path).c_str(),
-                 finished.write_error.c_str());
-  }
-  try {
-    const core::Analysis analysis({&finished.path, 1});
-    const std::string report = core::ReportAsText(analysis, "summary") + core::ReportAsText(analysis, "events");
-    std::fwrite(report.data(), 1, report.size(), stdout);
-    std::fflush(stdout);
-  } catch (const core::Error&) {
-    if (finished.write_error.empty()) throw;  // Otherwise not even the header fitted, and the warning has said why.
-  }
-}
 
 }  // namespace
 
@@ -51,7 +32,7 @@ void StopProfiler(std::string_view sorted_key, const std::string& path) {
   const std::lock_guard lock(session_mutex);
   std::optional<profiler::FinishedRecording> finished = core::StopRecordingFor(sorted_key, path);
   if (!finished) return;
-  PrintReport(*finished);
+  core::PrintReport(*finished);
   core::MoveTimeline(*finished, path);
   std::error_code ignored;
   if (finished->temporary) std::filesystem::remove(finished->path, ignored);

@@ -2,9 +2,11 @@
 
 #include <filesystem>
 
+#include "platform/collective/ranks.h"
 #include "platform/error.h"
 #include "platform/file.h"
 #include "platform/text.h"
+#include "report/report.h"
 
 namespace scull::core {
 
@@ -24,7 +26,7 @@ profiler::RecordingOptions RecordingOptionsFrom(const ProfilerOptions& options) 
           "a limit for slow steps needs a ring to dump; give it a size above 0");
   return {profiler::ParseState(options.state),
           profiler::ParseTracerOption(options.tracer_option),
-          options.path,
+          PathOfThisRank(options.path),
           schedule,
           slow_step_ns > 0 ? options.ring_bytes.value_or(kDefaultRingBytes) : options.ring_bytes,
           slow_step_ns};
@@ -33,11 +35,12 @@ profiler::RecordingOptions RecordingOptionsFrom(const ProfilerOptions& options) 
 std::optional<profiler::FinishedRecording> StopRecordingFor(std::string_view sorted_key, const std::string& path) {
   if (!profiler::HasRecording()) return std::nullopt;
   const profiler::SortKey key = profiler::ParseSortKey(sorted_key);
-  if (!path.empty()) RequireWritable(path);
+  if (!path.empty()) RequireWritable(PathOfThisRank(path));
   return profiler::StopRecording(key);
 }
 
-void MoveTimeline(profiler::FinishedRecording& finished, const std::string& path) {
+void MoveTimeline(profiler::FinishedRecording& finished, const std::string& given_path) {
+  const std::string path = PathOfThisRank(given_path);
   std::error_code ignored;
   if (path.empty() || std::filesystem::equivalent(path, finished.path, ignored)) return;
   try {
@@ -47,6 +50,23 @@ void MoveTimeline(profiler::FinishedRecording& finished, const std::string& path
   }
   finished.path = path;
   finished.temporary = false;
+}
+
+void PrintReport(const profiler::FinishedRecording& finished, std::vector<std::string> other_paths) {
+  if (!finished.write_error.empty()) {
+    std::fprintf(stderr, "warning: %s: the timeline is cut short: %s\n", Printable(finished.path).c_str(),
+                 finished.write_error.c_str());
+  }
+  if (!IsFirstRank()) return;
+  try {
+    other_paths.insert(other_paths.begin(), finished.path);
+    const Analysis analysis(other_paths);
+    const std::string report = ReportAsText(analysis, "summary") + ReportAsText(analysis, "events");
+    std::fwrite(report.data(), 1, report.size(), stdout);
+    std::fflush(stdout);
+  } catch (const Error&) {
+    if (finished.write_error.empty()) throw;  // Otherwise not even the header fitted, and the warning has said why.
+  }
 }
 
 }  // namespace scull::core

@@ -13,4 +13,7 @@ std::optional<profiler::FinishedRecording> StopRecordingFor(std::string_view sor
 // Does nothing if `path` is empty.
 void MoveTimeline(profiler::FinishedRecording& finished, const std::string& path);
 
+// To standard output, on rank 0 alone, and with the other ranks' timelines if they are given.
+void PrintReport(const profiler::FinishedRecording& finished, std::vector<std::string> other_paths = {});
+
 }  // namespace scull::core

@@ -1,5 +1,6 @@
 #include "api/session.h"
 
+#include "api/places.h"
 #include "framework/io/model_files.h"
 #include "framework/io/parameters.h"
 #include "framework/io/program_file.h"
@@ -26,22 +27,21 @@ std::optional<Release> ParseRelease(std::string_view text) {
   Fail("{} is not a Paddle version that scull tells apart; use 1.8, 2.6 or 3.3", Quote(text));
 }
 
-Session::Session(const std::string& path, const ModelOptions& options) {
+Session::Session(const std::string& path, const ModelOptions& options, bool always_joins_ranks) {
   const std::optional<Release> release = ParseRelease(options.paddle_version);
-  const std::optional<int> gpu = ParseDevice(options.device);
+  const auto places = ConsecutivePlaces(ParseDevice(options.device), options.places);
   const ProgramFiles files = FindPrograms(path);
   if (files.was_a_choice) notices_.push_back("the program is " + Printable(files.main));
   program_ = LoadProgram(files.main, release);
   inputs_ = program_->InputNames();
   outputs_ = program_->DefaultFetches();
 
-  const Backend backend = gpu ? GpuBackend(*gpu) : CpuBackend();
-  executor_ = std::make_unique<Executor>(*backend.registry, scope_,
-                                         ExecutorOptions{.threads = options.threads,
-                                                         .passes = PassSet::Parse(options.passes),
-                                                         .device = backend.device,
-                                                         .keep_subnormals = options.keep_subnormals,
-                                                         .tf32 = options.tf32});
+  executor_ = MakeExecutor(scope_,
+                           {.threads = options.threads,
+                            .passes = PassSet::Parse(options.passes),
+                            .keep_subnormals = options.keep_subnormals,
+                            .tf32 = options.tf32},
+                           places, always_joins_ranks || IsTraining(*program_));
 
   if (!options.params.empty()) {
     parameters_path_ = ResolveParameters(*program_, options.params);
@@ -53,7 +53,7 @@ Session::Session(const std::string& path, const ModelOptions& options) {
     if (options.startup.empty()) notices_.push_back("the startup program is " + Printable(startup_path_));
     // Always on the CPU, where the random numbers are Paddle's.
     std::vector<Tensor> nothing;
-    Executor(*backend.registry, scope_, {.threads = options.threads, .keep_subnormals = options.keep_subnormals})
+    Executor(*CpuBackend().registry, scope_, {.threads = options.threads, .keep_subnormals = options.keep_subnormals})
         .Run({.program = LoadProgram(startup_path_, release)}, {}, nothing);
   }
   if (parameters_path_.empty()) return;

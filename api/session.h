@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/backend.h"
-#include "framework/executor/executor.h"
+#include "framework/parallel/parallel_executor.h"
 #include "scull/model.h"
 
 namespace scull::core {
@@ -12,7 +12,8 @@ std::optional<Release> ParseRelease(std::string_view text);
 // A model loaded from its files and ready to run: what Model and `scull run` are both made of.
 class Session {
  public:
-  Session(const std::string& path, const ModelOptions& options);
+  // Under mpirun, a program that trains is spread over the ranks, and with `always_joins_ranks` any other too.
+  Session(const std::string& path, const ModelOptions& options, bool always_joins_ranks = false);
 
   const std::shared_ptr<const Program>& program() const { return program_; }
   const std::vector<std::string>& inputs() const { return inputs_; }
@@ -23,7 +24,7 @@ class Session {
   // What was chosen or assumed in loading, for telling the user.
   const std::vector<std::string>& notices() const { return notices_; }
   Scope& scope() { return scope_; }
-  Executor& executor() { return *executor_; }
+  ParallelExecutor& executor() { return *executor_; }
 
  private:
   std::shared_ptr<const Program> program_;
@@ -33,7 +34,7 @@ class Session {
   std::string startup_path_;
   std::vector<std::string> notices_;
   Scope scope_;
-  std::unique_ptr<Executor> executor_;
+  std::unique_ptr<ParallelExecutor> executor_;
 };
 
 }  // namespace scull::core

@@ -34,7 +34,7 @@ target_link_libraries(scull_cupti_records PRIVATE scull_settings)
 
 add_library(scull_cuda MODULE
   ${SCULL_CUDA_KERNELS} operators/cuda/plugin.cc platform/cuda/nvidia/nvidia_api.cc platform/cuda/nvidia/cupti.cc
-  platform/cuda/nvidia/convolution.cc)
+  platform/cuda/nvidia/convolution.cc platform/cuda/nvidia/nccl.cc)
 target_link_libraries(scull_cuda PRIVATE
   scull_internal scull_cuda_common scull_cupti_records CUDA::cudart_static CUDA::cublas ${CMAKE_DL_LIBS})
 target_compile_options(scull_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)  # For std::min and such.

@@ -11,10 +11,7 @@ set_target_properties(scull scull_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS scull EXPORT scull)
 install(TARGETS scull_cli)
 install(DIRECTORY api/include/scull TYPE INCLUDE)
-if(TARGET scull_cuda)
-  set_target_properties(scull_cuda PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
-  install(TARGETS scull_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
+install(TARGETS ${SCULL_PLUGINS} DESTINATION ${CMAKE_INSTALL_LIBDIR})
 
 # The library's own dependencies are all private, so the exported target is the whole package file.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/scull)

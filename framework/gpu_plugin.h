@@ -9,7 +9,8 @@ namespace scull::core {
 // All that the core knows of the CUDA plug-in. The two are built together.
 struct GpuPlugin {
   void (*add_kernels)(OpRegistry& registry);
-  // Throws if there is no such GPU or no driver.
+  // These throw if there is no such GPU or no driver.
+  int (*count_devices)();
   std::shared_ptr<Device> (*open_device)(int ordinal);
 };
 

@@ -47,8 +47,9 @@ void Variable::Shed() {
   host_is_current_ = false;
 }
 
-void Variable::MarkWritten(const Device* device) {
+void Variable::MarkWritten(const Device* device, int places) {
   ++writes_;
+  if (shared_by_.load(std::memory_order_relaxed) != places) shared_by_ = 0;
   if (reload_) reload_ = nullptr;
   host_is_current_ = device == nullptr;
   device_is_current_ = device != nullptr;
@@ -107,6 +108,11 @@ bool Scope::Has(std::string_view name) const {
   const std::shared_lock lock(mutex_);
   const auto found = variables_.find(name);
   return found != variables_.end() && found->second.has_value();
+}
+
+Scope& Scope::OfPlace(int place) {
+  while (std::ssize(other_places_) < place) other_places_.push_back(std::make_unique<Scope>());
+  return place == 0 ? *this : *other_places_[place - 1];
 }
 
 void Scope::SetType(Variable& variable, const TensorType& type) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "framework/tensor.h"
 #include "platform/device.h"
@@ -37,8 +39,12 @@ class Variable {
   // Frees the value if it can be had again from where it was loaded. Needs the scope's exclusive lock.
   void Shed();
 
-  // Notes that the copy on `device` is being overwritten.
-  void MarkWritten(const Device* device);
+  // Notes that the copy on `device` is being overwritten: by a data-parallel step on so many places, if that is not 0.
+  void MarkWritten(const Device* device, int places = 0);
+
+  // Whether so many places, on every rank, were given its value, and only their own steps have written it since.
+  bool IsSharedBy(int places) const { return shared_by_ == places; }
+  void set_shared_by(int places) { shared_by_ = places; }
 
  private:
   friend class Scope;
@@ -48,6 +54,7 @@ class Variable {
   bool has_value_ = false;
   TensorType type_{.shape = {0}};
   uint64_t writes_ = 0;
+  std::atomic<int> shared_by_ = 0;
   Memory host_;
   Reload reload_;                   // Until it is written.
   std::shared_ptr<Device> device_;  // Declared before its memory, to outlive it.
@@ -70,6 +77,10 @@ class Scope {
   void Read(std::string_view name, FunctionRef<void(const TensorView&)> read);
   bool Has(std::string_view name) const;
 
+  // The scope of a data-parallel place. That of place 0 is this one. Hold places_mutex() while using the others.
+  Scope& OfPlace(int place);
+  std::mutex& places_mutex() { return places_mutex_; }
+
   // For the executor, which holds mutex(), exclusively for the two that change anything.
   FairSharedMutex& mutex() const { return mutex_; }
   Variable& FindOrAdd(const std::string& name) { return variables_[name]; }
@@ -81,6 +92,8 @@ class Scope {
   mutable FairSharedMutex mutex_;
   std::map<std::string, Variable, std::less<>> variables_;
   uint64_t type_epoch_ = 0;
+  std::mutex places_mutex_;
+  std::vector<std::unique_ptr<Scope>> other_places_;
 };
 
 }  // namespace scull::core

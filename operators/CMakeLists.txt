@@ -6,6 +6,10 @@ endif()
 
 scull_glob(sources *.cc)
 list(FILTER sources EXCLUDE REGEX "^cuda/")
+# With these, Clang takes over half an hour on the unrolled tiles. AddressSanitizer still sees their every access.
+if(SCULL_SANITIZE MATCHES fuzzer)
+  set_source_files_properties(cpu/gemm_kernel.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=undefined,fuzzer-no-link)
+endif()
 add_library(scull_operators OBJECT ${sources})
 target_link_libraries(scull_operators PRIVATE scull_settings hwy::hwy)
 target_compile_options(scull_operators PRIVATE -fno-semantic-interposition)

@@ -25,6 +25,16 @@ class DeviceReplay {
   virtual void Launch(std::span<const uint32_t> launches) = 0;
 };
 
+// One device's membership of a group that adds up arrays. All members begin the same sums in the same order.
+class DeviceGroup {
+ public:
+  virtual ~DeviceGroup() = default;
+  // The sum replaces the array. It follows the work on the stream in use, and runs beside what comes later.
+  virtual void BeginSum(float* data, size_t count) = 0;
+  // The stream in use goes on only once all sums are there.
+  virtual void AwaitSums() = 0;
+};
+
 // An accelerator with memory of its own, and streams that each run their work in the order in which it was queued.
 // Hold the lock while queueing or waiting; the allocator needs none. Whoever releases it leaves stream 0 in use, and
 // waiting for all that the others hold.
@@ -67,6 +77,10 @@ class Device {
   virtual std::unique_ptr<DeviceReplay> EndCapture() = 0;
   // What has been captured since the last call belongs to one step.
   virtual void EndCapturedStep() = 0;
+
+  // One member makes the id. Joining returns once all have joined, and the group must not outlive the device.
+  virtual std::string NewGroupId() = 0;
+  virtual std::unique_ptr<DeviceGroup> JoinGroup(const std::string& id, int index, int size) = 0;
 
   // After an error: gives up any capture, waits for what was queued, and returns to stream 0.
   virtual void Recover() noexcept = 0;

@@ -4,8 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <fstream>
 #include <thread>
+
+#include "platform/collective/ranks.h"
 
 namespace scull::core {
 namespace {
@@ -48,6 +52,9 @@ int AvailableCpus() {
                                                             : static_cast<int>(std::thread::hardware_concurrency());
   cpus = std::min(cpus, CpuQuota("/sys/fs/cgroup", RestOfLine("/proc/self/cgroup", "0::")).value_or(cpus));
   cpus = std::min(cpus, CpuQuota("/sys/fs/cgroup/cpu", RestOfLine("/proc/self/cgroup", "cpuacct:")).value_or(cpus));
+  if (const std::optional<RankLaunch>& launch = CurrentLaunch(); launch && launch->local_ranks > 1) {
+    cpus = std::min(cpus, static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)) / launch->local_ranks);
+  }
   return std::max(cpus, 1);
 }
 
@@ -57,5 +64,16 @@ uint64_t PhysicalMemoryBytes() {
 }
 
 std::string CpuModel() { return RestOfLine("/proc/cpuinfo", "model name\t: "); }
+
+std::string HostName() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::string EnvironmentVariable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): scull sets none.
+  return value != nullptr ? value : "";
+}
 
 }  // namespace scull::core

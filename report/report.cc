@@ -67,6 +67,11 @@ void WriteReportAsJson(const Analysis& analysis, TextSink sink) {
   WriteJson(FindingsTable(Diagnose(analysis)), json.BeginObject().Key("findings"));
   WriteSteps(analysis, json.Key("steps"));
   WriteBudget(analysis.budget, json.Key("budget"));
+  if (analysis.job.ranks.empty()) {
+    WriteJson(TableCell(), Unit::kText, json.Key("ranks"));
+  } else {
+    WriteJson(RanksTable(analysis.job), json.Key("ranks"));
+  }
   WriteJson(OneOffsTable(analysis), json.Key("one_offs"));
   WriteJson(analysis.is_native() ? TableCell(analysis.recording().event_cost_ns()) : TableCell(), Unit::kTime,
             json.Key("event_cost_us"));

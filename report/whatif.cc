@@ -83,6 +83,38 @@ void RequireKnownOps(const Analysis& analysis, const Scenario& scenario) {
   }
 }
 
+void AddRanks(const Analysis& analysis, const Scenario& scenario, double& step_ns, View& view) {
+  const TimedPlan& timed = analysis.plans[0];
+  Require(timed.plan->places() == 0,
+          "it was recorded on several places or under mpirun; record one process on one place");
+  Require(!timed.plan->gradients().empty(),
+          "its program has no gradients for ranks to exchange; record a training step");
+  const int ranks = scenario.ranks.value();
+  std::vector<double> node_ns =
+      timed.NodeNs([&](const OpTime& op) { return op.median_ns() / SpeedupOf(op, scenario); });
+  const double total_ns = std::accumulate(node_ns.begin(), node_ns.end(), 0.0);
+  for (double& ns : node_ns) ns *= Share(step_ns, total_ns);
+  const Scaling scaling = PredictScaling(*timed.plan, node_ns, analysis.events.steps.steady(), ranks, scenario.network);
+  const double alone_ns = step_ns;
+  step_ns += scaling.exposed_ns + scaling.straggling_ns;
+  const double speedup = ranks * Share(alone_ns, step_ns);
+  const double hidden_ns = scaling.communication_ns - scaling.exposed_ns;
+  view.lines.push_back(fmt::format(
+      "Predicted: {1} a step, on {0} that each take the recorded batch, for {2:.2f} times the samples a second",
+      Count(ranks, "rank"), FormatTime(step_ns), speedup));
+  view.lines.push_back(fmt::format(
+      "That is at {:g} Gbit/s and {}, with {} of gradients. {} is exposed and {} hidden; "
+      "waiting for the slowest rank takes {}.",
+      8 * scenario.network.bytes_per_ns, FormatTime(scenario.network.latency_ns), FormatBytes(scaling.gradient_bytes),
+      FormatTime(scaling.exposed_ns), FormatTime(hidden_ns), FormatTime(scaling.straggling_ns)));
+  view.facts.insert(view.facts.end(), {{"ranks", Unit::kCount, ranks},
+                                       {"samples_speedup", Unit::kNumber, speedup},
+                                       {"gradient_bytes", Unit::kBytes, scaling.gradient_bytes},
+                                       {"hidden_us", Unit::kTime, hidden_ns},
+                                       {"exposed_us", Unit::kTime, scaling.exposed_ns},
+                                       {"waiting_us", Unit::kTime, scaling.straggling_ns}});
+}
+
 }  // namespace
 
 View Predict(const Analysis& analysis, const Scenario& scenario) {
@@ -96,16 +128,20 @@ View Predict(const Analysis& analysis, const Scenario& scenario) {
   const double replayed_ns = MeanRun(analysis, {});
   const double measured_ns = steady.count > 0 ? steady.corrected_p50_ns : replayed_ns;
   // Medians do not add up to the median. Most of the difference is the ops' own spread, which changes as they do.
-  const double predicted_ns = replayed_ns > 0 ? measured_ns * MeanRun(analysis, scenario) / replayed_ns : measured_ns;
+  double predicted_ns = replayed_ns > 0 ? measured_ns * MeanRun(analysis, scenario) / replayed_ns : measured_ns;
   const int threads = scenario.threads.value_or(plan.threads());
 
   View view{
-      .lines = {fmt::format("Measured:  {} a step, on {}", FormatTime(measured_ns), Count(plan.threads(), "thread")),
-                fmt::format("Predicted: {} a step, on {}, which is {:.2f} times as fast", FormatTime(predicted_ns),
-                            Count(threads, "thread"), Share(measured_ns, predicted_ns))},
-      .facts = {{"measured_p50_us", Unit::kTime, measured_ns},
-                {"predicted_p50_us", Unit::kTime, predicted_ns},
-                {"threads", Unit::kCount, threads}}};
+      .lines = {fmt::format("Measured:  {} a step, on {}", FormatTime(measured_ns), Count(plan.threads(), "thread"))}};
+  if (!scenario.ranks || scenario.threads || !scenario.speedups.empty()) {
+    view.lines.push_back(fmt::format("Predicted: {} a step, on {}, which is {:.2f} times as fast",
+                                     FormatTime(predicted_ns), Count(threads, "thread"),
+                                     Share(measured_ns, predicted_ns)));
+  }
+  if (scenario.ranks) AddRanks(analysis, scenario, predicted_ns, view);
+  view.facts.insert(view.facts.begin(), {{"measured_p50_us", Unit::kTime, measured_ns},
+                                         {"predicted_p50_us", Unit::kTime, predicted_ns},
+                                         {"threads", Unit::kCount, threads}});
   for (const auto& [name, factor] : scenario.speedups)
     view.lines.push_back(fmt::format("That is with {} {:g} times as fast.", name, factor));
   if (steady.count == 0) view.lines.emplace_back("No step was steady, so this rests on cold times. Record more steps.");

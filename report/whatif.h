@@ -1,4 +1,4 @@
-// Predicts a step's time by replaying the recorded graph with other threads, or with some ops made faster.
+// Predicts a step's time by replaying the recorded graph with other threads, with some ops made faster, or on ranks.
 #pragma once
 
 #include <map>
@@ -6,12 +6,15 @@
 
 #include "report/analysis/analysis.h"
 #include "report/formats/view.h"
+#include "report/scaling.h"
 
 namespace scull::core {
 
 struct Scenario {
   std::optional<int> threads;
   std::map<std::string, double> speedups;  // By an op's type, or a row's name.
+  std::optional<int> ranks;                // Each with the recorded batch.
+  Network network;
 };
 
 // Throws if the profile has no graph, or none of those ops.

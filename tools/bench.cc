@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "api/places.h"
 #include "platform/clock.h"
 #include "platform/error.h"
 #include "platform/text.h"
@@ -15,24 +16,31 @@ using namespace core;
 constexpr int64_t kWarmUpNs = 100'000'000;
 constexpr int64_t kSampleNs = 1'000'000'000;
 
+// All ranks must run as many steps, so they go by one clock.
+int64_t NanosecondsSince(int64_t start_ns) {
+  int64_t ns = SteadyNanoseconds() - start_ns;
+  if (Ranks* ranks = JoinRanks()) ranks->Broadcast(&ns, sizeof(ns));
+  return ns;
+}
+
 // Returns the time of a step.
 int64_t WarmUp(ModelRun& run) {
   run.Run(1);
   const int64_t start_ns = SteadyNanoseconds();
   int64_t steps = 0;
-  for (; steps == 0 || SteadyNanoseconds() - start_ns < kWarmUpNs; ++steps) run.Run(1);
-  return std::max<int64_t>((SteadyNanoseconds() - start_ns) / steps, 1);
+  for (; steps == 0 || NanosecondsSince(start_ns) < kWarmUpNs; ++steps) run.Run(1);
+  return std::max<int64_t>(NanosecondsSince(start_ns) / steps, 1);
 }
 
 void Bench(const std::vector<std::string>& operands) {
   for (const char* flag : {"history", "save"}) {
-    if (gflags::GetCommandLineFlagInfoOrDie(flag).is_default) continue;
+    if (!IsGiven(flag)) continue;
     throw UsageError(
         fmt::format("--{} depends on the number of steps, which warming up leaves open; use scull run", flag));
   }
   ModelRun run(operands[0]);
   const int64_t step_ns = WarmUp(run);
-  const bool has_steps = !gflags::GetCommandLineFlagInfoOrDie("steps").is_default;
+  const bool has_steps = IsGiven("steps");
   profiler::StartRecording(run.recording_options());
   run.Run(has_steps ? FLAGS_steps : std::clamp<int64_t>(kSampleNs / step_ns, 10, 1000));
   const profiler::FinishedRecording finished =
@@ -41,6 +49,7 @@ void Bench(const std::vector<std::string>& operands) {
                                                                   std::remove);
   Require(finished.write_error.empty(), "{}: cannot be written: {}; free some space", Printable(finished.path),
           finished.write_error);
+  if (!IsFirstRank()) return;
 
   const Analysis analysis({&finished.path, 1});
   std::string text = ReportAsText(analysis, "instructions");

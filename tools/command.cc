@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "platform/collective/ranks.h"
 #include "platform/error.h"
 #include "platform/file.h"
 #include "platform/text.h"
@@ -77,6 +78,8 @@ std::string HelpFor(const Command& command) {
   return help;
 }
 
+bool IsGiven(const char* flag) { return !gflags::GetCommandLineFlagInfoOrDie(flag).is_default; }
+
 void CheckFlag(std::string_view flag, core::FunctionRef<void()> check) {
   try {
     check();
@@ -128,6 +131,8 @@ void PrintView(const core::View& view, const std::string& format) {
   });
 }
 
-void Notice(const std::string& text) { std::fprintf(stderr, "note: %s\n", text.c_str()); }
+void Notice(const std::string& text) {
+  if (core::IsFirstRank()) std::fprintf(stderr, "note: %s\n", text.c_str());
+}
 
 }  // namespace scull::tools

@@ -42,6 +42,7 @@ Command InspectCommand();
 std::vector<std::string> ParseArguments(const Command& command, const std::vector<std::string>& arguments);
 std::string HelpFor(const Command& command);
 
+bool IsGiven(const char* flag);
 // Turns an Error from `check` into a UsageError about `flag`.
 void CheckFlag(std::string_view flag, core::FunctionRef<void()> check);
 void RequireChoice(std::string_view flag, const std::string& value, const std::vector<std::string>& choices);

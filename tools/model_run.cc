@@ -7,6 +7,7 @@
 #include "framework/io/npz.h"
 #include "framework/io/parameters.h"
 #include "platform/clock.h"
+#include "platform/collective/ranks.h"
 #include "platform/error.h"
 #include "platform/text.h"
 #include "tools/profile_flags.h"
@@ -22,11 +23,13 @@ DEFINE_string(feed, "",
 DEFINE_string(fetch, "", "The variables to fetch. By default the program's fetches, or else its loss.");
 DEFINE_int64(steps, 1, "How many times to feed, run and fetch.");
 DEFINE_string(device, "cpu", "Where to run.");
+DEFINE_int32(places, 1,
+             "Splits each batch among so many copies of the program, on threads or on GPUs from --device on.");
 DEFINE_bool(tf32, false, "Lets a GPU's products and convolutions round their operands to 10 bits, which is faster.");
 DEFINE_bool(keep_subnormals, false, "Computes with subnormal numbers, slowly, rather than taking them for zero.");
 DEFINE_string(passes, "all",
               "LIST is some of remove_dead_code, fuse_convolution, fuse_matmul, fold_constants, fuse_chains, "
-              "fuse_updates, remove_copies and plan_memory.");
+              "fuse_updates, remove_copies, replay_steps and plan_memory.");
 DEFINE_string(history, "", "Writes every step's fetches, stacked.");
 DEFINE_string(save, "", "Writes a checkpoint there after the last step, which scull and Paddle both load.");
 
@@ -46,13 +49,18 @@ void CheckFlags() {
     Require(ParseShapes(FLAGS_shape).empty() || FLAGS_feed.empty(), "it is for random inputs; leave it out, or --feed");
   });
   CheckFlag("device", [] { ParseDevice(FLAGS_device); });
+  CheckFlag("places", [] {
+    Require(FLAGS_places >= 1 && FLAGS_places <= kMostPlaces, "it is {}; it must be from 1 to {}", FLAGS_places,
+            kMostPlaces);
+  });
   CheckFlag("passes", [] { PassSet::Parse(FLAGS_passes); });
   CheckFlag("paddle_version", [] { ParseRelease(FLAGS_paddle_version); });
 }
 
 std::vector<std::pair<const char*, std::string>> Outputs() {
   std::vector<std::pair<const char*, std::string>> outputs = {
-      {"out", FLAGS_out}, {"history", FLAGS_history}, {"profile", ProfilerOptionsFromFlags().path}};
+      {"profile", PathOfThisRank(ProfilerOptionsFromFlags().path)}};
+  if (IsFirstRank()) outputs.insert(outputs.begin(), {{"out", FLAGS_out}, {"history", FLAGS_history}});
   std::erase_if(outputs, [](const auto& output) { return output.second.empty(); });
   return outputs;
 }
@@ -84,6 +92,7 @@ std::vector<Flag> ModelRunFlags() {
       {"steps", "N"},
       {"threads", "N"},
       {"device", "cpu|gpu[:N]"},
+      {"places", "N"},
       {"passes", "all|none|LIST"},
       {"paddle_version", "1.8|2.6|3.3"},
       {"keep_subnormals", ""},
@@ -99,14 +108,17 @@ ModelRun::ModelRun(const std::string& model) : recording_(RecordingOptionsFrom(P
   CheckFlags();
   for (const auto& [flag, path] : Outputs()) RequireWritable(path);
   const int64_t start_ns = SteadyNanoseconds();
-  session_ = std::make_unique<Session>(model, ModelOptions{.params = FLAGS_params,
-                                                           .startup = FLAGS_startup,
-                                                           .threads = FLAGS_threads,
-                                                           .device = FLAGS_device,
-                                                           .passes = FLAGS_passes,
-                                                           .paddle_version = FLAGS_paddle_version,
-                                                           .keep_subnormals = FLAGS_keep_subnormals,
-                                                           .tf32 = FLAGS_tf32});
+  session_ = std::make_unique<Session>(model,
+                                       ModelOptions{.params = FLAGS_params,
+                                                    .startup = FLAGS_startup,
+                                                    .threads = FLAGS_threads,
+                                                    .device = FLAGS_device,
+                                                    .passes = FLAGS_passes,
+                                                    .paddle_version = FLAGS_paddle_version,
+                                                    .keep_subnormals = FLAGS_keep_subnormals,
+                                                    .tf32 = FLAGS_tf32,
+                                                    .places = FLAGS_places},
+                                       /*always_joins_ranks=*/true);
   recording_.load_ns = SteadyNanoseconds() - start_ns;
   const Program& program = *session_->program();
   for (const std::string& notice : session_->notices()) Notice(notice);
@@ -116,7 +128,7 @@ ModelRun::ModelRun(const std::string& model) : recording_(RecordingOptionsFrom(P
   std::vector<std::string> in_use = feeds_->Files();
   in_use.insert(in_use.end(), {program.path, session_->startup_path(), session_->parameters_path(),
                                PrefixOf(session_->parameters_path()) + ".pdopt", FLAGS_save});
-  if (!FLAGS_save.empty()) {
+  if (!FLAGS_save.empty() && IsFirstRank()) {
     checkpoint_ = std::make_unique<CheckpointWriter>(FLAGS_save, program, session_->scope());
     std::ranges::copy(checkpoint_->Files(), std::back_inserter(in_use));
   }
@@ -124,7 +136,7 @@ ModelRun::ModelRun(const std::string& model) : recording_(RecordingOptionsFrom(P
   if (checkpoint_) next_batch_ = feeds_->Bookmark(FLAGS_steps);
 
   request_ = {.program = session_->program(), .fetches = Fetches(*session_)};
-  if (!FLAGS_history.empty()) history_.emplace(request_.fetches, FLAGS_steps);
+  if (!FLAGS_history.empty() && IsFirstRank()) history_.emplace(request_.fetches, FLAGS_steps);
   // Otherwise the first step does the same checks, and nothing has been touched by then.
   if (!recording_.path.empty() || feeds_->batch_count() > 1) CheckBatches();
 }
@@ -158,6 +170,7 @@ void ModelRun::Run(int64_t steps) {
 }
 
 void ModelRun::Finish(std::FILE* stream) {
+  if (!IsFirstRank()) return;
   if (checkpoint_) checkpoint_->Save(next_batch_);
   std::vector<NamedTensor> last;
   for (size_t i = 0; i < results_.size(); ++i) last.push_back({request_.fetches[i], std::move(results_[i])});

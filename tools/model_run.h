@@ -27,7 +27,8 @@ class ModelRun {
 
   // Runs so many more steps. If one fails, a recording is stopped there, so that its timeline is whole.
   void Run(int64_t steps);
-  // Writes the checkpoint and the results. `stream` gets their first values if no file does, unless it is null.
+  // Writes the checkpoint and the results, on rank 0. `stream` gets their first values if no file does, unless it is
+  // null.
   void Finish(std::FILE* stream);
 
  private:

@@ -7,13 +7,33 @@
 #include "tools/shared_flags.h"
 
 DEFINE_string(speedup, "", "How many times as fast each type of op, or each row of the report, would be.");
+DEFINE_int32(ranks, 1, "Trains on so many, each with the recorded batch on a machine like the recorded one.");
+DEFINE_string(bandwidth, "10", "Of each rank's link, in Gbit/s.");
+DEFINE_string(latency, "20", "Of a message between ranks, in microseconds.");
 
 namespace scull::tools {
 namespace {
 
+constexpr int kMostRanks = 1 << 20;
+
+void ReadRanks(core::Scenario& scenario) {
+  if (!IsGiven("ranks")) {
+    if (IsGiven("bandwidth") || IsGiven("latency")) throw UsageError("--bandwidth and --latency need --ranks; give it");
+    return;
+  }
+  CheckFlag("ranks", [] {
+    core::Require(FLAGS_ranks >= 1 && FLAGS_ranks <= kMostRanks, "it is {}; it must be from 1 to {}", FLAGS_ranks,
+                  kMostRanks);
+  });
+  scenario.ranks = FLAGS_ranks;
+  scenario.network = {ParseAmount("bandwidth", FLAGS_bandwidth) / 8, ParseAmount("latency", FLAGS_latency) * 1e3};
+  if (scenario.network.bytes_per_ns == 0) throw UsageError("--bandwidth is 0; it must be above that");
+}
+
 core::Scenario ScenarioFromFlags() {
   core::Scenario scenario;
-  if (!gflags::GetCommandLineFlagInfoOrDie("threads").is_default) {
+  ReadRanks(scenario);
+  if (IsGiven("threads")) {
     CheckFlag("threads", [] {
       core::Require(FLAGS_threads >= 1 && FLAGS_threads <= core::kMaxThreads, "it is {}; it must be from 1 to {}",
                     FLAGS_threads, core::kMaxThreads);
@@ -47,9 +67,12 @@ void WhatIf(const std::vector<std::string>& files) {
 Command WhatIfCommand() {
   return {"whatif",
           "FILE",
-          "Predicts a step's time on other threads, or with faster ops.",
+          "Predicts a step's time on other threads, with faster ops, or on several ranks.",
           {{"threads", "N", "Each with a core of its own. By default, as recorded."},
            {"speedup", "OP_TYPE:FACTOR,..."},
+           {"ranks", "N"},
+           {"bandwidth", "GBIT_S"},
+           {"latency", "MICROSECONDS"},
            {"format", "text|json|csv", "How to print it."}},
           WhatIf};
 }

@@ -9,6 +9,8 @@
 #include "framework/executor/invariants.h"
 #include "framework/infer_types.h"
 #include "framework/mark_dynamic.h"
+#include "framework/parallel/add_all_reduces.h"
+#include "framework/parallel/gradients.h"
 #include "framework/sub_block.h"
 
 namespace scull::core {
@@ -138,12 +140,17 @@ Graph BuildCheckedGraph(const Request& request, std::span<const TensorView> feed
 
 std::unique_ptr<CompiledGraph> Compile(const Request& request, std::span<const TensorView> feeds,
                                        const OpRegistry& registry, Scope& scope, const PassSet& passes,
-                                       DeviceKind device) {
+                                       DeviceKind device, Replica* replica) {
   auto compiled = std::make_unique<CompiledGraph>();
   compiled->request = request;
   Graph& graph = compiled->graph = BuildCheckedGraph(request, feeds, registry, scope, passes);
   Stopwatch& stages = compiled->stages;
+  compiled->gradients = FindGradients(graph);
   stages.EndLap("build_graph");
+  if (replica != nullptr) {
+    compiled->places = replica->place_count();
+    stages.Run("add_all_reduces", [&] { AddAllReduces(graph, compiled->gradients, registry, *replica); });
+  }
   if (passes.fuse_convolution) stages.Run("fuse_convolution", [&] { FuseConvolution(graph); });
   if (passes.fuse_matmul) stages.Run("fuse_matmul", [&] { FuseMatmul(graph); });
   Densify(graph, registry);

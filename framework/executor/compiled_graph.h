@@ -15,6 +15,7 @@
 namespace scull::core {
 
 struct BlockPlan;
+class Replica;
 
 // Moves whenever one of the variables is written.
 uint64_t StampOf(const std::vector<const Variable*>& sources);
@@ -65,6 +66,8 @@ struct CompiledGraph {
   std::vector<StateUse> states;
   std::vector<ValueId> results;  // In the order of the fetches.
   std::vector<int> feed_buffers;
+  std::vector<ValueId> gradients;  // Of the parameters.
+  int places = 0;                  // In this process, if the graph is that of a replica.
   bool writes_state = false;
   bool is_dynamic = false;  // Whether any node is.
   bool has_invariants = false;
@@ -84,6 +87,6 @@ Graph BuildCheckedGraph(const Request& request, std::span<const TensorView> feed
 
 std::unique_ptr<CompiledGraph> Compile(const Request& request, std::span<const TensorView> feeds,
                                        const OpRegistry& registry, Scope& scope, const PassSet& passes,
-                                       DeviceKind device);
+                                       DeviceKind device, Replica* replica = nullptr);
 
 }  // namespace scull::core

@@ -5,6 +5,7 @@
 #include "framework/executor/largest_tensors.h"
 #include "framework/executor/record_plan.h"
 #include "framework/executor/step_runner.h"
+#include "framework/parallel/replica.h"
 #include "platform/clock.h"
 #include "platform/float_mode.h"
 #include "platform/machine.h"
@@ -72,8 +73,9 @@ class Executor::ActiveRun {
 
   void Execute() {
     const CompiledGraph& compiled = *binding_->compiled;
+    const int places = executor_.options_.replica != nullptr ? executor_.options_.replica->place_count() : 0;
     for (const StateUse& state : compiled.states) {
-      if (state.final >= 0) state.variable->MarkWritten(DeviceOf(state));
+      if (state.final >= 0) state.variable->MarkWritten(DeviceOf(state), places);
     }
     StepRunner runner(*binding_, *workspace_, device_, first_node_id_, writing_.owns_lock());
     const bool gauges = binding_->gauges_help;
@@ -90,9 +92,13 @@ class Executor::ActiveRun {
 
   profiler::StepKind kind() const { return kind_; }
 
-  [[noreturn]] void Rethrow(const Error& error) const {
-    if (!binding_ || std::string_view(error.what()).find("out of memory") == std::string_view::npos) throw error;
-    throw Error(error.what() + DescribeLargestTensors(*binding_));
+  [[noreturn]] void Rethrow() const {
+    try {
+      throw;
+    } catch (const Error& error) {
+      if (!binding_ || std::string_view(error.what()).find("out of memory") == std::string_view::npos) throw;
+      throw Error(error.what() + DescribeLargestTensors(*binding_));
+    }
   }
 
  private:
@@ -116,8 +122,11 @@ class Executor::ActiveRun {
   void CompilePlan() {
     const ExecutorOptions& options = executor_.options_;
     binding_ = executor_.plans_.BindNewGraph(
-        [&] { return Compile(request_, feeds_, executor_.registry_, scope_, options.passes, KindOf(options)); }, feeds_,
-        OptionsOfBindings());
+        [&] {
+          return Compile(request_, feeds_, executor_.registry_, scope_, options.passes, KindOf(options),
+                         options.replica);
+        },
+        feeds_, OptionsOfBindings());
     kind_ = profiler::StepKind::kCold;
   }
 
@@ -125,6 +134,7 @@ class Executor::ActiveRun {
     const ExecutorOptions& options = executor_.options_;
     BindOptions bind{executor_.threads(), options.scheduling, options.passes, device_ != nullptr};
     if (bind.has_device) bind.passes.fuse_updates = bind.passes.remove_copies = false;
+    if (options.replica != nullptr) bind.passes.replay_steps = false;  // The host weighs the loss in each step.
     return bind;
   }
 
@@ -179,20 +189,27 @@ Executor::Executor(const OpRegistry& registry, Scope& scope, ExecutorOptions opt
       plans_(options_.cache_limits) {}
 
 void Executor::Run(const Request& request, std::span<const TensorView> feeds, std::vector<Tensor>& results) {
-  CHECK_EQ(feeds.size(), request.feeds.size());
   static const profiler::NameId kStep = profiler::StepName();
   profiler::CountStep();
   profiler::Event step(kStep);
+  step.set_outcome(static_cast<uint32_t>(RunWithinStep(request, feeds, results)));
+}
+
+profiler::StepKind Executor::RunWithinStep(const Request& request, std::span<const TensorView> feeds,
+                                           std::vector<Tensor>& results) {
+  CHECK_EQ(feeds.size(), request.feeds.size());
   const SubnormalMode mode(/*flushes=*/!options_.keep_subnormals);
   ActiveRun run(*this, request, feeds);
   try {
     run.Prepare();
     run.BindMemory(results);
     run.Execute();
-  } catch (const Error& error) {
-    run.Rethrow(error);
+  } catch (...) {
+    // Other replicas may be at work in this run's memory.
+    if (options_.replica != nullptr) options_.replica->Abandon(TextOfCurrentException());
+    run.Rethrow();
   }
-  step.set_outcome(static_cast<uint32_t>(run.kind()));
+  return run.kind();
 }
 
 void Executor::Check(const Request& request, std::span<const TensorView> feeds) {

@@ -18,6 +18,7 @@ struct ExecutorOptions {
   PlanCacheLimits cache_limits;
   bool keep_subnormals = false;
   bool tf32 = false;
+  Replica* replica = nullptr;  // Set for a data-parallel place.
 };
 
 // Runs programs on the state in one scope. Any number of threads may call it at once.
@@ -29,6 +30,10 @@ class Executor {
   // `feeds` are in the order of the request's, and `results` come in the order of its fetches. Tensors already in
   // `results` are reused. After an error the executor stays usable, and state that was already updated stays so.
   void Run(const Request& request, std::span<const TensorView> feeds, std::vector<Tensor>& results);
+
+  // The same, for a caller that records the step itself.
+  profiler::StepKind RunWithinStep(const Request& request, std::span<const TensorView> feeds,
+                                   std::vector<Tensor>& results);
 
   // Throws whatever Run would throw before it computes anything, and keeps nothing.
   void Check(const Request& request, std::span<const TensorView> feeds);

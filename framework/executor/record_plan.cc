@@ -47,6 +47,13 @@ void DescribeValues(const Binding& binding, proto::Plan& plan) {
     if (values[id].variable != nullptr && !FlushesSubnormals())
       value.set_subnormals(CountSubnormals(*values[id].variable));
   }
+  for (const ValueId id : binding.compiled->gradients) {
+    const TensorType& type = TypeOf(binding, id);
+    proto::Plan::Gradient& gradient = *plan.add_gradients();
+    gradient.set_value(id);
+    gradient.set_bytes(type.shape.numel() >= 0 ? type.bytes() : 0);
+    gradient.set_sparse(type.form == Form::kSparseRows);
+  }
 }
 
 // Adds a node to the step that it runs in.
@@ -87,7 +94,9 @@ void DescribeOp(const Binding& binding, int index, proto::Plan::Node& step) {
   step.set_invariant(binding.compiled->steps[index].is_invariant);
   if (node.def->is_transfer) step.set_role(proto::Plan::Node::TRANSFER);
   if (type == "transfer_layout" || type.starts_with("transpose")) step.set_role(proto::Plan::Node::LAYOUT);
-  if (node.side == Side::kHostFallback) step.set_role(proto::Plan::Node::HOST_FALLBACK);
+  if (type.starts_with("all_") || type == "scale_loss_grad") step.set_role(proto::Plan::Node::COMMUNICATION);
+  if (node.side == Side::kHostFallback && step.role() != proto::Plan::Node::COMMUNICATION)
+    step.set_role(proto::Plan::Node::HOST_FALLBACK);
   const OpContext op(node, binding.inferred.types.data(), binding.inferred.plans[index]);
   if (node.on_device()) {
     step.set_method(node.def->FindKernel(DeviceKind::kGpu, op.KernelDtype())->library);
@@ -148,6 +157,7 @@ proto::Plan Describe(const Binding& binding, uint32_t like) {
   plan.set_like(like);
   plan.set_block(binding.compiled->graph.block);
   plan.set_threads(binding.options.threads);
+  plan.set_places(binding.compiled->places);
   plan.set_passes(binding.options.passes.ToString());
   plan.set_parallel(binding.schedule.has_value());
   if (binding.compiled->recorded.full.empty()) DescribeStages(binding.compiled->stages, plan);

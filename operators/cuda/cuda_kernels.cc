@@ -5,6 +5,7 @@ namespace scull::core {
 void AddCudaKernels(OpRegistry& registry) {
   AddAdamKernel(registry);
   AddAffineGridKernels(registry);
+  AddAllReduceKernels(registry);
   AddConvKernels(registry);
   AddCrossEntropyKernels(registry);
   AddDescentKernels(registry);

@@ -10,6 +10,7 @@ void AddCudaKernels(OpRegistry& registry);
 // One for each .cu file of ops.
 void AddAdamKernel(OpRegistry& registry);
 void AddAffineGridKernels(OpRegistry& registry);
+void AddAllReduceKernels(OpRegistry& registry);
 void AddConvKernels(OpRegistry& registry);
 void AddCrossEntropyKernels(OpRegistry& registry);
 void AddDescentKernels(OpRegistry& registry);

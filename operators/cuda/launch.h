@@ -40,4 +40,6 @@ inline void AddGpuKernel(OpRegistry& registry, std::initializer_list<const char*
 
 inline constexpr std::optional<DataType> kEveryType;
 
+inline bool GivesFloats(const OpContext& ctx) { return ctx.OutputType(0).dtype == DataType::kFloat32; }
+
 }  // namespace scull::core

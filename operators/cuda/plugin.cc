@@ -6,6 +6,7 @@
 extern "C" [[gnu::visibility("default")]] const scull::core::GpuPlugin* ScullGpuPlugin() {
   using namespace scull::core;
   static const GpuPlugin kPlugin = {.add_kernels = AddCudaKernels,
+                                    .count_devices = CountNvidiaGpus,
                                     .open_device = [](int ordinal) -> std::shared_ptr<Device> {
                                       return std::make_shared<CudaDevice>(OpenNvidiaGpu(ordinal));
                                     }};

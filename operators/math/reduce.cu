@@ -34,7 +34,6 @@ void SumGradientGpu(const KernelContext& ctx) {
          Spread{BroadcastIndex(plan.spread), ScaleOf<kIsMean>(plan), ctx.Input(kOutGrad), ctx.Output(0)});
 }
 
-bool GivesFloats(const OpContext& ctx) { return ctx.OutputType(0).dtype == DataType::kFloat32; }
 bool TakesFloats(const OpContext& ctx) { return ctx.InputType(kOutGrad).dtype == DataType::kFloat32; }
 
 }  // namespace

@@ -77,12 +77,6 @@ void InferGradientShape(ShapeContext& ctx) {
   for (const int slot : {kScaleGradient, kBiasGradient}) ctx.SetOutputType(slot, {ctx.InputType(kX).dtype, {channels}});
 }
 
-// With one value a channel or none there is nothing to normalise by, and Paddle passes it on as it is.
-bool PassesThrough(const KernelContext& ctx) {
-  const auto& block = ctx.plan<ChannelBlock>();
-  return !ctx.params<Params>().uses_running_statistics && block.outer * block.inner <= 1;
-}
-
 template <typename T>
 void BatchNormCpu(const KernelContext& ctx) {
   const auto& params = ctx.params<Params>();

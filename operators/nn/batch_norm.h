@@ -1,5 +1,7 @@
 #pragma once
 
+#include "framework/op_context.h"
+#include "operators/cpu/channel_loops.h"
 #include "operators/window.h"
 
 namespace scull::core::batch_norm {
@@ -17,5 +19,11 @@ struct Params {
   float momentum;
   bool uses_running_statistics;
 };
+
+// With one value a channel or none there is nothing to normalise by, and Paddle passes it on as it is.
+inline bool PassesThrough(const KernelContext& ctx) {
+  const auto& block = ctx.plan<ChannelBlock>();
+  return !ctx.params<Params>().uses_running_statistics && block.outer * block.inner <= 1;
+}
 
 }  // namespace scull::core::batch_norm

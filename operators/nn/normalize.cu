@@ -2,6 +2,7 @@
 #include "operators/cuda/reductions.h"
 #include "operators/nn/batch_norm.h"
 #include "operators/nn/layer_norm.h"
+#include "operators/nn/normalize.h"
 
 namespace scull::core {
 namespace {
@@ -26,8 +27,6 @@ struct DeviationProducts {
   }
 };
 
-SCULL_HOST_DEVICE float InverseRoot(float variance, float epsilon) { return 1 / sqrtf(variance + epsilon); }
-
 struct Normalize {
   Deviations deviations;
   const float* variances;
@@ -40,8 +39,9 @@ struct Normalize {
   SCULL_HOST_DEVICE void operator()(int64_t index) const {
     const int64_t channel = deviations.Channel(index);
     const int64_t at = scales_by_column ? index % deviations.block.inner : channel;
-    out[index] = deviations(index) * InverseRoot(variances[channel], epsilon) * (scales != nullptr ? scales[at] : 1) +
-                 (biases != nullptr ? biases[at] : 0);
+    out[index] =
+        deviations(index) * InverseDeviation(variances[channel], epsilon) * (scales != nullptr ? scales[at] : 1) +
+        (biases != nullptr ? biases[at] : 0);
   }
 };
 
@@ -57,7 +57,7 @@ struct KeepStatistics {
 
   SCULL_HOST_DEVICE void operator()(int64_t c) const {
     if (saved[0] != nullptr) saved[0][c] = observed[0][c];
-    if (saved[1] != nullptr) saved[1][c] = InverseRoot(observed[1][c], epsilon);
+    if (saved[1] != nullptr) saved[1][c] = InverseDeviation(observed[1][c], epsilon);
     for (int i = 0; i < 2; ++i) {
       if (updated[i] != nullptr)
         updated[i][c] = learns ? momentum * running[i][c] + (1 - momentum) * observed[i][c] : running[i][c];
@@ -73,7 +73,9 @@ struct BatchNormGradientInputs {
   const float* sums;      // Of the output's gradient,
   const float* products;  // and of that times the deviations.
 
-  SCULL_HOST_DEVICE float Unit(int64_t c) const { return is_running ? InverseRoot(spreads[c], epsilon) : spreads[c]; }
+  SCULL_HOST_DEVICE float Unit(int64_t c) const {
+    return is_running ? InverseDeviation(spreads[c], epsilon) : spreads[c];
+  }
 };
 
 struct BatchNormInputGradient {
@@ -112,12 +114,6 @@ void Moments(CudaDevice& gpu, const ChannelBlock& block, const float* x, float* 
   const float share = 1 / static_cast<float>(block.outer * block.inner);
   ReduceSum(gpu, ByChannel(block), share, x, means);
   SumTerms(gpu, ByChannel(block), share, DeviationProducts{{block, x, means}, nullptr}, variances);
-}
-
-// With one value a channel or none, Paddle passes the input on as it is.
-bool PassesThrough(const KernelContext& ctx) {
-  const auto& block = ctx.plan<ChannelBlock>();
-  return !ctx.params<batch_norm::Params>().uses_running_statistics && block.outer * block.inner <= 1;
 }
 
 void BatchNormGpu(const KernelContext& ctx) {

@@ -6,6 +6,7 @@
 
 #include "framework/op_def.h"
 #include "operators/cpu/channel_loops.h"
+#include "platform/host_device.h"
 
 namespace scull::core {
 
@@ -16,7 +17,7 @@ LayoutRule FollowInputsUnlessNhwc(const Attributes& attrs);
 ChannelBlock BlockOf(const TensorType& x, bool channels_are_last_axis);
 
 template <typename T>
-T InverseDeviation(T variance, float epsilon) {
+SCULL_HOST_DEVICE T InverseDeviation(T variance, float epsilon) {
   return 1 / std::sqrt(variance + epsilon);
 }
 

@@ -115,8 +115,6 @@ void OneHotGpu(const KernelContext& ctx) {
   Launch(GpuOf(ctx), ctx.OutputShape(0).numel(), OneHot{classes, ctx.Output(0)});
 }
 
-bool GivesFloats(const OpContext& ctx) { return ctx.OutputType(0).dtype == DataType::kFloat32; }
-
 }  // namespace
 
 void AddEmbeddingKernels(OpRegistry& registry) {

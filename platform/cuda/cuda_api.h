@@ -1,5 +1,5 @@
-// The one seam between scull and NVIDIA's libraries: the CUDA runtime, cuBLAS, cuDNN and CUPTI. Tests put a simulated
-// device behind it, so everything above it runs without a GPU.
+// The one seam between scull and NVIDIA's libraries: the CUDA runtime, cuBLAS, cuDNN, NCCL and CUPTI. Tests put a
+// simulated device behind it, so everything above it runs without a GPU.
 #pragma once
 
 #include <array>
@@ -97,6 +97,13 @@ class CudaGraph {
   virtual std::vector<uint64_t> TracedIds(GraphNode node) const = 0;
 };
 
+// An NCCL communicator.
+class GpuCommunicator {
+ public:
+  virtual ~GpuCommunicator() = default;
+  virtual void AllReduce(float* data, size_t count, Stream stream) = 0;
+};
+
 // CUPTI's records. An activity and the link for its correlation id may come in either order, in different batches.
 struct TraceRecords {
   struct Activity {
@@ -144,6 +151,9 @@ class CudaApi {
   virtual void Launch(const KernelLaunch& launch, Stream stream) = 0;
   virtual void Sgemm(const SgemmCall& call, Stream stream) = 0;
   virtual std::unique_ptr<ConvPlan> PlanConv(const ConvProblem& problem, Stream stream) = 0;
+
+  virtual std::string NewCommunicatorId() = 0;
+  virtual std::unique_ptr<GpuCommunicator> OpenCommunicator(const std::string& id, int index, int size) = 0;
 
   // Another stream joins a capture by waiting for one of its events, and `stream` must wait for it in turn.
   virtual void BeginCapture(Stream stream) = 0;

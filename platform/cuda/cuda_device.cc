@@ -21,8 +21,8 @@ constexpr size_t kStagingBytes = size_t{8} << 20;
 // Several pieces fit in the staging area, so the host fills one while the last is on its way.
 constexpr size_t kPieceBytes = size_t{2} << 20;
 
-std::array<Stream, Device::kStreams + 1> CreateStreams(CudaApi& api) {
-  std::array<Stream, Device::kStreams + 1> streams{};
+std::array<Stream, Device::kStreams + 2> CreateStreams(CudaApi& api) {
+  std::array<Stream, Device::kStreams + 2> streams{};
   for (Stream& stream : streams) stream = api.CreateStream();
   return streams;
 }
@@ -82,6 +82,33 @@ class CudaDevice::Replay final : public DeviceReplay {
   std::unique_ptr<CudaGraph> graph_;
 };
 
+class CudaDevice::Group final : public DeviceGroup {
+ public:
+  Group(CudaDevice& device, std::unique_ptr<GpuCommunicator> communicator)
+      : device_(device), communicator_(std::move(communicator)), event_(device.api_->CreateEvent(false)) {}
+  ~Group() override { device_.api_->DestroyEvent(event_); }
+
+  void BeginSum(float* data, size_t count) override {
+    static const Call kCall{"ncclAllReduce"};
+    Follow(device_.stream_, kSumStream);
+    const int in_use = std::exchange(device_.stream_, kSumStream);
+    device_.Queue(kCall, [&](Stream stream, uint32_t /*launch*/) { communicator_->AllReduce(data, count, stream); });
+    device_.stream_ = in_use;
+  }
+
+  void AwaitSums() override { Follow(kSumStream, device_.stream_); }
+
+ private:
+  void Follow(int leader, int follower) {
+    device_.api_->RecordEvent(event_, device_.streams_[leader]);
+    device_.api_->WaitForEvent(event_, device_.streams_[follower]);
+  }
+
+  CudaDevice& device_;
+  const std::unique_ptr<GpuCommunicator> communicator_;
+  CudaEvent event_;
+};
+
 CudaDevice::CudaDevice(std::unique_ptr<CudaApi> api)
     : api_(std::move(api)),
       streams_(CreateStreams(*api_)),
@@ -135,7 +162,7 @@ void CudaDevice::Queue(const Call& call, FunctionRef<void(Stream, uint32_t)> que
 void CudaDevice::WaitForStreams() {
   static const profiler::NameId kSynchronize = profiler::Intern("cudaStreamSynchronize", EventKind::kGpuApi);
   ++host_contacts_;
-  for (int stream = 0; stream < kStreams; ++stream) {
+  for (int stream = 0; stream <= kSumStream; ++stream) {
     if (!std::exchange(is_busy_[stream], false)) continue;
     const std::optional<profiler::Event> event = ApiEvent(kSynchronize);
     api_->Synchronize(streams_[stream]);
@@ -176,6 +203,10 @@ std::unique_ptr<DeviceReplay> CudaDevice::EndCapture() {
   return replay;
 }
 
+std::unique_ptr<DeviceGroup> CudaDevice::JoinGroup(const std::string& id, int index, int size) {
+  return std::make_unique<Group>(*this, api_->OpenCommunicator(id, index, size));
+}
+
 void CudaDevice::Recover() noexcept {
   stream_ = 0;
   const auto quietly = [](FunctionRef<void()> call) {
@@ -186,7 +217,7 @@ void CudaDevice::Recover() noexcept {
     }
   };
   if (capturing_) quietly([&] { EndCapture(); });
-  for (int stream = 0; stream < kStreams; ++stream) quietly([&] { api_->Synchronize(streams_[stream]); });
+  for (int stream = 0; stream <= kSumStream; ++stream) quietly([&] { api_->Synchronize(streams_[stream]); });
   is_busy_ = {};
   staged_bytes_ = 0;
   *fault_.data<DeviceFault>() = {};

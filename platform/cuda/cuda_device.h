@@ -38,6 +38,9 @@ class CudaDevice final : public Device {
   void EndCapturedStep() override;
   void Recover() noexcept override;
 
+  std::string NewGroupId() override { return api_->NewCommunicatorId(); }
+  std::unique_ptr<DeviceGroup> JoinGroup(const std::string& id, int index, int size) override;
+
   void AllowTf32(bool allows) override { tf32_ = allows; }
   void BeginRange(const char* name) noexcept override { api_->PushRange(name); }
   void EndRange() noexcept override { api_->PopRange(); }
@@ -63,8 +66,10 @@ class CudaDevice final : public Device {
     CudaApi& api_;
     bool pinned_;
   };
+  class Group;
   class Replay;
   struct Call;
+  static constexpr int kSumStream = kStreams;
   using ScratchPools = std::array<std::unique_ptr<CachingAllocator>, kStreams>;
   using ConvPlans = std::list<std::pair<ConvProblem, std::unique_ptr<ConvPlan>>>;
 
@@ -79,8 +84,8 @@ class CudaDevice final : public Device {
   const ConvPlan& PlanFor(const ConvProblem& problem);
 
   const std::unique_ptr<CudaApi> api_;
-  std::array<Stream, kStreams + 1> streams_{};  // The last is the tracer's.
-  std::array<bool, kStreams> is_busy_{};
+  std::array<Stream, kStreams + 2> streams_{};  // The last two are for sums, and the tracer's.
+  std::array<bool, kStreams + 1> is_busy_{};
   int stream_ = 0;
   std::vector<CudaEvent> marks_;
   RawAllocator device_memory_;

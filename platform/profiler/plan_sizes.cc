@@ -27,6 +27,7 @@ bool Complete(proto::Plan& plan, const proto::Plan& full) {
     if (buffer.kind() == proto::Plan::Buffer::PARAMETER) *plan.add_buffers() = buffer;
   }
   *plan.mutable_feeds() = full.feeds();
+  *plan.mutable_gradients() = full.gradients();
   plan.set_program(full.program());
   plan.clear_costs();
   plan.clear_shapes();

@@ -9,7 +9,9 @@
 #include <memory>
 #include <thread>
 
+#include "platform/collective/ranks.h"
 #include "platform/error.h"
+#include "platform/machine.h"
 #include "platform/profiler/describe_machine.h"
 #include "platform/profiler/ring.h"
 #include "platform/profiler/switch.h"
@@ -31,6 +33,13 @@ proto::Recording Describe(const RecordingOptions& options) {
   description.set_tracer_option(Spelling(options.tracer_option));
   description.set_start_unix_ns(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
   description.set_load_ns(options.load_ns);
+  if (const std::optional<RankLaunch>& launch = CurrentLaunch()) {
+    proto::Recording::Rank& rank = *description.mutable_rank();
+    rank.set_index(launch->rank);
+    rank.set_count(launch->ranks);
+    rank.set_host(HostName());
+    rank.set_job(launch->job);
+  }
   return description;
 }
 
@@ -86,6 +95,12 @@ class Recorder {
     if (on_off.is_open()) retired_plans_.push_back(first_node_id);
   }
 
+  void AddClockReading(const ClockReading& reading) {
+    const std::lock_guard lock(plans_mutex_);
+    clock_.resize(std::min<size_t>(clock_.size(), 1));
+    clock_.push_back(reading);
+  }
+
   void AddTracer(DeviceTracer& tracer) {
     const std::lock_guard lock(sink_mutex_);
     tracers_.push_back(&tracer);
@@ -106,6 +121,7 @@ class Recorder {
   void Open() {
     const std::lock_guard lock(sink_mutex_);
     totals_.Clear();
+    if (const std::lock_guard readings(plans_mutex_); clock_.size() > 1) clock_.erase(clock_.begin());
     if (options_.ring_bytes) {
       sink_ = std::make_unique<Ring>(path_, Describe(options_), start_ns_, *options_.ring_bytes, options_.slow_step_ns);
     } else {
@@ -197,7 +213,19 @@ class Recorder {
   void Flush(uint64_t ticks) {
     totals_.set_time_ns(std::max<int64_t>(TicksToNanoseconds(ticks) - start_ns_, 0));
     totals_.set_paused_ns(on_off.OffNs());
+    NoteClock();
     sink_->Flush(totals_);
+  }
+
+  void NoteClock() {
+    const std::lock_guard lock(plans_mutex_);
+    totals_.clear_clock();
+    for (const ClockReading& reading : clock_) {
+      proto::Totals::ClockReading& stored = *totals_.add_clock();
+      stored.set_time_ns(reading.own_ns - start_ns_);
+      stored.set_job_ns(reading.job_ns);
+      stored.set_error_ns(reading.error_ns);
+    }
   }
 
   void StartTracer(DeviceTracer& tracer) {
@@ -235,6 +263,7 @@ class Recorder {
   std::vector<proto::Plan> new_plans_;
   std::vector<uint32_t> retired_plans_;
   uint32_t next_node_id_ = 1;
+  std::vector<ClockReading> clock_;
 };
 
 }  // namespace
@@ -249,6 +278,7 @@ bool RecordsPhases() { return Recorder::Get().records_phases.load(std::memory_or
 uint32_t RecordingSerial() { return Recorder::Get().serial.load(std::memory_order_relaxed); }
 uint32_t DefinePlan(proto::Plan plan) { return Recorder::Get().DefinePlan(std::move(plan)); }
 void RetirePlan(uint32_t first_node_id) { Recorder::Get().RetirePlan(first_node_id); }
+void AddClockReading(const ClockReading& reading) { Recorder::Get().AddClockReading(reading); }
 void AddDeviceTracer(DeviceTracer& tracer) { Recorder::Get().AddTracer(tracer); }
 void RemoveDeviceTracer(DeviceTracer& tracer) { Recorder::Get().RemoveTracer(tracer); }
 

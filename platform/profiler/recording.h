@@ -58,6 +58,15 @@ uint32_t DefinePlan(proto::Plan plan);
 // Says that it will not run again.
 void RetirePlan(uint32_t first_node_id);
 
+// One moment on this process's clock, as TicksToNanoseconds gives it, and on that of rank 0.
+struct ClockReading {
+  int64_t own_ns;
+  int64_t job_ns;
+  int64_t error_ns;
+};
+// A timeline keeps the last from before it began, or else its first, and the latest.
+void AddClockReading(const ClockReading& reading);
+
 // The tracer runs during recordings whose state counts device time, until it is removed.
 void AddDeviceTracer(DeviceTracer& tracer);
 void RemoveDeviceTracer(DeviceTracer& tracer);

@@ -39,6 +39,9 @@ bool ReferencesAreValid(const proto::Plan& plan) {
     if (!is_value(buffer.value()) || buffer.first_node() > buffer.last_node() || !is_node(buffer.last_node()))
       return false;
   }
+  for (const proto::Plan::Gradient& gradient : plan.gradients()) {
+    if (!is_value(gradient.value())) return false;
+  }
   return std::all_of(plan.feeds().begin(), plan.feeds().end(), is_value) &&
          std::all_of(plan.edges().begin(), plan.edges().end(),
                      [&](const proto::Plan::Edge& edge) { return edge.from() <= edge.to() && is_node(edge.to()); });

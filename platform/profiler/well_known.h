@@ -23,6 +23,10 @@ inline constexpr const char* kDeviceStartName = "start the GPU";
 inline constexpr const char* kCaptureName = "capture a GPU graph";
 inline constexpr const char* kAlgorithmName = "choose a GPU algorithm";
 inline constexpr const char* kReplayName = "launch a GPU graph";
+inline constexpr const char* kPlaceWaitName = "wait for places";
+inline constexpr const char* kRankWaitName = "wait for ranks";
+inline constexpr const char* kInFlightName = "exchange gradients";
+inline constexpr const char* kBroadcastName = "broadcast parameters";
 // Its outcome is the most threads that it could use.
 inline constexpr const char* kLoopName = "parallel loop";
 

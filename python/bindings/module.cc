@@ -1,3 +1,4 @@
+#include "api/places.h"
 #include "platform/error.h"
 #include "platform/file.h"
 #include "python/bindings/bindings.h"
@@ -14,10 +15,12 @@ void WriteFile(const std::string& path, std::string_view bytes) {
 
 void BindFiles(nb::module_& module) {
   module.def("write_file", [](const nb::bytes& path, const nb::bytes& bytes) {
-    WriteFile(StringOf(path), {bytes.c_str(), bytes.size()});
+    WithoutGil([file = StringOf(path), content = std::string_view(bytes.c_str(), bytes.size())] {
+      core::WriteOnFirstRank([&] { WriteFile(file, content); });
+    });
   });
-  module.def("copy_file", [](const nb::bytes& source, const nb::bytes& path) {
-    WriteFile(StringOf(path), core::ReadFile(StringOf(source)));
+  module.def("copy_timeline", [](const nb::bytes& source, const nb::bytes& path) {
+    WriteFile(core::PathOfThisRank(StringOf(path)), core::ReadFile(StringOf(source)));
   });
 }
 

@@ -2,10 +2,13 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <nanobind/stl/optional.h>
 #include <algorithm>
 #include <list>
 
+#include "api/places.h"
 #include "api/session.h"
+#include "framework/io/parameters.h"
 #include "framework/io/plain_arrays.h"
 #include "framework/resolve.h"
 #include "platform/error.h"
@@ -41,59 +44,68 @@ class Runner {
         executor_(session, &session->executor()),
         convert_(std::move(convert)) {}
 
-  // A fluid program.
-  Runner(nb::handle data, std::shared_ptr<core::Scope> scope, const std::string& device, int threads,
-         const std::string& passes, nb::object convert)
+  // A fluid program. `devices` has one for each place, and `scale` is set by with_data_parallel, to the number of a
+  // GradientScaleStrategy.
+  Runner(nb::handle data, std::shared_ptr<core::Scope> scope, const Names& devices, std::optional<int> scale,
+         int threads, const std::string& passes, nb::object convert)
       : scope_(std::move(scope)), convert_(std::move(convert)), follows_fluid_(true) {
+    using Weights = core::LossWeights;
     core::Program program = ProgramFromData(data);
     core::ResolveOpsOrFail(program, program.StampedRelease(), *core::CpuBackend().registry);
     program_ = std::make_shared<const core::Program>(std::move(program));
-    const std::optional<int> gpu = core::ParseDevice(device);
-    const core::Backend backend = gpu ? core::GpuBackend(*gpu) : core::CpuBackend();
-    executor_ = std::make_shared<core::Executor>(
-        *backend.registry, *scope_,
-        core::ExecutorOptions{.threads = threads, .passes = core::PassSet::Parse(passes), .device = backend.device});
+    std::vector<std::optional<int>> gpus;
+    for (const std::string& device : devices) gpus.push_back(core::ParseDevice(device));
+    const Weights weights = !scale ? Weights::kByLoss : *scale == 1 ? Weights::kOne : Weights::kAsInPaddle;
+    WithoutGil([&] {
+      executor_ = core::MakeExecutor(*scope_, {.threads = threads, .passes = core::PassSet::Parse(passes)}, gpus,
+                                     /*joins_ranks=*/scale || core::IsTraining(*program_), weights);
+    });
   }
 
   const core::Program& program() const { return *program_; }
 
   nb::list Run(const nb::dict& feeds, const nb::list& fetches, bool with_lod) {
-    std::vector<BorrowedArray> arrays(feeds.size());
-    std::vector<Feed> given;
-    std::vector<core::TensorView> views;
-    given.reserve(arrays.size());
-    views.reserve(arrays.size());
-    for (const auto [key, value] : feeds) {
-      const std::string_view name = NameIn(key);
-      const core::VarDesc* var = program_->FindVar(name);
-      if (follows_fluid_ && var == nullptr) {
-        Warn(fmt::format("the program has no variable called {}, so that feed is left out", core::Quote(name)));
-        continue;
-      }
-      const core::TensorView view = Borrow(key, value, var, arrays.at(views.size()));
-      if (follows_fluid_ && var->persistable) {
-        WithoutGil([&] { scope_->Set(std::string(name), view); });
-        continue;
-      }
-      given.push_back({name, view.type.shape.rank()});
-      views.push_back(view);
-    }
-    const std::shared_ptr<const core::Request> request = FindRequest(given, fetches);
-    std::vector<core::Tensor> tensors;
-    WithoutGilInterruptibly([&] { executor_->Run(*request, views, tensors); });
+    const Batch batch = BorrowBatch(feeds);
+    const std::shared_ptr<const core::Request> request = FindRequest(batch.given, fetches);
+    core::Results results;
+    WithoutGilInterruptibly([&] { executor_->Run(*request, batch.views, results); });
+    return ToList(*request, results, with_lod);
+  }
 
-    nb::list results;
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      core::RequireValue(request->fetches[i], tensors[i]);
-      results.append(ToNumpy(std::move(tensors[i]), with_lod));
+  // Of one batch, or of one for each place, with the same names in the same order. Gives a list for each place, or
+  // just one of the joined results.
+  nb::list RunApart(const std::vector<nb::dict>& feeds, const nb::list& fetches, bool with_lod, bool joins) {
+    core::Require(feeds.size() == 1 || std::ssize(feeds) == executor_->place_count(),
+                  "the feed is a list of {} for {}; give a dict for each place, or one dict to split", feeds.size(),
+                  core::Count(executor_->place_count(), "place"));
+    std::list<Batch> batches;
+    std::vector<core::ParallelExecutor::Feeds> views;
+    views.reserve(feeds.size());
+    for (const nb::dict& feed : feeds) views.emplace_back(batches.emplace_back(BorrowBatch(feed)).views);
+    const std::shared_ptr<const core::Request> request = FindRequest(batches.front().given, fetches);
+    std::vector<core::Results> by_place;
+    WithoutGilInterruptibly([&] { by_place = executor_->RunApart(*request, views); });
+    if (joins && executor_->place_count() > 1) {
+      core::Results joined;
+      core::JoinPlaces(*request, by_place, joined);
+      by_place.resize(1);
+      by_place[0] = std::move(joined);
     }
-    return results;
+    nb::list lists;
+    for (core::Results& results : by_place) lists.append(ToList(*request, results, with_lod));
+    return lists;
   }
 
  private:
   struct Feed {
     std::string_view name;
     int rank;
+  };
+
+  struct Batch {
+    std::vector<BorrowedArray> arrays;
+    std::vector<Feed> given;
+    std::vector<core::TensorView> views;
   };
 
   struct Known {
@@ -103,6 +115,37 @@ class Runner {
 
   static void Warn(const std::string& message) {
     if (PyErr_WarnEx(PyExc_UserWarning, message.c_str(), 2) != 0) throw nb::python_error();
+  }
+
+  static nb::list ToList(const core::Request& request, core::Results& tensors, bool with_lod) {
+    nb::list results;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      core::RequireValue(request.fetches[i], tensors[i]);
+      results.append(ToNumpy(std::move(tensors[i]), with_lod));
+    }
+    return results;
+  }
+
+  Batch BorrowBatch(const nb::dict& feeds) const {
+    Batch batch{std::vector<BorrowedArray>(feeds.size())};
+    batch.given.reserve(feeds.size());
+    batch.views.reserve(feeds.size());
+    for (const auto [key, value] : feeds) {
+      const std::string_view name = NameIn(key);
+      const core::VarDesc* var = program_->FindVar(name);
+      if (follows_fluid_ && var == nullptr) {
+        Warn(fmt::format("the program has no variable called {}, so that feed is left out", core::Quote(name)));
+        continue;
+      }
+      const core::TensorView view = Borrow(key, value, var, batch.arrays.at(batch.views.size()));
+      if (follows_fluid_ && var->persistable) {
+        WithoutGil([&] { scope_->Set(std::string(name), view); });
+        continue;
+      }
+      batch.given.push_back({name, view.type.shape.rank()});
+      batch.views.push_back(view);
+    }
+    return batch;
   }
 
   core::TensorView Borrow(nb::handle name, nb::handle value, const core::VarDesc* var, BorrowedArray& array) const {
@@ -167,7 +210,7 @@ class Runner {
 
   std::shared_ptr<const core::Program> program_;
   std::shared_ptr<core::Scope> scope_;
-  std::shared_ptr<core::Executor> executor_;
+  std::shared_ptr<core::ParallelExecutor> executor_;
   nb::object convert_;
   bool follows_fluid_ = false;
   std::list<Known> requests_;
@@ -175,9 +218,9 @@ class Runner {
 
 Runner LoadModel(const nb::bytes& path, const nb::bytes& params, const nb::bytes& startup, int threads,
                  const std::string& device, const std::string& passes, const std::string& paddle_version,
-                 bool keep_subnormals, bool tf32, nb::object convert) {
-  const ModelOptions options{StringOf(params), StringOf(startup), threads,         device,
-                             passes,           paddle_version,    keep_subnormals, tf32};
+                 bool keep_subnormals, bool tf32, int places, nb::object convert) {
+  const ModelOptions options{StringOf(params), StringOf(startup), threads, device, passes,
+                             paddle_version,   keep_subnormals,   tf32,    places};
   std::shared_ptr<core::Session> session;
   WithoutGilInterruptibly([&, file = StringOf(path)] { session = std::make_shared<core::Session>(file, options); });
   return {session, std::move(convert)};
@@ -187,11 +230,13 @@ Runner LoadModel(const nb::bytes& path, const nb::bytes& params, const nb::bytes
 
 void BindRunner(nb::module_& module) {
   nb::class_<Runner>(module, "Runner")
-      .def(
-          nb::init<nb::handle, std::shared_ptr<core::Scope>, const std::string&, int, const std::string&, nb::object>())
+      .def(nb::init<nb::handle, std::shared_ptr<core::Scope>, const Names&, std::optional<int>, int, const std::string&,
+                    nb::object>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
       .def_prop_ro("inputs", [](const Runner& runner) { return runner.program().InputNames(); })
       .def_prop_ro("outputs", [](const Runner& runner) { return runner.program().DefaultFetches(); })
       .def("run", &Runner::Run)
+      .def("run_apart", &Runner::RunApart)
       .def("declared_type", [](const Runner& runner, const std::string& name) {
         const core::VarDesc* var = runner.program().FindVar(name);
         if (var == nullptr || !var->dtype) return nb::make_tuple("float32", nb::list());
@@ -199,6 +244,8 @@ void BindRunner(nb::module_& module) {
       });
   module.def("load_model", LoadModel);
   module.def("available_cpus", core::AvailableCpus);
+  module.def("is_first_rank", core::IsFirstRank);
+  module.def("rank_count", [] { return core::CurrentLaunch() ? core::CurrentLaunch()->ranks : 1; });
   module.def("require_gpu", [](int ordinal) { WithoutGil([&] { core::GpuBackend(ordinal); }); });
 }
 

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/places.h"
 #include "framework/io/array_pickler.h"
 #include "framework/io/parameters.h"
 #include "framework/io/state_dict.h"
@@ -89,7 +90,8 @@ void BindScope(nb::module_& module) {
            })
       .def("save",
            [](Scope& scope, const Names& names, const nb::bytes& path, bool as_pickle) {
-             WithoutGil([&, file = StringOf(path)] { Save(scope, names, file, as_pickle); });
+             WithoutGil(
+                 [&, file = StringOf(path)] { core::WriteOnFirstRank([&] { Save(scope, names, file, as_pickle); }); });
            })
       .def("load", [](Scope& scope, nb::handle data, const nb::bytes& path) {
         WithoutGil([&, program = ProgramFromData(data), file = StringOf(path)] { Load(scope, program, file); });

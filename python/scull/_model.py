@@ -74,11 +74,22 @@ def load(
     paddle_version: str = "",
     keep_subnormals: bool = False,
     tf32: bool = False,
+    places: int = 1,
 ) -> Model:
     """Loads a program or its folder. Each option means what the flag of that name means to `scull run`."""
     files = [os.fsencode(file) for file in (path, params, startup)]
     return Model(
         _core.load_model(
-            files[0], files[1], files[2], threads, device, passes, paddle_version, keep_subnormals, tf32, as_feed
+            files[0],
+            files[1],
+            files[2],
+            threads,
+            device,
+            passes,
+            paddle_version,
+            keep_subnormals,
+            tf32,
+            places,
+            as_feed,
         )
     )

@@ -66,7 +66,7 @@ class Profile:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Copies the timeline to `path`, for `scull report`, `diff` and `whatif`."""
-        _core.copy_file(self._file(), os.fsencode(path))
+        _core.copy_timeline(self._file(), os.fsencode(path))
 
     def __str__(self) -> str:
         return self.text("summary") + self.text("events") if self._path is not None else repr(self)

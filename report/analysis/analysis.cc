@@ -7,6 +7,7 @@ namespace scull::core {
 
 Analysis::Analysis(std::span<const std::string> paths, std::optional<profiler::SortKey> sorted_key) {
   StepCollector steps;
+  RankCollector ranks;
   std::vector<const profiler::Timeline*> timelines;
   for (const std::string& path : paths) {
     const profiler::Timeline& timeline = files.emplace_back(path).timeline();
@@ -17,12 +18,15 @@ Analysis::Analysis(std::span<const std::string> paths, std::optional<profiler::S
     UnusualSteps unusual = steps.Add(timeline);
     if (paths.size() > 1) unusual.slowest_steady = {};  // It would be a different step in each.
     slowest_step_ns = static_cast<double>(unusual.slowest_steady.length_ns());
-    budget.Add(timeline);
+    const Budget own = BudgetOf(timeline);
+    budget.Add(own);
+    ranks.Add(timeline, unusual, own);
     AddOpTimes(timeline, unusual, op_times);
     gpu.Add(timeline, unusual);
   }
   events = AnalyseEvents(timelines, sorted_key);
   events.steps = steps.Finish();
+  job = ranks.Finish();
   ops = GroupOps(op_times);
   plans = TimePlans(op_times);
 }

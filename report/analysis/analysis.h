@@ -5,6 +5,7 @@
 #include "report/analysis/budget.h"
 #include "report/analysis/gpu_times.h"
 #include "report/analysis/op_groups.h"
+#include "report/analysis/rank_times.h"
 #include "report/analysis/timed_plan.h"
 #include "report/events/events_report.h"
 #include "report/import/profile_file.h"
@@ -29,6 +30,7 @@ struct Analysis {
   std::vector<OpGroup> ops;
   std::vector<TimedPlan> plans;
   GpuTimes gpu;
+  JobTimes job;
   double slowest_step_ns = 0;  // Among the steady ones that were kept one by one.
 };
 

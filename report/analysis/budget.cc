@@ -22,6 +22,9 @@ const std::map<std::string_view, Part> kPartsByName = {{profiler::kCompileName, 
                                                        {profiler::kBindName, Part::kBinding},
                                                        {profiler::kPackName, Part::kPacking},
                                                        {profiler::kWaitName, Part::kWaiting},
+                                                       {profiler::kPlaceWaitName, Part::kCommunication},
+                                                       {profiler::kRankWaitName, Part::kCommunication},
+                                                       {profiler::kBroadcastName, Part::kCommunication},
                                                        {profiler::kDeviceWaitName, Part::kWaitingForGpu},
                                                        {profiler::kDeviceStartName, Part::kGpuSetUp},
                                                        {profiler::kCaptureName, Part::kGpuSetUp},
@@ -150,9 +153,10 @@ class BudgetVisitor final : public profiler::EventVisitor {
     if (event.Is(Name::OP)) {
       const proto::Plan::Node* node = timeline_.FindNode(event.node).node;
       const auto role = node != nullptr ? node->role() : proto::Plan::Node::COMPUTE;
-      return role == proto::Plan::Node::TRANSFER ? Part::kTransfers
-             : role == proto::Plan::Node::LAYOUT ? Part::kLayoutMoves
-                                                 : Part::kOps;
+      return role == proto::Plan::Node::TRANSFER        ? Part::kTransfers
+             : role == proto::Plan::Node::COMMUNICATION ? Part::kCommunication
+             : role == proto::Plan::Node::LAYOUT        ? Part::kLayoutMoves
+                                                        : Part::kOps;
     }
     if (IsProfilersWork(timeline_, event, outer.node)) return Part::kProfiler;
     const auto [known, is_new] = parts_by_name_.try_emplace(event.name);
@@ -171,10 +175,13 @@ class BudgetVisitor final : public profiler::EventVisitor {
 
 }  // namespace
 
-void Budget::Add(const profiler::Timeline& timeline) {
+Budget BudgetOf(const profiler::Timeline& timeline) {
   BudgetVisitor visitor(timeline);
   timeline.Replay(visitor);
-  const Budget added = visitor.Finish();
+  return visitor.Finish();
+}
+
+void Budget::Add(const Budget& added) {
   wall_ns += added.wall_ns;
   for (size_t part = 0; part < parts.size(); ++part) parts[part] += added.parts[part];
   input_wait_ns += added.input_wait_ns;

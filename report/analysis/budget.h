@@ -18,6 +18,7 @@ enum class Part {
   kWaitingForGpu,
   kGpuSetUp,
   kWaiting,
+  kCommunication,
   kDispatch,
   kMemory,
   kCompiling,
@@ -44,6 +45,7 @@ inline constexpr std::array kPartTexts = {
     PartText{"waiting_for_gpu", "for queued kernels to finish; their time is in their ops' GPU column"},
     PartText{"gpu_set_up", "starting it, choosing algorithms, and capturing graphs"},
     PartText{"waiting", "for the ops of other threads, or helping with them"},
+    PartText{"communication", "summing gradients with other places or ranks, and waiting for them"},
     PartText{"dispatch", "finding the plan, and going from op to op"},
     PartText{"memory", "laying out and freeing temporaries"},
     PartText{"compiling", "building the graph, with its passes"},
@@ -67,8 +69,10 @@ struct Budget {
   double& operator[](Part part) { return parts[static_cast<size_t>(part)]; }
   double operator[](Part part) const { return parts[static_cast<size_t>(part)]; }
 
-  // Follows the thread that spent longest in steps, or failing that in any event.
-  void Add(const profiler::Timeline& timeline);
+  void Add(const Budget& added);
 };
+
+// Follows the thread that spent longest in steps, or failing that in any event.
+Budget BudgetOf(const profiler::Timeline& timeline);
 
 }  // namespace scull::core

@@ -22,7 +22,7 @@ class Blame {
  public:
   Blame(const Analysis& analysis, Findings& findings) : analysis_(analysis), findings_(findings) {
     for (const OpGroup& group : analysis.ops) {
-      if (!group.main().is_range()) unblamed_.push_back(&group);
+      if (!group.main().is_range() && !HasRole(group, Node::COMMUNICATION)) unblamed_.push_back(&group);
     }
     all_ = unblamed_;
   }

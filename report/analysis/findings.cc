@@ -9,6 +9,7 @@ Findings Diagnose(const Analysis& analysis) {
   Findings findings;
   FindOneOffCosts(analysis, findings);
   FindIdleness(analysis, findings);
+  FindCommunication(analysis, findings);
   FindSlowOps(analysis, findings);
   const double wall_ns = analysis.budget.wall_ns - analysis.budget[Part::kPaused];
   std::erase_if(findings, [&](const Finding& finding) {

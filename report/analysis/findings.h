@@ -23,6 +23,7 @@ Findings Diagnose(const Analysis& analysis);
 // Each adds what it suspects, however small.
 void FindOneOffCosts(const Analysis& analysis, Findings& findings);
 void FindIdleness(const Analysis& analysis, Findings& findings);
+void FindCommunication(const Analysis& analysis, Findings& findings);
 void FindSlowOps(const Analysis& analysis, Findings& findings);
 
 // What the cold steps took beyond as many warm ones, or without any of those, what was measured as one-off.

@@ -37,12 +37,7 @@ class StepVisitor final : public profiler::EventVisitor {
   UnusualSteps Finish() {
     // A tally knows what its steps cost the profiler only in sum.
     for (Sample* sample : tallied_) sample->profiler_ns = static_cast<float>(tallied_profiler_ns_ / tallied_steps_);
-    std::ranges::sort(unsteady_, {}, &Interval::start_ns);
-    for (const Interval& next : unsteady_) {
-      std::vector<Interval>& merged = unusual_.unsteady;
-      if (merged.empty() || next.start_ns > merged.back().end_ns) merged.push_back(next);
-      merged.back().end_ns = std::max(merged.back().end_ns, next.end_ns);
-    }
+    unusual_.unsteady = UnionOf(std::move(unsteady_));
     return std::move(unusual_);
   }
 
@@ -100,6 +95,16 @@ double Percentile(const std::deque<Sample>& samples, uint64_t count, double frac
 
 }  // namespace
 
+std::vector<Interval> UnionOf(std::vector<Interval> intervals) {
+  std::ranges::sort(intervals, {}, &Interval::start_ns);
+  std::vector<Interval> merged;
+  for (const Interval& next : intervals) {
+    if (merged.empty() || next.start_ns > merged.back().end_ns) merged.push_back(next);
+    merged.back().end_ns = std::max(merged.back().end_ns, next.end_ns);
+  }
+  return merged;
+}
+
 bool UnusualSteps::IsUnsteadyAt(uint64_t ns) const {
   const auto after = std::ranges::upper_bound(unsteady, ns, {}, &Interval::start_ns);
   return after != unsteady.begin() && std::prev(after)->Contains(ns);
@@ -128,6 +133,8 @@ StepTimes StepCollector::Finish() {
     StepGroup& group = times_.groups[kind];
     std::ranges::sort(samples, {}, &Sample::ns);
     group.p50_ns = std::min(Percentile(samples, group.count, 0.5), group.max_ns);
+    group.p75_ns = std::min(Percentile(samples, group.count, 0.75), group.max_ns);
+    group.p90_ns = std::min(Percentile(samples, group.count, 0.9), group.max_ns);
     group.p99_ns = std::min(Percentile(samples, group.count, 0.99), group.max_ns);
     for (Sample& sample : samples) sample.ns = std::max(0.0F, sample.ns - sample.profiler_ns);
     std::ranges::sort(samples, {}, &Sample::ns);

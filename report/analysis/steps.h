@@ -18,6 +18,9 @@ struct Interval {
   bool Contains(uint64_t ns) const { return ns >= start_ns && ns < end_ns; }
 };
 
+// In order, and apart.
+std::vector<Interval> UnionOf(std::vector<Interval> intervals);
+
 // Where in one timeline the steps are that must not count as typical.
 struct UnusualSteps {
   std::vector<Interval> unsteady;  // In order, and apart.
@@ -33,6 +36,8 @@ struct StepGroup {
   double p99_ns = 0;
   double max_ns = 0;
   double corrected_p50_ns = 0;  // Less the profiler's work on the calling thread.
+  double p75_ns = 0;
+  double p90_ns = 0;
 };
 
 struct StepTimes {

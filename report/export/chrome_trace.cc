@@ -11,6 +11,7 @@
 #include "platform/text.h"
 #include "report/analysis/steps.h"
 #include "report/import/profile_file.h"
+#include "report/job_clock.h"
 #include "report/node_source.h"
 
 namespace scull::core {
@@ -69,7 +70,12 @@ const char* CategoryOf(const proto::EventName& name) {
 class TraceWriter final : public profiler::EventVisitor {
  public:
   TraceWriter(const Timeline& timeline, Interval window, int64_t index, JsonWriter& json)
-      : timeline_(timeline), window_(window), host_pid_(2 * index + 1), gpu_pid_(2 * index + 2), json_(json) {}
+      : timeline_(timeline),
+        clock_(timeline),
+        window_(window),
+        host_pid_(2 * index + 1),
+        gpu_pid_(2 * index + 2),
+        json_(json) {}
 
   void Write(const std::string& label) {
     Name("process_name", host_pid_, 0, label);
@@ -134,8 +140,8 @@ class TraceWriter final : public profiler::EventVisitor {
 
   void BeginSlice(std::string_view name, const char* category, int64_t pid, int64_t tid, uint64_t start_ns,
                   uint64_t end_ns) {
-    BeginEvent("X", name, pid, tid).Key("cat").String(category).Key("ts").Microseconds(start_ns);
-    json_.Key("dur").Microseconds(std::max(start_ns, end_ns) - start_ns).Key("args").BeginObject();
+    BeginEvent("X", name, pid, tid).Key("cat").String(category).Key("ts").Microseconds(clock_(start_ns));
+    json_.Key("dur").Microseconds(clock_(std::max(start_ns, end_ns)) - clock_(start_ns)).Key("args").BeginObject();
   }
 
   void WriteSlice(const Held& held) {
@@ -197,13 +203,14 @@ class TraceWriter final : public profiler::EventVisitor {
           .String("ac2g")
           .Key("id")
           .Int(++arrow);
-      json_.Key("ts").Microseconds(launch->second.second).EndObject();
+      json_.Key("ts").Microseconds(clock_(launch->second.second)).EndObject();
       BeginEvent("f", "ac2g", gpu_pid_, track).Key("cat").String("ac2g").Key("id").Int(arrow).Key("bp").String("e");
-      json_.Key("ts").Microseconds(activity.start_ns()).EndObject();
+      json_.Key("ts").Microseconds(clock_(activity.start_ns())).EndObject();
     }
   }
 
   const Timeline& timeline_;
+  const JobClock clock_;
   const Interval window_;
   const int64_t host_pid_;
   const int64_t gpu_pid_;
@@ -217,12 +224,18 @@ class TraceWriter final : public profiler::EventVisitor {
 
 void WriteChromeTrace(std::span<const LabelledProfile> profiles, TextSink sink, std::optional<StepRange> steps) {
   JsonWriter json(sink);
-  json.BeginObject().Key("schemaVersion").Int(1).Key("distributedInfo").BeginObject().Key("rank").Int(0).EndObject();
-  json.Key("displayTimeUnit").String("ns").Key("traceEvents").BeginArray();
+  json.BeginObject().Key("schemaVersion").Int(1);
   for (int64_t index = 0; index < std::ssize(profiles); ++index) {
     const ProfileFile file(profiles[index].path);
+    const proto::Recording::Rank& rank = file.timeline().recording().rank();
+    if (index == 0) {
+      json.Key("distributedInfo").BeginObject().Key("rank").Int(rank.index());
+      json.Key("world_size").Int(std::max(rank.count(), 1U)).EndObject();
+      json.Key("displayTimeUnit").String("ns").Key("traceEvents").BeginArray();
+    }
+    const std::string& label = profiles[index].label;
     TraceWriter(file.timeline(), WindowOf(file.timeline(), profiles[index].path, steps), index, json)
-        .Write(profiles[index].label);
+        .Write(rank.count() > 0 ? fmt::format("rank {} on {} ({})", rank.index(), rank.host(), label) : label);
   }
   json.EndArray().EndObject();
 }

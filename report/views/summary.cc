@@ -13,12 +13,15 @@ using profiler::StepKind;
 std::string Headline(const Analysis& analysis) {
   std::string text = fmt::format("Summary: {} in {}", Count(analysis.events.steps.count(), "step"),
                                  FormatTime(analysis.budget.wall_ns));
-  if (analysis.files.size() > 1) text += fmt::format(", summed over {} files", analysis.files.size());
+  if (analysis.files.size() > 1)
+    text += fmt::format(", summed over {} {}", analysis.files.size(), analysis.job.ranks.empty() ? "files" : "ranks");
   if (!analysis.plans.empty()) {
     const proto::Plan& plan = *analysis.plans[0].plan;
+    if (plan.places() > 1) text += fmt::format(", with {} places, each", plan.places());
+    text += plan.places() > 1 ? " on " : ", on ";
     text += plan.device() == "cpu"
-                ? fmt::format(", on {} of {}", Count(plan.threads(), "thread"), analysis.recording().cpu_model())
-                : ", on " + plan.device();
+                ? fmt::format("{} of {}", Count(plan.threads(), "thread"), analysis.recording().cpu_model())
+                : plan.device();
   }
   return text;
 }
@@ -92,6 +95,7 @@ std::vector<std::string> Notes(const Analysis& analysis) {
   const StepTimes& steps = analysis.events.steps;
   if (steps.count() > 0 && steps.steady().count == 0)
     notes.emplace_back("No step was steady, so these are mostly one-off costs. Record more steps.");
+  NoteRanks(analysis.job, notes);
   NoteSlowestStep(analysis, notes);
   NoteMachine(analysis, notes);
   if (analysis.is_native()) {
@@ -105,6 +109,12 @@ std::vector<std::string> Notes(const Analysis& analysis) {
   const std::vector<std::string> health = HealthLines(analysis.events.health);
   notes.insert(notes.end(), health.begin(), health.end());
   return notes;
+}
+
+std::vector<Table> TimeTables(const Analysis& analysis) {
+  std::vector<Table> tables = {StepsTable(analysis.events.steps), BudgetTable(analysis.budget), OneOffsTable(analysis)};
+  if (!analysis.job.ranks.empty()) tables.insert(tables.begin() + 1, RanksTable(analysis.job));
+  return tables;
 }
 
 std::string FindingsText(const Analysis& analysis) {
@@ -154,18 +164,15 @@ Table OneOffsTable(const Analysis& analysis) {
 }
 
 View SummaryView(const Analysis& analysis) {
-  View view{.lines = Notes(analysis),
-            .tables = {FindingsTable(Diagnose(analysis)), StepsTable(analysis.events.steps),
-                       BudgetTable(analysis.budget), OneOffsTable(analysis)}};
+  View view{.lines = Notes(analysis), .tables = TimeTables(analysis)};
+  view.tables.insert(view.tables.begin(), FindingsTable(Diagnose(analysis)));
   view.lines.insert(view.lines.begin(), Headline(analysis));
   return view;
 }
 
 std::string SummaryAsText(const Analysis& analysis) {
   std::string text = Printable(Headline(analysis)) + "\n\n" + FindingsText(analysis) + "\n";
-  text += AsText(View{
-              .tables = {StepsTable(analysis.events.steps), BudgetTable(analysis.budget), OneOffsTable(analysis)}}) +
-          "\n";
+  text += AsText(View{.tables = TimeTables(analysis)}) + "\n";
   for (const std::string& note : Notes(analysis)) text += Wrap(Printable(note), "  ");
   return text;
 }

@@ -30,6 +30,8 @@ inline constexpr std::array kViews = {ViewMaker{"summary", SummaryView},
 // The summary's parts, which JSON has at its top level.
 Table FindingsTable(const Findings& findings);
 Table OneOffsTable(const Analysis& analysis);
+Table RanksTable(const JobTimes& job);
+void NoteRanks(const JobTimes& job, std::vector<std::string>& notes);
 std::string SummaryAsText(const Analysis& analysis);
 
 // Why a view that needs a plan has none.

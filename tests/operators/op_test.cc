@@ -239,7 +239,9 @@ INSTANTIATE_TEST_SUITE_P(Table, CpuOp, testing::ValuesIn(AllCases()), CaseName);
 INSTANTIATE_TEST_SUITE_P(Table, GpuOp, testing::ValuesIn(GpuCases()), CaseName);
 
 TEST(OpTables, CoverEveryOp) {
-  std::set<std::string> covered = {"download", "feed", "fetch", "no_value", "transfer_layout"};  // scull inserts these.
+  // scull inserts these.
+  std::set<std::string> covered = {"all_gather_rows", "all_reduce", "all_reduce_wait", "download",       "feed",
+                                   "fetch",           "no_value",   "scale_loss_grad", "transfer_layout"};
   for (const OpCase& op_case : AllCases()) {
     if (!op_case.error.empty()) continue;
     covered.insert(op_case.op);

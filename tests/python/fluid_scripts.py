@@ -246,3 +246,16 @@ def train(fluid, name):
         "network": " ".join(op.type for op in ops if op.attr("op_role") in (0, 1, 256, 257)),
         "persistables": {v.name: list(v.shape) for v in main.list_vars() if v.persistable},
     }
+
+
+ON_PLACES = ("regression", "digits", "resnet", "word2vec", "sentiment_lstm", "clip_by_global_norm")
+
+
+def train_on_places(fluid, name):
+    """Each place's loss in each step, on two places that get as many samples."""
+    main, startup, loss, feed = build(fluid, name)
+    executor = fluid.Executor(fluid.CPUPlace())
+    compiled = fluid.CompiledProgram(main).with_data_parallel(loss.name, places=fluid.cpu_places(2))
+    with fluid.scope_guard(fluid.Scope()):
+        executor.run(startup)
+        return [executor.run(compiled, feed, [loss])[0].tolist() for _ in range(6)]

@@ -44,6 +44,7 @@ def write_answers():
     answers = {
         "signatures": {path: text for path, text in signatures(fluid).items() if path in ours},
         "models": {name: fluid_scripts.train(fluid, name) for name in fluid_scripts.MODELS},
+        "places": {name: fluid_scripts.train_on_places(fluid, name) for name in fluid_scripts.ON_PLACES},
         "layers": {call: fluid_layers.evaluate(fluid, call) for call in fluid_layers.CALLS},
     }
     lines = (",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in part.items()) for part in answers.values())

@@ -36,6 +36,12 @@ def test_model_with_all_passes(name, executor):
     assert losses == pytest.approx(ANSWERS["models"][name]["losses"][:6], rel=1e-3)
 
 
+@pytest.mark.parametrize("name", fluid_scripts.ON_PLACES)
+def test_model_on_two_places(name):
+    for ours, theirs in zip(fluid_scripts.train_on_places(fluid, name), ANSWERS["places"][name]):
+        assert ours == pytest.approx(theirs, rel=1e-3)
+
+
 @pytest.mark.parametrize("call", fluid_layers.CALLS)
 def test_layer(call):
     ours, theirs = fluid_layers.evaluate(fluid, call), ANSWERS["layers"][call]

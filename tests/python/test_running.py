@@ -65,7 +65,7 @@ def test_every_type_passes_through(executor, dtype):
         (TypeError, "feed an array of numbers", {"x": "text"}, "tmp_0"),
         (TypeError, "named by strings", {"x": VALUES}, 3),
         (TypeError, "named by strings", {3: VALUES}, "tmp_0"),
-        (ValueError, "there is one place", [{"x": VALUES}] * 2, "tmp_0"),
+        (scull.Error, "a list of 2 for 1 place", [{"x": VALUES}] * 2, "tmp_0"),
     ],
 )
 def test_a_bad_step_is_refused_and_the_next_works(executor, error, message, feed, fetch):
@@ -139,12 +139,6 @@ def test_readers():
     assert [len(batch) for batch in batches] == [3, 3, 1]
     assert sorted(sum(batches, [])[:4]) == [0, 1, 2, 3]
     assert list(fluid.io.batch(lambda: range(3), 2, drop_last=True)()) == [[0, 1]]
-
-
-def test_several_places_are_refused(executor):
-    compiled = fluid.CompiledProgram(fluid.Program()).with_data_parallel(places=fluid.cpu_places(2))
-    with pytest.raises(NotImplementedError, match="on 2 places is not supported"):
-        executor.run(compiled)
 
 
 def long_program(products):

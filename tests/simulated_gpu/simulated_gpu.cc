@@ -17,6 +17,7 @@
 #include "platform/cuda/cuda_device.h"
 #include "platform/error.h"
 #include "tests/simulated_gpu/reference_libraries.h"
+#include "tests/simulated_gpu/simulated_group.h"
 #include "tests/simulated_gpu/simulated_heap.h"
 #include "tests/simulated_gpu/simulated_stream.h"
 
@@ -139,6 +140,14 @@ class SimulatedApi final : public CudaApi {
     return std::make_unique<Convolution>(*this, problem);
   }
 
+  std::string NewCommunicatorId() override {
+    static std::atomic<int> last = 0;
+    return std::to_string(++last);
+  }
+  std::unique_ptr<GpuCommunicator> OpenCommunicator(const std::string& id, int index, int size) override {
+    return std::make_unique<Member>(*this, SimulatedGroup::Find(id, size), index);
+  }
+
   void BeginCapture(Stream stream) override {
     capture_.emplace();
     capturing_streams_ = {Of(stream)};
@@ -203,6 +212,24 @@ class SimulatedApi final : public CudaApi {
    private:
     SimulatedApi& api_;
     const ConvProblem problem_;
+  };
+
+  class Member final : public GpuCommunicator {
+   public:
+    Member(SimulatedApi& api, std::shared_ptr<SimulatedGroup> group, int index)
+        : api_(api), group_(std::move(group)), index_(index) {}
+
+    void AllReduce(float* data, size_t count, Stream stream) override {
+      CHECK(api_.device_.Holds(data, count * sizeof(float)));
+      ++api_.options_.counts->all_reduces;
+      api_.Queue(stream, Kind::kKernel,
+                 [group = group_, index = index_, data, count] { group->Sum(index, data, count); });
+    }
+
+   private:
+    SimulatedApi& api_;
+    const std::shared_ptr<SimulatedGroup> group_;
+    const int index_;
   };
 
   class Graph final : public CudaGraph {

@@ -16,6 +16,7 @@ namespace scull::core {
 struct SimulatedGpuCounts {
   std::array<int, 3> copies{};  // By CopyDirection.
   int replays = 0;
+  int all_reduces = 0;
   int conv_plans = 0;
   int tf32_calls = 0;
   int open_ranges = 0;

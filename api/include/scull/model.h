@@ -23,6 +23,7 @@ struct ModelOptions {
   std::string paddle_version;
   bool keep_subnormals = false;
   bool tf32 = false;
+  int places = 1;
 };
 
 // A Paddle program with its persistable variables. Copies share them. Errors are thrown as std::runtime_error, and
@@ -37,7 +38,8 @@ class Model {
   const std::vector<std::string>& output_names() const;
 
   // Runs one step, and returns the variables in `fetches`, or by default the outputs.
-  // Any number of threads may call it at once. Steps that write persistable variables take turns.
+  // Any number of threads may call it at once. Steps take turns if they write persistable variables, or are
+  // spread over places or ranks.
   std::vector<Tensor> Run(const std::map<std::string, Tensor>& feeds,
                           const std::vector<std::string>& fetches = {}) const;
 

@@ -1,5 +1,5 @@
 // The profiler. Every function here is safe from any thread, also while others run models and record events.
-// Errors are thrown as std::runtime_error.
+// Errors are thrown as std::runtime_error. Under mpirun each path gets ".rank0", ".rank1" and so on, and rank 0 prints.
 //
 //   scull::StartProfiler("All", "OpDetail");
 //   {

@@ -12,6 +12,7 @@
 #include "platform/arithmetic.h"
 #include "platform/cuda/nvidia/convolution.h"
 #include "platform/cuda/nvidia/cupti.h"
+#include "platform/cuda/nvidia/nccl.h"
 #include "platform/error.h"
 #include "platform/text.h"
 
@@ -29,7 +30,7 @@ void Check(cublasStatus_t status, const char* call) {
     Fail("{} failed: {}; check the GPU with nvidia-smi", call, cublasGetStatusString(status));
 }
 
-void RequireGpu(int ordinal) {
+int CountGpus() {
   int driver = 0;
   cudaDriverGetVersion(&driver);
   Require(driver != 0, "no NVIDIA driver is installed; install one on a machine with a GPU");
@@ -40,7 +41,7 @@ void RequireGpu(int ordinal) {
           CUDART_VERSION / 1000);
   Require(status != cudaErrorNoDevice, "the driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
   Check(status, "cudaGetDeviceCount");
-  Require(ordinal < count, "this machine has {}; choose from gpu:0 to gpu:{}", Count(count, "GPU"), count - 1);
+  return count;
 }
 
 cudaStream_t Native(Stream stream) { return static_cast<cudaStream_t>(stream); }
@@ -119,7 +120,8 @@ class Blas {
 class NvidiaApi final : public CudaApi {
  public:
   explicit NvidiaApi(int ordinal) : ordinal_(ordinal) {
-    RequireGpu(ordinal);
+    const int count = CountGpus();
+    Require(ordinal < count, "this machine has {}; choose from gpu:0 to gpu:{}", Count(count, "GPU"), count - 1);
     MakeCurrent();
     cudaDeviceProp properties{};
     Check(cudaGetDeviceProperties(&properties, ordinal), "cudaGetDeviceProperties");
@@ -207,6 +209,11 @@ class NvidiaApi final : public CudaApi {
     return cudnn_->Plan(problem, stream);
   }
 
+  std::string NewCommunicatorId() override { return nccl::NewId(); }
+  std::unique_ptr<GpuCommunicator> OpenCommunicator(const std::string& id, int index, int size) override {
+    return nccl::Open(id, index, size);
+  }
+
   // The relaxed mode lets this thread allocate meanwhile, and other threads do as they like.
   void BeginCapture(Stream stream) override {
     Check(cudaStreamBeginCapture(Native(stream), cudaStreamCaptureModeRelaxed), "cudaStreamBeginCapture");
@@ -239,6 +246,8 @@ class NvidiaApi final : public CudaApi {
 };
 
 }  // namespace
+
+int CountNvidiaGpus() { return CountGpus(); }
 
 std::unique_ptr<CudaApi> OpenNvidiaGpu(int ordinal) { return std::make_unique<NvidiaApi>(ordinal); }
 

@@ -6,6 +6,9 @@
 
 namespace scull::core {
 
+// Throws if there is no driver or no GPU.
+int CountNvidiaGpus();
+
 // The real thing. Throws if there is no driver or no such GPU.
 std::unique_ptr<CudaApi> OpenNvidiaGpu(int ordinal);
 

@@ -1,9 +1,8 @@
-"""How a program is planned: its passes and its threads."""
+"""How a program is planned: its places, its passes and its threads."""
 
 from __future__ import annotations
 
 import enum
-import os
 from dataclasses import dataclass, field
 from typing import Any, Sequence
 
@@ -11,6 +10,7 @@ from .._unsupported import MissingNames, missing_names, refuse
 from ._program import Program
 from ._variable import as_list
 from .core import Place
+from .framework import default_places
 
 __all__ = ["BuildStrategy", "CompiledProgram", "ExecutionStrategy"]
 
@@ -83,8 +83,8 @@ class BuildStrategy(_Settings):
             async_mode=self.async_mode,
             debug_graphviz_path=self.debug_graphviz_path or None,
             gradient_scale_strategy=self.gradient_scale_strategy == self.GradientScaleStrategy.Customized,
-            num_trainers=self.num_trainers != 1,
         )
+        refuse("BuildStrategy", "leave it at 1, and start the script with mpirun", num_trainers=self.num_trainers != 1)
         if self.enable_auto_fusion:
             return "all"
         wanted = {
@@ -116,7 +116,10 @@ class CompiledProgram(MissingNames):
         share_vars_from: CompiledProgram | None = None,
         places: Place | Sequence[Place] | None = None,
     ) -> CompiledProgram:
-        """Runs on one place, with all its threads. Programs in one scope share their variables in any case."""
+        """Splits each batch among `places`: by default CPU_NUM threads, or every GPU.
+
+        Programs in one scope share their variables in any case.
+        """
         if loss_name is not None:
             self._program.global_block().var(loss_name)
         self._places = as_list(places)
@@ -124,19 +127,20 @@ class CompiledProgram(MissingNames):
         self._exec_strategy = exec_strategy
         return self
 
-    def _settings(self, place: Place) -> tuple[str, int, str]:
-        """The device, the threads and the passes."""
-        if self._places is not None:
-            count = len(self._places) or (int(os.environ.get("CPU_NUM", "1")) if place._device == "cpu" else 1)
-            if count != 1:
-                raise NotImplementedError(
-                    f"with_data_parallel on {count} places is not supported by scull; give one place and unset "
-                    "CPU_NUM, since one place uses every core"
-                )
+    def _settings(self, place: Place) -> tuple[tuple[str, ...], int | None, int, str]:
+        """Each place's device, the gradients' scale if it is data-parallel, the threads and the passes."""
+        build = self._build_strategy or BuildStrategy()
         execution = self._exec_strategy or ExecutionStrategy()
         refuse("ExecutionStrategy", "leave it at 1", num_iteration_per_run=execution.num_iteration_per_run != 1)
-        device = (self._places or [place])[0]._device
-        return device, execution.num_threads, (self._build_strategy or BuildStrategy())._passes()
+        if self._places is None:
+            return (place._device,), None, execution.num_threads, build._passes()
+        devices = tuple(each._device for each in self._places or default_places(place))
+        refuse(
+            "BuildStrategy",
+            "leave it off: each place has its own statistics",
+            sync_batch_norm=build.sync_batch_norm and len(devices) > 1,
+        )
+        return devices, int(build.gradient_scale_strategy), execution.num_threads, build._passes()
 
 
 __getattr__ = missing_names(__name__)

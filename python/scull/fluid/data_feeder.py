@@ -7,11 +7,11 @@ from typing import Any, Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from .._feeds import Array, Sequences
-from .._unsupported import MissingNames, missing_names, refuse
+from .._unsupported import MissingNames, missing_names
 from ._program import Program
 from ._variable import Variable
 from .core import LoDTensor, Place, _numpy_name
-from .framework import default_main_program
+from .framework import default_main_program, default_places
 
 __all__ = ["DataFeeder", "create_lod_tensor", "create_random_int_lodtensor"]
 
@@ -64,10 +64,29 @@ class DataFeeder(MissingNames):
         multi_devices: bool,
         num_places: int | None = None,
         drop_last: bool = True,
-    ) -> Callable[[], Iterator[dict[str, LoDTensor]]]:
-        """A reader of feeds, from one of batches. There is one place, so each feed is one batch."""
-        refuse("decorate_reader", "leave it out, for one place", num_places=(num_places or 1) != 1)
+    ) -> Callable[[], Iterator[Any]]:
+        """A reader of feeds, from one of batches. With `multi_devices`, a feed is a list of a batch for each place."""
+
+        def feeds_by_place() -> Iterator[list[dict[str, LoDTensor]]]:
+            count = num_places or len(default_places(self.place))
+            group = []
+            for batch in reader():
+                group.append(self.feed(batch))
+                if len(group) == count:
+                    yield group
+                    group = []
+            if group and not drop_last:
+                raise ValueError(f"the last {len(group)} batches are too few for {count} places; give drop_last=True")
+
+        if multi_devices:
+            return feeds_by_place
         return lambda: map(self.feed, reader())
+
+    def feed_parallel(
+        self, iterable: Iterable[Iterable[Sequence[Any]]], num_places: int | None = None
+    ) -> Iterator[dict[str, LoDTensor]]:
+        """A feed of each batch, for a place each."""
+        return map(self.feed, iterable)
 
 
 def create_lod_tensor(data: Any, recursive_seq_lens: Sequence[Sequence[int]], place: Place) -> LoDTensor:

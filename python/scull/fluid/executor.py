@@ -45,12 +45,22 @@ def _as_tensors(result: Any) -> Any:
     return tensor
 
 
+def _as_batches(feed: Any) -> list[dict[str, Any]]:
+    """One to split, or one for each place."""
+    if not isinstance(feed, (list, tuple)):
+        return [dict(feed or {})]
+    for place, batch in enumerate(feed):
+        if set(batch) != set(feed[0]):
+            raise ValueError(f"the feeds of places 0 and {place} have different names; feed the same variables to all")
+    return [{name: batch[name] for name in feed[0]} for batch in feed]
+
+
 def _only_initializes(program: Program) -> bool:
     return not any(op.input_names for op in program.global_block().ops)
 
 
 class Executor(MissingNames):
-    """Runs programs on one place, which is the CPU by default."""
+    """Runs programs on a place, which is the CPU by default, or on those that with_data_parallel gave them."""
 
     def __init__(self, place: Place | None = None) -> None:
         if not isinstance(place, (CPUPlace, CUDAPlace, type(None))):
@@ -77,36 +87,29 @@ class Executor(MissingNames):
         last_given, last_scope, pruned, plain, revision, runner = self._last
         if given is not last_given or scope is not last_scope or revision != plain._revision or pruned or use_prune:
             runner = self._find_runner(given, scope, as_list(fetch_list) if use_prune else None)
-        if type(feed) is not dict:
-            feed = self._one_feed(feed)
         if type(fetch_list) is not list:
             fetch_list = as_list(fetch_list)
-        results: list[Any] = runner.run(feed, fetch_list, not return_numpy)
-        if not return_numpy:
-            results = [_as_tensors(result) for result in results]
-        return results if return_merged else [[result] for result in results]
-
-    @staticmethod
-    def _one_feed(feed: Any) -> dict[str, Any]:
-        if not isinstance(feed, (list, tuple)):
-            return dict(feed or {})
-        if len(feed) != 1:
-            raise ValueError(f"the feed is a list of {len(feed)}, but there is one place; feed one dict")
-        return dict(feed[0])
+        if type(feed) is dict and return_merged:
+            results: list[Any] = runner.run(feed, fetch_list, not return_numpy)
+        else:
+            by_place = runner.run_apart(_as_batches(feed), fetch_list, not return_numpy, return_merged)
+            results = by_place[0] if return_merged else [list(of_fetch) for of_fetch in zip(*by_place)]
+        return results if return_numpy else [_as_tensors(result) for result in results]
 
     def _find_runner(self, given: Any, scope: Scope, prune_to: list[Variable | str] | None) -> _core.Runner:
         compiled = given if isinstance(given, CompiledProgram) else CompiledProgram(given)
         program = compiled._program
-        device, threads, passes = compiled._settings(self.place)
-        if device != "cpu" and _only_initializes(program):
-            device = "cpu"  # There the random numbers are Paddle's.
+        devices, scale, threads, passes = compiled._settings(self.place)
+        if _only_initializes(program):
+            devices, scale = ("cpu",), None  # There the random numbers are Paddle's, and the others get a copy.
         targets = None if prune_to is None else tuple(map(name_of, prune_to))
         runners = scope._runners.setdefault(program, {})
-        key = (device, threads, passes, targets)
+        key = (devices, scale, threads, passes, targets)
         if key not in runners or runners[key][0] != program._revision:
             with record("load_program"):
                 data = (program if targets is None else program._pruned((), targets))._data()
-                runners[key] = program._revision, _core.Runner(data, scope._native, device, threads, passes, as_feed)
+                runner = _core.Runner(data, scope._native, devices, scale, threads, passes, as_feed)
+                runners[key] = program._revision, runner
         self._last = (given, scope, targets is not None, program, *runners[key])
         return runners[key][1]
 

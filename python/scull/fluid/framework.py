@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
-from typing import Iterable, Iterator
+from typing import Iterable, Iterator, Sequence
 
+from .. import _core
 from .._unsupported import missing_names
 from ._operator import Operator
 from ._program import Block, Program, name_scope
 from ._variable import Parameter, Variable
-from .core import CPUPlace, CUDAPlace, get_cuda_device_count, is_compiled_with_cuda
+from .core import CPUPlace, CUDAPlace, Place, get_cuda_device_count, is_compiled_with_cuda
 
 __all__ = [
     "Block",
@@ -57,13 +58,24 @@ def program_guard(main_program: Program, startup_program: Program | None = None)
 
 
 def cpu_places(device_count: int | None = None) -> list[CPUPlace]:
-    return [CPUPlace()] * (int(os.environ.get("CPU_NUM", "1")) if device_count is None else device_count)
+    text = os.environ.get("CPU_NUM", "1")
+    if device_count is None and not (text.isdecimal() and int(text) > 0):
+        raise ValueError(f"CPU_NUM is {text!r}; set it to a number of places, or unset it")
+    return [CPUPlace()] * (int(text) if device_count is None else device_count)
 
 
 def cuda_places(device_ids: Iterable[int] | int | None = None) -> list[CUDAPlace]:
+    """By default those in FLAGS_selected_gpus, or else all; but under mpirun one, since each rank takes its own."""
+    selected = os.environ.get("FLAGS_selected_gpus")  # noqa: SIM112 (the name is Paddle's)
+    if device_ids is None and selected:
+        device_ids = [int(ordinal) for ordinal in selected.split(",")]
     if device_ids is None:
-        device_ids = range(max(get_cuda_device_count(), 1))
+        device_ids = range(1 if _core.rank_count() > 1 else max(get_cuda_device_count(), 1))
     return [CUDAPlace(ordinal) for ordinal in ([device_ids] if isinstance(device_ids, int) else device_ids)]
+
+
+def default_places(like: Place) -> Sequence[Place]:
+    return cpu_places() if like._device == "cpu" else cuda_places()
 
 
 def in_dygraph_mode() -> bool:

@@ -34,7 +34,7 @@ def stop_profiler(sorted_key: str | None = None, profile_path: str | os.PathLike
     with _as_value_errors():
         _core.check_profiler_options("All", "Default", sorted_key or "default")
     result = stop_recording(sorted_key or "default", profile_path)
-    if result is not None:
+    if result is not None and _core.is_first_rank():
         sys.stdout.write(str(result))
         sys.stdout.flush()
 

@@ -1,0 +1,13 @@
+if(NOT SCULL_MPI)
+  return()
+endif()
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+if(NOT MPI_CXX_FOUND)
+  message(STATUS "No MPI, so no plug-in for mpirun")
+  return()
+endif()
+
+scull_glob(mpi_sources platform/mpi/*.cc)
+add_library(scull_mpi MODULE ${mpi_sources})
+target_link_libraries(scull_mpi PRIVATE scull_internal MPI::MPI_CXX)

@@ -1,0 +1,49 @@
+#include "platform/limits.h"
+
+#include <array>
+#include <atomic>
+#include <charconv>
+
+#include "platform/error.h"
+#include "platform/machine.h"
+#include "platform/text.h"
+
+namespace scull::core {
+namespace {
+
+struct Rule {
+  const char* variable;
+  const char* unit;
+  int64_t fallback;
+  int64_t most;
+};
+
+constexpr std::array kRules = {
+    Rule{"SCULL_MAX_RANK_WAIT_S", "seconds", 1800, INT32_MAX},
+};
+
+int64_t Read(const Rule& rule) {
+  const std::string text = EnvironmentVariable(rule.variable);
+  if (text.empty()) return rule.fallback;
+  int64_t value = 0;
+  const char* const end = text.data() + text.size();
+  Require(std::from_chars(text.data(), end, value).ptr == end && value >= 1 && value <= rule.most,
+          "{} is {}; it must be a whole number of {} from 1 to {}", rule.variable, Quote(text), rule.unit, rule.most);
+  return value;
+}
+
+}  // namespace
+
+int64_t LimitOf(Limit limit) {
+  static std::array<std::atomic<int64_t>, kRules.size()> known{};
+  const auto index = static_cast<size_t>(limit);
+  if (known[index].load(std::memory_order_relaxed) == 0) known[index] = Read(kRules[index]);
+  return known[index].load(std::memory_order_relaxed);
+}
+
+std::string DescribeLimit(Limit limit) {
+  const Rule& rule = kRules[static_cast<size_t>(limit)];
+  return fmt::format("the limit of {} {}; set {} to raise it", LimitOf(limit), rule.unit, rule.variable);
+}
+
+}  // namespace scull::core
