@@ -3,18 +3,22 @@
 #include "api/session.h"
 #include "framework/io/plain_arrays.h"
 #include "platform/error.h"
+#include "platform/fork.h"
 #include "platform/text.h"
 
 namespace scull {
 
-Model::Model(const std::string& path, const ModelOptions& options)
-    : session_(std::make_shared<core::Session>(path, options)) {}
+Model::Model(const std::string& path, const ModelOptions& options) {
+  const core::LibraryCall call;
+  session_ = std::make_shared<core::Session>(path, options);
+}
 
 const std::vector<std::string>& Model::input_names() const { return session_->inputs(); }
 const std::vector<std::string>& Model::output_names() const { return session_->outputs(); }
 
 std::vector<Tensor> Model::Run(const std::map<std::string, Tensor>& feeds,
                                const std::vector<std::string>& fetches) const {
+  const core::LibraryCall call;
   core::Request request{.program = session_->program(), .fetches = fetches.empty() ? output_names() : fetches};
   std::vector<core::TensorView> views;
   views.reserve(feeds.size());

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "api/profiling.h"
+#include "platform/fork.h"
 #include "platform/profiler/names.h"
 
 namespace scull {
@@ -21,6 +22,7 @@ void StartProfiler(std::string_view state, std::string_view tracer_option, const
 }
 
 void StartProfiler(const ProfilerOptions& options) {
+  const core::LibraryCall call;
   const std::lock_guard lock(session_mutex);
   if (!profiler::HasRecording()) profiler::StartRecording(core::RecordingOptionsFrom(options));
 }
@@ -29,16 +31,18 @@ void PauseProfiler() { profiler::SetRecordingPaused(true); }
 void ResumeProfiler() { profiler::SetRecordingPaused(false); }
 
 void StopProfiler(std::string_view sorted_key, const std::string& path) {
+  const core::LibraryCall call;
   const std::lock_guard lock(session_mutex);
   std::optional<profiler::FinishedRecording> finished = core::StopRecordingFor(sorted_key, path);
   if (!finished) return;
-  core::PrintReport(*finished);
   core::MoveTimeline(*finished, path);
+  core::PrintReport(*finished);
   std::error_code ignored;
   if (finished->temporary) std::filesystem::remove(finished->path, ignored);
 }
 
 void ResetProfiler() {
+  const core::LibraryCall call;
   const std::lock_guard lock(session_mutex);
   profiler::ResetRecording();
 }

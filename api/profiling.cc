@@ -46,7 +46,10 @@ void MoveTimeline(profiler::FinishedRecording& finished, const std::string& give
   try {
     MoveFile(finished.path, path);
   } catch (const Error& error) {
-    Fail("{}. The timeline is still at {}", error.what(), Printable(finished.path));
+    // The path was good when the recording stopped, so the disk is full. That must not end the profiled program.
+    std::fprintf(stderr, "warning: %s. The timeline is still at %s\n", error.what(), Printable(finished.path).c_str());
+    finished.temporary = false;
+    return;
   }
   finished.path = path;
   finished.temporary = false;

@@ -10,7 +10,7 @@ profiler::RecordingOptions RecordingOptionsFrom(const ProfilerOptions& options);
 
 // Checks the key and that `path` can be written, unless that is empty, and only then stops the recording, if one runs.
 std::optional<profiler::FinishedRecording> StopRecordingFor(std::string_view sorted_key, const std::string& path);
-// Does nothing if `path` is empty.
+// Does nothing if `path` is empty. If it cannot be moved, it stays where it is, with a warning.
 void MoveTimeline(profiler::FinishedRecording& finished, const std::string& path);
 
 // To standard output, on rank 0 alone, and with the other ranks' timelines if they are given.

@@ -8,8 +8,9 @@ from __future__ import annotations
 import json
 import statistics
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 import numpy as np
 from scull import fluid
@@ -17,7 +18,7 @@ from scull.fluid import layers
 
 from benchmarks.cases import BIN, output_of, print_header, print_row
 
-ROUNDS = 9
+ROUNDS = 15
 BATCH = 32
 NETWORKS = {"10 Gbit/s, 20 µs": (10, 20), "100 Gbit/s, 2 µs": (100, 2)}
 
@@ -73,10 +74,16 @@ def scull(*arguments: object) -> dict[str, Any]:
     return dict(json.loads(output_of([BIN / "scull", *arguments, "--format=json"])))
 
 
-def record(ranks: int, arguments: list[object], path: Path) -> dict[str, Any]:
+def record(ranks: int, arguments: Sequence[object], path: Path) -> dict[str, Any]:
     launcher = ["mpirun", "--allow-run-as-root", "-n", ranks] if ranks > 1 else []
-    output_of([*launcher, BIN / "scull", "run", *arguments, "--steps=60", f"--profile={path}"])
-    return scull("report", *([f"{path}.rank{rank}" for rank in range(ranks)] if ranks > 1 else [path]))
+    output_of([*launcher, BIN / "scull", "run", *arguments, "--steps=30", f"--profile={path}"])
+    return scull("report", *([f"{path}.rank{rank}" for rank in range(ranks)] if ranks > 1 else [str(path)]))
+
+
+def slower_of_two(arguments: Sequence[object], folder: Path) -> float:
+    """The step of two processes that run at once and exchange nothing, which ranks cannot beat."""
+    with ThreadPoolExecutor(2) as pool:
+        return float(max(pool.map(lambda name: record(1, arguments, folder / name)["steps"]["p50_us"], "ab")))
 
 
 def spread(values: list[float], form: str) -> str:
@@ -97,19 +104,21 @@ def main(folder: Path) -> None:
     gigabits = 2048 * 1024 * 32 / (link["hidden_us"] + link["exposed_us"]) / 1e3
     print(f"Shared memory carries {gigabits:.0f} Gbit/s\n")
 
-    steps: dict[str, list[float]] = {name: [] for name in ("one", "predicted", *ways)}
+    steps: dict[str, list[float]] = {name: [] for name in ("one", "apart", "predicted", *ways)}
     for index in range(ROUNDS):
         steps["one"].append(record(1, one, folder / f"one{index}")["steps"]["p50_us"])
+        steps["apart"].append(slower_of_two(one, folder))
         network = ["--ranks=2", f"--bandwidth={gigabits}", "--latency=1"]
         steps["predicted"].append(scull("whatif", folder / f"one{index}", *network)["predicted_p50_us"])
         for name, (ranks, _, arguments) in ways.items():
             steps[name].append(record(ranks, arguments, folder / "t")["steps"]["p50_us"])
 
-    print_header("Way", "Step, ms", "Samples a second, over one thread's (range)")
-    print_row("1 thread", f"{statistics.median(steps['one']) / 1e3:.1f}", 1)
-    for name, (_, batches, _) in ways.items():
+    print_header("Way", "Step, ms", "Samples a second, over one thread's (range)", "Best round over best")
+    rows = [("1 thread", 1, "one"), ("2 processes that exchange nothing", 2, "apart")]
+    for title, batches, name in rows + [(name, batches, name) for name, (_, batches, _) in ways.items()]:
         gains = [batches * alone / split for alone, split in zip(steps["one"], steps[name])]
-        print_row(name, f"{statistics.median(steps[name]) / 1e3:.1f}", spread(gains, ".2f"))
+        best = batches * min(steps["one"]) / min(steps[name])
+        print_row(title, f"{statistics.median(steps[name]) / 1e3:.1f}", spread(gains, ".2f"), f"{best:.2f}")
     errors = [predicted / real - 1 for predicted, real in zip(steps["predicted"], steps[next(iter(ways))])]
     print(f"\nwhatif's error at 2 ranks: {spread(errors, '+.0%')}\n")
 

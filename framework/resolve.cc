@@ -3,6 +3,7 @@
 #include "framework/block_uses.h"
 #include "framework/sub_block.h"
 #include "platform/error.h"
+#include "platform/limits.h"
 #include "platform/text.h"
 
 namespace scull::core {
@@ -23,7 +24,7 @@ class Resolution {
   Resolution(Program& program, Release release, const OpRegistry& registry)
       : program_(program), release_(release), registry_(registry), reached_(program.blocks.size()) {}
 
-  // NOLINTNEXTLINE(misc-no-recursion): to kDeepestNesting at most.
+  // NOLINTNEXTLINE(misc-no-recursion): to the limit on nesting.
   void ResolveBlock(int block, int depth) {
     reached_[block] = true;
     std::vector<OpDesc>& ops = program_.blocks[block].ops;
@@ -31,7 +32,7 @@ class Resolution {
       OpDesc& op = ops[index];
       try {
         if (const OpDef* def = registry_.Find(op.type); def != nullptr && RunsBlock(*def)) {
-          const int inner = CheckedSubBlock(op, depth);
+          const int inner = CheckedSubBlock(op, block, depth);
           ResolveBlock(inner, depth + 1);
           ListUses(op, FindBlockUses(program_, inner, registry_));
         }
@@ -53,20 +54,20 @@ class Resolution {
   }
 
  private:
-  static constexpr int kDeepestNesting = 64;
-
   struct Occurrences {
     int block;
     size_t op_index;
     int count;
   };
 
-  int CheckedSubBlock(const OpDesc& op, int depth) const {
+  int CheckedSubBlock(const OpDesc& op, int block, int depth) const {
     const int64_t inner = op.attrs.Int("sub_block", -1);
     Require(inner > 0 && inner < std::ssize(program_.blocks) && !reached_[inner],
             "its sub_block is {}, which is missing or belongs to another op; export the model again", inner);
-    Require(depth < kDeepestNesting, "its blocks are nested more than {} deep; flatten the control flow",
-            kDeepestNesting);
+    Require(program_.blocks[inner].parent == block,
+            "its sub_block {} says that it lies in block {}; export the model again", inner,
+            program_.blocks[inner].parent);
+    if (depth >= LimitOf(Limit::kNesting)) Fail("its blocks are nested past {}", DescribeLimit(Limit::kNesting));
     return static_cast<int>(inner);
   }
 

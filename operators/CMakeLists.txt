@@ -6,9 +6,10 @@ endif()
 
 scull_glob(sources *.cc)
 list(FILTER sources EXCLUDE REGEX "^cuda/")
-# With these, Clang takes over half an hour on the unrolled tiles. AddressSanitizer still sees their every access.
+# Otherwise Clang takes over half an hour on the unrolled tiles. AddressSanitizer still sees their every access.
 if(SCULL_SANITIZE MATCHES fuzzer)
-  set_source_files_properties(cpu/gemm_kernel.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=undefined,fuzzer-no-link)
+  set_source_files_properties(cpu/gemm_kernel.cc PROPERTIES COMPILE_OPTIONS
+    "-fno-sanitize=undefined,fuzzer-no-link;-fno-sanitize-address-use-after-scope;-fsanitize-address-outline-instrumentation")
 endif()
 add_library(scull_operators OBJECT ${sources})
 target_link_libraries(scull_operators PRIVATE scull_settings hwy::hwy)

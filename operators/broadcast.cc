@@ -31,7 +31,7 @@ Shape AlignShape(const Shape& shape, int rank, int64_t axis) {
   if (shape.rank() == rank) return shape;
   if (axis == -1) axis = rank - shape.rank();
   int used = shape.rank();
-  while (used > 0 && axis + used > rank && shape[used - 1] == 1) --used;  // Trailing 1s may hang over the end.
+  while (used > 0 && axis > rank - used && shape[used - 1] == 1) --used;  // Trailing 1s may hang over the end.
   Require(axis >= 0 && axis <= rank - used,
           "the shape {} does not fit into {} dimensions from axis {}; correct the axis", shape, rank, axis);
   Shape aligned;

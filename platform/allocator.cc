@@ -3,10 +3,11 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 
 #include "platform/error.h"
-#include "platform/machine.h"
+#include "platform/limits.h"
 #include "platform/text.h"
 
 namespace scull::core {
@@ -18,18 +19,30 @@ class AlignedAllocator final : public Allocator {
  public:
   void* Allocate(size_t bytes) override {
     const bool huge = bytes >= kHugePageBytes;
-    void* data = nullptr;
+    const auto text = [](size_t count) { return FormatBytes(static_cast<double>(count)); };
     // The kernel may promise more than it has, and then kill the process for touching it.
-    if (bytes > PhysicalMemoryBytes() ||
-        posix_memalign(&data, huge ? kHugePageBytes : kCacheLineBytes, std::max<size_t>(bytes, 1)) != 0) {
-      Fail("out of memory: {} are needed at once, on a machine with {}; use a smaller batch or input",
-           FormatBytes(static_cast<double>(bytes)), FormatBytes(static_cast<double>(PhysicalMemoryBytes())));
+    const size_t limit = BytesOfLimit(Limit::kMemoryMib);
+    const size_t held = held_.fetch_add(bytes, std::memory_order_relaxed);
+    const bool fits = bytes <= limit && held <= limit - bytes;
+    void* data = nullptr;
+    if (!fits || posix_memalign(&data, huge ? kHugePageBytes : kCacheLineBytes, std::max<size_t>(bytes, 1)) != 0) {
+      held_.fetch_sub(bytes, std::memory_order_relaxed);
+      Fail("out of memory: {} are needed beside the {} in use, {}; or use a smaller batch or input", text(bytes),
+           text(held),
+           fits ? "and the system refuses them; raise the process's limits"
+                : "which passes " + DescribeLimit(Limit::kMemoryMib));
     }
     if (huge) madvise(data, bytes, MADV_HUGEPAGE);
     return data;
   }
 
-  void Free(void* data, size_t /*bytes*/) noexcept override { std::free(data); }
+  void Free(void* data, size_t bytes) noexcept override {
+    held_.fetch_sub(bytes, std::memory_order_relaxed);
+    std::free(data);
+  }
+
+ private:
+  std::atomic<size_t> held_ = 0;
 };
 
 }  // namespace

@@ -5,6 +5,13 @@
 
 #include "platform/error.h"
 
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(data, bytes)
+#define ASAN_UNPOISON_MEMORY_REGION(data, bytes)
+#endif
+
 namespace scull::core {
 namespace {
 
@@ -20,7 +27,12 @@ size_t BytesOf(size_t size_class) { return (5 + size_class % 4) << (size_class /
 }  // namespace
 
 void* CachingAllocator::Allocate(size_t bytes) {
-  const size_t size_class = ClassOf(bytes);
+  void* data = TakeBlock(ClassOf(bytes));
+  ASAN_POISON_MEMORY_REGION(static_cast<char*>(data) + bytes, BytesOf(ClassOf(bytes)) - bytes);
+  return data;
+}
+
+void* CachingAllocator::TakeBlock(size_t size_class) {
   {
     const std::lock_guard lock(mutex_);
     if (std::vector<void*>& blocks = free_by_class_[size_class]; !blocks.empty()) {
@@ -40,6 +52,7 @@ void* CachingAllocator::Allocate(size_t bytes) {
 
 void CachingAllocator::Free(void* data, size_t bytes) noexcept {
   const size_t size_class = ClassOf(bytes);
+  ASAN_UNPOISON_MEMORY_REGION(data, BytesOf(size_class));
   if (BytesOf(size_class) > limit_bytes_) return source_.Free(data, BytesOf(size_class));
   // Starting afresh, not refusing the newcomer, keeps sizes that are no longer used from holding the cache.
   if (cached_bytes() + BytesOf(size_class) > limit_bytes_) ReleaseCached();

@@ -20,6 +20,7 @@ class CachingAllocator final : public Allocator {
   size_t cached_bytes() const;
 
  private:
+  void* TakeBlock(size_t size_class);
   void ReleaseCached();
 
   Allocator& source_;

@@ -121,8 +121,12 @@ void AtomicFile::Sync() {
 
 void AtomicFile::FailToWrite() const { FailAt(path_, LastSystemError()); }
 
+void AtomicFile::Close() {
+  if (file_ && std::fclose(file_.release()) != 0) FailToWrite();
+}
+
 void AtomicFile::Commit() {
-  if (std::fclose(file_.release()) != 0) FailToWrite();
+  Close();
   if (staging_path_ == path_) return;
   if (std::rename(staging_path_.c_str(), path_.c_str()) != 0) FailToWrite();
   staging_path_ = path_;

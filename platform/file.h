@@ -48,6 +48,8 @@ class AtomicFile {
   void Write(std::string_view bytes);
   // Waits until the disk has what was written, so that not even a power cut after Commit leaves half a file.
   void Sync();
+  // Ends the writing. Nothing that follows needs room on the disk.
+  void Close();
   void Commit();
   // Throws an Error that names the file and gives the cause in `errno`.
   [[noreturn]] void FailToWrite() const;

@@ -34,16 +34,37 @@ std::string RestOfLine(const char* path, const std::string& marker) {
   return "";
 }
 
+std::optional<int64_t> MemoryOfFolder(const std::string& folder) {
+  int64_t bytes = 0;
+  if (!(std::ifstream(folder + "/memory.max") >> bytes)) std::ifstream(folder + "/memory.limit_in_bytes") >> bytes;
+  return bytes > 0 ? std::optional(bytes) : std::nullopt;
+}
+
+template <typename T>
+std::optional<T> Tightest(const std::string& root, const std::string& group,
+                          std::optional<T> (*read)(const std::string&)) {
+  std::optional<T> tightest;
+  for (std::string path = group;; path.resize(path.rfind('/'))) {
+    if (const std::optional<T> quota = read(root + path)) tightest = std::min(*quota, tightest.value_or(*quota));
+    if (path.find('/') == std::string::npos) return tightest;
+  }
+}
+
 }  // namespace
 
 std::optional<int> CpuQuota(const std::string& root, const std::string& group) {
-  std::optional<int> tightest;
-  for (std::string path = group;; path.resize(path.rfind('/'))) {
-    if (const std::optional<int> quota = QuotaOfFolder(root + path)) {
-      tightest = std::min(*quota, tightest.value_or(*quota));
-    }
-    if (path.find('/') == std::string::npos) return tightest;
-  }
+  return Tightest(root, group, QuotaOfFolder);
+}
+
+std::optional<int64_t> MemoryQuota(const std::string& root, const std::string& group) {
+  return Tightest(root, group, MemoryOfFolder);
+}
+
+uint64_t AvailableMemoryBytes() {
+  const auto physical = static_cast<int64_t>(PhysicalMemoryBytes());
+  return std::min(
+      {physical, MemoryQuota("/sys/fs/cgroup", RestOfLine("/proc/self/cgroup", "0::")).value_or(physical),
+       MemoryQuota("/sys/fs/cgroup/memory", RestOfLine("/proc/self/cgroup", ":memory:")).value_or(physical)});
 }
 
 int AvailableCpus() {

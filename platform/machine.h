@@ -14,6 +14,11 @@ int AvailableCpus();
 std::optional<int> CpuQuota(const std::string& root, const std::string& group);
 
 uint64_t PhysicalMemoryBytes();
+// The same, capped by the control group's limit.
+uint64_t AvailableMemoryBytes();
+// The tightest on `group` and its ancestors under `root`.
+std::optional<int64_t> MemoryQuota(const std::string& root, const std::string& group);
+
 std::string CpuModel();
 std::string HostName();
 // "" if it is not set.

@@ -7,6 +7,7 @@
 
 #include "platform/clock.h"
 #include "platform/error.h"
+#include "platform/fork.h"
 
 namespace scull::core {
 namespace {
@@ -86,15 +87,27 @@ void Backoff::Pause() {
 }
 
 ThreadPool::ThreadPool(int threads) : mailboxes_(WorkerCount(threads)) {
-  try {
-    for (int seat = 1; seat < threads; ++seat) {
-      mailboxes_[seat - 1].Open();
-      workers_.emplace_back([this, seat] { WorkerLoop(seat); });
+  const auto start = [this, threads] {
+    try {
+      for (int seat = static_cast<int>(workers_.size()) + 1; seat < threads; ++seat) {
+        mailboxes_[seat - 1].Open();
+        workers_.emplace_back([this, seat] { WorkerLoop(seat); });
+      }
+    } catch (const std::system_error& error) {
+      Fail("cannot start {} threads: {}; ask for fewer", threads, error.what());
     }
-  } catch (const std::system_error& error) {
+  };
+  try {
+    start();
+  } catch (const Error&) {
     StopWorkers();
-    Fail("cannot start {} threads: {}; ask for fewer", threads, error.what());
+    throw;
   }
+  const auto forget = [this] {
+    ReplaceWithoutDestroying(workers_);
+    for (Mailbox& mailbox : mailboxes_) ReplaceWithoutDestroying(mailbox);
+  };
+  WatchForks(this, forget, start);
 }
 
 std::shared_ptr<ThreadPool> ThreadPool::Shared(int threads) {
@@ -126,6 +139,7 @@ void ThreadPool::WorkerLoop(int seat) {
 }
 
 void ThreadPool::StopWorkers() {
+  UnwatchForks(this);
   stopping_.store(true);
   for (Mailbox& mailbox : mailboxes_) mailbox.Wake();
   for (std::thread& worker : workers_) worker.join();

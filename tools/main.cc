@@ -8,6 +8,7 @@
 #include "platform/error.h"
 #include "platform/text.h"
 #include "tools/command.h"
+#include "tools/stop_signal.h"
 
 namespace scull::tools {
 namespace {
@@ -53,6 +54,7 @@ int Dispatch(std::vector<std::string> arguments) {
   }
   core::Require(std::fflush(stdout) == 0 && std::ferror(stdout) == 0,
                 "standard output cannot be written; check the disk or the pipe that it goes to");
+  DieIfStopRequested();
   return 0;
 }
 

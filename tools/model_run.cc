@@ -13,6 +13,7 @@
 #include "tools/profile_flags.h"
 #include "tools/progress.h"
 #include "tools/shared_flags.h"
+#include "tools/stop_signal.h"
 
 DEFINE_string(
     params, "",
@@ -139,6 +140,7 @@ ModelRun::ModelRun(const std::string& model) : recording_(RecordingOptionsFrom(P
   if (!FLAGS_history.empty() && IsFirstRank()) history_.emplace(request_.fetches, FLAGS_steps);
   // Otherwise the first step does the same checks, and nothing has been touched by then.
   if (!recording_.path.empty() || feeds_->batch_count() > 1) CheckBatches();
+  CatchStopSignals();
 }
 
 // A batch that cannot run should not be found an hour in, nor after an older timeline has been replaced.
@@ -157,7 +159,7 @@ void ModelRun::CheckBatches() {
 void ModelRun::Run(int64_t steps) {
   Progress progress(steps);
   try {
-    for (int64_t step = 1; step <= steps; ++step, ++steps_done_) {
+    for (int64_t step = 1; step <= steps && !(steps_done_ > 0 && IsStopRequested()); ++step, ++steps_done_) {
       WithBatch(steps_done_, [&](const Batch& batch) { session_->executor().Run(request_, batch.views, results_); });
       if (history_) history_->Add(steps_done_, results_);
       progress.Update(step);
@@ -171,6 +173,11 @@ void ModelRun::Run(int64_t steps) {
 
 void ModelRun::Finish(std::FILE* stream) {
   if (!IsFirstRank()) return;
+  if (IsStopRequested() && steps_done_ < FLAGS_steps) {
+    Notice(fmt::format("stopped after {} of {} steps", steps_done_, FLAGS_steps));
+    if (checkpoint_) next_batch_ = feeds_->Bookmark(steps_done_);
+    if (history_) history_->EndAfter(steps_done_);
+  }
   if (checkpoint_) checkpoint_->Save(next_batch_);
   std::vector<NamedTensor> last;
   for (size_t i = 0; i < results_.size(); ++i) last.push_back({request_.fetches[i], std::move(results_[i])});

@@ -25,7 +25,8 @@ class ModelRun {
 
   const core::profiler::RecordingOptions& recording_options() const { return recording_; }
 
-  // Runs so many more steps. If one fails, a recording is stopped there, so that its timeline is whole.
+  // Runs so many more steps, or until Ctrl-C. If one fails, a recording is stopped there, so that its timeline is
+  // whole.
   void Run(int64_t steps);
   // Writes the checkpoint and the results, on rank 0. `stream` gets their first values if no file does, unless it is
   // null.

@@ -52,6 +52,14 @@ void History::Add(int64_t step, const std::vector<core::Tensor>& results) {
   if (next < stacked_.size()) FailToStack(stacked_[next].name, "there", "absent", step);
 }
 
+void History::EndAfter(int64_t steps) {
+  for (NamedTensor& stack : stacked_) {
+    TensorType type = stack.tensor.type();
+    type.shape[0] = steps;
+    stack.tensor.Reset(type);  // It keeps its memory.
+  }
+}
+
 std::string Summarise(const NamedTensor& result) {
   std::string text;
   for (const auto& [name, array] : ToPlainArrays(result.name, result.tensor)) {

@@ -14,6 +14,8 @@ class History {
 
   // Throws if a fetch has changed shape since the first step.
   void Add(int64_t step, const std::vector<core::Tensor>& results);
+  // For a run that stops early.
+  void EndAfter(int64_t steps);
   const std::vector<core::NamedTensor>& tensors() const { return stacked_; }
 
  private:

@@ -21,6 +21,17 @@ constexpr size_t kHostPoolLimitBytes = size_t{512} << 20;
 
 DeviceKind KindOf(const ExecutorOptions& options) { return options.device ? DeviceKind::kGpu : DeviceKind::kCpu; }
 
+// Keeps the op and the loops around it, and leaves out their inputs.
+void NoteFailure(std::string_view message) {
+  constexpr size_t kLongestNotice = 600;
+  std::string notice = "A step failed in";
+  for (const std::string& line : Split(message, '\n')) {
+    if (!line.starts_with("  ")) notice += " " + line;
+    if (line.starts_with("  in ")) notice += "; " + line.substr(2);
+  }
+  profiler::AddNotice(notice.substr(0, kLongestNotice));
+}
+
 }  // namespace
 
 // One call of Run, with the locks and the workspace that it holds.
@@ -96,8 +107,11 @@ class Executor::ActiveRun {
     try {
       throw;
     } catch (const Error& error) {
+      if (profiler::IsRecording()) NoteFailure(error.what());
       if (!binding_ || std::string_view(error.what()).find("out of memory") == std::string_view::npos) throw;
       throw Error(error.what() + DescribeLargestTensors(*binding_));
+    } catch (const std::bad_alloc&) {
+      Fail("{}: out of memory; use a smaller batch or input", Printable(request_.program->path));
     }
   }
 
@@ -134,7 +148,8 @@ class Executor::ActiveRun {
     const ExecutorOptions& options = executor_.options_;
     BindOptions bind{executor_.threads(), options.scheduling, options.passes, device_ != nullptr};
     if (bind.has_device) bind.passes.fuse_updates = bind.passes.remove_copies = false;
-    if (options.replica != nullptr) bind.passes.replay_steps = false;  // The host weighs the loss in each step.
+    // The host weighs a replica's loss in each step.
+    if (bind.has_device && options.replica != nullptr) bind.passes.replay_steps = false;
     return bind;
   }
 

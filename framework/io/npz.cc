@@ -4,12 +4,15 @@
 #include <minizip/zip.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <memory>
+#include <set>
 
 #include "framework/io/file_kind.h"
 #include "framework/io/npy.h"
 #include "framework/io/plain_arrays.h"
 #include "platform/error.h"
+#include "platform/limits.h"
 #include "platform/text.h"
 
 namespace scull::core {
@@ -32,6 +35,32 @@ Tensor ReadEntry(unzFile archive, const unz_file_info64& info) {
   });
   RequireIntact(unzCloseCurrentFile(archive) == UNZ_OK);  // Checks the CRC.
   return tensor;
+}
+
+void ForEachEntry(unzFile archive, const std::string& path,
+                  FunctionRef<void(const std::string& name, const unz_file_info64&)> visit) {
+  std::string buffer(UINT16_MAX, '\0');
+  for (int status = unzGoToFirstFile(archive); status != UNZ_END_OF_LIST_OF_FILE; status = unzGoToNextFile(archive)) {
+    unz_file_info64 info{};
+    if (status == UNZ_OK) {
+      status = unzGetCurrentFileInfo64(archive, &info, buffer.data(), buffer.size(), nullptr, 0, nullptr, 0);
+    }
+    if (status != UNZ_OK) Fail("{}: its list of arrays is damaged; save or copy it again", Printable(path));
+    std::string name = buffer.substr(0, info.size_filename);
+    if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
+    visit(name, info);
+  }
+}
+
+// No array is read past the size that the list gives for it.
+void RequireNoBomb(unzFile archive, const std::string& path) {
+  uint64_t left = MostUnzippedBytes(std::filesystem::file_size(path));
+  ForEachEntry(archive, path, [&](const std::string& /*name*/, const unz_file_info64& info) {
+    if (info.uncompressed_size > left)
+      Fail("{}: unzips to more than {}, or save it with numpy.savez", Printable(path),
+           DescribeLimit(Limit::kUnzippedMib));
+    left -= info.uncompressed_size;
+  });
 }
 
 bool WriteBytes(zipFile archive, const void* data, size_t bytes) {
@@ -70,24 +99,17 @@ std::vector<NamedTensor> ReadNpz(const std::string& path) {
   const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen64(path.c_str()), unzClose);
   Require(archive != nullptr, "{}: starts as a .npz file but is truncated or damaged; save or copy it again",
           Printable(path));
+  RequireNoBomb(archive.get(), path);
   std::vector<NamedTensor> tensors;
-  std::string name;
-  for (int status = unzGoToFirstFile(archive.get()); status != UNZ_END_OF_LIST_OF_FILE;
-       status = unzGoToNextFile(archive.get())) {
-    unz_file_info64 info{};
-    name.resize(UINT16_MAX);
-    if (status == UNZ_OK) {
-      status = unzGetCurrentFileInfo64(archive.get(), &info, name.data(), name.size(), nullptr, 0, nullptr, 0);
-    }
-    Require(status == UNZ_OK, "{}: its list of arrays is damaged; save or copy it again", Printable(path));
-    name.resize(info.size_filename);
-    if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
+  std::set<std::string> names;
+  ForEachEntry(archive.get(), path, [&](const std::string& name, const unz_file_info64& info) {
     try {
+      Require(names.insert(name).second, "the archive has it twice; save it again");
       tensors.push_back({name, ReadEntry(archive.get(), info)});
     } catch (const Error& error) {
       Fail("{}, array {}: {}", Printable(path), Quote(name), error.what());
     }
-  }
+  });
   return tensors;
 }
 

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "platform/error.h"
+#include "platform/limits.h"
 #include "platform/text.h"
 
 namespace scull::core {
@@ -11,8 +12,6 @@ namespace {
 
 using Kind = PickleValue::Kind;
 
-// Each takes at most about 100 bytes of memory, and an array takes about 30 of them.
-constexpr int kMostInstructions = 1 << 21;
 constexpr size_t kLongestName = 256;
 
 // Named as in Python's pickle.py.
@@ -91,12 +90,14 @@ class Parser {
   Parser(FileReader& file, std::deque<PickleValue>& values) : file_(file), values_(values) {}
 
   const PickleValue& Parse() {
-    for (int count = 0; count < kMostInstructions; ++count) {
+    // Each takes at most about 100 bytes of memory, and an array takes about 30 of them.
+    for (int64_t left = LimitOf(Limit::kObjects); left > 0; --left) {
       const auto opcode = file_.ReadNumber<uint8_t>();
       if (opcode == kStop) return Pop();
       Apply(opcode);
     }
-    Fail("it holds far more objects than any model has parameters; save the state_dict alone");
+    Fail("it holds far more objects than any model has parameters, past {}, or save the state_dict alone",
+         DescribeLimit(Limit::kObjects));
   }
 
  private:

@@ -4,11 +4,12 @@
 #include <google/protobuf/text_format.h>
 
 #include <cctype>
-#include <climits>
+#include <filesystem>
 
 #include "framework/io/file_kind.h"
 #include "framework/io/pir/translate.h"
 #include "framework/io/program_from_proto.h"
+#include "framework/io/program_size.h"
 #include "platform/error.h"
 #include "platform/file.h"
 #include "platform/text.h"
@@ -70,6 +71,12 @@ std::string WithPaddle2Names(std::string_view text) {
   return out;
 }
 
+std::string ReadProgramFile(const std::string& path) {
+  std::error_code error;
+  if (const uint64_t bytes = std::filesystem::file_size(path, error); !error) RequireProgramBytes(bytes, path);
+  return ReadFile(path);
+}
+
 class FirstSyntaxError final : public google::protobuf::io::ErrorCollector {
  public:
 #if GOOGLE_PROTOBUF_VERSION >= 4022000
@@ -86,7 +93,8 @@ class FirstSyntaxError final : public google::protobuf::io::ErrorCollector {
 }  // namespace
 
 void ParseProto(std::string_view bytes, const std::string& path, proto::ProgramDesc& desc) {
-  Require(bytes.size() <= INT_MAX, "{}: is over 2 GiB, which no program is; name the program's file", Printable(path));
+  RequireProgramBytes(bytes.size(), path);
+  if (LooksLikeProgram(bytes) || LooksLikeJsonProgram(bytes)) RequireProgramObjects(bytes, LooksBinary(bytes), path);
   if (LooksLikeJsonProgram(bytes)) return pir::Translate(WithoutByteOrderMark(bytes), path, desc);
   if (LooksBinary(bytes)) {
     Require(desc.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
@@ -119,11 +127,11 @@ Program ParseProgram(std::string_view bytes, const std::string& path) {
   return program;
 }
 
-Program ReadProgram(const std::string& path) { return ParseProgram(ReadFile(path), path); }
+Program ReadProgram(const std::string& path) { return ParseProgram(ReadProgramFile(path), path); }
 
 std::string ProgramFileAsText(const std::string& path) {
   proto::ProgramDesc desc;
-  ParseProto(ReadFile(path), path, desc);
+  ParseProto(ReadProgramFile(path), path, desc);
   std::string text;
   google::protobuf::TextFormat::PrintToString(desc, &text);
   return text;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "framework/tensor.h"
 #include "platform/error.h"
 #include "platform/text.h"
 
@@ -86,6 +87,17 @@ OpDesc FromOp(const proto::OpDesc& desc) {
   return op;
 }
 
+// Paddle multiplies unknown sizes out, so a temporary's may be any negative number.
+void CheckDeclaredShape(const VarDesc& var) {
+  TensorType known;
+  for (const int64_t size : var.shape) {
+    Require(size >= -1 || !(var.persistable || var.is_feed), "its shape {} has a size below -1; export the model again",
+            var.shape);
+    known.shape.push_back(size < 0 ? 1 : size);
+  }
+  known.RequireValid();
+}
+
 VarDesc FromVar(const proto::VarDesc& desc) {
   using Type = proto::VarType;
   VarDesc var{
@@ -94,7 +106,8 @@ VarDesc FromVar(const proto::VarDesc& desc) {
   var.is_stored = var.persistable && kind != Type::FEED_MINIBATCH && kind != Type::FETCH_LIST && kind != Type::READER &&
                   kind != Type::RAW;
   var.is_array = kind == Type::LOD_TENSOR_ARRAY;
-  var.lod_level = desc.type().lod_tensor().lod_level();
+  var.lod_level = std::max(desc.type().lod_tensor().lod_level(), 0);
+  Require(var.lod_level <= kMaxRank, "its lod_level is {}; it must be from 0 to {}", var.lod_level, kMaxRank);
   var.is_sparse = kind == Type::SELECTED_ROWS && !var.persistable;
   const Type::TensorDesc& tensor = var.is_sparse ? desc.type().selected_rows() : desc.type().lod_tensor().tensor();
   if (kind != Type::LOD_TENSOR && !var.is_sparse) {
@@ -104,6 +117,8 @@ VarDesc FromVar(const proto::VarDesc& desc) {
   } else {
     var.dtype = DataTypeFromPaddle(tensor.data_type());
     for (const int64_t dim : tensor.dims()) var.shape.push_back(dim);
+    CheckDeclaredShape(var);
+    for (int axis = 0; axis < var.shape.rank(); ++axis) var.shape[axis] = std::max<int64_t>(var.shape[axis], -1);
   }
   return var;
 }

@@ -4,6 +4,7 @@
 
 #include "framework/io/file_kind.h"
 #include "platform/error.h"
+#include "platform/limits.h"
 #include "platform/text.h"
 
 namespace scull::core {
@@ -17,7 +18,6 @@ constexpr std::string_view kSplitTableKey = "UnpackBigParamInfor@@";
 // A small file can refer to its values any number of times, so the work of indexing it has a budget, in bytes.
 constexpr uint64_t kBudget = uint64_t{256} << 20;
 constexpr uint64_t kCostOfAnItem = 256;
-constexpr int kDeepestNesting = 16;
 
 const PickleValue& Item(const PickleValue* sequence, size_t index) {
   if (sequence == nullptr || index >= sequence->items.size()) FailDamagedPickle();
@@ -90,7 +90,9 @@ void StateDict::Add(Index& index, const std::string& name, const Place& place) {
 }
 
 void StateDict::Visit(const PickleValue& container, int depth) {
-  Require(depth < kDeepestNesting, "its dicts and lists are nested too deeply; save the state_dict alone");
+  if (depth >= LimitOf(Limit::kNesting))
+    Fail("its dicts and lists are nested too deeply, past {}, or save the state_dict alone",
+         DescribeLimit(Limit::kNesting));
   if (container.kind == Kind::kSequence) {
     for (const PickleValue* item : container.items) VisitEntry(container, "", *item, depth);
     return;

@@ -3,6 +3,7 @@
 #include "framework/op_registry.h"
 #include "framework/sub_block.h"
 #include "operators/control/pass_on.h"
+#include "platform/limits.h"
 
 namespace scull::core {
 namespace {
@@ -19,9 +20,27 @@ bool IsTrue(const TensorView& condition) {
   return *static_cast<const uint8_t*>(condition.data) != 0;
 }
 
+// Counts the passes of a loop together with those of the loops within it.
+class PassCounter {
+ public:
+  PassCounter() {
+    if (open_loops++ == 0) passes = 0;
+  }
+  ~PassCounter() { --open_loops; }
+
+  void Count() const {
+    if (++passes > limit_) Fail("the loop has not ended within {}", DescribeLimit(Limit::kLoopPasses));
+  }
+
+ private:
+  static inline thread_local int open_loops = 0;
+  static inline thread_local int64_t passes = 0;
+  const int64_t limit_ = LimitOf(Limit::kLoopPasses);
+};
+
 void WhileCpu(const KernelContext& ctx) {
   SubBlock& body = ctx.sub_block();
-  while (IsTrue(body.Current(kCondition))) body.Run();
+  for (const PassCounter counter; IsTrue(body.Current(kCondition)); body.Run()) counter.Count();
   body.Finish();
 }
 

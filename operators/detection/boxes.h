@@ -42,7 +42,7 @@ void KeepBest(std::vector<Candidate<T>>& candidates, int64_t count) {
   const auto is_better = [](const auto& a, const auto& b) {
     return a.score > b.score || (IsNaN(b.score) && !IsNaN(a.score));  // NaN last, or this would be no order.
   };
-  if (count > 0 && 2 * count < std::ssize(candidates)) {  // Most need not be sorted.
+  if (count > 0 && count < std::ssize(candidates) / 2) {  // Most need not be sorted.
     std::vector<Candidate<T>> ranked = candidates;
     std::nth_element(ranked.begin(), ranked.begin() + count - 1, ranked.end(), is_better);
     std::erase_if(candidates, [&](const Candidate<T>& candidate) { return is_better(ranked[count - 1], candidate); });

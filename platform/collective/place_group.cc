@@ -7,6 +7,7 @@
 #include <system_error>
 
 #include "platform/error.h"
+#include "platform/fork.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/well_known.h"
 
@@ -146,10 +147,25 @@ class PlaceGroup::Member final : public Communicator {
 PlaceGroup::PlaceGroup(int size) {
   for (int place = 0; place < size; ++place) members_.push_back(std::make_unique<Member>(*this, place));
   try {
-    for (int place = 1; place < size; ++place) threads_.emplace_back([this, place] { Serve(place); });
-  } catch (const std::system_error& error) {
+    StartThreads();
+  } catch (const Error&) {
     StopThreads();
-    Fail("cannot start a thread for each of {} places: {}; ask for fewer", size, error.what());
+    throw;
+  }
+  const auto forget = [this] {
+    ReplaceWithoutDestroying(threads_);
+    ReplaceWithoutDestroying(monitor_);
+    runs_ = 0;
+  };
+  WatchForks(this, forget, [this] { StartThreads(); });
+}
+
+void PlaceGroup::StartThreads() {
+  try {
+    for (size_t place = threads_.size() + 1; place < members_.size(); ++place)
+      threads_.emplace_back([this, place] { Serve(static_cast<int>(place)); });
+  } catch (const std::system_error& error) {
+    Fail("cannot start a thread for each of {} places: {}; ask for fewer", members_.size(), error.what());
   }
 }
 
@@ -158,6 +174,7 @@ PlaceGroup::~PlaceGroup() { StopThreads(); }
 Communicator& PlaceGroup::member(int place) { return *members_[place]; }
 
 void PlaceGroup::StopThreads() {
+  UnwatchForks(this);
   {
     const Monitor::Lock lock = monitor_.Enter();
     is_stopping_ = true;

@@ -37,6 +37,7 @@ class PlaceGroup {
 
   void Serve(int place);
   void Attempt(int place, FunctionRef<void(int)> work) noexcept;
+  void StartThreads();
   void StopThreads();
 
   std::vector<std::unique_ptr<Member>> members_;

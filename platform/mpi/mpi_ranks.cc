@@ -1,6 +1,4 @@
 // The plug-in's entry point, and the calls that return only when all ranks have made them.
-#include <unistd.h>
-
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
@@ -9,6 +7,7 @@
 #include "platform/clock.h"
 #include "platform/collective/ranks.h"
 #include "platform/error.h"
+#include "platform/fork.h"
 #include "platform/mpi/sum_queue.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
@@ -27,7 +26,13 @@ int64_t NowNs() { return TicksToNanoseconds(Ticks()); }
 
 class MpiRanks final : public Ranks {
  public:
-  MpiRanks() { on_exit(Leave, this); }
+  MpiRanks() {
+    on_exit(Leave, this);
+    WatchForks(this, [this] {
+      world_.Disown();
+      sums_.ForgetThread();
+    });
+  }
 
   int index() const override { return world_.rank(); }
   int size() const override { return world_.size(); }
@@ -104,7 +109,6 @@ class MpiRanks final : public Ranks {
  private:
   static void Leave(int status, void* self) {
     auto& ranks = *static_cast<MpiRanks*>(self);
-    if (getpid() != ranks.process_) return;
     ranks.sums_.Drop("it exited in the middle of a step");
     ranks.world_.Leave(status);
   }
@@ -131,7 +135,6 @@ class MpiRanks final : public Ranks {
     return value;
   }
 
-  const pid_t process_ = getpid();
   MpiWorld world_;
   SumQueue sums_{world_};
   MPI_Request request_ = MPI_REQUEST_NULL;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "platform/error.h"
+#include "platform/fork.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/well_known.h"
 
@@ -46,6 +47,12 @@ void SumQueue::Drop(const std::string& why) noexcept {
   is_dropped_ = true;
   changed_.wait(lock, [this] { return queue_.empty(); });
   error_ = nullptr;
+}
+
+void SumQueue::ForgetThread() {
+  ReplaceWithoutDestroying(mutex_);
+  ReplaceWithoutDestroying(changed_);
+  ReplaceWithoutDestroying(queue_);
 }
 
 void SumQueue::Serve() {

@@ -23,6 +23,8 @@ class SumQueue {
   void Finish();
   // Gives them up.
   void Drop(const std::string& why) noexcept;
+  // In the child of a fork.
+  void ForgetThread();
 
  private:
   [[noreturn]] void Serve();

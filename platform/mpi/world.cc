@@ -151,6 +151,7 @@ void MpiWorld::Abandon(const std::string& why) noexcept {
 }
 
 void MpiWorld::Leave(int exit_status) noexcept {
+  if (!failure_.empty()) return;
   int is_finalised = 0;
   MPI_Finalized(&is_finalised);
   if (is_finalised != 0) return;

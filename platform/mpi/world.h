@@ -37,6 +37,8 @@ class MpiWorld {
   void AwaitWrite();
 
   void Abandon(const std::string& why) noexcept;
+  // In the child of a fork.
+  void Disown() { failure_ = "this process is a fork of a rank, and cannot take its place; train in the rank itself"; }
   // At the process's exit. After a good one it waits for the others, and shuts MPI down.
   void Leave(int exit_status) noexcept;
 

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "platform/fork.h"
 #include "platform/profiler/well_known.h"
 
 namespace scull::core::profiler {
@@ -21,6 +22,8 @@ struct Entry {
 };
 
 struct NameTable {
+  NameTable() { HoldAcrossFork(mutex); }
+
   std::mutex mutex;
   std::deque<Entry> entries;  // Never move, so the views and pointers into them stay good.
   std::map<EventKind, std::unordered_map<std::string_view, const Entry*>> by_kind;

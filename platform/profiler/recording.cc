@@ -11,8 +11,10 @@
 
 #include "platform/collective/ranks.h"
 #include "platform/error.h"
+#include "platform/fork.h"
 #include "platform/machine.h"
 #include "platform/profiler/describe_machine.h"
+#include "platform/profiler/event.h"
 #include "platform/profiler/ring.h"
 #include "platform/profiler/switch.h"
 #include "platform/profiler/timeline_writer.h"
@@ -25,6 +27,7 @@ constexpr std::chrono::milliseconds kDrainPeriod(20);
 // A thread that does nothing but record fills its log in 50 ms. Short rounds also keep its blocks in the cache.
 constexpr std::chrono::milliseconds kBusyDrainPeriod(1);
 constexpr uint64_t kBusyRecords = 20'000;
+constexpr int kMostNotices = 3;  // Each chunk of totals repeats them.
 constexpr int64_t kDeviceFlushPeriodNs = 500'000'000;
 
 proto::Recording Describe(const RecordingOptions& options) {
@@ -46,7 +49,17 @@ proto::Recording Describe(const RecordingOptions& options) {
 class Recorder {
  public:
   static Recorder& Get() {
-    static auto* const recorder = new Recorder;  // A process may exit without stopping its recording.
+    static Recorder* const recorder = [] {
+      auto* const made = new Recorder;  // A process may exit without stopping its recording.
+      // The parent's recording, and its file, stay the parent's.
+      WatchForks(made, [made] {
+        const uint32_t last_serial = made->serial;
+        ReplaceWithoutDestroying(*made);
+        made->serial = last_serial + 1;
+        recording = false;
+      });
+      return made;
+    }();
     return *recorder;
   }
 
@@ -95,6 +108,14 @@ class Recorder {
     if (on_off.is_open()) retired_plans_.push_back(first_node_id);
   }
 
+  void AddNotice(std::string text) {
+    const std::lock_guard lock(plans_mutex_);
+    if (on_off.is_open() && notices_left_ > 0 && std::ranges::count(new_notices_, text) == 0) {
+      new_notices_.push_back(std::move(text));
+      --notices_left_;
+    }
+  }
+
   void AddClockReading(const ClockReading& reading) {
     const std::lock_guard lock(plans_mutex_);
     clock_.resize(std::min<size_t>(clock_.size(), 1));
@@ -121,7 +142,12 @@ class Recorder {
   void Open() {
     const std::lock_guard lock(sink_mutex_);
     totals_.Clear();
-    if (const std::lock_guard readings(plans_mutex_); clock_.size() > 1) clock_.erase(clock_.begin());
+    {
+      const std::lock_guard plans(plans_mutex_);
+      if (clock_.size() > 1) clock_.erase(clock_.begin());
+      new_notices_.clear();
+      notices_left_ = kMostNotices;
+    }
     if (options_.ring_bytes) {
       sink_ = std::make_unique<Ring>(path_, Describe(options_), start_ns_, *options_.ring_bytes, options_.slow_step_ns);
     } else {
@@ -213,12 +239,13 @@ class Recorder {
   void Flush(uint64_t ticks) {
     totals_.set_time_ns(std::max<int64_t>(TicksToNanoseconds(ticks) - start_ns_, 0));
     totals_.set_paused_ns(on_off.OffNs());
-    NoteClock();
+    TakeNotes();
     sink_->Flush(totals_);
   }
 
-  void NoteClock() {
+  void TakeNotes() {
     const std::lock_guard lock(plans_mutex_);
+    for (const std::string& text : std::exchange(new_notices_, {})) totals_.add_notices(text);
     totals_.clear_clock();
     for (const ClockReading& reading : clock_) {
       proto::Totals::ClockReading& stored = *totals_.add_clock();
@@ -264,6 +291,8 @@ class Recorder {
   std::vector<uint32_t> retired_plans_;
   uint32_t next_node_id_ = 1;
   std::vector<ClockReading> clock_;
+  std::vector<std::string> new_notices_;
+  int notices_left_ = 0;
 };
 
 }  // namespace
@@ -278,6 +307,7 @@ bool RecordsPhases() { return Recorder::Get().records_phases.load(std::memory_or
 uint32_t RecordingSerial() { return Recorder::Get().serial.load(std::memory_order_relaxed); }
 uint32_t DefinePlan(proto::Plan plan) { return Recorder::Get().DefinePlan(std::move(plan)); }
 void RetirePlan(uint32_t first_node_id) { Recorder::Get().RetirePlan(first_node_id); }
+void AddNotice(std::string text) { Recorder::Get().AddNotice(std::move(text)); }
 void AddClockReading(const ClockReading& reading) { Recorder::Get().AddClockReading(reading); }
 void AddDeviceTracer(DeviceTracer& tracer) { Recorder::Get().AddTracer(tracer); }
 void RemoveDeviceTracer(DeviceTracer& tracer) { Recorder::Get().RemoveTracer(tracer); }

@@ -58,6 +58,9 @@ uint32_t DefinePlan(proto::Plan plan);
 // Says that it will not run again.
 void RetirePlan(uint32_t first_node_id);
 
+// A line for the report. A recording keeps its first three.
+void AddNotice(std::string text);
+
 // One moment on this process's clock, as TicksToNanoseconds gives it, and on that of rank 0.
 struct ClockReading {
   int64_t own_ns;

@@ -10,7 +10,9 @@ namespace scull::core::profiler {
 namespace {
 
 // A limit that every step passes must not keep a core and the disk busy.
-constexpr uint64_t kLeastWriteGapNs = 1'000'000'000;
+constexpr uint64_t kLeastDumpGapNs = 1'000'000'000;
+// With the wait for the next flush, a crash then loses under a second.
+constexpr uint64_t kWritePeriodNs = 800'000'000;
 
 std::string DumpPath(const std::string& path, int number) { return fmt::format("{}.slow{}", path, number); }
 
@@ -22,7 +24,8 @@ Ring::Ring(std::string path, proto::Recording recording, const int64_t& start_ns
       recording_(std::move(recording)),
       start_ns_(start_ns),
       limit_bytes_(limit_bytes),
-      slow_step_ns_(slow_step_ns) {}
+      slow_step_ns_(slow_step_ns),
+      totals_alone_(limit_bytes > 0 ? std::make_unique<Ring>(path_, recording_, start_ns, 0, 0) : nullptr) {}
 
 Ring::Thread& Ring::ThreadOf(const ThreadIdentity& identity) {
   const auto [entry, is_new] = threads_.try_emplace(identity.serial);
@@ -35,22 +38,31 @@ void Ring::Push(Item item, size_t bytes) {
 }
 
 void Ring::AddRecords(const ThreadIdentity& thread, std::span<const Record> records) {
+  if (totals_alone_) totals_alone_->AddRecords(thread, records);
   Thread& known = ThreadOf(thread);
   if (slow_step_ns_ > 0) WatchSteps(known, records);
   Push(Records{thread.serial, {records.begin(), records.end()}}, records.size_bytes());
 }
 
 void Ring::AddTally(const ThreadIdentity& thread, std::span<const Tally::Row> rows) {
+  if (totals_alone_) totals_alone_->AddTally(thread, rows);
   Push(Rows{ThreadOf(thread).identity.serial, {rows.begin(), rows.end()}}, rows.size_bytes());
 }
 
 void Ring::AddPlan(proto::Plan plan) {
+  if (totals_alone_) totals_alone_->AddPlan(plan);
   const uint32_t first_node_id = plan.first_node_id();
   plans_[first_node_id] = std::move(plan);
 }
 
+void Ring::RetireThread(const ThreadIdentity& thread) {
+  if (totals_alone_) totals_alone_->RetireThread(thread);
+  Push(ThreadExit{thread.serial}, 0);
+}
+
 // From here on the plan serves only the events in the ring, and counts as part of it.
 void Ring::RetirePlan(uint32_t first_node_id) {
+  if (totals_alone_) totals_alone_->RetirePlan(first_node_id);
   if (const auto plan = plans_.find(first_node_id); plan != plans_.end())
     Push(PlanExit{first_node_id}, plan->second.SpaceUsedLong());
 }
@@ -91,15 +103,19 @@ void Ring::Evict(const Item& item) {
 }
 
 void Ring::Flush(const proto::Totals& totals) {
-  const bool may_write = !last_write_ns_ || totals.time_ns() - *last_write_ns_ >= kLeastWriteGapNs;
-  if (slowest_undumped_ns_ > 0 && (may_write || totals.stopped())) DumpSlowStep(totals);
+  const auto has_passed = [&](std::optional<uint64_t> since_ns, uint64_t ns) {
+    return !since_ns || totals.time_ns() - *since_ns >= ns;
+  };
+  if (slowest_undumped_ns_ > 0 && (has_passed(last_dump_ns_, kLeastDumpGapNs) || totals.stopped()))
+    DumpSlowStep(totals);
   // A slow step that waits for its dump may stretch the ring, to twice its size.
   for (const size_t limit = limit_bytes_ * (slowest_undumped_ns_ > 0 ? 2 : 1); bytes_ > limit; items_.pop_front()) {
     Evict(items_.front().first);
     bytes_ -= items_.front().second;
   }
-  // Totals alone are small enough to keep on the disk, for a reader or a crash.
-  if (!totals.stopped() && (limit_bytes_ > 0 || !may_write)) return;
+  if (!totals.stopped() && totals_alone_) return totals_alone_->Flush(totals);
+  if (!totals.stopped() && !has_passed(last_write_ns_, kWritePeriodNs)) return;
+  last_write_ns_ = totals.time_ns();
   proto::Totals noted = totals;
   if (dumps_ > 0)
     noted.add_notices(fmt::format("{} passed the latency limit. The latest dump is {}.", Count(slow_steps_, "step"),
@@ -112,13 +128,13 @@ void Ring::DumpSlowStep(proto::Totals totals) {
                                  FormatTime(static_cast<double>(std::exchange(slowest_undumped_ns_, 0))),
                                  FormatTime(static_cast<double>(slow_step_ns_))));
   totals.set_stopped(true);
+  last_dump_ns_ = totals.time_ns();
   WriteFile(DumpPath(path_, ++dumps_), std::move(totals));
   std::error_code ignored;
   if (dumps_ > kDumpsKept) std::filesystem::remove(DumpPath(path_, dumps_ - kDumpsKept), ignored);
 }
 
 void Ring::WriteFile(const std::string& path, proto::Totals totals) try {
-  last_write_ns_ = totals.time_ns();
   AtomicFile file(path);
   TimelineWriter writer(file.staging_path(), recording_, start_ns_);
   for (const auto& [first_node_id, plan] : plans_) writer.AddPlan(plan);

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <optional>
 #include <variant>
 
@@ -11,7 +12,7 @@
 namespace scull::core::profiler {
 
 // Keeps the newest events in memory, and only the totals of older ones. It becomes a file when the recording stops,
-// and another whenever a step has been slow.
+// and another whenever a step has been slow. Until then the file has the totals of all, for a reader or a crash.
 class Ring final : public TimelineSink {
  public:
   static constexpr int kDumpsKept = 20;
@@ -22,7 +23,7 @@ class Ring final : public TimelineSink {
   void AddTally(const ThreadIdentity& thread, std::span<const Tally::Row> rows) override;
   void AddPlan(proto::Plan plan) override;
   void AddDeviceActivity(const DeviceActivityBatch& batch) override;
-  void RetireThread(const ThreadIdentity& thread) override { Push(ThreadExit{thread.serial}, 0); }
+  void RetireThread(const ThreadIdentity& thread) override;
   void RetirePlan(uint32_t first_node_id) override;
 
   void Flush(const proto::Totals& totals) override;
@@ -62,6 +63,7 @@ class Ring final : public TimelineSink {
   const int64_t& start_ns_;
   const size_t limit_bytes_;
   const int64_t slow_step_ns_;
+  const std::unique_ptr<Ring> totals_alone_;  // A ring of no size that gets all that this does, unless this is one.
 
   std::deque<std::pair<Item, size_t>> items_;  // Oldest first, each with its bytes.
   size_t bytes_ = 0;
@@ -73,6 +75,7 @@ class Ring final : public TimelineSink {
   int64_t slowest_undumped_ns_ = 0;
   uint64_t slow_steps_ = 0;
   int dumps_ = 0;
+  std::optional<uint64_t> last_dump_ns_;
   std::optional<uint64_t> last_write_ns_;
   std::string write_error_;
 };

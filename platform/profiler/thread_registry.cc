@@ -1,4 +1,5 @@
 #include "platform/profiler/thread_registry.h"
+#include "platform/fork.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -8,6 +9,18 @@ namespace scull::core::profiler {
 ThreadRegistry& ThreadRegistry::Get() {
   static auto* const registry = new ThreadRegistry;  // Threads may end after static destructors have run.
   return *registry;
+}
+
+ThreadRegistry::ThreadRegistry() {
+  HoldAcrossFork(mutex_);
+  // The other threads may have been in the middle of their logs, which so can be neither read nor freed.
+  WatchForks(this, [this] {
+    for (auto thread = threads_.begin(); thread != threads_.end();) {
+      const auto current = thread++;
+      if (current->owner != std::this_thread::get_id()) of_parent_.splice(of_parent_.end(), threads_, current);
+    }
+    keep_retired_ = false;
+  });
 }
 
 RecordedThread& ThreadRegistry::AddCurrentThread() {

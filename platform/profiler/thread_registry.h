@@ -3,6 +3,7 @@
 #include <list>
 #include <mutex>
 #include <string>
+#include <thread>
 
 #include "platform/function_ref.h"
 #include "platform/profiler/thread_log.h"
@@ -18,6 +19,7 @@ struct ThreadIdentity {
 struct RecordedThread {
   ThreadLog log;
   ThreadIdentity identity;
+  std::thread::id owner = std::this_thread::get_id();
   bool retired = false;
 };
 
@@ -35,8 +37,11 @@ class ThreadRegistry {
   size_t size() const;
 
  private:
+  ThreadRegistry();
+
   mutable std::mutex mutex_;
   std::list<RecordedThread> threads_;
+  std::list<RecordedThread> of_parent_;  // In the child of a fork.
   uint64_t last_serial_ = 0;
   bool keep_retired_ = false;
 };

@@ -24,6 +24,7 @@ uint8_t* PutVarint(uint64_t value, uint8_t* out) {
 TimelineWriter::TimelineWriter(const std::string& path, const proto::Recording& recording, const int64_t& start_ns)
     : file_(std::fopen(path.c_str(), "wbe")), start_ns_(start_ns) {
   if (!file_) Fail("{}: cannot be written: {}; choose another path", Printable(path), LastSystemError());
+  std::setvbuf(file_.get(), nullptr, _IONBF, 0);  // Or a forked child would write the buffer again as it exits.
   Write(FileHeader());
   *definitions_.mutable_recording() = recording;
   Flush({});

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "platform/clock.h"
+#include "platform/fork.h"
 #include "platform/interrupt.h"
 #include "python/bindings/bindings.h"
 
@@ -28,6 +29,7 @@ void TakeGil(PyThreadState* state) {
 
 std::exception_ptr Attempt(core::FunctionRef<void()> work) {
   try {
+    const core::LibraryCall call;
     work();
     return nullptr;
   } catch (...) {

@@ -1,7 +1,10 @@
 #include "framework/scope.h"
 
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
+
+#include <list>
 
 #include "api/places.h"
 #include "framework/io/array_pickler.h"
@@ -26,17 +29,33 @@ void ReadDense(Scope& scope, const std::string& name, core::FunctionRef<void(con
   });
 }
 
-void Save(Scope& scope, const Names& names, const std::string& path, bool as_pickle) {
-  core::RequireWritable(path);
-  if (as_pickle) {
-    core::ArrayPickler file(path);
-    for (const std::string& name : names) ReadDense(scope, name, [&](const auto& value) { file.Add(name, value); });
-    file.Finish();
-    return file.Commit();
+struct SavedFile {
+  std::string path;
+  Names names;
+  bool is_pickle;
+  std::string head;  // Before the variables, if it is no pickle.
+};
+
+// All are written before any is replaced, so that a full disk leaves an earlier checkpoint whole.
+void Save(Scope& scope, const std::vector<SavedFile>& files) {
+  std::list<core::ArrayPickler> pickles;
+  std::list<core::AtomicFile> others;
+  for (const SavedFile& saved : files) {
+    if (saved.is_pickle) {
+      core::ArrayPickler& file = pickles.emplace_back(saved.path);
+      for (const std::string& name : saved.names)
+        ReadDense(scope, name, [&](const auto& value) { file.Add(name, value); });
+      file.Finish();
+      continue;
+    }
+    core::AtomicFile& file = others.emplace_back(saved.path);
+    file.Write(saved.head);
+    for (const std::string& name : saved.names)
+      ReadDense(scope, name, [&](const auto& value) { WriteRecord(value, file); });
+    file.Close();
   }
-  core::AtomicFile file(path);
-  for (const std::string& name : names) ReadDense(scope, name, [&](const auto& value) { WriteRecord(value, file); });
-  file.Commit();
+  for (core::AtomicFile& file : others) file.Commit();
+  for (core::ArrayPickler& file : pickles) file.Commit();
 }
 
 // Into a scope of its own first, so that a file that does not fit changes nothing.
@@ -89,9 +108,12 @@ void BindScope(nb::module_& module) {
              WithoutGil([&] { scope.Set(name, value); });
            })
       .def("save",
-           [](Scope& scope, const Names& names, const nb::bytes& path, bool as_pickle) {
-             WithoutGil(
-                 [&, file = StringOf(path)] { core::WriteOnFirstRank([&] { Save(scope, names, file, as_pickle); }); });
+           [](Scope& scope, const std::vector<std::tuple<nb::bytes, Names, bool, nb::bytes>>& given) {
+             std::vector<SavedFile> files;
+             files.reserve(given.size());
+             for (const auto& [path, names, is_pickle, head] : given)
+               files.push_back({StringOf(path), names, is_pickle, StringOf(head)});
+             WithoutGil([&] { core::WriteOnFirstRank([&] { Save(scope, files); }); });
            })
       .def("load", [](Scope& scope, nb::handle data, const nb::bytes& path) {
         WithoutGil([&, program = ProgramFromData(data), file = StringOf(path)] { Load(scope, program, file); });

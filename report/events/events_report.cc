@@ -58,7 +58,7 @@ class Accumulator final : public profiler::EventVisitor {
     const uint64_t host_ns = event.length_ns();
     thread.open.back().gpu_ns += closed.gpu_ns;
     thread.open.back().children_ns += closed.row >= 0 ? host_ns : closed.children_ns;
-    if (!event.finished) ++report_.health.unfinished;
+    if (!event.finished) NoteUnfinished(event);
     if (closed.row < 0) return;
 
     const State state = report_.state;
@@ -101,6 +101,15 @@ class Accumulator final : public profiler::EventVisitor {
     std::string name;
     std::string source;
   };
+
+  void NoteUnfinished(const TimelineEvent& event) {
+    constexpr size_t kMostNamed = 8;
+    ++report_.health.unfinished;
+    if (!event.Is(proto::EventName::OP) || report_.health.open_ops.size() == kMostNamed) return;
+    const profiler::PlannedNode planned = timeline_.FindNode(event.node);
+    report_.health.open_ops.push_back(event.name->text() +
+                                      (planned.node != nullptr ? " (" + SourceOf(planned) + ")" : ""));
+  }
 
   // "mul0", "mul1" and so on: one name for each op of the program, whichever plans it is in.
   const Instance* InstanceOf(const TimelineEvent& event) {

@@ -52,6 +52,7 @@ struct RecordingHealth {
   uint64_t unfinished = 0;
   uint64_t gpu_dropped = 0;
   uint64_t gpu_unattributed = 0;
+  std::vector<std::string> open_ops;  // The first few of the unfinished, innermost first.
   std::vector<std::string> notices;
 };
 

@@ -119,6 +119,7 @@ std::vector<std::string> HealthLines(const RecordingHealth& health) {
                                 health.gpu_dropped, health.gpu_unattributed));
   }
   if (!health.complete) lines.emplace_back("The timeline is incomplete: it was cut short, and this is what it holds.");
+  if (!health.open_ops.empty()) lines.push_back("Ops that were open at the end: " + Join(health.open_ops, "; ") + ".");
   lines.insert(lines.end(), health.notices.begin(), health.notices.end());
   return lines;
 }

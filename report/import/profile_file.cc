@@ -3,9 +3,11 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include <filesystem>
+
 #include "platform/error.h"
 #include "platform/file.h"
-#include "platform/machine.h"
+#include "platform/limits.h"
 #include "platform/profiler/timeline_format.h"
 #include "platform/text.h"
 #include "report/import/trace.h"
@@ -20,19 +22,27 @@ struct Contents {
 
 // zlib passes a file that is not gzipped through as it is.
 Contents ReadUnzipped(const std::string& path) {
-  constexpr unsigned kPartBytes = 1 << 20;
-  const uint64_t limit = PhysicalMemoryBytes() / 8;  // Converting it takes several times as much.
+  constexpr unsigned kPartBytes = 1 << 16;
+  constexpr uint64_t kCostOfConverting = 8;  // In memory, for each byte.
+  const uint64_t most_bytes = MostUnzippedBytes(std::filesystem::file_size(path));
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
   Require(file != nullptr, "{}: cannot be opened: {}; check the path", Printable(path), LastSystemError());
-  Contents contents;
   std::string part(kPartBytes, '\0');
+  // It is measured first, so that a bomb takes no memory.
+  uint64_t bytes = 0;
   for (int got = 0; (got = gzread(file.get(), part.data(), kPartBytes)) > 0;) {
-    if (contents.bytes.size() + got > limit) {
-      Fail("{}: holds over {}, too much to import on this machine; record fewer steps", Printable(path),
-           FormatBytes(static_cast<double>(limit)));
-    }
-    contents.bytes.append(part, 0, got);
+    bytes += got;
+    if (bytes > most_bytes)
+      Fail("{}: unzips to more than {}, or unzip it first", Printable(path), DescribeLimit(Limit::kUnzippedMib));
+    if (bytes * kCostOfConverting > BytesOfLimit(Limit::kMemoryMib))
+      Fail("{}: importing it would pass {}, or record fewer steps", Printable(path), DescribeLimit(Limit::kMemoryMib));
   }
+  gzclearerr(file.get());
+  gzrewind(file.get());
+  Contents contents;
+  contents.bytes.reserve(bytes);
+  for (int got = 0; contents.bytes.size() <= bytes && (got = gzread(file.get(), part.data(), kPartBytes)) > 0;)
+    contents.bytes.append(part, 0, got);
   int status = Z_OK;
   gzerror(file.get(), &status);
   contents.is_whole = status == Z_OK;

@@ -75,11 +75,19 @@ def _own_file(folder: _Path, variable: Variable) -> bytes:
     return _file(folder, variable.name)
 
 
-def _require_values(variables: Iterable[Variable]) -> None:
-    """Before any file is replaced."""
-    for variable in variables:
-        if global_scope().find_var(variable.name) is None:
-            raise _core.Error(f"{variable.name!r} has no value to save; run the startup program, or load it, first")
+def _names_with_values(variables: Iterable[Variable]) -> list[str]:
+    names = [variable.name for variable in variables]
+    for name in names:
+        if global_scope().find_var(name) is None:
+            raise _core.Error(f"{name!r} has no value to save; run the startup program, or load it, first")
+    return names
+
+
+def _files_of(variables: list[Variable], folder: _Path, filename: str | None) -> list[_core.SavedFile]:
+    names = _names_with_values(variables)
+    if filename is not None:
+        return [(_file(folder, filename), names, False, b"")]
+    return [(_own_file(folder, variable), [variable.name], False, b"") for variable in variables]
 
 
 def _load(variables: Iterable[Variable], path: bytes) -> None:
@@ -99,14 +107,7 @@ def save_vars(
     filename: str | None = None,
 ) -> None:
     """Saves from the global scope: a file for each variable, or with a `filename` one for all."""
-    variables = _chosen(main_program, vars, predicate)
-    _require_values(variables)
-    scope = global_scope()._native
-    if filename is not None:
-        return scope.save([variable.name for variable in variables], _file(dirname, filename), False)
-    files = [_own_file(dirname, variable) for variable in variables]
-    for variable, file in zip(variables, files):
-        scope.save([variable.name], file, False)
+    global_scope()._native.save(_files_of(_chosen(main_program, vars, predicate), dirname, filename))
 
 
 def load_vars(
@@ -193,10 +194,10 @@ def save_inference_model(
     if not targets:
         raise ValueError("save_inference_model needs at least one of target_vars")
     program, results = _for_inference(_program(main_program), feeds, targets)
-    if not program_only:
-        save_persistables(executor, dirname, program, params_filename and os.path.basename(params_filename))
+    variables = _chosen(program, None, is_persistable)
+    files = [] if program_only else _files_of(variables, dirname, params_filename and os.path.basename(params_filename))
     model_file = _file(dirname, os.path.basename(model_filename or "__model__"))
-    _core.write_file(model_file, program.desc.serialize_to_string())
+    global_scope()._native.save([*files, (model_file, [], False, program.desc.serialize_to_string())])
     return results
 
 
@@ -228,12 +229,14 @@ def save(program: Program, model_path: _Path) -> None:
     prefix = os.fsencode(model_path)
     if not os.path.basename(prefix):
         raise ValueError(f"{os.fspath(model_path)!r} names a folder; give the start of the files' names too")
-    scope = global_scope()._native
     variables = _chosen(program, None, is_persistable)
-    _require_values(variables)
-    for ending, wanted in ((b".pdopt", False), (b".pdparams", True)):
-        scope.save([variable.name for variable in variables if is_parameter(variable) == wanted], prefix + ending, True)
-    _core.write_file(prefix + b".pdmodel", _program(program).desc.serialize_to_string())
+    files = [
+        (prefix + ending, _names_with_values(each for each in variables if is_parameter(each) == wanted), True, b"")
+        for ending, wanted in ((b".pdopt", False), (b".pdparams", True))
+    ]
+    global_scope()._native.save(
+        [*files, (prefix + b".pdmodel", [], False, _program(program).desc.serialize_to_string())]
+    )
 
 
 def _prefix(model_path: _Path) -> str:

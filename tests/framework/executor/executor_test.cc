@@ -1,3 +1,4 @@
+#include <cstring>
 #include <thread>
 
 #include "platform/float_mode.h"
@@ -161,28 +162,38 @@ TEST(Executor, AnErrorNamesTheOpAndItsInputs) {
             "  Y = \"fc2.w\"  float32[256, 10]  parameter");
 }
 
-TEST(Executor, ServesManyCallersWhileTheProfilerComesAndGoes) {
+TEST(Executor, ServesTenCallersWhileTheProfilerComesAndGoesTenThousandTimes) {
   TestProgram program;
   program.Feed("x", Random({1, 4, 8, 8})).State("w", Random({16, 4, 3, 3}));
   program.Op("conv2d", {{"Input", {"x"}}, {"Filter", {"w"}}}, {{"Output", {"y"}}});
   AddRelu(program, "y", "z");
   const Request request = program.RequestFor({"z"}, Builtins());
   Executor executor(Builtins(), program.scope, {.threads = 3});
+  std::atomic<int> calls = 0;
   std::vector<std::jthread> callers;
-  for (int64_t size = 20; size < 26; ++size) {
+  for (int64_t size = 10; size < 30; size += 2) {
     const Array x = Random({1, 4, size, size});
-    callers.emplace_back([&, x, want = program.Feed("x", x).Run({"z"})[0]](const std::stop_token& stop) {
-      const Tensor tensor = x.ToTensor();
-      std::vector<Tensor> results;
-      do {
-        executor.Run(request, std::array{tensor.view()}, results);
-        ASSERT_TRUE(Agrees(Array::From(results[0]), want, 1e-6));
-      } while (!stop.stop_requested());
-    });
+    callers.emplace_back(
+        [&, x, serial = program.Feed("x", x).Run({"z"}, {.threads = 3})[0].ToTensor()](const std::stop_token& stop) {
+          const Tensor tensor = x.ToTensor();
+          std::vector<Tensor> results;
+          // Without the naps, each start and stop would queue for a core behind all ten.
+          for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(5)), ++calls) {
+            executor.Run(request, std::array{tensor.view()}, results);
+            ASSERT_EQ(std::memcmp(results[0].data(), serial.data(), serial.type().bytes()), 0);
+          }
+        });
   }
-  for (int round = 0; round < 20; ++round) {
-    const auto nap = [] { std::this_thread::sleep_for(std::chrono::milliseconds(2)); };
-    EXPECT_TRUE(Profile(static_cast<TracerOption>(round % 3), nap).health.complete);
+  const TemporaryFolder folder;
+  for (int round = 0; round < 10'000; ++round) {
+    const auto await_calls = [&, before = calls.load()] {
+      while (round % 100 == 0 && calls < before + 20 && !HasFailure()) std::this_thread::yield();
+    };
+    RecordInto(folder / "t", profiler::State::kCpu, static_cast<TracerOption>(round % 3), await_calls);
+    if (round % 100 != 0) continue;
+    const EventsReport report = ReportOf(folder / "t");
+    EXPECT_TRUE(report.health.complete);
+    EXPECT_GT(report.steps.count(), 0);
   }
 }
 
