@@ -33,11 +33,6 @@ int64_t WarmUp(ModelRun& run) {
 }
 
 void Bench(const std::vector<std::string>& operands) {
-  for (const char* flag : {"history", "save"}) {
-    if (!IsGiven(flag)) continue;
-    throw UsageError(
-        fmt::format("--{} depends on the number of steps, which warming up leaves open; use scull run", flag));
-  }
   ModelRun run(operands[0]);
   const int64_t step_ns = WarmUp(run);
   const bool has_steps = IsGiven("steps");
@@ -65,6 +60,8 @@ void Bench(const std::vector<std::string>& operands) {
 
 Command BenchCommand() {
   std::vector<Flag> flags = ModelRunFlags();
+  // These depend on the number of steps, which warming up leaves open.
+  std::erase_if(flags, [](const Flag& flag) { return flag.name == "history" || flag.name == "save"; });
   std::ranges::find(flags, "steps", &Flag::name)->help =
       "How many to sample. By default a second's worth, from 10 to 1000.";
   std::ranges::find(flags, "profile", &Flag::name)->help = "Keeps the timeline of the samples there.";

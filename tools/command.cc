@@ -69,11 +69,10 @@ std::string HelpFor(const Command& command) {
   for (const Flag& flag : command.flags) {
     const gflags::CommandLineFlagInfo info = gflags::GetCommandLineFlagInfoOrDie(flag.name.c_str());
     const bool is_switch = flag.value.empty();
-    help += fmt::format("  --{}{}\n      {}{}\n", flag.name, is_switch ? "" : "=" + flag.value,
-                        flag.help.empty() ? info.description : flag.help,
-                        is_switch || info.default_value.empty() || flag.help.find("default") != std::string::npos
-                            ? ""
-                            : " Default: " + info.default_value + ".");
+    std::string text = flag.help.empty() ? info.description : flag.help;
+    if (!is_switch && !info.default_value.empty() && flag.help.find("default") == std::string::npos)
+      text += " Default: " + info.default_value + ".";
+    help += fmt::format("  --{}{}\n{}", flag.name, is_switch ? "" : "=" + flag.value, core::Wrap(text, "      "));
   }
   return help;
 }

@@ -42,7 +42,7 @@ struct ProfilerOptions {
   int64_t period_steps = 0;
 
   // If set, so many bytes of the newest events stay in memory, with exact totals of all the older ones. 0 keeps totals
-  // alone, and rewrites them at `path` every second.
+  // alone. Until the stop, `path` has the totals as of under a second ago.
   std::optional<size_t> ring_bytes;
   // A longer step, unless it is a cold one, has the ring written to `path`.slow1, .slow2 and so on. Without
   // `ring_bytes`, the ring has 16 MiB.

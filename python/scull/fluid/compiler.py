@@ -10,7 +10,7 @@ from .._unsupported import MissingNames, missing_names, refuse
 from ._program import Program
 from ._variable import as_list
 from .core import Place
-from .framework import default_places
+from .framework import _default_places
 
 __all__ = ["BuildStrategy", "CompiledProgram", "ExecutionStrategy"]
 
@@ -134,7 +134,7 @@ class CompiledProgram(MissingNames):
         refuse("ExecutionStrategy", "leave it at 1", num_iteration_per_run=execution.num_iteration_per_run != 1)
         if self._places is None:
             return (place._device,), None, execution.num_threads, build._passes()
-        devices = tuple(each._device for each in self._places or default_places(place))
+        devices = tuple(each._device for each in self._places or _default_places(place))
         refuse(
             "BuildStrategy",
             "leave it off: each place has its own statistics",

@@ -11,7 +11,7 @@ from .._unsupported import MissingNames, missing_names
 from ._program import Program
 from ._variable import Variable
 from .core import LoDTensor, Place, _numpy_name
-from .framework import default_main_program, default_places
+from .framework import _default_places, default_main_program
 
 __all__ = ["DataFeeder", "create_lod_tensor", "create_random_int_lodtensor"]
 
@@ -68,7 +68,7 @@ class DataFeeder(MissingNames):
         """A reader of feeds, from one of batches. With `multi_devices`, a feed is a list of a batch for each place."""
 
         def feeds_by_place() -> Iterator[list[dict[str, LoDTensor]]]:
-            count = num_places or len(default_places(self.place))
+            count = num_places or len(_default_places(self.place))
             group = []
             for batch in reader():
                 group.append(self.feed(batch))

@@ -74,7 +74,7 @@ def cuda_places(device_ids: Iterable[int] | int | None = None) -> list[CUDAPlace
     return [CUDAPlace(ordinal) for ordinal in ([device_ids] if isinstance(device_ids, int) else device_ids)]
 
 
-def default_places(like: Place) -> Sequence[Place]:
+def _default_places(like: Place) -> Sequence[Place]:
     return cpu_places() if like._device == "cpu" else cuda_places()
 
 
