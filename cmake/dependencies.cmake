@@ -18,4 +18,10 @@ if(NOT glog_FOUND)
   add_library(glog::glog ALIAS PkgConfig::glog)
 endif()
 
+# From 12.2, fmt/core.h leaves out fmt::format, and the way that fmt 9 passes a format string on is deprecated.
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+  target_compile_definitions(scull_settings INTERFACE FMT_DEPRECATED_HEAVY_CORE)
+  target_compile_options(scull_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-deprecated-declarations>)
+endif()
+
 target_link_libraries(scull_settings INTERFACE fmt::fmt glog::glog protobuf::libprotobuf ZLIB::ZLIB Threads::Threads)

@@ -49,13 +49,9 @@ class DeviceRun {
     is_updating_ |= nodes_[node].def->is_update;
     if (interrupt_ != nullptr && !is_updating_) interrupt_->Poll();
     device_.BeginRange(nodes_[node].name.c_str());
-    try {
-      runner_.Run(node);
-    } catch (...) {
-      device_.EndRange();
-      throw;
-    }
-    device_.EndRange();
+    const auto end_range = [](Device* device) { device->EndRange(); };
+    const std::unique_ptr<Device, decltype(end_range)> range(&device_);
+    runner_.Run(node);
   }
 
   void QueueBody(FunctionRef<void(int)> run) {

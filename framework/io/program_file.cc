@@ -133,7 +133,8 @@ std::string ProgramFileAsText(const std::string& path) {
   proto::ProgramDesc desc;
   ParseProto(ReadProgramFile(path), path, desc);
   std::string text;
-  google::protobuf::TextFormat::PrintToString(desc, &text);
+  Require(google::protobuf::TextFormat::PrintToString(desc, &text), "{}: is too large to print; use --format=text",
+          Printable(path));
   return text;
 }
 

@@ -15,6 +15,7 @@
 #include "platform/machine.h"
 #include "platform/profiler/describe_machine.h"
 #include "platform/profiler/event.h"
+#include "platform/profiler/inbox.h"
 #include "platform/profiler/ring.h"
 #include "platform/profiler/switch.h"
 #include "platform/profiler/timeline_writer.h"
@@ -27,7 +28,6 @@ constexpr std::chrono::milliseconds kDrainPeriod(20);
 // A thread that does nothing but record fills its log in 50 ms. Short rounds also keep its blocks in the cache.
 constexpr std::chrono::milliseconds kBusyDrainPeriod(1);
 constexpr uint64_t kBusyRecords = 20'000;
-constexpr int kMostNotices = 3;  // Each chunk of totals repeats them.
 constexpr int64_t kDeviceFlushPeriodNs = 500'000'000;
 
 proto::Recording Describe(const RecordingOptions& options) {
@@ -92,36 +92,6 @@ class Recorder {
     return FinishedRecording{path_, temporary_, Close(sorted_key)};
   }
 
-  uint32_t DefinePlan(proto::Plan plan) {
-    // Its own lock, so that a step never waits for the disk.
-    const std::lock_guard lock(plans_mutex_);
-    const auto nodes = static_cast<uint32_t>(plan.nodes_size() + plan.costs_size() / 2);
-    if (next_node_id_ > UINT32_MAX - nodes) next_node_id_ = 1;
-    const uint32_t first = std::exchange(next_node_id_, next_node_id_ + nodes);
-    plan.set_first_node_id(first);
-    if (on_off.is_open()) new_plans_.push_back(std::move(plan));
-    return first;
-  }
-
-  void RetirePlan(uint32_t first_node_id) {
-    const std::lock_guard lock(plans_mutex_);
-    if (on_off.is_open()) retired_plans_.push_back(first_node_id);
-  }
-
-  void AddNotice(std::string text) {
-    const std::lock_guard lock(plans_mutex_);
-    if (on_off.is_open() && notices_left_ > 0 && std::ranges::count(new_notices_, text) == 0) {
-      new_notices_.push_back(std::move(text));
-      --notices_left_;
-    }
-  }
-
-  void AddClockReading(const ClockReading& reading) {
-    const std::lock_guard lock(plans_mutex_);
-    clock_.resize(std::min<size_t>(clock_.size(), 1));
-    clock_.push_back(reading);
-  }
-
   void AddTracer(DeviceTracer& tracer) {
     const std::lock_guard lock(sink_mutex_);
     tracers_.push_back(&tracer);
@@ -135,6 +105,7 @@ class Recorder {
   }
 
   Switch on_off;
+  Inbox inbox;
   std::atomic<bool> records_phases = false;
   std::atomic<uint32_t> serial = 0;
 
@@ -142,12 +113,6 @@ class Recorder {
   void Open() {
     const std::lock_guard lock(sink_mutex_);
     totals_.Clear();
-    {
-      const std::lock_guard plans(plans_mutex_);
-      if (clock_.size() > 1) clock_.erase(clock_.begin());
-      new_notices_.clear();
-      notices_left_ = kMostNotices;
-    }
     if (options_.ring_bytes) {
       sink_ = std::make_unique<Ring>(path_, Describe(options_), start_ns_, *options_.ring_bytes, options_.slow_step_ns);
     } else {
@@ -161,6 +126,7 @@ class Recorder {
     closing_ = false;
     drainer_ = std::thread([this] { DrainUntilClosed(); });
     records_phases = options_.tracer_option != TracerOption::kDefault;
+    inbox.Open();
     ++serial;
     start_ns_ = TicksToNanoseconds(Ticks());  // Last, so that none of the above is in the wall time.
     on_off.Open(options_.schedule);
@@ -168,6 +134,7 @@ class Recorder {
 
   std::string Close(SortKey sorted_key) {
     on_off.Close();
+    inbox.Close();
     const uint64_t stop_ticks = Ticks();
     {
       const std::lock_guard lock(sink_mutex_);
@@ -203,15 +170,10 @@ class Recorder {
   // Returns how many records there were.
   uint64_t Gather(bool more_to_come) {
     // Retirements are taken before the records, and plans after, so that each record is here along with its plan.
-    std::unique_lock lock(plans_mutex_);
-    const std::vector<uint32_t> retired = std::exchange(retired_plans_, {});
-    lock.unlock();
+    const std::vector<uint32_t> retired = inbox.TakeRetiredPlans();
     uint64_t count = 0;
     ThreadRegistry::Get().Visit(more_to_come, [&](RecordedThread& thread) { count += TakeRecords(thread); });
-    lock.lock();
-    std::vector<proto::Plan> plans = std::exchange(new_plans_, {});
-    lock.unlock();
-    for (proto::Plan& plan : plans) sink_->AddPlan(std::move(plan));
+    for (proto::Plan& plan : inbox.TakePlans()) sink_->AddPlan(std::move(plan));
     for (const uint32_t first_node_id : retired) sink_->RetirePlan(first_node_id);
     return count;
   }
@@ -239,20 +201,8 @@ class Recorder {
   void Flush(uint64_t ticks) {
     totals_.set_time_ns(std::max<int64_t>(TicksToNanoseconds(ticks) - start_ns_, 0));
     totals_.set_paused_ns(on_off.OffNs());
-    TakeNotes();
+    inbox.Update(totals_, start_ns_);
     sink_->Flush(totals_);
-  }
-
-  void TakeNotes() {
-    const std::lock_guard lock(plans_mutex_);
-    for (const std::string& text : std::exchange(new_notices_, {})) totals_.add_notices(text);
-    totals_.clear_clock();
-    for (const ClockReading& reading : clock_) {
-      proto::Totals::ClockReading& stored = *totals_.add_clock();
-      stored.set_time_ns(reading.own_ns - start_ns_);
-      stored.set_job_ns(reading.job_ns);
-      stored.set_error_ns(reading.error_ns);
-    }
   }
 
   void StartTracer(DeviceTracer& tracer) {
@@ -285,14 +235,6 @@ class Recorder {
   std::vector<DeviceTracer*> tracers_;
   std::vector<DeviceTracer*> running_tracers_;
   proto::Totals totals_;
-
-  std::mutex plans_mutex_;
-  std::vector<proto::Plan> new_plans_;
-  std::vector<uint32_t> retired_plans_;
-  uint32_t next_node_id_ = 1;
-  std::vector<ClockReading> clock_;
-  std::vector<std::string> new_notices_;
-  int notices_left_ = 0;
 };
 
 }  // namespace
@@ -305,10 +247,10 @@ void ResetRecording() { Recorder::Get().Reset(); }
 std::optional<FinishedRecording> StopRecording(SortKey sorted_key) { return Recorder::Get().Stop(sorted_key); }
 bool RecordsPhases() { return Recorder::Get().records_phases.load(std::memory_order_relaxed); }
 uint32_t RecordingSerial() { return Recorder::Get().serial.load(std::memory_order_relaxed); }
-uint32_t DefinePlan(proto::Plan plan) { return Recorder::Get().DefinePlan(std::move(plan)); }
-void RetirePlan(uint32_t first_node_id) { Recorder::Get().RetirePlan(first_node_id); }
-void AddNotice(std::string text) { Recorder::Get().AddNotice(std::move(text)); }
-void AddClockReading(const ClockReading& reading) { Recorder::Get().AddClockReading(reading); }
+uint32_t DefinePlan(proto::Plan plan) { return Recorder::Get().inbox.AddPlan(std::move(plan)); }
+void RetirePlan(uint32_t first_node_id) { Recorder::Get().inbox.RetirePlan(first_node_id); }
+void AddNotice(std::string text) { Recorder::Get().inbox.AddNotice(std::move(text)); }
+void AddClockReading(const ClockReading& reading) { Recorder::Get().inbox.AddClockReading(reading); }
 void AddDeviceTracer(DeviceTracer& tracer) { Recorder::Get().AddTracer(tracer); }
 void RemoveDeviceTracer(DeviceTracer& tracer) { Recorder::Get().RemoveTracer(tracer); }
 

@@ -125,6 +125,8 @@ void ShowEveryView(const std::string& path) {
   AsText(DiffView(Compare(analysis, analysis)));
   WriteChromeTrace(std::array{LabelledProfile{"fuzzed", path}}, discard);
   WriteFluidProfile({&path, 1}, discard);
+  if (analysis.recording().has_rank())
+    ReportAsText(Analysis(std::vector{path, SourcePath("tests/data/timelines/v1_rank1.timeline")}), "summary");
   if (analysis.plans.empty()) return;
   const proto::Plan& plan = *analysis.plans[0].plan;
   Predict(analysis, {.threads = plan.device() == "cpu" ? std::optional(3) : std::nullopt,

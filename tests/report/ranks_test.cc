@@ -59,6 +59,15 @@ TEST(Ranks, ThatKeepStepHaveNoStraggler) {
   EXPECT_TRUE(Analysis(std::vector{paths[0], paths[0]}).job.ranks.empty());
 }
 
+TEST(Ranks, TheStoredTimelinesOfAJobOpen) {
+  const Analysis analysis(std::vector{SourcePath("tests/data/timelines/v1_rank0.timeline"),
+                                      SourcePath("tests/data/timelines/v1_rank1.timeline")});
+  ASSERT_EQ(analysis.job.ranks.size(), 2);
+  EXPECT_NEAR(analysis.job.ranks[0].exposed_ns.value(), 45'919, 1);
+  EXPECT_NEAR(analysis.job.ranks[0].waiting_ns.value(), 37'218, 1);
+  EXPECT_GT(analysis.plans.at(0).plan->gradients_size(), 0);
+}
+
 TEST(Ranks, ClocksAreCorrectedForDrift) {
   MadeUpTimeline made;
   AddReading(made, 0, 1000);
