@@ -32,8 +32,10 @@ void Run(const std::vector<std::string>& operands) {
   const bool is_profiled = !run.recording_options().path.empty();
   if (is_profiled) profiler::StartRecording(run.recording_options());
   run.Run(FLAGS_steps);
-  if (const auto finished = StopRecordingFor(SortedKeyFromFlags(), "")) PrintReport(*finished, TimelinesOfOtherRanks());
+  const std::optional<profiler::FinishedRecording> finished = StopRecordingFor(SortedKeyFromFlags(), "");
+  // The files come first, since a reader that leaves the pipe ends the process.
   run.Finish(is_profiled ? stderr : stdout);  // Standard output is the report's, if there is one.
+  if (finished) PrintReport(*finished, TimelinesOfOtherRanks());
 }
 
 }  // namespace

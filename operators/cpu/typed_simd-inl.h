@@ -21,11 +21,11 @@
 namespace scull::core {
 
 template <typename T, typename Fast, typename Portable>
-auto* ChooseInstance(Fast& fast, Portable& portable) {
+auto* ChooseInstance(Fast* fast, Portable* portable) {
   if constexpr (std::is_same_v<T, float>) {
-    return &fast;
+    return fast;
   } else {
-    return &portable;
+    return portable;
   }
 }
 

@@ -3,6 +3,7 @@
 #include "framework/piece_rule.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/parallel.h"
+#include "operators/creation/distributions.h"
 #include "operators/creation/random_engine.h"
 #include "operators/typed_kernels.h"
 
@@ -97,9 +98,8 @@ void DropoutCpu(const KernelContext& ctx) {
   const T divisor = params.Divisor();
   const int64_t seed = ctx.HasInput(kSeed) ? *ctx.Input<int32_t>(kSeed) : params.seed;
   kEngineSlots.WithEngine(ctx, seed, params.old_engine, [&](auto& engine) {
-    std::uniform_real_distribution<float> distribution;
     for (int64_t i = 0; i < count; ++i) {
-      const bool kept = probability < 1 && distribution(engine) >= probability;  // Paddle draws nothing at 1.
+      const bool kept = probability < 1 && DrawFraction<float>(engine) >= probability;  // Paddle draws nothing at 1.
       out[i] = kept ? x[i] / divisor : 0;
       if (mask != nullptr) mask[i] = kept ? 1 : 0;
     }

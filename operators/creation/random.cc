@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "framework/op_registry.h"
+#include "operators/creation/distributions.h"
 #include "operators/creation/random_engine.h"
 #include "operators/creation/requested_shape.h"
 
@@ -133,13 +134,13 @@ template <typename T>
 void DrawReals(const KernelContext& ctx) {
   const auto& law = ctx.params<Params>().law;
   if (const auto* normal = std::get_if<Normal>(&law)) {
-    Draw<T>(ctx, std::normal_distribution<T>(normal->mean, normal->deviation));
+    Draw<T>(ctx, NormalReals<T>{normal->mean, normal->deviation});
   } else if (const auto* uniform = std::get_if<Uniform>(&law)) {
-    const std::span<T> out = Draw<T>(ctx, std::uniform_real_distribution<T>(uniform->min, uniform->max));
+    const std::span<T> out = Draw<T>(ctx, UniformReals<T>{uniform->min, uniform->max});
     for (int64_t i = 0; i < uniform->diagonal_count; ++i) out[i * uniform->diagonal_step + i] = uniform->diagonal_value;
   } else {
     const auto& cut = std::get<TruncatedNormal>(law);
-    for (T& element : Draw<T>(ctx, std::uniform_real_distribution<T>(std::numeric_limits<float>::min(), 1))) {
+    for (T& element : Draw<T>(ctx, UniformReals<T>{std::numeric_limits<float>::min(), 1})) {
       const double share = cut.below_low + (cut.below_high - cut.below_low) * element;
       element = static_cast<T>(cut.mean + cut.deviation * NormalQuantile(share));
     }

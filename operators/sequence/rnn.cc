@@ -2,6 +2,7 @@
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/typed_gemm.h"
+#include "operators/creation/distributions.h"
 #include "operators/creation/random_engine.h"
 #include "operators/rows.h"
 #include "operators/sequence/packed_matrix.h"
@@ -96,9 +97,10 @@ template <typename T>
 void DrawMask(const KernelContext& ctx, int64_t count, T* mask) {
   const auto& params = ctx.params<Params>();
   kEngineSlots.WithEngine(ctx, params.seed, false, [&](auto& engine) {
-    std::uniform_real_distribution<float> uniform(0, 1);
     for (int64_t i = 0; i < count; ++i) {
-      mask[i] = params.dropout == 1 || uniform(engine) < params.dropout ? 0 : 1 / static_cast<T>(1 - params.dropout);
+      mask[i] = params.dropout == 1 || DrawFraction<float>(engine) < params.dropout
+                    ? 0
+                    : 1 / static_cast<T>(1 - params.dropout);
     }
   });
 }

@@ -2,6 +2,7 @@
 // valid JSON, so no parser is given the whole.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 

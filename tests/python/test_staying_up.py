@@ -49,6 +49,14 @@ def test_a_stop_signal_ends_the_run_after_a_step_with_all_its_files(root, stop):
     assert Path("stopped/checkpoint.pdparams").read_bytes() == Path("whole/checkpoint.pdparams").read_bytes()
 
 
+def test_a_closed_pipe_loses_no_file(root):
+    reader, writer = os.pipe()
+    os.close(reader)
+    subprocess.run(["scull", "run", root / "examples/spirals", "--profile=t", "--out=out.npz"], stdout=writer)
+    os.close(writer)
+    assert sorted(os.listdir()) == ["out.npz", "t"]
+
+
 def run_script(text, *arguments, **options):
     command = [sys.executable, "-c", textwrap.dedent(text), *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
