@@ -28,7 +28,10 @@ size_t BytesOf(size_t size_class) { return (5 + size_class % 4) << (size_class /
 
 void* CachingAllocator::Allocate(size_t bytes) {
   void* data = TakeBlock(ClassOf(bytes));
-  ASAN_POISON_MEMORY_REGION(static_cast<char*>(data) + bytes, BytesOf(ClassOf(bytes)) - bytes);
+  // On a device, the queued work of the block's last user may still need all of it.
+  if (&source_ == &HostAllocator()) {
+    ASAN_POISON_MEMORY_REGION(static_cast<char*>(data) + bytes, BytesOf(ClassOf(bytes)) - bytes);
+  }
   return data;
 }
 
