@@ -16,10 +16,7 @@ using namespace all_reduce;
 enum { kOut, kDone };
 enum { kLike = 1 };
 
-const TensorType& TokenType() {
-  static const TensorType kType{DataType::kFloat32, {1}};
-  return kType;
-}
+TensorType TokenType() { return {DataType::kFloat32, {1}}; }
 
 void InferSeed(ShapeContext& ctx) {
   ctx.SetOutputType(kOut, ctx.params<LossSeed>().type);
