@@ -48,6 +48,10 @@ def test_the_repaired_wheel():
     site = install_and_use(wheel)
     assert (site / "scull/py.typed").exists() and (site / "scull/_core.pyi").exists()
     for binary in [site / "scull/scull", *site.glob("scull/*.so")]:
+        if binary.name == "libscull_mpi.so":  # It must use the library of the mpirun that starts it.
+            assert not list(site.rglob("libmpi*"))
+            assert f"{site}/scull/libscull.so" in run("ldd", binary)
+            continue
         for line in run("ldd", binary).splitlines():
             assert str(site) in line or re.search(SYSTEM_LIBRARIES, line), f"{binary} needs {line}"
 

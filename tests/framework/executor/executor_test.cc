@@ -186,7 +186,8 @@ TEST(Executor, ServesTenCallersWhileTheProfilerComesAndGoesTenThousandTimes) {
   }
   const TemporaryFolder folder;
   for (int round = 0; round < 10'000; ++round) {
-    const auto await_calls = [&, before = calls.load()] {
+    const auto await_calls = [&] {
+      const int before = calls;  // At most ten of the next twenty began before the recording.
       while (round % 100 == 0 && calls < before + 20 && !HasFailure()) std::this_thread::yield();
     };
     RecordInto(folder / "t", profiler::State::kCpu, static_cast<TracerOption>(round % 3), await_calls);
