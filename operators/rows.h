@@ -57,8 +57,9 @@ class IntegerInput {
             NameOf(dtype));
   }
 
-  IntegerInput(const KernelContext& ctx, int slot)
-      : data_(ctx.Input<void>(slot)), is_int32_(ctx.HasInput(slot) && ctx.InputType(slot).dtype == DataType::kInt32) {}
+  IntegerInput(const KernelContext& ctx, int slot, int index = 0)
+      : data_(ctx.Input<void>(slot, index)),
+        is_int32_(ctx.HasInput(slot) && ctx.InputType(slot, index).dtype == DataType::kInt32) {}
 
   int64_t operator[](int64_t index) const {
     return is_int32_ ? static_cast<const int32_t*>(data_)[index] : static_cast<const int64_t*>(data_)[index];

@@ -73,4 +73,18 @@ void SumRepeatedRows(const KernelContext& ctx, FunctionRef<void(T* row, int64_t 
   }
 }
 
+// Adds a sparse tensor to a dense one of its shape.
+template <typename T>
+void AddRows(const TensorType& type, const T* memory, T* out) {
+  const auto* numbers = reinterpret_cast<const int64_t*>(memory);
+  const int64_t length = RowWidth(type.shape);
+  const T* row = FirstStored(type, memory);
+  for (int64_t index = 0; index < type.stored_rows; ++index, row += length) {
+    if (numbers[index] < 0) continue;  // Padding.
+    Require(numbers[index] < type.shape[0], "a sparse input has row {} of {}; check the ids", numbers[index],
+            type.shape[0]);
+    AddRow(row, length, out + numbers[index] * length);
+  }
+}
+
 }  // namespace scull::core

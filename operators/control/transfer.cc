@@ -12,16 +12,8 @@ namespace {
 
 template <typename T>
 void SpreadRows(const KernelContext& ctx) {
-  const TensorType& from = ctx.InputType(0);
-  const int64_t width = RowWidth(from.shape);
-  const auto* numbers = ctx.Input<int64_t>(0);
-  const T* rows = FirstStored(from, ctx.Input<T>(0));
-  T* out = ctx.Output<T>(0);
-  std::fill_n(out, from.shape.numel(), T{});
-  for (int64_t row = 0; row < from.stored_rows; ++row) {
-    if (numbers[row] < 0) continue;
-    AddRow(rows + row * width, width, out + numbers[row] * width);
-  }
+  std::fill_n(ctx.Output<T>(0), ctx.InputShape(0).numel(), T{});
+  AddRows(ctx.InputType(0), ctx.Input<T>(0), ctx.Output<T>(0));
 }
 
 // Both layouts are the same for one channel or one pixel.

@@ -42,4 +42,13 @@ inline void ParallelCopy(Team& team, void* to, const void* from, size_t bytes) {
   });
 }
 
+// Single elements are common, and a copy of a known size is one instruction.
+inline void CopyRun(char* to, const char* from, size_t bytes) {
+  if (bytes == 4) {
+    std::memcpy(to, from, 4);
+  } else {
+    std::memcpy(to, from, bytes);
+  }
+}
+
 }  // namespace scull::core

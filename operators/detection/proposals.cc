@@ -5,6 +5,7 @@
 #include "framework/op_registry.h"
 #include "operators/detection/boxes.h"
 #include "operators/typed_kernels.h"
+#include "operators/window.h"
 
 namespace scull::core {
 namespace {
@@ -168,7 +169,7 @@ void AddProposalOps(OpRegistry& registry) {
                    .outputs = {"RpnRois", "RpnRoiProbs", {"RpnRoisNum", kOptional}},
                    .parse = generate::Parse,
                    .infer_shape = generate::CheckShapes,
-                   .layout = [](const Attributes& /*attrs*/) { return LayoutRule::kChannelsLast; },
+                   .layout = AlwaysChannelsLast,
                    .sizes_outputs = true,
                    .kernels = SCULL_FLOAT_KERNELS(generate::RunCpu)};
   registry.Add(propose);

@@ -3,6 +3,7 @@
 #include "framework/op_registry.h"
 #include "operators/detection/boxes.h"
 #include "operators/typed_kernels.h"
+#include "operators/window.h"
 #include "platform/team.h"
 
 namespace scull::core {
@@ -115,7 +116,7 @@ void AddRoiAlignOp(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferShape,
                 .flops = [](const OpContext& ctx) { return 32 * ctx.OutputShape(0).numel(); },
-                .layout = [](const Attributes& /*attrs*/) { return LayoutRule::kChannelsLast; },
+                .layout = AlwaysChannelsLast,
                 .kernels = SCULL_FLOAT_KERNELS(RoiAlignCpu)});
 }
 

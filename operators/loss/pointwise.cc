@@ -161,7 +161,6 @@ void AddPointwiseLossOps(OpRegistry& registry) {
                                         .doc = "The binary cross-entropy of the sigmoid of X.",
                                         .inputs = {"X", "Label"},
                                         .outputs = {"Out"},
-
                                         .resolve = ResolveLogitLoss,
                                         .parse = ParseLogitLoss});
 }

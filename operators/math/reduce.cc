@@ -230,6 +230,7 @@ void AddWithGradient(OpRegistry& registry, OpDef op, std::vector<SlotDef> inputs
                 .doc = "The gradient of " + op.type + ".",
                 .inputs = std::move(inputs),
                 .outputs = {"X@GRAD"},
+                .attribute_inputs = op.attribute_inputs,
                 .resolve = Resolve,
                 .parse = op.parse,
                 .infer_shape = InferGradShape,

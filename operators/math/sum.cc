@@ -50,20 +50,6 @@ void JoinRows(const KernelContext& ctx) {
 }
 
 template <typename T>
-void AddRows(const TensorType& type, const T* memory, T* out) {
-  const auto* numbers = reinterpret_cast<const int64_t*>(memory);
-  const int64_t length = RowWidth(type.shape);
-  const T* row = FirstStored(type, memory);
-  for (int64_t index = 0; index < type.stored_rows; ++index, row += length) {
-    if (numbers[index] < 0) continue;  // Padding.
-    Require(numbers[index] < type.shape[0], "a sparse input has row {} of {}; check the ids", numbers[index],
-            type.shape[0]);
-    T* sum = out + numbers[index] * length;
-    std::transform(row, row + length, sum, sum, Plus<T>);
-  }
-}
-
-template <typename T>
 void SumCpu(const KernelContext& ctx) {
   if (ctx.OutputType(0).form == Form::kSparseRows) return JoinRows<T>(ctx);
   const int64_t count = ctx.OutputShape(0).numel();

@@ -6,7 +6,7 @@
 #include "operators/cpu/conv_piece.h"
 #include "operators/cpu/convolution.h"
 #include "operators/nn/conv.h"
-#include "operators/nn/packed_kernels.h"
+#include "operators/packed_kernels.h"
 #include "platform/scratch.h"
 
 namespace scull::core {

@@ -4,7 +4,7 @@
 #include "operators/cpu/convolution.h"
 #include "operators/cpu/parallel.h"
 #include "operators/nn/bilinear_taps.h"
-#include "operators/nn/packed_kernels.h"
+#include "operators/packed_kernels.h"
 #include "platform/scratch.h"
 
 namespace scull::core {

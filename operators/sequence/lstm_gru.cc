@@ -2,8 +2,10 @@
 // step.
 #include "operators/sequence/lstm_gru.h"
 #include "framework/op_registry.h"
+#include "operators/packed_kernels.h"
 #include "operators/rows.h"
 #include "operators/sequence/recurrence.h"
+#include "operators/typed_kernels.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
@@ -125,8 +127,7 @@ void PackCpu(const KernelContext& ctx, Memory& packed) {
 template <typename T>
 void ForwardCpu(const KernelContext& ctx) {
   const Recurrence<T> recurrence = RecurrenceOf<T>(ctx);
-  recurrence.Forward(ctx.team(), reinterpret_cast<const T*>(ctx.packed()), ctx.Input<T>(kInput),
-                     {ctx.Input<T>(kH0), ctx.Input<T>(kC0)},
+  recurrence.Forward(ctx.team(), PackedAs<T>(ctx), ctx.Input<T>(kInput), {ctx.Input<T>(kH0), ctx.Input<T>(kC0)},
                      {ctx.Output<T>(kHidden), recurrence.cell.size, IsLstm(ctx) ? ctx.Output<T>(kMemory) : nullptr,
                       ctx.Output<T>(kGates), ctx.Output<T>(kExtra)});
 }
@@ -162,8 +163,7 @@ void AddWithGradient(OpRegistry& registry, OpDef op, const Slots& slots) {
   op.flops = Flops;
   op.method = GemmMethod;
   op.gradient = gradient.type = op.type + "_grad";
-  op.kernels = {{.dtype = DataType::kFloat32, .run = ForwardCpu<float>, .pack = PackCpu<float>},
-                {.dtype = DataType::kFloat64, .run = ForwardCpu<double>, .pack = PackCpu<double>}};
+  op.kernels = SCULL_PACKED_FLOAT_KERNELS(ForwardCpu, PackCpu);
 
   gradient.doc = "The gradients of " + op.type + ".";
   gradient.inputs = {{"Input", kShapeOnly}, "Weight",      {"Bias", slots.bias}, slots.initial,
@@ -174,8 +174,7 @@ void AddWithGradient(OpRegistry& registry, OpDef op, const Slots& slots) {
   gradient.infer_shape = InferGradShape;
   gradient.method = GemmMethod;
   gradient.flops = [](const OpContext& ctx) { return 2 * Flops(ctx); };
-  gradient.kernels = {{.dtype = DataType::kFloat32, .run = BackwardCpu<float>},
-                      {.dtype = DataType::kFloat64, .run = BackwardCpu<double>}};
+  gradient.kernels = SCULL_FLOAT_KERNELS(BackwardCpu);
   registry.Add(std::move(op));
   registry.Add(std::move(gradient));
 }

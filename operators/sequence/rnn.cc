@@ -4,6 +4,7 @@
 #include "operators/cpu/typed_gemm.h"
 #include "operators/creation/distributions.h"
 #include "operators/creation/random_engine.h"
+#include "operators/packed_kernels.h"
 #include "operators/rows.h"
 #include "operators/sequence/packed_matrix.h"
 #include "operators/sequence/recurrence.h"
@@ -142,7 +143,7 @@ void ForwardCpu(const KernelContext& ctx) {
   T* mask = reserve != nullptr ? reserve + plan.ReservedMask() : unkept_mask.data();
   DrawMask(ctx, plan.drops ? outputs : 0, mask);
 
-  const T* packed = reinterpret_cast<const T*>(ctx.packed());
+  const T* packed = PackedAs<T>(ctx);
   for (int layer = 0; layer < plan.layers; ++layer) {
     if (layer > 0 && reserve != nullptr) std::copy_n(out, outputs, reserve + plan.ReservedOutput(layer - 1));
     if (layer > 0 && plan.drops) ApplyMask(mask, outputs, out, out);
@@ -244,8 +245,7 @@ void AddRnnOps(OpRegistry& registry) {
                 .method = GemmMethod,
                 .gradient = "rnn_grad",
                 .in_place = {{kEngine, kEngineOut}},
-                .kernels = {{.dtype = DataType::kFloat32, .run = ForwardCpu<float>, .pack = PackCpu<float>},
-                            {.dtype = DataType::kFloat64, .run = ForwardCpu<double>, .pack = PackCpu<double>}}});
+                .kernels = SCULL_PACKED_FLOAT_KERNELS(ForwardCpu, PackCpu)});
   registry.Add({.type = "rnn_grad",
                 .doc = "The gradients of rnn.",
                 .inputs = {"Input",

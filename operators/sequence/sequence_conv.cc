@@ -2,6 +2,7 @@
 #include "framework/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/typed_gemm.h"
+#include "operators/packed_kernels.h"
 #include "operators/rows.h"
 #include "operators/sequence/packed_matrix.h"
 #include "operators/typed_kernels.h"
@@ -112,7 +113,7 @@ void ForwardCpu(const KernelContext& ctx) {
   const int64_t rows = ctx.InputShape(kX)[0];
   const Scratch<T> windows(rows * Filter<T>(ctx).depth);
   FillWindows(ctx, windows.data());
-  Filter<T>(ctx).Multiply(ctx.team(), reinterpret_cast<const T*>(ctx.packed()), rows, windows.data(), ctx.Output<T>(0));
+  Filter<T>(ctx).Multiply(ctx.team(), PackedAs<T>(ctx), rows, windows.data(), ctx.Output<T>(0));
 }
 
 template <typename T>
@@ -150,8 +151,7 @@ void AddSequenceConvOps(OpRegistry& registry) {
                 .flops = Flops,
                 .method = GemmMethod,
                 .gradient = "sequence_conv_grad",
-                .kernels = {{.dtype = DataType::kFloat32, .run = ForwardCpu<float>, .pack = PackCpu<float>},
-                            {.dtype = DataType::kFloat64, .run = ForwardCpu<double>, .pack = PackCpu<double>}}});
+                .kernels = SCULL_PACKED_FLOAT_KERNELS(ForwardCpu, PackCpu)});
   registry.Add({.type = "sequence_conv_grad",
                 .doc = "The gradients of sequence_conv.",
                 .inputs = {"X", "Filter", {"PaddingData", kOptional}, "Out@GRAD"},

@@ -1,6 +1,7 @@
 // The startup programs of Paddle 2's recurrent layers end with this op.
 #include "operators/cpu/parallel.h"
 #include "operators/tensor/moves.h"
+#include "operators/tensor/sizes.h"
 
 namespace scull::core {
 namespace {

@@ -4,6 +4,7 @@
 #include "framework/piece_rule.h"
 #include "operators/cpu/parallel.h"
 #include "operators/tensor/moves.h"
+#include "operators/tensor/sizes.h"
 
 namespace scull::core {
 namespace {
@@ -83,15 +84,6 @@ void InferStack(ShapeContext& ctx) {
   const int axis = InsertAxis(out, ctx.params<int64_t>(), ctx.InputCount(kX));
   ctx.SetOutputType(0, {ctx.InputType(kX).dtype, out});
   PlanRows(ctx, axis);
-}
-
-// Coordinates are joined one at a time, and a call for each would take most of the time.
-void CopyRun(char* to, const char* from, size_t bytes) {
-  if (bytes == sizeof(float)) {
-    std::memcpy(to, from, sizeof(float));
-  } else {
-    std::memcpy(to, from, bytes);
-  }
 }
 
 void JoinRows(const KernelContext& ctx, int64_t begin, int64_t end) {
@@ -239,6 +231,8 @@ void MakeSplitGradient(GradientBuilder& builder) {
             .outputs = {{"Out", builder.ForInput("X")}},
             .attrs = {{"axis", split.attrs.Int("axis", 0)}}};
   if (const auto axis = split.inputs.find("AxisTensor"); axis != split.inputs.end()) op.inputs.insert(*axis);
+  if (const auto axis = split.tensor_attrs.find("axis"); axis != split.tensor_attrs.end())
+    op.tensor_attrs.insert(*axis);
   builder.Emit(std::move(op));
 }
 

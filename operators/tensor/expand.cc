@@ -2,6 +2,7 @@
 #include "operators/cpu/reduce.h"
 #include "operators/creation/literal.h"
 #include "operators/tensor/moves.h"
+#include "operators/tensor/sizes.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {

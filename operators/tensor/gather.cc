@@ -6,6 +6,7 @@
 #include "operators/tensor/moves.h"
 #include "operators/tensor/one_hot.h"
 #include "operators/tensor/selection.h"
+#include "operators/tensor/sizes.h"
 
 namespace scull::core {
 namespace {

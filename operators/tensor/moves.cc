@@ -1,6 +1,7 @@
 #include "operators/tensor/moves.h"
 
 #include "operators/creation/literal.h"
+#include "operators/tensor/sizes.h"
 
 namespace scull::core {
 

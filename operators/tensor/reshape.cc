@@ -2,6 +2,7 @@
 #include "framework/autodiff/gradient_builder.h"
 #include "operators/cpu/parallel.h"
 #include "operators/tensor/moves.h"
+#include "operators/tensor/sizes.h"
 
 namespace scull::core {
 namespace {

@@ -2,6 +2,7 @@
 #include "operators/cpu/parallel.h"
 #include "operators/tensor/moves.h"
 #include "operators/tensor/selection.h"
+#include "operators/tensor/sizes.h"
 
 namespace scull::core {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "operators/tensor/moves.h"
 #include "operators/tensor/selection.h"
+#include "operators/tensor/sizes.h"
 
 namespace scull::core {
 namespace {

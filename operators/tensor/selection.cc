@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "operators/cpu/parallel.h"
 #include "operators/scalar_math.h"
 #include "operators/tensor/box.h"
 #include "platform/team.h"
@@ -22,15 +23,6 @@ void CombineRun(Combine combine, const T* from, int64_t count, T* to) {
     } else {
       apply([](T old, T value) { return Times(old, value); });
     }
-  }
-}
-
-// Single elements are common, and a copy of a known size is one instruction.
-void CopyRun(char* to, const char* from, size_t bytes) {
-  if (bytes == 4) {
-    std::memcpy(to, from, 4);
-  } else {
-    std::memcpy(to, from, bytes);
   }
 }
 

@@ -2,22 +2,18 @@
 #pragma once
 
 #include "framework/op_context.h"
+#include "operators/rows.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
 
-// A tensor of int32 or int64.
-class Indices {
+class Indices : public IntegerInput {
  public:
   // For shape rules.
   static void Check(const OpContext& ctx, int slot, int index = 0);
 
-  Indices(const KernelContext& ctx, int slot, int index = 0)
-      : data_(ctx.Input<void>(slot, index)), is_wide_(ctx.InputType(slot, index).dtype == DataType::kInt64) {}
+  using IntegerInput::IntegerInput;
 
-  int64_t operator[](int64_t i) const {
-    return is_wide_ ? static_cast<const int64_t*>(data_)[i] : static_cast<const int32_t*>(data_)[i];
-  }
   // Counts a negative index from the end, and throws if an axis of `size` lacks it.
   int64_t Within(int64_t i, int64_t size) const {
     const int64_t index = (*this)[i];
@@ -25,10 +21,6 @@ class Indices {
             size);
     return index < 0 ? index + size : index;
   }
-
- private:
-  const void* data_;
-  bool is_wide_;
 };
 
 // How a value is put where there is one already.

@@ -1,5 +1,6 @@
 // Ops that reorder axes, or parts of axes.
 #include "operators/tensor/moves.h"
+#include "operators/tensor/sizes.h"
 
 namespace scull::core {
 namespace {

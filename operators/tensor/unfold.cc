@@ -1,5 +1,6 @@
 #include "operators/creation/literal.h"
 #include "operators/tensor/moves.h"
+#include "operators/tensor/sizes.h"
 #include "platform/arithmetic.h"
 
 namespace scull::core {

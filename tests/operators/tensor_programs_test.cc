@@ -82,5 +82,21 @@ TEST(SetValue, UpdatesAParameterFromItself) {
   EXPECT_THAT(program.Run({"w"})[0].values, ElementsAre(3, 2, 1));
 }
 
+TEST(Bools, AnyByteButZeroIsTrueInFeedsAndState) {
+  TestProgram program;
+  const Array flags = Ints({3}, {0, 0, 0}, DataType::kBool);
+  program.Feed("fed", flags).State("stored", flags).Feed("x", {{3}, {1, 2, 3}}).Feed("y", {{3}, {4, 5, 6}});
+  program.Op("where", {{"Condition", {"fed"}}, {"X", {"x"}}, {"Y", {"y"}}}, {{"Out", {"chosen"}}})
+      .Op("cast", {{"X", {"stored"}}}, {{"Out", {"numbers"}}}, {{"out_dtype", int64_t{5}}});
+  const std::array<uint8_t, 3> bytes = {255, 0, 2};
+  std::vector<TensorView> feeds = program.Views();
+  feeds[0].data = bytes.data();
+  program.scope.Set("stored", feeds[0]);
+  std::vector<Tensor> results;
+  Executor(Builtins(), program.scope).Run(program.RequestFor({"chosen", "numbers"}, Builtins()), feeds, results);
+  EXPECT_THAT(Array::From(results[0]).values, ElementsAre(1, 5, 3));
+  EXPECT_THAT(Array::From(results[1]).values, ElementsAre(1, 0, 1));
+}
+
 }  // namespace
 }  // namespace scull::core
