@@ -19,11 +19,7 @@ void CheckFeed(const Program& program, const std::vector<std::string>& inputs, c
     Fail("{}: has no input called {}; its inputs are {}", path, Quote(name), QuoteAll(inputs));
   }
   if (!var->dtype) Fail("{}: the input {} is {}, which cannot be fed", path, Quote(name), var->unsupported);
-  try {
-    type.RequireValid();
-  } catch (const Error& error) {
-    Fail("{}: the feed {}: {}", path, Quote(name), error.what());
-  }
+  RequireValidFeed(program, name, type);
   if (type.dtype != *var->dtype || type.shape.rank() != var->shape.rank()) {
     Fail("{}: the feed {} is {} but the program declares {}; give it that type and number of dimensions", path,
          Quote(name), type.ToString(), TensorType{*var->dtype, var->shape}.ToString());
@@ -171,6 +167,14 @@ void RequireInputsPresent(const Graph& graph) {
   if (!feeds.empty()) Fail("{}: no feed for {}; add each to the feed under that name", path, QuoteAll(feeds));
   if (!others.empty()) {
     Fail("{}: no op gives a value to {} here; fetch something else, or export the model again", path, QuoteAll(others));
+  }
+}
+
+void RequireValidFeed(const Program& program, const std::string& name, const TensorType& type) {
+  try {
+    type.RequireValid();
+  } catch (const Error& error) {
+    Fail("{}: the feed {}: {}", Printable(program.path), Quote(name), error.what());
   }
 }
 

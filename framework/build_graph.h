@@ -25,4 +25,6 @@ Graph BuildGraph(const Request& request, std::span<const TensorView> feeds, cons
 // Throws if a node takes a value that is neither fed, written nor in the scope.
 void RequireInputsPresent(const Graph& graph);
 
+void RequireValidFeed(const Program& program, const std::string& name, const TensorType& type);
+
 }  // namespace scull::core

@@ -85,10 +85,10 @@ std::vector<std::vector<int>> Graph::Consumers() const {
   return consumers;
 }
 
-void Graph::FailAt(const Node& node, std::string_view cause, const std::vector<TensorType>& types) const {
+void Graph::FailAt(const Node& node, const Error& cause, const std::vector<TensorType>& types) const {
   std::string message = node.origins.empty() ? fmt::format("{}, {}", Printable(program->path), node.name)
                                              : program->Locate(block, node.origins.front());
-  message += fmt::format(": {}", cause);
+  message += fmt::format(": {}", cause.what());
   const std::vector<int> producers = Producers();
   for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
     for (const ValueId value : node.inputs[slot]) {
@@ -100,7 +100,7 @@ void Graph::FailAt(const Node& node, std::string_view cause, const std::vector<T
     const std::string& line = program->blocks[block].ops[node.origins.front()].source_line;
     if (!line.empty()) message += fmt::format("\n  made at {}", Printable(line));
   }
-  throw Error(message);
+  FailAgain(cause, message);
 }
 
 Node UnaryNode(const OpDef& op, ValueId input, ValueId output, Attributes attrs) {

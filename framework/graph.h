@@ -11,6 +11,7 @@
 
 namespace scull::core {
 
+class Error;
 class Variable;
 
 using ValueId = int;
@@ -89,7 +90,7 @@ struct Graph {
   std::vector<std::vector<int>> Consumers() const;
 
   // Throws an Error that says where `node` is in the program, what went wrong, and what its inputs are.
-  [[noreturn]] void FailAt(const Node& node, std::string_view cause, const std::vector<TensorType>& types) const;
+  [[noreturn]] void FailAt(const Node& node, const Error& cause, const std::vector<TensorType>& types) const;
 };
 
 // A node of an op that takes one value and gives one.

@@ -26,7 +26,7 @@ class Inference {
       try {
         InferNode(graph_.nodes[index], result_.plans[index]);
       } catch (const Error& error) {
-        graph_.FailAt(graph_.nodes[index], error.what(), result_.types);
+        graph_.FailAt(graph_.nodes[index], error, result_.types);
       }
     }
     return std::move(result_);

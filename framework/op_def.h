@@ -123,9 +123,10 @@ struct OpDef {
   std::vector<InPlace> in_place;
   void (*overlays)(const OpContext& ctx, FunctionRef<void(const Overlay&)> offer) = nullptr;
   const PieceRule* pieces = nullptr;
-  bool is_update = false;    // An optimizer's, of one parameter.
-  bool is_view = false;      // The first output holds the same bytes as the first input.
-  bool is_transfer = false;  // Moves data in or out of the program, and so has no phases.
+  bool is_update = false;      // An optimizer's, of one parameter.
+  bool is_view = false;        // The first output holds the same bytes as the first input.
+  bool is_transfer = false;    // Moves data in or out of the program, and so has no phases.
+  bool is_collective = false;  // Serves the sharing of gradients among places and ranks.
   // The outputs' shapes are known only to the kernel, which calls AllocateOutput. The shape rule only checks the
   // inputs.
   bool sizes_outputs = false;

@@ -14,6 +14,9 @@ namespace scull::core {
 enum class Release { k1_8, k2_6, k3_3 };
 
 // Values of the `op_role` attribute.
+inline constexpr int64_t kBackwardRole = 1;
+inline constexpr int64_t kOptimizeRole = 2;
+inline constexpr int64_t kScheduleRole = 16;
 inline constexpr int64_t kLossRole = 256;
 inline constexpr int64_t kLossGradientRole = 257;
 
@@ -68,8 +71,8 @@ struct Program {
 
   // The targets of the feed ops in their order, and then whatever else the ops read that nothing provides.
   std::vector<std::string> InputNames() const;
-  // The sources of the fetch ops in their order. Without any, the loss: the output of the op with that role, or of
-  // the last op if no op has a role beyond the forward pass. Empty for a program that only sets state.
+  // The sources of the fetch ops in their order. Without any, the loss: the output of the op with that role, or else
+  // that of the last op, unless it is persistable. So it is empty for a program that only sets state.
   std::vector<std::string> DefaultFetches() const;
 
   // "mlp.pbtxt, block 0, op 3 (mul)".

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <random>
 
+#include "framework/stray_bools.h"
 #include "platform/error.h"
 #include "platform/profiler/event.h"
 #include "platform/text.h"
@@ -80,6 +81,7 @@ void Scope::Set(const std::string& name, const TensorView& value) {
 }
 
 void Scope::Adopt(const std::string& name, const TensorType& type, Memory value, Variable::Reload reload) {
+  MendStrayBools(type, value.data());
   const std::unique_lock lock(mutex_);
   Variable& variable = FindOrAdd(name);
   variable.host_ = std::move(value);

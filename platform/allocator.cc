@@ -27,10 +27,11 @@ class AlignedAllocator final : public Allocator {
     void* data = nullptr;
     if (!fits || posix_memalign(&data, huge ? kHugePageBytes : kCacheLineBytes, std::max<size_t>(bytes, 1)) != 0) {
       held_.fetch_sub(bytes, std::memory_order_relaxed);
-      Fail("out of memory: {} are needed beside the {} in use, {}; or use a smaller batch or input", text(bytes),
-           text(held),
-           fits ? "and the system refuses them; raise the process's limits"
-                : "which passes " + DescribeLimit(Limit::kMemoryMib));
+      throw OutOfMemory(
+          fmt::format("out of memory: {} are needed beside the {} in use, {}; or use a smaller batch or input",
+                      text(bytes), text(held),
+                      fits ? "and the system refuses them; raise the process's limits"
+                           : "which passes " + DescribeLimit(Limit::kMemoryMib)));
     }
     if (huge) madvise(data, bytes, MADV_HUGEPAGE);
     return data;

@@ -47,7 +47,7 @@ void* CachingAllocator::TakeBlock(size_t size_class) {
   }
   try {
     return source_.Allocate(BytesOf(size_class));
-  } catch (const Error&) {
+  } catch (const OutOfMemory&) {
     ReleaseCached();
     return source_.Allocate(BytesOf(size_class));
   }

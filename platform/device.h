@@ -57,7 +57,7 @@ class Device {
 
   // Queues a copy. `host` may change as soon as this returns.
   virtual void Upload(void* device, const void* host, size_t bytes) = 0;
-  // Waits for all queued work, then copies.
+  // Copies after the work on the stream in use, then waits for all queued work.
   virtual void Download(void* host, const void* device, size_t bytes) = 0;
   // Waits for all queued work, and throws if any of it failed.
   virtual void Synchronize() = 0;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <stdexcept>
+#include <string>
 
 namespace scull::core {
 
@@ -11,6 +12,17 @@ class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
+
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
+// Throws an error of the kind of `cause`, with a message that adds where it happened.
+[[noreturn]] void FailAgain(const Error& cause, const std::string& message);
+
+// Call it within a catch block.
+std::string TextOfCurrentException();
 
 [[noreturn]] void ThrowError(fmt::string_view format, fmt::format_args args);
 

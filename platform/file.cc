@@ -39,6 +39,16 @@ std::string FollowLinks(const std::string& path) {
 
 std::string LastSystemError() { return std::generic_category().message(errno); }
 
+bool IsFile(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored);
+}
+
+bool IsFolder(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
+}
+
 FileHandle OpenForReading(const std::string& path) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
@@ -68,7 +78,8 @@ std::string CreateTemporaryFile() {
   std::string path = (folder / "scull-XXXXXX").string();
   const int descriptor = mkstemp(path.data());
   if (descriptor < 0) {
-    Fail("{}: cannot hold a temporary file: {}; set TMPDIR to another folder", folder.string(), LastSystemError());
+    Fail("{}: cannot hold a temporary file: {}; set TMPDIR to another folder", Printable(folder.string()),
+         LastSystemError());
   }
   close(descriptor);
   return path;

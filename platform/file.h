@@ -16,6 +16,9 @@ using FileHandle = std::unique_ptr<std::FILE, FileCloser>;
 // The system's words for `errno`.
 std::string LastSystemError();
 
+bool IsFile(const std::string& path);
+bool IsFolder(const std::string& path);
+
 // Refuses anything but a regular file, since reading a pipe or a device may never end.
 FileHandle OpenForReading(const std::string& path);
 std::string ReadFile(const std::string& path, size_t limit = SIZE_MAX);

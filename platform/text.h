@@ -22,6 +22,8 @@ std::string Join(const std::vector<std::string>& parts, std::string_view separat
 // Empty parts are left out.
 std::vector<std::string> Split(std::string_view text, char separator);
 
+std::string_view WithoutByteOrderMark(std::string_view text);
+
 // Not bytes. The text is valid UTF-8.
 size_t CharacterCount(std::string_view text);
 // In lines that fit a terminal, each with the indent and a line break.

@@ -1,11 +1,10 @@
 #include "platform/thread_pool.h"
 
-#include <pthread.h>
-
 #include <map>
-#include <system_error>
+#include <thread>
 
 #include "platform/clock.h"
+#include "platform/crew.h"
 #include "platform/error.h"
 #include "platform/fork.h"
 
@@ -87,28 +86,22 @@ void Backoff::Pause() {
 }
 
 ThreadPool::ThreadPool(int threads) : mailboxes_(WorkerCount(threads)) {
-  const auto start = [this, threads] {
-    try {
-      for (int seat = static_cast<int>(workers_.size()) + 1; seat < threads; ++seat) {
-        mailboxes_[seat - 1].Open();
-        workers_.emplace_back([this, seat] { WorkerLoop(seat); });
-      }
-    } catch (const std::system_error& error) {
-      Fail("cannot start {} threads: {}; ask for fewer", threads, error.what());
+  for (Mailbox& mailbox : mailboxes_) mailbox.Open();
+  const auto dismiss = [this] {
+    stopping_.store(true);
+    for (Mailbox& mailbox : mailboxes_) mailbox.Wake();
+  };
+  const auto forget = [this] {
+    for (Mailbox& mailbox : mailboxes_) {
+      ReplaceWithoutDestroying(mailbox);
+      mailbox.Open();
     }
   };
-  try {
-    start();
-  } catch (const Error&) {
-    StopWorkers();
-    throw;
-  }
-  const auto forget = [this] {
-    ReplaceWithoutDestroying(workers_);
-    for (Mailbox& mailbox : mailboxes_) ReplaceWithoutDestroying(mailbox);
-  };
-  WatchForks(this, forget, start);
+  workers_ =
+      std::make_unique<Crew>(threads, Crew::Duties{"scull-", [this](int seat) { WorkerLoop(seat); }, dismiss, forget});
 }
+
+ThreadPool::~ThreadPool() = default;
 
 std::shared_ptr<ThreadPool> ThreadPool::Shared(int threads) {
   static std::mutex mutex;
@@ -123,7 +116,6 @@ int ThreadPool::CurrentSeat() { return current_seat; }
 
 void ThreadPool::WorkerLoop(int seat) {
   current_seat = seat;
-  pthread_setname_np(pthread_self(), fmt::format("scull-{}", seat).c_str());
   Mailbox& mailbox = mailboxes_[seat - 1];
   Backoff backoff;
   while (!stopping_.load(std::memory_order_relaxed)) {
@@ -136,13 +128,6 @@ void ThreadPool::WorkerLoop(int seat) {
       backoff.Pause();
     }
   }
-}
-
-void ThreadPool::StopWorkers() {
-  UnwatchForks(this);
-  stopping_.store(true);
-  for (Mailbox& mailbox : mailboxes_) mailbox.Wake();
-  for (std::thread& worker : workers_) worker.join();
 }
 
 }  // namespace scull::core

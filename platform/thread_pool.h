@@ -7,13 +7,14 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 #include "platform/allocator.h"
 #include "platform/float_mode.h"
 
 namespace scull::core {
+
+class Crew;
 
 inline constexpr int kMaxThreads = 1024;
 
@@ -71,7 +72,7 @@ class ThreadPool {
  public:
   // `threads` counts the caller, so one thread means no workers.
   explicit ThreadPool(int threads);
-  ~ThreadPool() { StopWorkers(); }
+  ~ThreadPool();
 
   // Two sets of spinning workers on the same cores wreck each other, so users of one size share a pool.
   static std::shared_ptr<ThreadPool> Shared(int threads);
@@ -84,11 +85,10 @@ class ThreadPool {
 
  private:
   void WorkerLoop(int seat);
-  void StopWorkers();
 
   std::vector<Mailbox> mailboxes_;
-  std::vector<std::thread> workers_;
   std::atomic<bool> stopping_ = false;
+  std::unique_ptr<Crew> workers_;
 };
 
 }  // namespace scull::core

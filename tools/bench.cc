@@ -42,6 +42,7 @@ void Bench(const std::vector<std::string>& operands) {
       profiler::StopRecording(profiler::ParseSortKey(SortedKeyFromFlags())).value();
   const std::unique_ptr<const char, int (*)(const char*)> removed(finished.temporary ? finished.path.c_str() : nullptr,
                                                                   std::remove);
+  run.Finish(nullptr);  // First, since a reader that leaves the pipe ends the process.
   Require(finished.write_error.empty(), "{}: cannot be written: {}; free some space", Printable(finished.path),
           finished.write_error);
   if (!IsFirstRank()) return;
@@ -53,7 +54,6 @@ void Bench(const std::vector<std::string>& operands) {
                         FormatTime(steady.corrected_p50_ns), FormatTime(steady.p50_ns), FormatTime(steady.p99_ns));
   }
   std::fputs(text.c_str(), stdout);
-  run.Finish(nullptr);
 }
 
 }  // namespace

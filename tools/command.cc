@@ -92,6 +92,11 @@ void RequireChoice(std::string_view flag, const std::string& value, const std::v
   throw UsageError(fmt::format("--{} is {}; it must be {}", flag, Quote(value), core::Join(choices, " or ")));
 }
 
+void RequireRange(std::string_view flag, int64_t value, int64_t least, int64_t most) {
+  if (value < least || value > most)
+    throw UsageError(fmt::format("--{}: it is {}; it must be from {} to {}", flag, value, least, most));
+}
+
 double ParseAmount(std::string_view flag, const std::string& value) {
   constexpr double kLargest = 1e12;
   double amount = -1;

@@ -46,6 +46,7 @@ bool IsGiven(const char* flag);
 // Turns an Error from `check` into a UsageError about `flag`.
 void CheckFlag(std::string_view flag, core::FunctionRef<void()> check);
 void RequireChoice(std::string_view flag, const std::string& value, const std::vector<std::string>& choices);
+void RequireRange(std::string_view flag, int64_t value, int64_t least, int64_t most);
 // A number that is not negative.
 double ParseAmount(std::string_view flag, const std::string& value);
 // Refuses an output that would replace one of the inputs.

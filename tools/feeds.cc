@@ -9,6 +9,7 @@
 #include "framework/io/npz.h"
 #include "framework/io/plain_arrays.h"
 #include "platform/error.h"
+#include "platform/file.h"
 #include "platform/profiler/event.h"
 #include "platform/text.h"
 #include "tools/command.h"
@@ -57,7 +58,7 @@ Feeds::Feeds(const Program& program, const std::string& source, const Shapes& sh
     SetBatch(RandomInputs(program, inputs), "");
     if (!inputs.empty())
       Notice("there is no --feed, so the inputs are seeded random values: " + DescribeInputs(inputs));
-  } else if (fs::is_directory(source, ignored)) {
+  } else if (IsFolder(source)) {
     archives_ = ArchivesIn(source);
   } else if (fs::exists(source, ignored) || source.find('=') == std::string::npos) {
     archives_ = {source};

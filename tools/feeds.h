@@ -15,7 +15,7 @@ struct Batch {
   std::vector<core::TensorView> views;
 };
 
-// Where `scull run` gets its inputs. Float64 and integer arrays are converted to the declared type, with a notice.
+// Where `scull run` gets its inputs. Float64 and int32 arrays become a declared float32 or int64, with a notice.
 class Feeds {
  public:
   // `source` is the --feed flag. If it is empty, inputs are seeded random values of the declared or given shapes.

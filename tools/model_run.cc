@@ -42,18 +42,12 @@ namespace {
 
 void CheckFlags() {
   CheckFlag("steps", [] { Require(FLAGS_steps >= 1, "it is {}; it must be 1 or more", FLAGS_steps); });
-  CheckFlag("threads", [] {
-    Require(FLAGS_threads >= 0 && FLAGS_threads <= kMaxThreads, "it is {}; it must be from 0 to {}", FLAGS_threads,
-            kMaxThreads);
-  });
+  RequireRange("threads", FLAGS_threads, 0, kMaxThreads);
   CheckFlag("shape", [] {
     Require(ParseShapes(FLAGS_shape).empty() || FLAGS_feed.empty(), "it is for random inputs; leave it out, or --feed");
   });
   CheckFlag("device", [] { ParseDevice(FLAGS_device); });
-  CheckFlag("places", [] {
-    Require(FLAGS_places >= 1 && FLAGS_places <= kMostPlaces, "it is {}; it must be from 1 to {}", FLAGS_places,
-            kMostPlaces);
-  });
+  RequireRange("places", FLAGS_places, 1, kMostPlaces);
   CheckFlag("passes", [] { PassSet::Parse(FLAGS_passes); });
   CheckFlag("paddle_version", [] { ParseRelease(FLAGS_paddle_version); });
 }

@@ -11,7 +11,9 @@ namespace {
 
 std::atomic<int> caught = 0;
 
-void Note(int signal) { caught = signal; }
+void Note(int signal) {
+  if (caught.exchange(signal) != 0) std::raise(signal);  // The other of the two came first.
+}
 
 }  // namespace
 

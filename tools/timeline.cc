@@ -1,9 +1,9 @@
 #include <fmt/core.h>
+#include <gflags/gflags.h>
 
 #include "platform/text.h"
 #include "report/export/chrome_trace.h"
 #include "tools/command.h"
-#include "tools/shared_flags.h"
 
 DEFINE_string(profile_path, "/tmp/profile", "A profile, or several with a label each.");
 DEFINE_string(timeline_path, "/tmp/timeline", "Where the trace goes.");

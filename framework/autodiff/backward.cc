@@ -15,7 +15,6 @@ namespace {
 using Names = GradientBuilder::Names;
 
 constexpr std::string_view kGradientSuffix = "@GRAD";
-constexpr int64_t kBackwardRole = 1;
 constexpr int kNoOrigin = -1;
 
 Names NamesIn(const Arguments& arguments, std::string_view slot) {

@@ -37,7 +37,8 @@ std::shared_ptr<const Binding> BlockCall::FindOrMakeBinding() {
 void BlockCall::KeepUpdatedInPlace(const MemoryPlan& memory) {
   results_[0].resize(std::max(results_[0].size(), results_[1].size()));
   for (const MemoryPlan::InResult& result : memory.in_results) {
-    if (result.spent_feed < 0 || results_[1].empty()) continue;
+    // The last pass may have been of another plan, with fewer results.
+    if (result.spent_feed < 0 || result.position >= std::ssize(results_[1])) continue;
     Tensor& last = results_[1][result.position];
     if (last.data() == feeds_[result.spent_feed].data) std::swap(results_[0][result.position], last);
   }

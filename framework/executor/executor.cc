@@ -6,6 +6,7 @@
 #include "framework/executor/record_plan.h"
 #include "framework/executor/step_runner.h"
 #include "framework/parallel/replica.h"
+#include "framework/stray_bools.h"
 #include "platform/clock.h"
 #include "platform/float_mode.h"
 #include "platform/machine.h"
@@ -71,6 +72,19 @@ class Executor::ActiveRun {
     if (event.begun()) first_node_id_ = RecordPlan(*binding_, device_, [&] { return executor_.plans_.bytes(); });
   }
 
+  // After Prepare, which has checked their types.
+  void MendFeeds() {
+    if (std::ranges::none_of(feeds_, HasStrayBools)) return;
+    mended_feeds_.assign(feeds_.begin(), feeds_.end());
+    for (TensorView& feed : mended_feeds_) {
+      if (!HasStrayBools(feed)) continue;
+      Tensor& copy = copies_.emplace_back(feed);
+      MendStrayBools(feed.type, copy.data());
+      feed.data = copy.data();
+    }
+    feeds_ = mended_feeds_;
+  }
+
   void BindMemory(std::vector<Tensor>& results) {
     NamingTheProgram([&] {
       if (device_ != nullptr) {
@@ -108,8 +122,8 @@ class Executor::ActiveRun {
       throw;
     } catch (const Error& error) {
       if (profiler::IsRecording()) NoteFailure(error.what());
-      if (!binding_ || std::string_view(error.what()).find("out of memory") == std::string_view::npos) throw;
-      throw Error(error.what() + DescribeLargestTensors(*binding_));
+      if (!binding_ || dynamic_cast<const OutOfMemory*>(&error) == nullptr) throw;
+      throw OutOfMemory(error.what() + DescribeLargestTensors(*binding_));
     } catch (const std::bad_alloc&) {
       Fail("{}: out of memory; use a smaller batch or input", Printable(request_.program->path));
     }
@@ -122,7 +136,7 @@ class Executor::ActiveRun {
     try {
       action();
     } catch (const Error& error) {
-      Fail("{}: {}", Printable(request_.program->path), error.what());
+      FailAgain(error, fmt::format("{}: {}", Printable(request_.program->path), error.what()));
     }
   }
 
@@ -185,7 +199,9 @@ class Executor::ActiveRun {
   Scope& scope_;
   Device* const device_;
   const Request& request_;
-  const std::span<const TensorView> feeds_;
+  std::span<const TensorView> feeds_;
+  std::vector<TensorView> mended_feeds_;
+  std::vector<Tensor> copies_;
   std::shared_lock<FairSharedMutex> reading_;
   std::unique_lock<FairSharedMutex> writing_;
   std::unique_lock<std::mutex> queueing_;
@@ -217,6 +233,7 @@ profiler::StepKind Executor::RunWithinStep(const Request& request, std::span<con
   ActiveRun run(*this, request, feeds);
   try {
     run.Prepare();
+    run.MendFeeds();
     run.BindMemory(results);
     run.Execute();
   } catch (...) {

@@ -94,9 +94,8 @@ void DescribeOp(const Binding& binding, int index, proto::Plan::Node& step) {
   step.set_invariant(binding.compiled->steps[index].is_invariant);
   if (node.def->is_transfer) step.set_role(proto::Plan::Node::TRANSFER);
   if (type == "transfer_layout" || type.starts_with("transpose")) step.set_role(proto::Plan::Node::LAYOUT);
-  if (type.starts_with("all_") || type == "scale_loss_grad") step.set_role(proto::Plan::Node::COMMUNICATION);
-  if (node.side == Side::kHostFallback && step.role() != proto::Plan::Node::COMMUNICATION)
-    step.set_role(proto::Plan::Node::HOST_FALLBACK);
+  if (node.def->is_collective) step.set_role(proto::Plan::Node::COMMUNICATION);
+  if (node.side == Side::kHostFallback && !node.def->is_collective) step.set_role(proto::Plan::Node::HOST_FALLBACK);
   const OpContext op(node, binding.inferred.types.data(), binding.inferred.plans[index]);
   if (node.on_device()) {
     step.set_method(node.def->FindKernel(DeviceKind::kGpu, op.KernelDtype())->library);

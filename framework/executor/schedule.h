@@ -29,7 +29,6 @@ struct Schedule {
     bool worth_sharing = false;  // Whether enough work hangs on the node to pay for handing it to another thread.
   };
 
-  Schedule() = default;
   Schedule(std::span<const double> node_ns, std::span<const Edge> edges);
 
   std::vector<Entry> nodes;

@@ -229,9 +229,10 @@ void StepRunner::ConfirmShapes(int index) const {
 
 void StepRunner::FailAt(int index, const Error& error) const {
   const Graph& graph = binding_.compiled->graph;
-  if (!steps_[index].block) graph.FailAt(nodes_[index], error.what(), types_);
+  if (!steps_[index].block) graph.FailAt(nodes_[index], error, types_);
   // The inputs that matter are those of the op within.
-  Fail("{}\n  in {}", error.what(), graph.program->Locate(graph.block, nodes_[index].origins.front()));
+  FailAgain(error, fmt::format("{}\n  in {}", error.what(),
+                               graph.program->Locate(graph.block, nodes_[index].origins.front())));
 }
 
 void* StepRunner::Allocate(ValueId output, const TensorType& type) {

@@ -7,7 +7,6 @@
 
 #include "framework/io/array_pickler.h"
 #include "framework/io/file_kind.h"
-#include "framework/io/model_files.h"
 #include "framework/io/parameters.h"
 #include "framework/io/state_dict.h"
 #include "platform/error.h"

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "platform/profiler/timeline_format.h"
+#include "platform/text.h"
 
 namespace scull::core {
 namespace {
@@ -16,7 +17,7 @@ struct Signature {
 };
 
 std::string_view SkipSpace(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  text = WithoutByteOrderMark(text);
   return text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
 }
 

@@ -21,11 +21,6 @@ constexpr int kDeepestNesting = 4;
 constexpr const char* kExportRemedy =
     "export the model with paddle.jit.save or save_inference_model, or name its program and give these with --params";
 
-bool IsFolder(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_directory(path, ignored);
-}
-
 std::string FileName(const std::string& path) { return fs::path(path).filename(); }
 fs::path FolderOf(const std::string& path) {
   return fs::path(path).has_parent_path() ? fs::path(path).parent_path() : ".";
@@ -181,11 +176,6 @@ std::string OnlyOne(Paths candidates, const fs::path& folder) {
 }
 
 }  // namespace
-
-bool IsFile(const std::string& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
-}
 
 ProgramFiles FindPrograms(const std::string& model) {
   if (IsFolder(model)) return FindInFolder(model, 0);

@@ -25,6 +25,5 @@ std::string FindParameters(const Program& program, const std::string& hint = "")
 std::string ResolveParameters(const Program& program, const std::string& path);
 
 // False too for a path that cannot be examined.
-bool IsFile(const std::string& path);
 
 }  // namespace scull::core

@@ -32,12 +32,11 @@ bool IsOptimizer(const OpDesc& op) { return op.outputs.contains("ParamOut") || o
 enum class Reader { kNobody, kOptimizer, kNetwork };
 
 std::map<std::string, Reader> ReadersOfInitialValues(const Program& program) {
-  constexpr int64_t kOptimizeAndScheduleRoles = 2 | 16;
   std::map<std::string, Reader> readers;
   std::set<std::string> written;
   for (const Block& block : program.blocks) {
     for (const OpDesc& op : block.ops) {
-      const bool optimizes = IsOptimizer(op) || (op.attrs.Int("op_role", 0) & kOptimizeAndScheduleRoles) != 0;
+      const bool optimizes = IsOptimizer(op) || (op.attrs.Int("op_role", 0) & (kOptimizeRole | kScheduleRole)) != 0;
       for (const Arguments* read : {&op.inputs, &op.tensor_attrs}) {
         for (const auto& [slot, names] : *read) {
           for (const std::string& name : names) {
@@ -202,8 +201,7 @@ bool IsTraining(const Program& program) {
 
 std::vector<std::string> LoadParameters(const Program& program, const std::string& path, Scope& scope) {
   Loader loader(program, scope);
-  std::error_code ignored;
-  if (fs::is_directory(path, ignored)) return loader.FromFolder(path);
+  if (IsFolder(path)) return loader.FromFolder(path);
   if (LooksLikePickle(ReadFile(path, kHeadBytes))) return loader.FromPickles(path);
   loader.FromCombinedFile(path);
   return {};

@@ -17,18 +17,12 @@
 namespace scull::core {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-
 // The first block's tag and length, then its index, 0.
 bool LooksBinary(std::string_view head) {
   if (!head.starts_with('\x0a')) return false;
   size_t at = 1;
   while (at < head.size() && (head[at] & 0x80) != 0) ++at;
   return at < head.size() && head.substr(at + 1).starts_with(std::string_view("\x08\x00", 2));
-}
-
-std::string_view WithoutByteOrderMark(std::string_view text) {
-  return text.starts_with(kByteOrderMark) ? text.substr(kByteOrderMark.size()) : text;
 }
 
 bool LooksTextual(std::string_view head) {

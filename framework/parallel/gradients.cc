@@ -6,8 +6,6 @@
 namespace scull::core {
 namespace {
 
-constexpr int64_t kBackwardRole = 1;
-
 // Paddle marks the op that finishes a gradient with pairs of the parameter's name and the gradient's.
 std::vector<ValueId> MarkedGradients(const Graph& graph) {
   std::vector<ValueId> gradients;

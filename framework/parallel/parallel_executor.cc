@@ -117,9 +117,8 @@ std::vector<BatchPiece> ParallelExecutor::Split(const Request& request, std::spa
   std::vector<BatchPiece> pieces;
   const BatchPiece first = WholeBatch(request, batches[0]);
   for (int place = 0; place < place_count(); ++place) {
-    BatchPiece piece =
-        batches.size() == 1 ? PieceOf(request, first, place, place_count()) : WholeBatch(request, batches[place]);
-    if (const Ranks* ranks = places_.ranks) piece = PieceOf(request, piece, ranks->index(), ranks->size());
+    BatchPiece piece = batches.size() == 1 ? PieceOf(first, place, place_count()) : WholeBatch(request, batches[place]);
+    if (const Ranks* ranks = places_.ranks) piece = PieceOf(piece, ranks->index(), ranks->size());
     pieces.push_back(std::move(piece));
   }
   return pieces;

@@ -6,16 +6,6 @@
 
 namespace scull::core {
 
-std::string TextOfCurrentException() {
-  try {
-    throw;
-  } catch (const std::exception& error) {
-    return error.what();
-  } catch (...) {
-    return "it was interrupted";
-  }
-}
-
 double Replica::WeightOfLoss(bool is_sum, std::optional<int64_t> averaged) {
   if (has_sequences && averaged) ShareBy(*averaged);
   if (share == 0 || (!is_sum && weights_ != LossWeights::kOne)) return share;

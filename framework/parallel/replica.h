@@ -64,7 +64,4 @@ struct LossSeed {
   bool is_of_a_sum;
 };
 
-// For Abandon, within a catch block.
-std::string TextOfCurrentException();
-
 }  // namespace scull::core

@@ -54,13 +54,8 @@ int64_t StartOfPiece(int64_t samples, int64_t index, int64_t count) {
 }  // namespace
 
 BatchPiece WholeBatch(const Request& request, std::span<const TensorView> feeds) {
-  for (size_t feed = 0; feed < feeds.size(); ++feed) {
-    try {
-      feeds[feed].type.RequireValid();
-    } catch (const Error& error) {
-      Fail("{}: the feed {}: {}", Printable(request.program->path), Quote(request.feeds[feed]), error.what());
-    }
-  }
+  for (size_t feed = 0; feed < feeds.size(); ++feed)
+    RequireValidFeed(*request.program, request.feeds[feed], feeds[feed].type);
   const std::vector<size_t> batch_feeds = BatchFeeds(request);
   if (batch_feeds.empty()) return {};
   const auto samples_in = [&](size_t feed) { return SamplesIn(feeds[feed].type); };
@@ -74,24 +69,25 @@ BatchPiece WholeBatch(const Request& request, std::span<const TensorView> feeds)
          Printable(request.program->path), Quote(request.feeds[smallest]), Count(samples, "sample"),
          Quote(request.feeds[feed]), samples_in(feed));
   }
-  return {{feeds.begin(), feeds.end()}, samples};
+  BatchPiece batch{{feeds.begin(), feeds.end()}, samples};
+  for (size_t feed = 0; feed < feeds.size(); ++feed) {
+    const bool is_of_batch = samples_in(feed) == samples || std::ranges::count(batch_feeds, feed) > 0;
+    if (is_of_batch && samples_in(feed) != 1) batch.split_feeds.push_back(feed);
+  }
+  return batch;
 }
 
-BatchPiece PieceOf(const Request& request, const BatchPiece& batch, int index, int count) {
+BatchPiece PieceOf(const BatchPiece& batch, int index, int count) {
   if (batch.samples == 0 || count == 1) return batch;
   int64_t begin = StartOfPiece(batch.samples, index, count);
   int64_t end = StartOfPiece(batch.samples, index + 1, count);
-  BatchPiece piece{batch.feeds, end - begin, begin == end};
+  BatchPiece piece{batch.feeds, end - begin, begin == end, batch.split_feeds};
   if (piece.is_padding) {
     begin = 0;
     end = 1;
   }
-  const std::vector<size_t> batch_feeds = BatchFeeds(request);
-  for (size_t feed = 0; feed < piece.feeds.size(); ++feed) {
-    const int64_t samples = SamplesIn(batch.feeds[feed].type);
-    const bool is_of_batch = samples == batch.samples || std::ranges::count(batch_feeds, feed) > 0;
-    if (!is_of_batch || samples == 1) continue;
-    const int64_t each = samples / batch.samples;
+  for (const size_t feed : batch.split_feeds) {
+    const int64_t each = SamplesIn(batch.feeds[feed].type) / batch.samples;
     piece.feeds[feed] = Slice(batch.feeds[feed], begin * each, end * each);
   }
   return piece;

@@ -100,9 +100,9 @@ class Placement {
   }
 
   Node CopyNode(ValueId from, ValueId to) const {
-    Node copy = UnaryNode(registry_.Get("feed"), from, to);
-    if (graph_.values[from].on_device) copy = UnaryNode(registry_.Get("download"), from, to);
-    copy.name = graph_.values[from].on_device ? kDownloadEventName : kUploadEventName;
+    const bool is_download = graph_.values[from].on_device;
+    Node copy = UnaryNode(registry_.Get(is_download ? "download" : "feed"), from, to);
+    copy.name = is_download ? kDownloadEventName : kUploadEventName;
     copy.side = Side::kDevice;
     return copy;
   }

@@ -1,10 +1,7 @@
 #include "platform/collective/place_group.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <cstring>
-#include <system_error>
 
 #include "platform/error.h"
 #include "platform/fork.h"
@@ -146,42 +143,22 @@ class PlaceGroup::Member final : public Communicator {
 
 PlaceGroup::PlaceGroup(int size) {
   for (int place = 0; place < size; ++place) members_.push_back(std::make_unique<Member>(*this, place));
-  try {
-    StartThreads();
-  } catch (const Error&) {
-    StopThreads();
-    throw;
-  }
-  const auto forget = [this] {
-    ReplaceWithoutDestroying(threads_);
-    ReplaceWithoutDestroying(monitor_);
-    runs_ = 0;
-  };
-  WatchForks(this, forget, [this] { StartThreads(); });
-}
-
-void PlaceGroup::StartThreads() {
-  try {
-    for (size_t place = threads_.size() + 1; place < members_.size(); ++place)
-      threads_.emplace_back([this, place] { Serve(static_cast<int>(place)); });
-  } catch (const std::system_error& error) {
-    Fail("cannot start a thread for each of {} places: {}; ask for fewer", members_.size(), error.what());
-  }
-}
-
-PlaceGroup::~PlaceGroup() { StopThreads(); }
-
-Communicator& PlaceGroup::member(int place) { return *members_[place]; }
-
-void PlaceGroup::StopThreads() {
-  UnwatchForks(this);
-  {
+  const auto dismiss = [this] {
     const Monitor::Lock lock = monitor_.Enter();
     is_stopping_ = true;
     monitor_.NotifyAll();
-  }
-  for (std::thread& thread : threads_) thread.join();
+  };
+  const auto forget = [this] {
+    ReplaceWithoutDestroying(monitor_);
+    runs_ = 0;
+  };
+  crew_ =
+      std::make_unique<Crew>(size, Crew::Duties{"scull-place", [this](int place) { Serve(place); }, dismiss, forget});
 }
+
+PlaceGroup::~PlaceGroup() = default;
+
+Communicator& PlaceGroup::member(int place) { return *members_[place]; }
 
 void PlaceGroup::RunOnAll(FunctionRef<void(int)> work) {
   {
@@ -204,7 +181,6 @@ void PlaceGroup::RunOnAll(FunctionRef<void(int)> work) {
 }
 
 void PlaceGroup::Serve(int place) {
-  pthread_setname_np(pthread_self(), fmt::format("scull-place{}", place).c_str());
   for (uint64_t runs = 0;; ++runs) {
     Monitor::Lock lock = monitor_.Enter();
     monitor_.Await(lock, [&] { return is_stopping_ || runs_ > runs; });

@@ -3,10 +3,10 @@
 #include <deque>
 #include <exception>
 #include <memory>
-#include <thread>
 
 #include "platform/collective/communicator.h"
 #include "platform/collective/monitor.h"
+#include "platform/crew.h"
 
 namespace scull::core {
 
@@ -37,11 +37,8 @@ class PlaceGroup {
 
   void Serve(int place);
   void Attempt(int place, FunctionRef<void(int)> work) noexcept;
-  void StartThreads();
-  void StopThreads();
 
   std::vector<std::unique_ptr<Member>> members_;
-  std::vector<std::thread> threads_;
 
   Monitor monitor_;  // For all that follows.
   const FunctionRef<void(int)>* work_ = nullptr;
@@ -52,6 +49,8 @@ class PlaceGroup {
   int adding_ = 0;            // Members that are at work in the others' arrays.
   int first_failed_ = -1;
   std::exception_ptr error_;
+
+  std::unique_ptr<Crew> crew_;
 };
 
 }  // namespace scull::core

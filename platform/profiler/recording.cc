@@ -76,6 +76,7 @@ class Recorder {
     options_ = options;
     temporary_ = path.empty();
     path_ = temporary_ ? CreateTemporaryFile() : std::filesystem::absolute(path).string();
+    on_off.SetPaused(false);
     Open();
   }
 

@@ -9,7 +9,6 @@ void Switch::Open(const StepSchedule& schedule) {
   const std::lock_guard lock(mutex_);
   schedule_ = schedule;
   steps_ = off_ns_ = 0;
-  is_paused_ = false;
   is_step_wanted_ = schedule.Includes(0);
   is_scheduled_ = schedule.skip > 0 || schedule.record > 0;
   is_open_ = true;

@@ -2,12 +2,12 @@
 
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/wire_format_lite.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "platform/error.h"
-#include "platform/file.h"
 #include "platform/profiler/plan_sizes.h"
 #include "platform/profiler/timeline_format.h"
 #include "platform/text.h"
@@ -15,13 +15,40 @@
 namespace scull::core::profiler {
 namespace {
 
-void ReadFileHeader(std::FILE* file, const std::string& path) {
+// Has a position of its own, so that threads and forks can read one open file at once.
+class Cursor {
+ public:
+  explicit Cursor(std::FILE* file) : descriptor_(fileno(file)) {}
+
+  uint64_t FileBytes() const {
+    struct stat status {};
+    return fstat(descriptor_, &status) == 0 ? status.st_size : 0;
+  }
+
+  // Returns how many there were.
+  size_t Read(void* to, size_t bytes) {
+    size_t done = 0;
+    while (done < bytes) {
+      const ssize_t got = pread(descriptor_, static_cast<char*>(to) + done, bytes - done, position_);
+      if (got <= 0) break;
+      done += got;
+      position_ += got;
+    }
+    return done;
+  }
+
+ private:
+  const int descriptor_;
+  off_t position_ = 0;
+};
+
+void ReadFileHeader(Cursor& file, const std::string& path) {
   std::string magic(kTimelineMagic.size(), '\0');
-  magic.resize(std::fread(magic.data(), 1, magic.size(), file));
+  magic.resize(file.Read(magic.data(), magic.size()));
   Require(kTimelineMagic.starts_with(magic),
           "{}: is not a scull timeline; record one with scull run --profile=FILE or StopProfiler", Printable(path));
   uint32_t version = 0;
-  Require(std::fread(&version, sizeof(version), 1, file) == 1,
+  Require(file.Read(&version, sizeof(version)) == sizeof(version),
           "{}: is empty or ends within its header, so it holds no events; record it again", Printable(path));
   Require(version >= 1 && version <= kTimelineVersion,
           "{}: is in timeline format {}, and this scull reads up to {}; use a newer scull", Printable(path), version,
@@ -49,7 +76,7 @@ bool ReferencesAreValid(const proto::Plan& plan) {
 
 }  // namespace
 
-Timeline::Timeline(std::string path) : path_(std::move(path)) {
+Timeline::Timeline(std::string path) : path_(std::move(path)), file_(OpenForReading(path_)) {
   chunk_count_ = ReadChunks(SIZE_MAX, [this](uint32_t kind, const std::string& payload) {
     switch (kind) {
       case proto::CHUNK_DEFINITIONS:
@@ -72,15 +99,15 @@ Timeline::Timeline(std::string path) : path_(std::move(path)) {
 }
 
 size_t Timeline::ReadChunks(size_t limit, FunctionRef<bool(uint32_t, const std::string&)> parse) const {
-  const FileHandle file = OpenForReading(path_);
-  const uint64_t file_bytes = std::filesystem::file_size(path_);
-  ReadFileHeader(file.get(), path_);
+  Cursor file(file_.get());
+  const uint64_t file_bytes = file.FileBytes();
+  ReadFileHeader(file, path_);
   std::string payload;
   size_t count = 0;
-  for (ChunkHeader header{}; count < limit && std::fread(&header, sizeof(header), 1, file.get()) == 1; ++count) {
+  for (ChunkHeader header{}; count < limit && file.Read(&header, sizeof(header)) == sizeof(header); ++count) {
     if (header.size > file_bytes) break;
     payload.resize(header.size);
-    if (std::fread(payload.data(), 1, payload.size(), file.get()) != payload.size()) break;
+    if (file.Read(payload.data(), payload.size()) != payload.size()) break;
     if (ChunkChecksum(header.kind, payload) != header.checksum) break;
     if (!parse(header.kind, payload)) {
       Fail("{}: chunk {} has a good checksum but makes no sense, so scull did not write it; record it again",

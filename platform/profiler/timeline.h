@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "platform/file.h"
 #include "platform/function_ref.h"
 #include "platform/profiler/options.h"
 #include "proto/timeline.pb.h"
@@ -81,6 +82,7 @@ class Timeline {
   bool ReplayTally(const proto::Tally& tally, uint64_t now_ns, EventVisitor& visitor) const;
 
   std::string path_;
+  FileHandle file_;  // Kept open, since a ring renames new files over the path.
   size_t chunk_count_ = 0;
   State state_ = State::kCpu;
   TracerOption tracer_option_ = TracerOption::kDefault;

@@ -8,6 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "platform/file.h"
+
 namespace scull::core::profiler {
 
 static_assert(std::endian::native == std::endian::little, "Headers are written as they lie in memory.");
@@ -27,13 +29,11 @@ inline uint32_t ChunkChecksum(uint32_t kind, std::string_view payload) {
   return crc32_z(of_kind, reinterpret_cast<const Bytef*>(payload.data()), payload.size());
 }
 
-inline std::string FileHeader() {
-  return std::string(kTimelineMagic).append(reinterpret_cast<const char*>(&kTimelineVersion), sizeof(kTimelineVersion));
-}
+inline std::string FileHeader() { return std::string(kTimelineMagic) + BytesOf(kTimelineVersion); }
 
 inline std::string ChunkOf(uint32_t kind, std::string_view payload) {
   const ChunkHeader header{kind, static_cast<uint32_t>(payload.size()), ChunkChecksum(kind, payload)};
-  return std::string(reinterpret_cast<const char*>(&header), sizeof(header)).append(payload);
+  return BytesOf(header).append(payload);
 }
 
 // The low bits of a record's first varint; see Events in timeline.proto.

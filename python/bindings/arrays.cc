@@ -69,7 +69,10 @@ core::TensorView BorrowedArray::BorrowSequences(nb::handle sequences) {
     core::Fail("it is an array of {} with {} dimensions, which a tensor cannot hold; convert it with astype or reshape",
                nb::cast<std::string>(rows.attr("dtype").attr("name")), nb::cast<int>(rows.attr("ndim")));
   }
-  view->type.lod = core::Lod(nb::cast<std::vector<core::Lod::Level>>(sequences[1]));
+  std::vector<core::Lod::Level> levels;
+  core::Require(nb::try_cast(sequences[1], levels),
+                "its LoD is not lists of whole numbers; give the offsets as integers");
+  view->type.lod = core::Lod(std::move(levels));
   view->type.RequireValid();
   return *view;
 }

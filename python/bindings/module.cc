@@ -20,7 +20,8 @@ void BindFiles(nb::module_& module) {
     });
   });
   module.def("copy_timeline", [](const nb::bytes& source, const nb::bytes& path) {
-    WriteFile(core::PathOfThisRank(StringOf(path)), core::ReadFile(StringOf(source)));
+    WithoutGil(
+        [from = StringOf(source), to = StringOf(path)] { WriteFile(core::PathOfThisRank(to), core::ReadFile(from)); });
   });
 }
 

@@ -246,6 +246,11 @@ void BindRunner(nb::module_& module) {
   module.def("available_cpus", core::AvailableCpus);
   module.def("is_first_rank", core::IsFirstRank);
   module.def("rank_count", [] { return core::CurrentLaunch() ? core::CurrentLaunch()->ranks : 1; });
+  module.def("count_gpus", [] {
+    int count = 0;
+    WithoutGil([&] { count = core::CountGpus(); });
+    return count;
+  });
   module.def("require_gpu", [](int ordinal) { WithoutGil([&] { core::GpuBackend(ordinal); }); });
 }
 

@@ -10,12 +10,13 @@
 
 from typing import TYPE_CHECKING
 
+from . import reader
 from ._core import Error, __version__
 from ._model import Model, load
 from ._profile import Profile, profile, record
 from .reader import batch
 
-__all__ = ["Error", "Model", "Profile", "__version__", "batch", "load", "profile", "record"]
+__all__ = ["Error", "Model", "Profile", "__version__", "batch", "load", "profile", "reader", "record"]
 
 if not TYPE_CHECKING:
 

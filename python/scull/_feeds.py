@@ -25,7 +25,7 @@ def _converts_harmlessly(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
 
 
 def as_feed(name: str, value: Any, declared: str | None = None) -> Sequences:
-    """A contiguous, aligned array in this machine's byte order, of the `declared` type if that loses nothing."""
+    """A contiguous, aligned, native-endian array, of the `declared` type if both are floats or nothing is lost."""
     lod: Lod = []
     if isinstance(value, Sequences):
         value, lod = value

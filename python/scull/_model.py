@@ -13,6 +13,8 @@ class Model:
     """A Paddle program with its parameters, as `load` gives it. Any number of threads may call it at once."""
 
     def __init__(self, runner: _core.Runner) -> None:
+        if not isinstance(runner, _core.Runner):
+            raise TypeError("a Model is not made directly; use scull.load(path)")
         self._runner = runner
         self._inputs = tuple(runner.inputs)
         self._fetches = runner.outputs
@@ -37,12 +39,12 @@ class Model:
         results = self._runner.run(self._with_lod(named), self._fetches, False)
         return results[0] if len(results) == 1 else results
 
-    def run(self, feeds: Mapping[str, Any], fetch: Sequence[str] | None = None) -> dict[str, Array]:
-        """Runs one step, and returns the variables in `fetch`, or else the outputs.
+    def run(self, feeds: Mapping[str, Any], fetches: Sequence[str] | None = None) -> dict[str, Array]:
+        """Runs one step, and returns the variables in `fetches`, or else the outputs.
 
         Keys are as in the .npz files of `scull run`: NAME.lod0 is a level of NAME's LoD, and NAME.0 an array's element.
         """
-        names = self._fetches if fetch is None else [fetch] if isinstance(fetch, str) else list(fetch)
+        names = self._fetches if fetches is None else [fetches] if isinstance(fetches, str) else list(fetches)
         results: dict[str, Array] = {}
         for name, value in zip(names, self._runner.run(self._with_lod(dict(feeds)), names, True)):
             keyed = {f"{name}.{i}": item for i, item in enumerate(value)} if isinstance(value, list) else {name: value}

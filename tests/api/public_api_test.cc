@@ -26,6 +26,12 @@ std::string StopAndCapture(std::string_view key, const std::string& path = "") {
   return testing::internal::GetCapturedStdout();
 }
 
+TEST(Tensor, ShowsHalfFloatsAsTheirBits) {
+  Tensor halves(DataType::kFloat16, {3});
+  EXPECT_EQ(halves.values<uint16_t>().size_bytes(), 6);
+  EXPECT_THROW(halves.values<int16_t>(), std::runtime_error);
+}
+
 TEST(Model, TrainsAndStaysUsableAfterAnError) {
   const Model model(core::SourcePath("examples/spirals"), {.threads = 2});
   EXPECT_THAT(model.input_names(), ElementsAre("point", "label"));

@@ -2,6 +2,7 @@
 
 #include <numeric>
 #include <set>
+#include <thread>
 
 #include "platform/error.h"
 #include "tests/support/files.h"

@@ -48,6 +48,13 @@ def test_sequences_go_by_the_keys_of_npz_files(saved):
     assert model(**feeds)[1].tolist() == [[2], [3]]
     with pytest.raises(scull.Error, match="feed .steps."):
         model.run({**feeds, "steps.lod1": [0, 2, 9]})
+    with pytest.raises(scull.Error, match="feed .steps.*whole numbers"):
+        model.run({**feeds, "steps.lod1": np.array([0.0, 2.0, 5.0])})
+
+
+def test_a_model_says_how_it_is_made():
+    with pytest.raises(TypeError, match="scull.load"):
+        scull.Model("folder")
 
 
 def test_errors(saved):

@@ -49,6 +49,16 @@ def test_a_stop_signal_ends_the_run_after_a_step_with_all_its_files(root, stop):
     assert Path("stopped/checkpoint.pdparams").read_bytes() == Path("whole/checkpoint.pdparams").read_bytes()
 
 
+def test_the_other_stop_signal_kills_at_once(root):
+    outer = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = start_training(root, "--save=stopped")
+    signal.signal(signal.SIGINT, outer)
+    for each in (signal.SIGSTOP, signal.SIGINT, signal.SIGTERM, signal.SIGCONT):  # Both arrive within one step.
+        process.send_signal(each)
+    process.communicate(timeout=60)
+    assert process.returncode < 0 and not Path("stopped/checkpoint.pdparams").exists()
+
+
 def test_a_closed_pipe_loses_no_file(root):
     reader, writer = os.pipe()
     os.close(reader)

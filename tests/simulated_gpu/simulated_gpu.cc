@@ -55,7 +55,7 @@ class SimulatedApi final : public CudaApi {
   void MakeCurrent() override {}
 
   void* Malloc(size_t bytes) override {
-    Require(device_.used() + bytes <= options_.memory_bytes, "out of memory on the simulated GPU");
+    if (device_.used() + bytes > options_.memory_bytes) throw OutOfMemory("out of memory on the simulated GPU");
     return device_.Allocate(bytes);
   }
   void Free(void* data) noexcept override {

@@ -36,7 +36,7 @@ class Tensor {
   // Throws std::runtime_error unless the offsets rise from 0 and cover the rows. Other copies keep their LoD.
   void set_lod(std::vector<std::vector<int64_t>> lod);
 
-  // The elements. Throws std::runtime_error unless T is the tensor's type.
+  // The elements. Throws std::runtime_error unless T is the tensor's type, which for float16 is uint16_t.
   template <typename T>
   std::span<T> values() {
     return {static_cast<T*>(Checked(TypeOf<T>())), count_};
@@ -64,6 +64,8 @@ class Tensor {
       return DataType::kInt32;
     else if constexpr (std::is_same_v<T, int16_t>)
       return DataType::kInt16;
+    else if constexpr (std::is_same_v<T, uint16_t>)
+      return DataType::kFloat16;
     else if constexpr (std::is_same_v<T, int8_t>)
       return DataType::kInt8;
     else if constexpr (std::is_same_v<T, uint8_t>)

@@ -10,8 +10,6 @@
 namespace scull::core::pir {
 namespace {
 
-constexpr int64_t kBackwardRole = 1;
-constexpr int64_t kOptimizeRole = 2;
 // Each use of a value repeats its names, so a small file could ask for any amount of memory.
 constexpr int64_t kNameBytesPerFileByte = 16;
 

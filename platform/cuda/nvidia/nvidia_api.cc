@@ -30,20 +30,6 @@ void Check(cublasStatus_t status, const char* call) {
     Fail("{} failed: {}; check the GPU with nvidia-smi", call, cublasGetStatusString(status));
 }
 
-int CountGpus() {
-  int driver = 0;
-  cudaDriverGetVersion(&driver);
-  Require(driver != 0, "no NVIDIA driver is installed; install one on a machine with a GPU");
-  int count = 0;
-  const cudaError_t status = cudaGetDeviceCount(&count);
-  Require(status != cudaErrorInsufficientDriver,
-          "the driver is for CUDA {}.{} and this build needs {}; update the driver", driver / 1000, driver % 1000 / 10,
-          CUDART_VERSION / 1000);
-  Require(status != cudaErrorNoDevice, "the driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
-  Check(status, "cudaGetDeviceCount");
-  return count;
-}
-
 cudaStream_t Native(Stream stream) { return static_cast<cudaStream_t>(stream); }
 
 cudaEvent_t NativeEvent(CudaEvent event) { return static_cast<cudaEvent_t>(event); }
@@ -120,7 +106,7 @@ class Blas {
 class NvidiaApi final : public CudaApi {
  public:
   explicit NvidiaApi(int ordinal) : ordinal_(ordinal) {
-    const int count = CountGpus();
+    const int count = CountNvidiaGpus();
     Require(ordinal < count, "this machine has {}; choose from gpu:0 to gpu:{}", Count(count, "GPU"), count - 1);
     MakeCurrent();
     cudaDeviceProp properties{};
@@ -138,8 +124,8 @@ class NvidiaApi final : public CudaApi {
     const cudaError_t status = cudaMalloc(&data, bytes);
     if (status == cudaErrorMemoryAllocation) {
       cudaGetLastError();
-      Fail("out of memory on {}: {} more are needed; use a smaller batch", name_,
-           FormatBytes(static_cast<double>(bytes)));
+      throw OutOfMemory(fmt::format("out of memory on {}: {} more are needed; use a smaller batch", name_,
+                                    FormatBytes(static_cast<double>(bytes))));
     }
     Check(status, "cudaMalloc");
     return data;
@@ -247,7 +233,19 @@ class NvidiaApi final : public CudaApi {
 
 }  // namespace
 
-int CountNvidiaGpus() { return CountGpus(); }
+int CountNvidiaGpus() {
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  Require(driver != 0, "no NVIDIA driver is installed; install one on a machine with a GPU");
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  Require(status != cudaErrorInsufficientDriver,
+          "the driver is for CUDA {}.{} and this build needs {}; update the driver", driver / 1000, driver % 1000 / 10,
+          CUDART_VERSION / 1000);
+  Require(status != cudaErrorNoDevice, "the driver finds no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES");
+  Check(status, "cudaGetDeviceCount");
+  return count;
+}
 
 std::unique_ptr<CudaApi> OpenNvidiaGpu(int ordinal) { return std::make_unique<NvidiaApi>(ordinal); }
 

@@ -14,7 +14,17 @@ from .. import _core
 from .._feeds import Array, Lod, Sequences, as_feed
 from .._unsupported import MissingNames, missing_names
 
-__all__ = ["CPUPlace", "CUDAPinnedPlace", "CUDAPlace", "EnforceNotMet", "LoDTensor", "Scope", "VarDesc"]
+__all__ = [
+    "CPUPlace",
+    "CUDAPinnedPlace",
+    "CUDAPlace",
+    "EnforceNotMet",
+    "LoDTensor",
+    "Scope",
+    "VarDesc",
+    "get_cuda_device_count",
+    "is_compiled_with_cuda",
+]
 
 EnforceNotMet = _core.Error
 
@@ -106,13 +116,10 @@ Place = Union[CPUPlace, CUDAPlace]
 
 
 def get_cuda_device_count() -> int:
-    count = 0
     try:
-        while True:
-            _core.require_gpu(count)
-            count += 1
+        return _core.count_gpus()
     except _core.Error:
-        return count
+        return 0
 
 
 def is_compiled_with_cuda() -> bool:

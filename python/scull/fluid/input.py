@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-from .._unsupported import refuse
+from .._unsupported import missing_names, refuse
 from ._variable import Variable
 from .layers import _creation, _nn, _tensor
+
+__all__ = ["data", "embedding", "one_hot"]
 
 
 def data(name: str, shape: Sequence[int | None], dtype: Any = "float32", lod_level: int = 0) -> Variable:
@@ -33,3 +35,6 @@ def embedding(
 def one_hot(input: Variable, depth: int, allow_out_of_range: bool = False) -> Variable:
     """Adds an axis."""
     return _tensor._one_hot("one_hot_v2", input, depth, allow_out_of_range)
+
+
+__getattr__ = missing_names(__name__)

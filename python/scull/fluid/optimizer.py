@@ -108,10 +108,10 @@ class Optimizer(MissingNames):
         with parameter.block.program._marking(Role.OPTIMIZE, (parameter, gradient)), name_scope("regularization"):
             return parameter, regularizer._added_to(gradient, parameter)
 
-    def _global_learning_rate(self, program: Program | None = None) -> Variable:
+    def _global_learning_rate(self) -> Variable:
         if isinstance(self._learning_rate, Variable):
             return self._learning_rate
-        program = program or default_main_program()
+        program = default_main_program()
         if program not in self._rates:
             self._rates[program] = _state("learning_rate", [1], "float32", self._learning_rate)
         return self._rates[program]

@@ -68,6 +68,19 @@ TEST(Backward, AgreesWithDifferencesThroughForksAndUnusedOutputs) {
   }
 }
 
+TEST(Backward, FollowsAxesThatAreTensors) {
+  TestProgram program;
+  program.Feed("x", Random({2, 2})).Feed("axis", Ints({1}, {1})).Feed("weights", {{2}, {2, 6}});
+  program.Op("split", {{"X", {"x"}}}, {{"Out", {"left", "right"}}}, {{"num", int64_t{2}}});
+  program.program().blocks[0].ops.back().tensor_attrs["axis"] = {"axis"};
+  program.Op("concat", {{"X", {"left", "left"}}}, {{"Out", {"square"}}}, {{"axis", int64_t{1}}})
+      .Op("reduce_sum", {{"X", {"square"}}, {"AxisTensor", {"axis"}}}, {{"Out", {"rows"}}})
+      .Op("elementwise_mul", {{"X", {"rows"}}, {"Y", {"weights"}}}, {{"Out", {"weighted"}}})
+      .Op("mean", {{"X", {"weighted"}}}, {{"Out", {"loss"}}});
+  OfLoss(program, {"x"});
+  EXPECT_TRUE(Agrees(program.Run({"x@GRAD"})[0], {{2, 2}, {2, 0, 6, 0}}, 1e-6));
+}
+
 TEST(Backward, AnOpWithoutARuleIsAnErrorUnlessItIsStopped) {
   TestProgram program;
   program.Feed("x", Random({3}))

@@ -78,6 +78,18 @@ TEST(While, UpdatesAVariableInPlaceWithoutTouchingTheFeed) {
   }
 }
 
+TEST(While, GivesMoreResultsThanInTheLastRun) {
+  TestProgram program;
+  program.Feed("x", {{2}, {1, 3}}).Feed("a", {{2}, {0, 0}}).Feed("n", Count(3));
+  AddLoop(program, "z", "n", [&] {
+    AddDoubling(program, "x", "x");
+    AddDoubling(program, "x", "a");
+  });
+  Executor executor(Builtins(), program.scope);
+  EXPECT_THAT(program.Run(executor, {"x"}, Builtins())[0].values, ElementsAre(8, 24));
+  EXPECT_THAT(program.Run(executor, {"a", "x"}, Builtins())[0].values, ElementsAre(16, 48));
+}
+
 TEST(While, ABlocksOwnVariableHidesAnOuterOne) {
   TestProgram program;
   program.Feed("x", {{1}, {5}}).Feed("y", {{1}, {1}}).Feed("n", Count(2));

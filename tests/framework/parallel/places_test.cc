@@ -1,5 +1,7 @@
+#include "framework/parallel/split_batch.h"
 #include "tests/support/files.h"
 #include "tests/support/reports.h"
+#include "tests/support/test_program.h"
 #include "tests/support/training.h"
 
 namespace scull::core {
@@ -55,6 +57,16 @@ TEST(Places, BeginALargeSumBeforeTheBackwardPassEnds) {
               testing::ElementsAre("Scale LossGrad", "mean_grad", "mul_grad", "mul_grad", "all_reduce", "mul_grad",
                                    "lookup_table_v2_grad", "all_reduce", "all_reduce_wait", "all_reduce_wait",
                                    "all_gather_rows"));
+}
+
+TEST(Pieces, LeaveAFixedFeedWholeThoughItIsAsLongAsAPiece) {
+  TestProgram program;
+  program.Feed("rows", Random({8, 3})).Feed("weights", Random({4}));
+  program.Declare("rows", {.is_feed = true, .dtype = DataType::kFloat32, .shape = {-1, 3}});
+  const BatchPiece of_place = PieceOf(WholeBatch(program.RequestFor({}, Builtins()), program.Views()), 1, 2);
+  const BatchPiece of_rank = PieceOf(of_place, 1, 2);
+  EXPECT_EQ(of_rank.feeds[0].type.shape, (Shape{2, 3}));
+  EXPECT_EQ(of_rank.feeds[1].type.shape, Shape{4});
 }
 
 }  // namespace

@@ -51,6 +51,18 @@ TEST(Pause, RecordsNothingAndIsAPartOfTheBudget) {
   EXPECT_GE(analysis.budget[Part::kPaused], 9.9e6);
 }
 
+TEST(Pause, OutlastsAReset) {
+  const TemporaryFolder folder;
+  StartRecording({.path = folder / "t"});
+  SetRecordingPaused(true);
+  ResetRecording();
+  RunStepOf("during");
+  SetRecordingPaused(false);
+  RunStepOf("after");
+  StopRecording(SortKey::kFirstEnd);
+  EXPECT_THAT(RowNames(ReportOf(folder / "t").merged), ElementsAre("after"));
+}
+
 TEST(DroppedEvents, AreInTheTotalsUnderTheirParents) {
   const TemporaryFolder folder;
   const int64_t start_ns = 0;
@@ -100,6 +112,25 @@ TEST(Ring, KeepsExactTotalsInAFileOfBoundedSize) {
     EXPECT_LE(report.health.recorded, ring_bytes / 32 + 2);
     EXPECT_LT(std::filesystem::file_size(folder / "t"), 60'000);
   }
+}
+
+TEST(Ring, LeavesAReaderTheFileThatItOpened) {
+  const TemporaryFolder folder;
+  const auto record = [&](const std::string& op) {
+    StartRecording({.path = folder / "t", .ring_bytes = 1 << 16});
+    RunStepOf(op);
+    StopRecording(SortKey::kFirstEnd);
+  };
+  record("old");
+  const Timeline opened(folder / "t");
+  record("new");
+  struct Names : EventVisitor {
+    void Begin(const TimelineEvent& /*event*/) override {}
+    void End(const TimelineEvent& event) override { ended.push_back(event.name->text()); }
+    std::vector<std::string> ended;
+  } names;
+  opened.Replay(names);
+  EXPECT_THAT(names.ended, testing::Contains("old"));
 }
 
 TEST(Ring, CatchesOneSlowStepAmongMany) {

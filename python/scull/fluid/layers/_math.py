@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Protocol, Sequence
+from typing import Mapping, Protocol, Sequence
 
 from .._layer import Layer, apply, constant
 from .._variable import Variable, as_list
+
+
+def _named(
+    op_type: str, inputs: Mapping[str, Variable | None], name: str | None, act: str | None = None, /, **attrs: object
+) -> Variable:
+    """For the layers whose `name` is that of their output."""
+    layer = Layer(op_type, name)
+    out = None if name is None else layer.block.create_var(name=name)
+    return layer.activate(layer.op(op_type, inputs, out, **attrs), act)
 
 
 class _Elementwise(Protocol):
@@ -17,9 +26,7 @@ class _Elementwise(Protocol):
 def _elementwise(op_type: str) -> _Elementwise:
     def function(x: Variable, y: Variable, axis: int = -1, act: str | None = None, name: str | None = None) -> Variable:
         """`axis` is where the dimensions of the smaller operand begin among those of the larger."""
-        layer = Layer(op_type, name)
-        out = None if name is None else layer.block.create_var(name=name)
-        return layer.activate(layer.op(op_type, {"X": x, "Y": y}, out, axis=axis), act)
+        return _named(op_type, {"X": x, "Y": y}, name, act, axis=axis)
 
     function.__name__ = function.__qualname__ = op_type
     return function
@@ -60,12 +67,6 @@ reduce_mean = _reduction("reduce_mean")
 reduce_min = _reduction("reduce_min")
 reduce_prod = _reduction("reduce_prod")
 reduce_sum = _reduction("reduce_sum")
-
-
-def _named(op_type: str, inputs: dict[str, Variable], name: str | None, /, **attrs: object) -> Variable:
-    """For the layers whose `name` is that of their output."""
-    layer = Layer(op_type, name)
-    return layer.op(op_type, inputs, None if name is None else layer.block.create_var(name=name), **attrs)
 
 
 def mean(x: Variable, name: str | None = None) -> Variable:
@@ -112,13 +113,9 @@ def scale(
     act: str | None = None,
     name: str | None = None,
 ) -> Variable:
-    layer = Layer("scale", name)
     tensor, number = (scale, 1.0) if isinstance(scale, Variable) else (None, float(scale))
-    out = None if name is None else layer.block.create_var(name=name)
     inputs = {"X": x, "ScaleTensor": tensor}
-    return layer.activate(
-        layer.op("scale", inputs, out, scale=number, bias=float(bias), bias_after_scale=bias_after_scale), act
-    )
+    return _named("scale", inputs, name, act, scale=number, bias=float(bias), bias_after_scale=bias_after_scale)
 
 
 def clip(x: Variable, min: float, max: float, name: str | None = None) -> Variable:
