@@ -105,7 +105,7 @@ def diff(folder: Path) -> None:
     )
     for case in map(Case, ("ocr_cls_mobile_v2", "ocr_rec_crnn_en", "mobilenet_gesture", "mlp")):
         report = record(case, folder / "t", 1, 50, f"--passes={UNCHAINED}")
-        top = next(node for node in report["ops"]["by_node"] if node["gflops"])
+        top = next(node for node in report["ops"]["by_node"] if node["gflops_per_s"])
         alike = {node["source"] for node in report["ops"]["by_node"] if node["flops"] == top["flops"]}
         clean = first = flagged = 0
         for _ in range(PAIRS):

@@ -204,14 +204,15 @@ Diff Compare(const Analysis& before, const Analysis& after) {
     change.is_significant = std::abs(change.change_ns) > change.noise_ns;
     diff.changes.push_back(std::move(change));
   }
-  std::ranges::stable_sort(diff.changes, std::greater(), [](const Change& change) {
-    return std::pair(change.is_significant, std::abs(change.change_ns));
-  });
+  std::ranges::stable_sort(diff.changes, std::greater(),
+                           [](const Change& change) { return std::abs(change.change_ns); });
   return diff;
 }
 
 View DiffView(const Diff& diff) {
   const auto significant = static_cast<size_t>(std::ranges::count(diff.changes, true, &Change::is_significant));
+  const size_t through_last_significant = diff.changes.rend() - std::find_if(diff.changes.rbegin(), diff.changes.rend(),
+                                                                             std::mem_fn(&Change::is_significant));
   Table table{"changes",
               "",
               {{"before_us", "Before", Unit::kTime},
@@ -222,10 +223,10 @@ View DiffView(const Diff& diff) {
                {"name", "Op ( * - significant)"},
                {"source", "Source"}},
               {},
-              std::clamp<size_t>(significant, 10, 40)};
+              std::clamp<size_t>(through_last_significant, 10, 40)};
   for (const Change& change : diff.changes) {
     table.rows.push_back({change.before_ns, change.after_ns, change.change_ns, change.noise_ns, change.is_significant,
-                          change.name, change.source});
+                          change.name, change.source.empty() ? TableCell() : TableCell(change.source)});
   }
   if (table.rows.size() > table.rows_in_text)
     table.tail = fmt::format("... and {} more", table.rows.size() - table.rows_in_text);

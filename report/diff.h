@@ -21,7 +21,7 @@ struct Diff {
   double before_ns = 0;  // The sums of the ops.
   double after_ns = 0;
   double machine_factor = 1;    // How many times as long the ops took in general.
-  std::vector<Change> changes;  // The significant first, and then the largest.
+  std::vector<Change> changes;  // The largest first.
 
   // Whether the significant changes add up to a loss, and the step or one op lost more than this share of its time.
   bool RegressesBy(double share) const;

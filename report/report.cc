@@ -68,7 +68,7 @@ void WriteReportAsJson(const Analysis& analysis, TextSink sink) {
   WriteSteps(analysis, json.Key("steps"));
   WriteBudget(analysis.budget, json.Key("budget"));
   if (analysis.job.ranks.empty()) {
-    WriteJson(TableCell(), Unit::kText, json.Key("ranks"));
+    json.Key("ranks").Null();
   } else {
     WriteJson(RanksTable(analysis.job), json.Key("ranks"));
   }

@@ -30,7 +30,7 @@ double StragglingNs(const StepGroup& steps, int ranks) {
 // Sums follow each other on the network, as they do in the executor.
 class Link {
  public:
-  Link(int ranks, const Network& network) : ranks_(ranks), network_(network) {}
+  Link(int ranks, const Interconnect& network) : ranks_(ranks), network_(network) {}
 
   void Sum(double bytes, double ready_ns) { Send(2 * bytes * (ranks_ - 1) / ranks_, ready_ns); }
   void Gather(double bytes, double ready_ns) { Send(bytes * (ranks_ - 1), ready_ns); }
@@ -48,13 +48,13 @@ class Link {
   }
 
   const double ranks_;
-  const Network network_;
+  const Interconnect network_;
 };
 
 }  // namespace
 
 Scaling PredictScaling(const proto::Plan& plan, std::span<const double> node_ns, const StepGroup& steps, int ranks,
-                       const Network& network) {
+                       const Interconnect& network) {
   std::unordered_map<uint32_t, const proto::Plan::Gradient*> unmade;
   for (const proto::Plan::Gradient& gradient : plan.gradients()) unmade[gradient.value()] = &gradient;
   Scaling scaling;

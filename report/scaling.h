@@ -7,7 +7,7 @@
 
 namespace scull::core {
 
-struct Network {
+struct Interconnect {
   double bytes_per_ns = 1.25;  // In and out of each rank at once.
   double latency_ns = 20e3;
 };
@@ -21,6 +21,6 @@ struct Scaling {
 
 // What a step gains in time if each of `ranks` runs it as recorded. `node_ns` are the times of the plan's nodes.
 Scaling PredictScaling(const proto::Plan& plan, std::span<const double> node_ns, const StepGroup& steps, int ranks,
-                       const Network& network);
+                       const Interconnect& network);
 
 }  // namespace scull::core

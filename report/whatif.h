@@ -14,7 +14,7 @@ struct Scenario {
   std::optional<int> threads;
   std::map<std::string, double> speedups;  // By an op's type, or a row's name.
   std::optional<int> ranks;                // Each with the recorded batch.
-  Network network;
+  Interconnect network;
 };
 
 // Throws if the profile has no graph, or none of those ops.

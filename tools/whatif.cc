@@ -21,10 +21,7 @@ void ReadRanks(core::Scenario& scenario) {
     if (IsGiven("bandwidth") || IsGiven("latency")) throw UsageError("--bandwidth and --latency need --ranks; give it");
     return;
   }
-  CheckFlag("ranks", [] {
-    core::Require(FLAGS_ranks >= 1 && FLAGS_ranks <= kMostRanks, "it is {}; it must be from 1 to {}", FLAGS_ranks,
-                  kMostRanks);
-  });
+  RequireRange("ranks", FLAGS_ranks, 1, kMostRanks);
   scenario.ranks = FLAGS_ranks;
   scenario.network = {ParseAmount("bandwidth", FLAGS_bandwidth) / 8, ParseAmount("latency", FLAGS_latency) * 1e3};
   if (scenario.network.bytes_per_ns == 0) throw UsageError("--bandwidth is 0; it must be above that");
@@ -34,10 +31,7 @@ core::Scenario ScenarioFromFlags() {
   core::Scenario scenario;
   ReadRanks(scenario);
   if (IsGiven("threads")) {
-    CheckFlag("threads", [] {
-      core::Require(FLAGS_threads >= 1 && FLAGS_threads <= core::kMaxThreads, "it is {}; it must be from 1 to {}",
-                    FLAGS_threads, core::kMaxThreads);
-    });
+    RequireRange("threads", FLAGS_threads, 1, core::kMaxThreads);
     scenario.threads = FLAGS_threads;
   }
   for (const std::string& part : core::Split(FLAGS_speedup, ',')) {

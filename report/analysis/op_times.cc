@@ -59,6 +59,7 @@ class OpVisitor final : public profiler::EventVisitor {
     if (!closed.owns) return;
     const double own_ns = ns - closed.not_own_ns;
     op.calls += event.calls();
+    if (event.tallied == nullptr) ++op.kept_calls;
     op.host_ns += own_ns;
     if (event.tallied == nullptr && unusual_.slowest_steady.Contains(event.start_ns)) op.slowest_step_ns += own_ns;
     if (!is_typical) return;
@@ -139,7 +140,7 @@ double Quantile(std::vector<float> values, double fraction) {
 }
 
 double OpTime::median_ns() const {
-  if (gpu_ns > 0) return gpu_ns / static_cast<double>(std::max<uint64_t>(calls, 1));
+  if (gpu_ns > 0) return gpu_ns / static_cast<double>(std::max<uint64_t>(kept_calls, 1));
   if (samples.empty())
     return std::max(typical_host_ns, 0.0) / static_cast<double>(std::max<uint64_t>(typical_calls, 1));
   return Quantile(samples, 0.5);

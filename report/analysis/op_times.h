@@ -23,7 +23,8 @@ struct OpTime {
   const OpTime* parent = nullptr;  // The op or range that it ran in.
 
   uint64_t calls = 0;
-  double host_ns = 0;  // Its own: without the ops within it, and without one-off work such as packing weights.
+  uint64_t kept_calls = 0;  // Those that are not only in totals. No others have GPU times.
+  double host_ns = 0;       // Its own: without the ops within it, and without one-off work such as packing weights.
   double gpu_ns = 0;
   double slowest_step_ns = 0;  // Its host time in the slowest steady step.
 

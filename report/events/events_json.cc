@@ -9,7 +9,7 @@ void WriteRows(const EventTable& table, JsonWriter& json) {
     json.BeginObject().Key("name").String(row.name).Key("depth").Int(row.depth).Key("calls").Count(row.calls);
     json.Key("total_us").Microseconds(row.host_ns).Key("self_us").Microseconds(row.self_ns);
     json.Key("gpu_us").Microseconds(row.gpu_ns);
-    if (!row.source.empty()) json.Key("source").String(row.source);
+    row.source.empty() ? json.Key("source").Null() : json.Key("source").String(row.source);
     json.EndObject();
   }
   json.EndArray();

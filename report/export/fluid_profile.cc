@@ -50,7 +50,7 @@ class FluidWriter final : public profiler::EventVisitor {
 
   void End(const TimelineEvent& ended) override {
     Thread& thread = ThreadOf(ended.thread);
-    const bool is_call = ended.name->kind() == proto::EventName::GPU_API;
+    const bool is_call = ended.Is(proto::EventName::GPU_API) && ended.tallied == nullptr;
     if (is_call || IsLevel(ended, thread)) {
       Event& event =
           Start(thread.path.empty() ? Printable(ended.name->text()) : thread.path, ended.start_ns, ended.end_ns);

@@ -74,22 +74,17 @@ ProfileFile::ProfileFile(const std::string& path) {
     return;
   }
   const std::string bytes = AsTimeline(path);
-  converted_ = CreateTemporaryFile();
+  const std::string converted = CreateTemporaryFile();
+  // The timeline keeps it open, so not even a killed report leaves it behind.
+  const std::unique_ptr<const char, int (*)(const char*)> unlinked(converted.c_str(), unlink);
   try {
-    AtomicFile file(converted_);
+    AtomicFile file(converted);
     file.Write(bytes);
     file.Commit();
-    timeline_ = std::make_unique<profiler::Timeline>(converted_);
+    timeline_ = std::make_unique<profiler::Timeline>(converted);
   } catch (const Error& error) {
-    RemoveConverted();
     Fail("{}, converted to {}", Printable(path), error.what());
   }
-}
-
-ProfileFile::~ProfileFile() { RemoveConverted(); }
-
-void ProfileFile::RemoveConverted() const {
-  if (!converted_.empty()) unlink(converted_.c_str());
 }
 
 }  // namespace scull::core

@@ -12,16 +12,10 @@ namespace scull::core {
 class ProfileFile {
  public:
   explicit ProfileFile(const std::string& path);
-  ~ProfileFile();
-  ProfileFile(const ProfileFile&) = delete;
-  ProfileFile& operator=(const ProfileFile&) = delete;
 
   const profiler::Timeline& timeline() const { return *timeline_; }
 
  private:
-  void RemoveConverted() const;
-
-  std::string converted_;  // Empty if the file is read as it is.
   std::unique_ptr<const profiler::Timeline> timeline_;
 };
 

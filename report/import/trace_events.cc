@@ -98,7 +98,7 @@ size_t BracketEnd(std::string_view text, size_t at) {
 
 // Where the array of events opens, or npos.
 size_t FindEvents(std::string_view text) {
-  size_t at = text.find_first_not_of(kSpace, text.starts_with("\xef\xbb\xbf") ? 3 : 0);
+  size_t at = text.find_first_not_of(kSpace, text.size() - WithoutByteOrderMark(text).size());
   if (at == std::string::npos || text[at] == '[') return at;
   if (text[at++] != '{') return std::string::npos;
   while ((at = text.find_first_of("\"{[", at)) != std::string::npos) {

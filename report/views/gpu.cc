@@ -53,10 +53,8 @@ View GpuView(const Analysis& analysis) {
             .tables = {TableOf("activities", "GPU activities:", gpu.Activities()),
                        TableOf("api_calls", "API calls:", gpu.ApiCalls())}};
   if (view.tables[1].rows.empty()) view.lines.emplace_back("This profile has no API calls.");
-  if (gpu.idle_ns() > 0) {
-    view.tables.push_back(TableOf("idle_causes", "Idle gaps, by what the host was doing, and the op that came next:",
-                                  gpu.IdleCauses(), /*has_kernels=*/false));
-  }
+  view.tables.push_back(TableOf("idle_causes", "Idle gaps, by what the host was doing, and the op that came next:",
+                                gpu.IdleCauses(), /*has_kernels=*/false));
   return view;
 }
 

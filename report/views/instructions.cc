@@ -67,8 +67,8 @@ View InstructionsView(const Analysis& analysis) {
                              Count(tensors.size(), "Tensor"), FormatTime(total_ns));
   return {.lines = {WhichPlanText(analysis, timed), "Each time is the median of a step."},
           .facts = {{"count", Unit::kCount, plan.nodes_size()},
-                    {"tensors", Unit::kCount, tensors.size()},
-                    {"samples", Unit::kCount, timed.runs},
+                    {"tensor_count", Unit::kCount, tensors.size()},
+                    {"steps", Unit::kCount, timed.runs},
                     {"total_us", Unit::kTime, total_ns}},
           .tables = {std::move(listing), KindsTable(timed, node_ns, total_ns)}};
 }

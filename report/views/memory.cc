@@ -37,7 +37,9 @@ Table TensorsTable(const MemoryUse& use) {
                {"share", "Share", Unit::kShare},
                {"kind", "Kind"},
                {"name", "Tensor"},
-               {"type", "Type"},
+               {"", "Type"},
+               {"dtype"},
+               {"shape"},
                {"producer", "Producer"},
                {"last_reader", "Last reader"}},
               {},
@@ -49,8 +51,8 @@ Table TensorsTable(const MemoryUse& use) {
     tail_bytes += table.rows.size() >= kRowsInText ? buffer->bytes() : 0;
     table.rows.push_back({buffer->bytes(),
                           Share(static_cast<double>(buffer->bytes()), static_cast<double>(use.peak_bytes())),
-                          NameOf(buffer->kind()), value.name(), value.dtype() + ShapeText(value),
-                          is_given ? TableCell() : TableCell(NodeText(plan, buffer->first_node())),
+                          NameOf(buffer->kind()), value.name(), value.dtype() + ShapeText(value), value.dtype(),
+                          ShapeText(value), is_given ? TableCell() : TableCell(NodeText(plan, buffer->first_node())),
                           buffer->kind() == Buffer::RESULT ? "the caller" : NodeText(plan, buffer->last_node())});
   }
   if (alive.size() > kRowsInText)

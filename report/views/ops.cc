@@ -50,7 +50,7 @@ Table TableOf(Table more, const std::vector<Line>& lines, const char* plural,
   more.columns.insert(more.columns.begin(), {{"share", "<% time>", Unit::kShare},
                                              {"running_share", "<sum %>", Unit::kShare},
                                              {"total_us", "<apply time>", Unit::kTime},
-                                             {"per_call_us", "<time per call>", Unit::kTime},
+                                             {"mean_us", "<time per call>", Unit::kTime},
                                              {"implementation", "<type>"},
                                              {"calls", "<#call>", Unit::kCount}});
   double total_ns = 0;
@@ -163,7 +163,7 @@ Table AddHeader(const Analysis& analysis, const std::vector<const OpGroup*>& gro
   view.lines.push_back("  Total planning time: " + (stages.empty() ? "not in this profile" : FormatTime(planning_ns)));
   Table passes{"passes", "Planning", {{"name", "<pass>"}, {"total_us", "<time>", Unit::kTime}}};
   for (const auto& [name, ns] : stages) passes.rows.push_back({name, ns});
-  view.facts = {{"calls", Unit::kCount, calls},
+  view.facts = {{"steps", Unit::kCount, calls},
                 {"steps_us", Unit::kTime, steps_ns},
                 {"kernels_us", Unit::kTime, kernels_ns},
                 {"planning_us", Unit::kTime, stages.empty() ? TableCell() : TableCell(planning_ns)}};
@@ -196,12 +196,12 @@ View OpsView(const Analysis& analysis) {
   view.tables.push_back(TableOf({"by_node",
                                  "Apply",
                                  {{"op_index", "<id>", Unit::kCount},
-                                  {"gflops", "<GFLOP/s>", Unit::kNumber},
+                                  {"gflops_per_s", "<GFLOP/s>", Unit::kNumber},
                                   {"gbytes_per_s", "<GB/s>", Unit::kNumber},
                                   {"roofline_share", "<roofline>", Unit::kShare},
                                   LineColumn(analysis),
                                   {"name"},
-                                  {"shapes", "<Apply name>"},
+                                  {"text", "<Apply name>"},
                                   {"source"},
                                   {"type"},
                                   {"flops", "", Unit::kCount}}},
