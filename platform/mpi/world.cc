@@ -134,6 +134,7 @@ void MpiWorld::AnnounceWrite() {
 
 void MpiWorld::AwaitWrite() {
   RequireIntact();
+  ReadNotices();  // It drops the writes of earlier rounds.
   const auto is_written = [this] {
     if (writes_.empty() && std::ranges::count(departures_, 0, &Notice::rank) > 0)
       Break(fmt::format("rank {} waits for a file that rank 0 has not saved; save on all ranks, or on rank 0", rank_));
