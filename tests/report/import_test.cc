@@ -83,6 +83,16 @@ TEST(Import, GivesOverlappingEventsTheirFullLengthAndSaysWhatItLeftOut) {
   }
 }
 
+TEST(Export, LeavesOutWhatARingKeptOnlyTheTotalOf) {
+  MadeUpTimeline made;
+  made.Range("cudaMalloc", kMs, proto::EventName::GPU_API);
+  made.Tally("cudaMalloc", 9, 9 * kMs);
+  proto::fluid::Profile exported;
+  ASSERT_TRUE(
+      exported.ParseFromString(Collect([&](TextSink sink) { WriteFluidProfile(std::vector{made.Save()}, sink); })));
+  EXPECT_EQ(exported.events_size(), 1);
+}
+
 TEST(Export, BothFormatsComeBackWithTheSameRows) {
   const TemporaryFolder folder;
   const std::vector paths = {SourcePath("tests/data/timelines/v1.timeline")};

@@ -21,6 +21,16 @@ using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::Not;
 
+TEST(OpTimes, CallsThatARingEvictedDoNotDiluteTheGpusTime) {
+  MadeUpTimeline made;
+  const int mul = made.Node("mul");
+  made.Op(mul, [&] { made.Launch("gemm", 2 * kMs); });
+  made.Tally("mul", 9, 9 * kUs, mul + 1);
+  const OpTime& op = made.Analyse().op_times.front();
+  EXPECT_EQ(op.calls, 10);
+  EXPECT_EQ(op.median_ns(), 2 * kMs);
+}
+
 // in -> (slow, quick) -> out.
 class Diamond : public testing::Test {
  protected:

@@ -94,6 +94,13 @@ TEST_F(Cli, BenchListsTheStepsAndLeavesNoFile) {
   EXPECT_THAT(temporary.List(), testing::IsEmpty());
 }
 
+TEST_F(Cli, BenchWritesItsResultsThoughNobodyReadsTheListing) {
+  const std::string command =
+      fmt::format("cd '{}' && stdbuf -o0 '{}' bench spirals --steps=5 --out=o.npz | true", folder_ / "", SCULL_BINARY);
+  ASSERT_EQ(std::system(command.c_str()), 0);
+  EXPECT_THAT(ReadArrays("o.npz"), Not(testing::IsEmpty()));
+}
+
 TEST_F(Cli, DiffFailsOnlyWhenAskedTo) {
   ASSERT_EQ(Run("run image --shape=x:1,3,8,8 --threads=1 --steps=20 --profile=small"), 0) << err_;
   ASSERT_EQ(Run("run image --shape=x:16,3,16,16 --threads=1 --steps=20 --profile=large"), 0) << err_;
