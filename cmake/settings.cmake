@@ -20,8 +20,14 @@ if(SCULL_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${SCULL_CCACHE})
 endif()
 
+# For tests, and for all that is sanitized. GCC compiles the latter a third sooner at -Og.
+set(SCULL_LIGHT_OPTIMISATION -O1)
+if(SCULL_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(SCULL_LIGHT_OPTIMISATION -Og)
+endif()
 if(SCULL_SANITIZE)
-  add_compile_options(-fsanitize=${SCULL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1 -g1)
+  add_compile_options(-fsanitize=${SCULL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer
+    ${SCULL_LIGHT_OPTIMISATION} -g1)
   add_link_options(-fsanitize=${SCULL_SANITIZE})
 endif()
 

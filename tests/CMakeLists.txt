@@ -4,7 +4,8 @@ scull_glob(support_sources support/*.cc)
 add_library(scull_test_support STATIC ${support_sources})
 target_link_libraries(scull_test_support PUBLIC scull_internal GTest::gmock GTest::gtest)
 target_compile_definitions(scull_test_support PUBLIC SCULL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_compile_options(scull_test_support PUBLIC -O1)  # Tests build in half the time, and wait on the library anyway.
+# Tests build in half the time, and wait on the library anyway.
+target_compile_options(scull_test_support PUBLIC ${SCULL_LIGHT_OPTIMISATION})
 
 # The GPU's kernels as plain C++, for the simulated device.
 set_source_files_properties(${SCULL_CUDA_KERNELS} PROPERTIES LANGUAGE CXX)
@@ -16,7 +17,7 @@ target_link_libraries(scull_simulated_gpu PUBLIC scull_test_support PRIVATE scul
 # scull's side of tools/differential. It does without GoogleTest, to build and start quickly.
 add_library(scull_replay STATIC differential/replay.cc)
 target_link_libraries(scull_replay PUBLIC scull_internal)
-target_compile_options(scull_replay PRIVATE -O1)
+target_compile_options(scull_replay PRIVATE ${SCULL_LIGHT_OPTIMISATION})
 add_executable(differential_runner differential/runner.cc)
 target_link_libraries(differential_runner PRIVATE scull_replay)
 
