@@ -2,6 +2,8 @@
 if(SCULL_SANITIZE AND NOT SCULL_SANITIZE_OPERATORS)
   set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
   string(APPEND CMAKE_CXX_FLAGS " ${CMAKE_CXX_FLAGS_RELEASE}")
+elseif(SCULL_SANITIZE)
+  add_compile_options(-O1)  # Vector code is too slow without inlining.
 endif()
 
 scull_glob(sources *.cc)

@@ -15,7 +15,7 @@ namespace scull::core {
 
 template <typename T>
 const T* PackedAs(const KernelContext& ctx) {
-  return static_cast<const T*>(static_cast<const void*>(ctx.packed()));
+  return reinterpret_cast<const T*>(ctx.packed());
 }
 
 }  // namespace scull::core

@@ -21,7 +21,7 @@ inline int64_t StoredCount(const TensorType& type) {
 
 template <typename T>
 T* FirstStored(const TensorType& type, T* memory) {
-  return type.form == Form::kDense ? memory : memory + type.RowsOffset() / sizeof(T);
+  return type.form == Form::kDense ? memory : memory + type.RowsOffset() / sizeof(T);  // NOLINT(*sizeof*)
 }
 
 template <typename T>

@@ -174,6 +174,7 @@ void ModelRun::Finish(std::FILE* stream) {
   }
   if (checkpoint_) checkpoint_->Save(next_batch_);
   std::vector<NamedTensor> last;
+  last.reserve(results_.size());
   for (size_t i = 0; i < results_.size(); ++i) last.push_back({request_.fetches[i], std::move(results_[i])});
   std::optional<AtomicFile> out;
   std::optional<AtomicFile> history;

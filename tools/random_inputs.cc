@@ -117,7 +117,7 @@ std::string DescribeInputs(const InputTypeMap& inputs) {
 }
 
 std::vector<NamedTensor> RandomInputs(const Program& program, const InputTypeMap& inputs) {
-  std::mt19937 engine(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp): runs should repeat.
+  std::mt19937 engine(1);  // Runs should repeat.
   std::vector<NamedTensor> tensors;
   for (const auto& [name, type] : inputs) {
     Tensor& tensor = tensors.emplace_back(NamedTensor{name}).tensor;

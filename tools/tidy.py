@@ -8,6 +8,7 @@ import hashlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(sys.argv[1]).resolve()
 PASSED = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "scull-tidy"
-VERSION = subprocess.check_output(["clang-tidy", "--version"])
+# From release 22 it leaves the system's headers alone, which halves its time.
+CLANG_TIDY = shutil.which("clang-tidy-22") or "clang-tidy"
+VERSION = subprocess.check_output([CLANG_TIDY, "--version"])
+EXTRA_FLAGS = [
+    "-DHWY_COMPILE_ONLY_STATIC",  # A kernel's file holds the same code once for each instruction set, so one will do.
+    "-Wno-unknown-warning-option",
+    "-Wno-deprecated-declarations",  # GCC 12's own std::stable_sort has one. The build still reports ours.
+]
 
 
 @functools.cache
@@ -25,8 +33,7 @@ def digest(path: Path) -> bytes:
 
 
 def check(entry: dict[str, str]) -> bool:
-    # A kernel's file holds the same code once for each instruction set, so one of them will do.
-    flags = [*shlex.split(entry["command"])[1:], "-DHWY_COMPILE_ONLY_STATIC", "-Wno-unknown-warning-option"]
+    flags = [*shlex.split(entry["command"])[1:], *EXTRA_FLAGS]
     target = flags[flags.index("-o") + 1]
     listing = subprocess.check_output(["ninja", "-C", BUILD, "-t", "deps", target], text=True).splitlines()
     inputs = [BUILD / line.strip() for line in listing if line.startswith(" ")]
@@ -38,7 +45,7 @@ def check(entry: dict[str, str]) -> bool:
     if stamp.exists():
         return True
     flags.remove(entry["file"])
-    command = ["clang-tidy", "--quiet", "--header-filter=.*", entry["file"], "--"]
+    command = [CLANG_TIDY, "--quiet", "--header-filter=.*", entry["file"], "--"]
     done = subprocess.run(command + flags, cwd=BUILD, capture_output=True, text=True, check=False)
     if done.returncode == 0:
         stamp.touch()

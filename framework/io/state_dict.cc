@@ -50,6 +50,7 @@ Shape ShapeIn(const PickleValue& tuple) {
 
 // Protocol 2 has no bytes, so Python 3 writes them as a call that encodes text, or that makes none.
 const PickleValue& StringIn(const PickleValue& piece) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the pickle owns every value.
   return piece.IsCallOf(PickleFunction::kEncode) ? Item(piece.arguments, 0) : piece;
 }
 
@@ -132,6 +133,7 @@ void StateDict::VisitEntry(const PickleValue& container, const std::string& key,
 
 const PickleValue& StateDict::Unwrapped(const PickleValue& value) {
   if (value.IsCallOf(PickleFunction::kTuple)) return Item(value.arguments, 0);
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): the pickle owns every value.
   return value.IsCallOf(PickleFunction::kEvalData) ? Entry(Item(value.arguments, 1), "data") : value;
 }
 

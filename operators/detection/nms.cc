@@ -148,6 +148,7 @@ void MulticlassCpu(const KernelContext& ctx) {
 template <typename T>
 void PlainCpu(const KernelContext& ctx) {
   std::vector<Candidate<T>> candidates;
+  candidates.reserve(ctx.InputShape(kBoxes)[0]);
   for (int64_t i = 0; i < ctx.InputShape(kBoxes)[0]; ++i)
     candidates.push_back({0, i, ctx.Input<Corners<T>>(kBoxes)[i]});
   ctx.params<Suppression>().Apply(candidates);

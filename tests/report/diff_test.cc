@@ -31,7 +31,8 @@ std::unique_ptr<MadeUpTimeline> Record(const NoisyRun& run) {
   }
   int step = 0;
   made->Steps(100, [&] {
-    const double spell = ++step > 60 && step < 90 ? 1.5 : 1;
+    ++step;
+    const double spell = step > 60 && step < 90 ? 1.5 : 1;
     for (int node = 0; node < std::ssize(op_ns); ++node) {
       made->Op(node,
                static_cast<uint64_t>(op_ns[node] * spell * (1 + 0.05 * unit(engine)) * (unit(engine) < 0.03 ? 10 : 1)));

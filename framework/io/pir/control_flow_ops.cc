@@ -76,6 +76,7 @@ void TranslateWhile(Translator& translator, const Op& op) {
   const Block& body = op.regions[0];
   translator.Input(op, 0);
   std::vector<Value> initial;
+  initial.reserve(op.operands.size());
   for (size_t i = 0; i < op.operands.size(); ++i) initial.push_back(translator.Operand(op, i));
   std::vector<Value> state = DeclareResults(translator, op);
   const std::string condition = translator.Temporary(initial[0].type);
