@@ -23,6 +23,7 @@ target_link_libraries(scull PRIVATE scull_settings scull_proto scull_operators h
 # Calls within the library stay direct, though its plug-ins can see every symbol.
 target_compile_options(scull PRIVATE -fno-semantic-interposition)
 target_link_options(scull PRIVATE LINKER:-Bsymbolic-functions)
+scull_precompile_headers(scull)
 
 # What the project's own programs link to reach the library's insides.
 add_library(scull_internal INTERFACE)

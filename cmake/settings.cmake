@@ -17,6 +17,9 @@ find_program(SCULL_CCACHE ccache)
 if(SCULL_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # With relative paths, a wheel or another checkout finds the same objects.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${SCULL_CCACHE})
+  if(SCULL_SANITIZE)  # Without this, ccache passes over all that has a precompiled header.
+    list(INSERT CMAKE_CXX_COMPILER_LAUNCHER 1 CCACHE_SLOPPINESS=pch_defines,time_macros)
+  endif()
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${SCULL_CCACHE})
 endif()
 
@@ -49,4 +52,13 @@ target_compile_definitions(scull_settings INTERFACE
 function(scull_glob variable)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
   set(${variable} ${files} PARENT_SCOPE)
+endfunction()
+
+# Takes a third off GCC's sanitized builds. The others do without, so that they notice a missing #include.
+function(scull_precompile_headers target)
+  if(SCULL_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <chrono> <cmath> <filesystem> <functional>
+      <map> <memory> <mutex> <numeric> <optional> <set> <span> <string> <thread> <unordered_map> <variant> <vector>
+      <fmt/core.h> <glog/logging.h> ${ARGN})
+  endif()
 endfunction()
