@@ -1,5 +1,8 @@
 #include "platform/file.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -33,6 +36,28 @@ std::string FollowLinks(const std::string& path) {
   if (!fs::is_symlink(path, error)) return path;
   const fs::path target = fs::canonical(path, error);
   return error ? path : target.string();
+}
+
+// Nobody may read a file who could not read the one that it replaces. Whatever fails here leaves it more private.
+void CopyAccess(const std::string& from, const struct stat& old, int to) {
+  constexpr const char* kAcl = "system.posix_acl_access";
+  const bool has_group = fchown(to, old.st_uid, old.st_gid) == 0 || fchown(to, -1, old.st_gid) == 0;
+  std::string acl(std::max<ssize_t>(getxattr(from.c_str(), kAcl, nullptr, 0), 0), '\0');
+  fremovexattr(to, kAcl);  // The folder's default.
+  const bool has_acl = acl.empty() || (has_group && getxattr(from.c_str(), kAcl, acl.data(), acl.size()) > 0 &&
+                                       fsetxattr(to, kAcl, acl.data(), acl.size(), 0) == 0);
+  fchmod(to, old.st_mode & (has_group && has_acl ? ACCESSPERMS : S_IRWXU));
+}
+
+// Fails as fopen does, also if `path` exists.
+FileHandle CreateReplacement(const std::string& path, const std::string& replaced) {
+  struct stat old {};
+  const bool replaces = stat(replaced.c_str(), &old) == 0;
+  const int file =
+      open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? S_IRUSR | S_IWUSR : DEFFILEMODE);
+  if (file < 0) return nullptr;
+  if (replaces) CopyAccess(replaced, old, file);
+  return FileHandle(fdopen(file, "w"));
 }
 
 }  // namespace
@@ -112,7 +137,7 @@ AtomicFile::AtomicFile(const std::string& path) : path_(path), staging_path_(pat
     static std::atomic<int> serial = 0;
     do {  // A killed run may have left the name, since containers give out the same process ids again.
       staging_path_ = (folder / fmt::format(".scull-{}-{}.partial", getpid(), serial++)).string();
-      file_.reset(std::fopen(staging_path_.c_str(), "wxe"));
+      file_ = CreateReplacement(staging_path_, path_);
     } while (!file_ && errno == EEXIST);
   }
   if (!file_) FailAt(path, LastSystemError());
