@@ -7,6 +7,7 @@
 
 #include "api/backend.h"
 #include "api/plugin.h"
+#include "platform/collective/launcher.h"
 #include "platform/error.h"
 
 namespace scull::core {
@@ -28,14 +29,25 @@ int GpuOfThisRank(int gpu, int places) {
   return static_cast<int>((gpu + int64_t{launch->local_rank} * places) % CountGpus());
 }
 
-}  // namespace
-
-Ranks* JoinRanks() {
-  if (!CurrentLaunch()) return nullptr;
+Ranks* LoadRanks() {
   // Open MPI's own plug-ins need to see its symbols.
   static Ranks* const ranks = reinterpret_cast<Ranks* (*)()>(LoadPlugin(kMpiPlugin, RTLD_GLOBAL))();
   return ranks;
 }
+
+Ranks* JoinRanksOfAnyLauncher() {
+  const std::optional<OtherLaunch> other = ReadOtherLaunch();
+  if (!other) return JoinRanks();
+  Require(other->can_join,
+          "{} started this process as one of {}, and scull cannot reach the others, so each would train alone; use "
+          "Open MPI's mpirun or srun --mpi=pmix, or set SCULL_MPI=0 if they are meant to train apart",
+          other->launcher, other->ranks == 0 ? "several" : std::to_string(other->ranks));
+  return LoadRanks();
+}
+
+}  // namespace
+
+Ranks* JoinRanks() { return CurrentLaunch() ? LoadRanks() : nullptr; }
 
 void WriteOnFirstRank(FunctionRef<void()> write) {
   Ranks* ranks = JoinRanks();
@@ -56,6 +68,7 @@ std::unique_ptr<ParallelExecutor> MakeExecutor(Scope& scope, const ExecutorOptio
                                                LossWeights weights) {
   RequirePlaceCount(std::ssize(gpus));
   Places places{.devices = {}, .weights = weights};
+  if (joins_ranks) places.ranks = JoinRanksOfAnyLauncher();  // First, since that says which GPUs are this rank's.
   Backend backend = CpuBackend();
   for (const std::optional<int>& gpu : gpus) {
     Require(gpu.has_value() == gpus[0].has_value(), "the places are CPUs and GPUs; give places of one kind");
@@ -64,7 +77,6 @@ std::unique_ptr<ParallelExecutor> MakeExecutor(Scope& scope, const ExecutorOptio
             "two places have the same GPU; give each its own, or use fewer places");
     places.devices.push_back(backend.device);
   }
-  if (joins_ranks) places.ranks = JoinRanks();
   return std::make_unique<ParallelExecutor>(*backend.registry, scope, options, std::move(places));
 }
 

@@ -41,7 +41,7 @@ Session::Session(const std::string& path, const ModelOptions& options, bool alwa
                             .passes = PassSet::Parse(options.passes),
                             .keep_subnormals = options.keep_subnormals,
                             .tf32 = options.tf32},
-                           places, always_joins_ranks || IsTraining(*program_));
+                           places, (always_joins_ranks && CurrentLaunch()) || IsTraining(*program_));
 
   if (!options.params.empty()) {
     parameters_path_ = ResolveParameters(*program_, options.params);

@@ -12,7 +12,7 @@ std::optional<Release> ParseRelease(std::string_view text);
 // A model loaded from its files and ready to run: what Model and `scull run` are both made of.
 class Session {
  public:
-  // Under mpirun, a program that trains is spread over the ranks, and with `always_joins_ranks` any other too.
+  // A program that trains is spread over a launcher's ranks. With `always_joins_ranks` so is any other, under mpirun.
   Session(const std::string& path, const ModelOptions& options, bool always_joins_ranks = false);
 
   const std::shared_ptr<const Program>& program() const { return program_; }

@@ -1,5 +1,6 @@
 #include "platform/machine.h"
 
+#include <fmt/core.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -9,10 +10,15 @@
 #include <fstream>
 #include <thread>
 
+#include "platform/collective/rank_cpus.h"
 #include "platform/collective/ranks.h"
+#include "platform/text.h"
 
 namespace scull::core {
 namespace {
+
+constexpr const char* kGroupsRoot = "/sys/fs/cgroup";
+constexpr const char* kOwnGroups = "/proc/self/cgroup";
 
 std::optional<int> QuotaOfFolder(const std::string& folder) {
   int64_t quota = 0;
@@ -50,32 +56,50 @@ std::optional<T> Tightest(const std::string& root, const std::string& group,
   }
 }
 
+// Each line of `groups` is "NUMBER:CONTROLLERS:GROUP". Version 2 lists no controllers. Version 1 lists those that are
+// mounted together, in any order, in a folder of that name or of the one controller's.
+template <typename T>
+std::optional<T> TightestOfProcess(const std::string& root, const std::string& groups, const std::string& controller,
+                                   std::optional<T> (*read)(const std::string&)) {
+  std::optional<T> tightest;
+  std::ifstream file(groups);
+  for (std::string line; std::getline(file, line);) {
+    const size_t start = line.find(':') + 1;
+    const size_t end = line.find(':', start);
+    if (end == std::string::npos) continue;
+    const std::string controllers = line.substr(start, end - start);
+    if (!controllers.empty() && std::ranges::count(Split(controllers, ','), controller) == 0) continue;
+    for (const std::string& folder : {controllers, controllers.empty() ? "" : controller}) {
+      const std::optional<T> quota = Tightest(fmt::format("{}/{}", root, folder), line.substr(end + 1), read);
+      if (quota) tightest = std::min(*quota, tightest.value_or(*quota));
+    }
+  }
+  return tightest;
+}
+
 }  // namespace
 
 std::optional<int> CpuQuota(const std::string& root, const std::string& group) {
   return Tightest(root, group, QuotaOfFolder);
 }
 
-std::optional<int64_t> MemoryQuota(const std::string& root, const std::string& group) {
-  return Tightest(root, group, MemoryOfFolder);
+std::optional<int> CpuQuotaOfRank(const std::string& root, const std::string& groups, int local_ranks) {
+  const std::optional<int> quota = TightestOfProcess(root, groups, "cpu", QuotaOfFolder);
+  return quota ? std::optional(std::max(*quota / local_ranks, 1)) : std::nullopt;
 }
 
 uint64_t AvailableMemoryBytes() {
   const auto physical = static_cast<int64_t>(PhysicalMemoryBytes());
-  return std::min(
-      {physical, MemoryQuota("/sys/fs/cgroup", RestOfLine("/proc/self/cgroup", "0::")).value_or(physical),
-       MemoryQuota("/sys/fs/cgroup/memory", RestOfLine("/proc/self/cgroup", ":memory:")).value_or(physical)});
+  return std::min(physical, TightestOfProcess(kGroupsRoot, kOwnGroups, "memory", MemoryOfFolder).value_or(physical));
 }
 
 int AvailableCpus() {
   cpu_set_t mask;
   int cpus = sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask)
                                                             : static_cast<int>(std::thread::hardware_concurrency());
-  cpus = std::min(cpus, CpuQuota("/sys/fs/cgroup", RestOfLine("/proc/self/cgroup", "0::")).value_or(cpus));
-  cpus = std::min(cpus, CpuQuota("/sys/fs/cgroup/cpu", RestOfLine("/proc/self/cgroup", "cpuacct:")).value_or(cpus));
-  if (const std::optional<RankLaunch>& launch = CurrentLaunch(); launch && launch->local_ranks > 1) {
-    cpus = std::min(cpus, static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)) / launch->local_ranks);
-  }
+  const int local_ranks = CurrentLaunch() ? CurrentLaunch()->local_ranks : 1;
+  cpus = std::min(cpus, CpuQuotaOfRank(kGroupsRoot, kOwnGroups, local_ranks).value_or(cpus));
+  if (local_ranks > 1) cpus = std::min(cpus, CpusOfLocalRanks() / local_ranks);
   return std::max(cpus, 1);
 }
 

@@ -1,4 +1,4 @@
-// Processes that mpirun started together. What is here needs no MPI.
+// Processes that a launcher started together. What is here needs no MPI.
 #pragma once
 
 #include <mutex>
@@ -18,12 +18,14 @@ struct RankLaunch {
   std::string job;
 };
 
-// Nothing unless Open MPI's mpirun started this process, or if SCULL_MPI is 0.
+// Set from the start under Open MPI's mpirun, and under another launcher once this process has joined its job. Never
+// if SCULL_MPI is 0.
 const std::optional<RankLaunch>& CurrentLaunch();
+void SetCurrentLaunch(const RankLaunch& launch);
 inline bool IsFirstRank() { return !CurrentLaunch() || CurrentLaunch()->rank == 0; }
 
 std::string PathOfRank(const std::string& path, int rank);
-// "FILE.rank1" under mpirun, unless `path` is empty.
+// "FILE.rank1" under any launcher, unless `path` is empty.
 std::string PathOfThisRank(const std::string& path);
 
 // This process among the ranks. After a failure on any of them, every call throws.
@@ -40,7 +42,17 @@ class Ranks : public Communicator {
   // Rank 0 calls `write`, and the others wait until it has done so. It need not be called on the others at all.
   virtual void WriteOnFirst(FunctionRef<void()> write) = 0;
 
+  // From here on, each AllGather also asks every rank `wants_stop`. So all learn of a stop in the same step.
+  void AskAtEachGather(bool (*wants_stop)()) { wants_stop_ = wants_stop; }
+  bool is_stop_agreed() const { return is_stop_agreed_; }
+
+ protected:
+  bool WantsStop() const { return wants_stop_ != nullptr && wants_stop_(); }
+  void AgreeToStop() { is_stop_agreed_ = true; }
+
  private:
+  bool (*wants_stop_)() = nullptr;
+  bool is_stop_agreed_ = false;
   std::mutex mutex_;
 };
 

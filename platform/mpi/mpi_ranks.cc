@@ -16,6 +16,7 @@
 namespace scull::core {
 namespace {
 
+constexpr uint64_t kStopBit = uint64_t{1} << 63;  // Travels with a size, so asking costs no round of its own.
 constexpr int kClockTag = 2;
 constexpr int kClockTrips = 6;
 // Clocks are measured once a second, but for at most a thousandth of the time.
@@ -42,10 +43,14 @@ class MpiRanks final : public Ranks {
 
   std::vector<std::string> AllGather(std::string_view bytes) override {
     const profiler::Event event = BeginRound();
-    const uint64_t own_size = bytes.size();
+    const uint64_t own_size = bytes.size() | (WantsStop() ? kStopBit : 0);
     std::vector<uint64_t> wide_sizes(size());
     Complete(MPI_Iallgather(&own_size, 1, MPI_UINT64_T, wide_sizes.data(), 1, MPI_UINT64_T, world_.comm(), &request_),
              "MPI_Iallgather");
+    for (uint64_t& each : wide_sizes) {
+      if ((each & kStopBit) != 0) AgreeToStop();
+      each &= ~kStopBit;
+    }
     const uint64_t total = std::accumulate(wide_sizes.begin(), wide_sizes.end(), uint64_t{0});
     Require(total <= INT_MAX, "the ranks' fetches or sparse gradients pass 2 GiB together; use a smaller batch");
     const std::vector<int> sizes(wide_sizes.begin(), wide_sizes.end());
@@ -135,7 +140,7 @@ class MpiRanks final : public Ranks {
     return value;
   }
 
-  MpiWorld world_;
+  MpiWorld world_{[this] { return WantsStop(); }};
   SumQueue sums_{world_};
   MPI_Request request_ = MPI_REQUEST_NULL;
   int64_t next_measurement_ns_ = 0;

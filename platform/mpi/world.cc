@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "platform/clock.h"
-#include "platform/collective/ranks.h"
+#include "platform/collective/launcher.h"
 #include "platform/error.h"
 #include "platform/limits.h"
 #include "platform/machine.h"
@@ -18,11 +18,14 @@ constexpr int kNoticeTag = 1;
 constexpr std::chrono::microseconds kNap(50);
 // Ranks that keep step wait for less. Yielding would be no gentler: on a busy core, each call costs a whole time slice.
 constexpr int64_t kLongestSpinNs = 300'000;
+// mpirun leaves a second between SIGTERM and SIGKILL, and rank 0 has yet to save.
+constexpr int64_t kLongestLastWaitNs = 250'000'000;
 constexpr int64_t kLongestTellingNs = 1'000'000'000;
 
 }  // namespace
 
-MpiWorld::MpiWorld() : longest_wait_s_(LimitOf(Limit::kRankWaitSeconds)) {
+MpiWorld::MpiWorld(std::function<bool()> wants_stop)
+    : wants_stop_(std::move(wants_stop)), longest_wait_s_(LimitOf(Limit::kRankWaitSeconds)) {
   int is_initialised = 0;
   int level = MPI_THREAD_SINGLE;
   MPI_Initialized(&is_initialised);
@@ -35,9 +38,21 @@ MpiWorld::MpiWorld() : longest_wait_s_(LimitOf(Limit::kRankWaitSeconds)) {
   MPI_Comm_set_errhandler(comm_, MPI_ERRORS_RETURN);
   MPI_Comm_rank(comm_, &rank_);
   MPI_Comm_size(comm_, &size_);
-  Require(size_ == CurrentLaunch().value().ranks,
-          "mpirun started {} ranks but MPI finds {}; use the mpirun of the MPI that scull was built with",
-          CurrentLaunch().value().ranks, size_);
+  RankLaunch launch = ExpectedLaunch().value();
+  Require(rank_ == launch.rank && (size_ == launch.ranks || launch.ranks == 0),
+          "the launcher made this process rank {}{}, but MPI finds rank {} of {}; use the mpirun of the MPI that scull "
+          "was built with, "
+          "or set SCULL_MPI=0 to run the ranks apart",
+          launch.rank, launch.ranks == 0 ? "" : fmt::format(" of {}", launch.ranks), rank_, size_);
+  if (!CurrentLaunch()) {
+    MPI_Comm machine = MPI_COMM_NULL;
+    Check(MPI_Comm_split_type(comm_, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &machine), "MPI_Comm_split_type");
+    MPI_Comm_rank(machine, &launch.local_rank);
+    MPI_Comm_size(machine, &launch.local_ranks);
+    MPI_Comm_free(&machine);
+    launch.ranks = size_;
+    SetCurrentLaunch(launch);
+  }
   Listen();
 }
 
@@ -108,6 +123,10 @@ void MpiWorld::WaitUntil(FunctionRef<bool()> is_done, FunctionRef<bool()> is_urg
     const bool is_relaxed = !is_urgent();
     if (is_relaxed) relaxed_ns = now_ns;
     if (is_relaxed || now_ns - relaxed_ns > kLongestSpinNs) std::this_thread::sleep_for(kNap);
+    if (rank_ == 0 && now_ns - start_ns > kLongestLastWaitNs && wants_stop_()) {
+      Abandon("a signal stopped the job while it waited for the other ranks");
+      throw Error(failure_);
+    }
     if ((now_ns - start_ns) / 1'000'000'000 >= longest_wait_s_) {
       Abandon(fmt::format("it waited for the other ranks past {}", DescribeLimit(Limit::kRankWaitSeconds)));
       throw Error(failure_);

@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,8 @@ namespace scull::core {
 // For one thread at a time.
 class MpiWorld {
  public:
-  MpiWorld();
+  // Once `wants_stop` says so, rank 0 soon gives up a wait: the rank that it waits for may have been killed.
+  explicit MpiWorld(std::function<bool()> wants_stop);
 
   int rank() const { return rank_; }
   int size() const { return size_; }
@@ -57,6 +59,7 @@ class MpiWorld {
   void WaitUntil(FunctionRef<bool()> is_done, FunctionRef<bool()> is_urgent);
   [[noreturn]] void Break(const std::string& why);
 
+  const std::function<bool()> wants_stop_;
   const int64_t longest_wait_s_;
   bool owns_mpi_ = false;
   MPI_Comm comm_ = MPI_COMM_NULL;

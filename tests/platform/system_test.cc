@@ -1,8 +1,13 @@
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <filesystem>
 
 #include "platform/caching_allocator.h"
 #include "platform/file.h"
 #include "platform/machine.h"
+#include "platform/path_claim.h"
 #include "platform/text.h"
 #include "tests/support/files.h"
 
@@ -38,6 +43,69 @@ TEST(AtomicFile, ReportsAFullDisk) {
   AtomicFile file("/dev/full");
   file.Write("text");
   EXPECT_THAT(ErrorFrom([&] { file.Commit(); }), HasSubstr("No space left"));
+}
+
+TEST(AtomicFile, KeepsTheAccessOfWhatItReplacesEvenWhileItIsWritten) {
+  const TemporaryFolder folder;
+  const std::string path = folder.Write("file", "old");
+  const auto access_of = [](const std::string& name) {
+    struct stat status {};
+    stat(name.c_str(), &status);
+    return std::tuple(status.st_mode, status.st_uid, status.st_gid);
+  };
+  if (geteuid() == 0) {
+    ASSERT_EQ(chown(path.c_str(), 12, 34), 0);
+  }
+  for (const mode_t mode : {0600, 0640, 0666}) {
+    chmod(path.c_str(), mode);
+    const auto before = access_of(path);
+    AtomicFile file(path);
+    EXPECT_EQ(access_of(file.staging_path()), before);
+    file.Commit();
+    EXPECT_EQ(access_of(path), before);
+  }
+}
+
+TEST(PathClaim, IsOfOneNameAndLeavesNoFile) {
+  const TemporaryFolder folder;
+  std::filesystem::create_directory_symlink(folder / "", folder / "link");
+  std::unique_ptr<PathClaim> claim = PathClaim::Try(folder / "a");
+  ASSERT_TRUE(claim);
+  AtomicFile(folder / "a").Commit();
+  EXPECT_FALSE(PathClaim::Try(folder / "link/a"));
+  EXPECT_TRUE(PathClaim::Try(folder / "b"));
+  claim.reset();
+  EXPECT_TRUE(PathClaim::Try(folder / "a"));
+  EXPECT_THAT(folder.List(), ElementsAre("a", "link"));
+}
+
+TEST(PathClaim, IsNotEndedByAChild) {
+  const TemporaryFolder folder;
+  std::unique_ptr<PathClaim> claim = PathClaim::Try(folder / "a");
+  const pid_t child = fork();
+  if (child == 0) {
+    claim.reset();
+    _exit(0);
+  }
+  ASSERT_EQ(waitpid(child, nullptr, 0), child);
+  EXPECT_FALSE(PathClaim::Try(folder / "a"));
+}
+
+TEST(Machine, FindsTheQuotaHoweverItIsMountedAndSharesItAmongRanks) {
+  for (const auto& [mount, line] : {std::pair("cpu,cpuacct", "3:cpu,cpuacct:/job"),
+                                    {"cpuacct,cpu", "3:cpuacct,cpu:/job"},
+                                    {"cpu", "3:cpuacct,cpu:/job"},
+                                    {"cpu", "3:cpu:/job"},
+                                    {".", "0::/job"}}) {
+    const TemporaryFolder folder;
+    folder.Write(fmt::format("root/{}/job/cpu.cfs_quota_us", mount), "800000\n");
+    folder.Write(fmt::format("root/{}/job/cpu.cfs_period_us", mount), "100000\n");
+    const std::string groups = folder.Write("cgroup", fmt::format("5:cpuset:/other\n4:memory:/\n{}\n", line));
+    EXPECT_EQ(CpuQuotaOfRank(folder / "root", groups, 1), 8) << line;
+    EXPECT_EQ(CpuQuotaOfRank(folder / "root", groups, 3), 2) << line;
+    EXPECT_EQ(CpuQuotaOfRank(folder / "root", groups, 16), 1) << line;
+    EXPECT_EQ(CpuQuotaOfRank(folder / "root", folder.Write("other", "5:cpuset:/job\n"), 1), std::nullopt);
+  }
 }
 
 TEST(Machine, TakesTheTightestQuotaOnTheWayUp) {
