@@ -1,18 +1,19 @@
 #include "scull/profiler.h"
 
-#include <filesystem>
 #include <mutex>
 
 #include "api/profiling.h"
+#include "framework/io/model_files.h"
 #include "platform/fork.h"
 #include "platform/profiler/names.h"
+#include "platform/profiler/recording_names.h"
 
 namespace scull {
 namespace {
 
 namespace profiler = core::profiler;
 
-// Keeps a new recording from replacing a file that the last one's report is still reading.
+// Keeps a new recording from beginning while the last one's file is being moved.
 std::mutex session_mutex;
 
 }  // namespace
@@ -24,7 +25,10 @@ void StartProfiler(std::string_view state, std::string_view tracer_option, const
 void StartProfiler(const ProfilerOptions& options) {
   const core::LibraryCall call;
   const std::lock_guard lock(session_mutex);
-  if (!profiler::HasRecording()) profiler::StartRecording(core::RecordingOptionsFrom(options));
+  if (profiler::HasRecording()) return;
+  const profiler::RecordingOptions recording = core::RecordingOptionsFrom(options);
+  core::RequireNoModelAt(recording.path);
+  profiler::StartRecording(recording);
 }
 
 void PauseProfiler() { profiler::SetRecordingPaused(true); }
@@ -37,14 +41,16 @@ void StopProfiler(std::string_view sorted_key, const std::string& path) {
   if (!finished) return;
   core::MoveTimeline(*finished, path);
   core::PrintReport(*finished);
-  std::error_code ignored;
-  if (finished->temporary) std::filesystem::remove(finished->path, ignored);
 }
 
 void ResetProfiler() {
   const core::LibraryCall call;
   const std::lock_guard lock(session_mutex);
   profiler::ResetRecording();
+}
+
+bool core::profiler::BeginRange(std::string_view name) {
+  return !name.empty() && BeginEvent(InternForRecording(name), 0);
 }
 
 EventName::EventName(std::string_view name) : id_(name.empty() ? 0 : profiler::Intern(name)) {}

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "framework/io/model_files.h"
 #include "platform/collective/ranks.h"
 #include "platform/error.h"
 #include "platform/file.h"
@@ -9,6 +10,22 @@
 #include "report/report.h"
 
 namespace scull::core {
+namespace {
+
+// Returns "" if there is no room there either.
+std::string KeptInTemporaryFolder(const OpenFile& file) {
+  std::string path;
+  try {
+    path = CreateTemporaryFile();
+    file.CopyTo(path);
+    return path;
+  } catch (const Error&) {
+    std::remove(path.c_str());
+    return "";
+  }
+}
+
+}  // namespace
 
 profiler::RecordingOptions RecordingOptionsFrom(const ProfilerOptions& options) {
   constexpr size_t kDefaultRingBytes = size_t{16} << 20;
@@ -32,37 +49,50 @@ profiler::RecordingOptions RecordingOptionsFrom(const ProfilerOptions& options) 
           slow_step_ns};
 }
 
+void RequireRoomForReport(const std::string& path) {
+  RequireNoModelAt(path);
+  RequireWritable(path);
+  profiler::RequireNoOtherRecordingAt(path);
+}
+
 std::optional<profiler::FinishedRecording> StopRecordingFor(std::string_view sorted_key, const std::string& path) {
   if (!profiler::HasRecording()) return std::nullopt;
   const profiler::SortKey key = profiler::ParseSortKey(sorted_key);
-  if (!path.empty()) RequireWritable(PathOfThisRank(path));
+  if (!path.empty()) RequireRoomForReport(PathOfThisRank(path));
   return profiler::StopRecording(key);
 }
 
 void MoveTimeline(profiler::FinishedRecording& finished, const std::string& given_path) {
   const std::string path = PathOfThisRank(given_path);
   std::error_code ignored;
-  if (path.empty() || std::filesystem::equivalent(path, finished.path, ignored)) return;
+  if (path.empty() || !finished.file || std::filesystem::equivalent(path, finished.path, ignored)) return;
   try {
-    MoveFile(finished.path, path);
+    finished.file.CopyTo(path);
   } catch (const Error& error) {
     // The path was good when the recording stopped, so the disk is full. That must not end the profiled program.
-    std::fprintf(stderr, "warning: %s. The timeline is still at %s\n", error.what(), Printable(finished.path).c_str());
-    finished.temporary = false;
+    if (finished.path.empty()) finished.path = KeptInTemporaryFolder(finished.file);
+    const std::string fate = finished.path.empty() ? "not kept" : "still at " + Printable(finished.path);
+    std::fprintf(stderr, "warning: %s. The timeline is %s\n", error.what(), fate.c_str());
     return;
   }
+  if (std::filesystem::equivalent(finished.path, finished.file.Path(), ignored))
+    std::filesystem::remove(finished.path, ignored);
   finished.path = path;
-  finished.temporary = false;
+}
+
+std::string CutShortMessage(const profiler::FinishedRecording& finished) {
+  if (finished.write_error.empty()) return "";
+  return fmt::format("{}: the timeline is cut short: {}",
+                     finished.path.empty() ? "the temporary folder" : Printable(finished.path), finished.write_error);
 }
 
 void PrintReport(const profiler::FinishedRecording& finished, std::vector<std::string> other_paths) {
   if (!finished.write_error.empty()) {
-    std::fprintf(stderr, "warning: %s: the timeline is cut short: %s\n", Printable(finished.path).c_str(),
-                 finished.write_error.c_str());
+    std::fprintf(stderr, "warning: %s\n", CutShortMessage(finished).c_str());
   }
-  if (!IsFirstRank()) return;
+  if (!IsFirstRank() || !finished.file) return;
   try {
-    other_paths.insert(other_paths.begin(), finished.path);
+    other_paths.insert(other_paths.begin(), finished.file.Path());
     const Analysis analysis(other_paths);
     const std::string report = ReportAsText(analysis, "summary") + ReportAsText(analysis, "events");
     std::fwrite(report.data(), 1, report.size(), stdout);

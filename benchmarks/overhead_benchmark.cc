@@ -52,9 +52,9 @@ void NestedScopes(benchmark::State& state) {
 void RecordedScopes(benchmark::State& state) {
   profiler::StartRecording({});
   NestedScopes(state);
-  const std::string path = profiler::StopRecording(profiler::SortKey::kTotal).value().path;
-  if (profiler::Timeline(path).totals().dropped() > 0) state.SkipWithError("events were dropped, which is cheaper");
-  std::remove(path.c_str());
+  const OpenFile file = profiler::StopRecording(profiler::SortKey::kTotal).value().file;
+  if (profiler::Timeline(file.Path()).totals().dropped() > 0)
+    state.SkipWithError("events were dropped, which is cheaper");
 }
 
 enum class Topology { kChain, kFan, kRandom };

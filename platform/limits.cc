@@ -27,6 +27,7 @@ constexpr std::array kRules = {
     Rule{"SCULL_MAX_UNZIPPED_MIB", "MiB", 512, INT32_MAX},
     Rule{"SCULL_MAX_LOOP_PASSES", "passes", 1'000'000, INT64_MAX},
     Rule{"SCULL_MAX_RANK_WAIT_S", "seconds", 1800, INT32_MAX},
+    Rule{"SCULL_MAX_TIMELINE_MIB", "MiB", 1024, INT32_MAX},
 };
 
 int64_t Read(const Rule& rule) {

@@ -14,6 +14,7 @@ enum class Limit {
   kUnzippedMib,
   kLoopPasses,
   kRankWaitSeconds,
+  kTimelineMib,
 };
 
 // Throws if its variable holds anything but a positive number.

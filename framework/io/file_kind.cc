@@ -95,6 +95,15 @@ std::string DescribeContent(std::string_view head) {
   return text.starts_with('{') ? "JSON of another kind" : "of an unknown kind or damaged";
 }
 
+const char* DescribeModelFile(std::string_view head) {
+  // A record with a LoD: version 0, and a small number of levels in eight bytes.
+  const bool has_lod = head.size() > 20 && head.find_first_not_of('\0') == 4 && head.find_first_not_of('\0', 5) >= 12;
+  if (LooksLikeParameters(head) || has_lod) return "a parameter file";
+  if (LooksLikePickle(head)) return "a pickle, such as parameters are saved in";
+  if (LooksLikeJsonProgram(head)) return "a program";
+  return LooksLikeOnnx(head) || LooksLikePaddleLite(head) ? "a model" : nullptr;
+}
+
 std::string PrefixOf(std::string_view path) {
   for (const std::string_view extension :
        {".pdmodel", ".json", ".pbtxt", ".program", ".pdiparams", ".pdiparams.info", ".pdparams", ".pdopt"}) {

@@ -19,6 +19,9 @@ bool LooksLikeParameters(std::string_view head);
 bool LooksLikePickle(std::string_view head);
 bool LooksLikeJsonProgram(std::string_view head);
 
+// "a parameter file" and the like, for parameters, a JSON program, or another runtime's model. Null for anything else.
+const char* DescribeModelFile(std::string_view head);
+
 // What the paths of a model's files have in common: "a/model" for "a/model.pdiparams", and for "a/model".
 std::string PrefixOf(std::string_view path);
 

@@ -218,4 +218,16 @@ std::string ResolveParameters(const Program& program, const std::string& path) {
   return found.empty() ? path : found;
 }
 
+void RequireNoModelAt(const std::string& path) {
+  const std::string head = IsFile(path) ? Head(path) : "";
+  if (head.empty()) return;
+  const char* kind = DescribeModelFile(head);
+  if (LooksLikeProgram(head)) kind = "a program";
+  // A damaged one may yet be mended, and Python 2's pickles have no signature.
+  for (const char* extension : {".pdmodel", ".pdiparams", ".pdiparams.info", ".pdparams", ".pdopt"}) {
+    if (kind == nullptr && path.ends_with(extension)) kind = "a model's file";
+  }
+  if (kind != nullptr) Fail("{}: is {}, which would be lost; choose another path", Printable(path), kind);
+}
+
 }  // namespace scull::core

@@ -24,6 +24,7 @@ std::string FindParameters(const Program& program, const std::string& hint = "")
 // The same for a file, a prefix or a folder that the user named.
 std::string ResolveParameters(const Program& program, const std::string& path);
 
-// False too for a path that cannot be examined.
+// Throws if there is a program or parameters at `path`, which a result, a report or a timeline would then replace.
+void RequireNoModelAt(const std::string& path);
 
 }  // namespace scull::core

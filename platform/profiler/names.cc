@@ -1,13 +1,16 @@
 #include "platform/profiler/names.h"
 
 #include <array>
+#include <atomic>
 #include <deque>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <unordered_map>
+#include <utility>
 
 #include "platform/fork.h"
+#include "platform/profiler/recording_names.h"
 #include "platform/profiler/well_known.h"
 
 namespace scull::core::profiler {
@@ -21,6 +24,13 @@ struct Entry {
   NameId id;
 };
 
+constexpr std::string_view kTooMany = "(too many names)";
+
+struct RecordingNames {
+  std::unordered_map<std::string_view, NameId> ids;
+  size_t bytes = 0;
+};
+
 struct NameTable {
   NameTable() { HoldAcrossFork(mutex); }
 
@@ -28,6 +38,11 @@ struct NameTable {
   std::deque<Entry> entries;  // Never move, so the views and pointers into them stay good.
   std::map<EventKind, std::unordered_map<std::string_view, const Entry*>> by_kind;
   size_t bytes = 0;
+
+  RecordingNames current;
+  RecordingNames last;  // A thread may have looked one up just before this recording began.
+  std::vector<NameId> free_ids;
+  std::atomic<uint32_t> renewals = 0;
 };
 
 NameTable& Table() {
@@ -39,13 +54,31 @@ const Entry& FindOrAdd(std::string_view text, EventKind kind) {
   NameTable& table = Table();
   const std::lock_guard lock(table.mutex);
   auto& index = table.by_kind[kind];
-  if (kind == EventKind::kRange && table.bytes > kTableLimitBytes && !index.contains(text)) text = "(too many names)";
+  if (kind == EventKind::kRange && table.bytes > kTableLimitBytes && !index.contains(text)) text = kTooMany;
   if (const auto found = index.find(text); found != index.end()) return *found->second;
   table.bytes += text.size() + kEntryOverheadBytes;
   table.entries.push_back({{std::string(text), kind}, static_cast<NameId>(kFirstNameId + table.entries.size())});
   const Entry& entry = table.entries.back();
   index.emplace(entry.name.text, &entry);
   return entry;
+}
+
+NameId FindOrAddForRecording(std::string_view text) {
+  NameTable& table = Table();
+  const std::lock_guard lock(table.mutex);
+  RecordingNames& names = table.current;
+  if (names.bytes > kTableLimitBytes && !names.ids.contains(text)) text = kTooMany;
+  if (const auto found = names.ids.find(text); found != names.ids.end()) return found->second;
+  names.bytes += text.size() + kEntryOverheadBytes;
+  if (table.free_ids.empty()) {
+    table.free_ids.push_back(static_cast<NameId>(kFirstNameId + table.entries.size()));
+    table.entries.push_back({{"", EventKind::kRange}, table.free_ids.back()});
+  }
+  Entry& entry = table.entries[table.free_ids.back() - kFirstNameId];
+  table.free_ids.pop_back();
+  entry.name.text = text;
+  names.ids.emplace(entry.name.text, entry.id);
+  return entry.id;
 }
 
 }  // namespace
@@ -56,6 +89,33 @@ NameId Intern(std::string_view text, EventKind kind) {
   const Entry*& entry = recent[std::hash<std::string_view>()(text) % recent.size()];
   if (entry == nullptr || entry->name.kind != kind || entry->name.text != text) entry = &FindOrAdd(text, kind);
   return entry->id;
+}
+
+NameId InternForRecording(std::string_view text) {
+  // Another thread may be freeing the table's text, so these go by 64 bits of hash.
+  struct Recent {
+    size_t hash;
+    uint32_t renewals;
+    NameId id;
+  };
+  thread_local std::array<Recent, 64> recent{};
+  const size_t hash = std::hash<std::string_view>()(text);
+  const uint32_t renewals = Table().renewals.load(std::memory_order_relaxed);
+  Recent& known = recent[hash % recent.size()];
+  if (known.id == 0 || known.hash != hash || known.renewals != renewals)
+    known = {hash, renewals, FindOrAddForRecording(text)};
+  return known.id;
+}
+
+void RenewRecordingNames() {
+  NameTable& table = Table();
+  const std::lock_guard lock(table.mutex);
+  const RecordingNames freed = std::exchange(table.last, std::exchange(table.current, {}));
+  for (const auto& [text, id] : freed.ids) {
+    std::string().swap(table.entries[id - kFirstNameId].name.text);
+    table.free_ids.push_back(id);
+  }
+  ++table.renewals;
 }
 
 NameId StepName() {

@@ -9,16 +9,19 @@
 #include <memory>
 #include <thread>
 
-#include "platform/collective/ranks.h"
+#include "platform/collective/launcher.h"
 #include "platform/error.h"
 #include "platform/fork.h"
+#include "platform/limits.h"
 #include "platform/machine.h"
+#include "platform/path_claim.h"
+#include "platform/profiler/bounded_timeline.h"
 #include "platform/profiler/describe_machine.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/inbox.h"
+#include "platform/profiler/recording_names.h"
 #include "platform/profiler/ring.h"
 #include "platform/profiler/switch.h"
-#include "platform/profiler/timeline_writer.h"
 #include "platform/text.h"
 
 namespace scull::core::profiler {
@@ -36,7 +39,8 @@ proto::Recording Describe(const RecordingOptions& options) {
   description.set_tracer_option(Spelling(options.tracer_option));
   description.set_start_unix_ns(std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count());
   description.set_load_ns(options.load_ns);
-  if (const std::optional<RankLaunch>& launch = CurrentLaunch()) {
+  // A recording may begin before the program that makes this process join the others.
+  if (const std::optional<RankLaunch> launch = ExpectedLaunch(); launch && launch->ranks > 0) {
     proto::Recording::Rank& rank = *description.mutable_rank();
     rank.set_index(launch->rank);
     rank.set_count(launch->ranks);
@@ -44,6 +48,13 @@ proto::Recording Describe(const RecordingOptions& options) {
     rank.set_job(launch->job);
   }
   return description;
+}
+
+std::unique_ptr<PathClaim> Claim(const std::string& path) {
+  std::unique_ptr<PathClaim> claim = PathClaim::Try(path);
+  Require(claim != nullptr, "{}: another process is recording a profile there; give each process its own path",
+          Printable(path));
+  return claim;
 }
 
 class Recorder {
@@ -67,30 +78,43 @@ class Recorder {
     const std::string& path = options.path;
     const std::lock_guard control(control_mutex_);
     if (drainer_.joinable()) return;
+    std::unique_ptr<PathClaim> claim;
     if (!path.empty()) {
       std::error_code ignored;
       Require(!std::filesystem::is_other(path, ignored), "{}: is a pipe or a device; a timeline needs a file",
               Printable(path));
       RequireWritable(path);
+      claim = Claim(path);
     }
     options_ = options;
-    temporary_ = path.empty();
-    path_ = temporary_ ? CreateTemporaryFile() : std::filesystem::absolute(path).string();
+    path_ = path.empty() ? "" : std::filesystem::absolute(path).string();
     on_off.SetPaused(false);
     Open();
+    claim_ = std::move(claim);
+  }
+
+  void RequireNoOtherAt(const std::string& path) {
+    const std::lock_guard control(control_mutex_);
+    std::error_code ignored;
+    if (!claim_ || std::filesystem::weakly_canonical(std::filesystem::absolute(path), ignored) !=
+                       std::filesystem::weakly_canonical(path_, ignored))
+      Claim(path);
   }
 
   void Reset() {
     const std::lock_guard control(control_mutex_);
     if (!drainer_.joinable()) return;
+    std::unique_ptr<PathClaim> claim = std::move(claim_);  // It ends if the recording cannot go on.
     Close(SortKey::kFirstEnd);
     Open();
+    claim_ = std::move(claim);
   }
 
   std::optional<FinishedRecording> Stop(SortKey sorted_key) {
     const std::lock_guard control(control_mutex_);
     if (!drainer_.joinable()) return std::nullopt;
-    return FinishedRecording{path_, temporary_, Close(sorted_key)};
+    const std::unique_ptr<PathClaim> claim = std::move(claim_);
+    return Close(sorted_key);
   }
 
   void AddTracer(DeviceTracer& tracer) {
@@ -117,13 +141,15 @@ class Recorder {
     if (options_.ring_bytes) {
       sink_ = std::make_unique<Ring>(path_, Describe(options_), start_ns_, *options_.ring_bytes, options_.slow_step_ns);
     } else {
-      sink_ = std::make_unique<TimelineWriter>(path_, Describe(options_), start_ns_);
+      sink_ =
+          std::make_unique<BoundedTimeline>(path_, Describe(options_), start_ns_, BytesOfLimit(Limit::kTimelineMib));
     }
     for (DeviceTracer* tracer : tracers_) StartTracer(*tracer);
     ThreadRegistry::Get().Visit(/*keep_retired=*/true, [](RecordedThread& thread) {
       const auto discard = [](auto /*left over from an earlier recording*/) {};
       thread.log.Drain(discard, discard);
     });
+    RenewRecordingNames();
     closing_ = false;
     drainer_ = std::thread([this] { DrainUntilClosed(); });
     records_phases = options_.tracer_option != TracerOption::kDefault;
@@ -133,7 +159,7 @@ class Recorder {
     on_off.Open(options_.schedule);
   }
 
-  std::string Close(SortKey sorted_key) {
+  FinishedRecording Close(SortKey sorted_key) {
     on_off.Close();
     inbox.Close();
     const uint64_t stop_ticks = Ticks();
@@ -151,7 +177,8 @@ class Recorder {
     totals_.set_stopped(true);
     totals_.set_sorted_key(Spelling(sorted_key));
     Flush(stop_ticks);
-    return std::exchange(sink_, nullptr)->write_error();
+    const std::unique_ptr<TimelineSink> sink = std::move(sink_);
+    return {path_, sink->file(), sink->write_error()};
   }
 
   void DrainUntilClosed() {
@@ -226,7 +253,7 @@ class Recorder {
   std::thread drainer_;
   RecordingOptions options_;
   std::string path_;
-  bool temporary_ = false;
+  std::unique_ptr<PathClaim> claim_;
 
   std::mutex sink_mutex_;
   std::condition_variable closing_changed_;
@@ -241,6 +268,7 @@ class Recorder {
 }  // namespace
 
 void StartRecording(const RecordingOptions& options) { Recorder::Get().Start(options); }
+void RequireNoOtherRecordingAt(const std::string& path) { Recorder::Get().RequireNoOtherAt(path); }
 void SetRecordingPaused(bool paused) { Recorder::Get().on_off.SetPaused(paused); }
 bool HasRecording() { return Recorder::Get().on_off.is_open(); }
 void CountStep() { Recorder::Get().on_off.CountStep(); }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "platform/open_file.h"
 #include "platform/profiler/device_tracer.h"
 #include "platform/profiler/options.h"
 
@@ -17,21 +18,24 @@ namespace scull::core::profiler {
 struct RecordingOptions {
   State state = State::kCpu;
   TracerOption tracer_option = TracerOption::kDefault;
-  std::string path;  // If empty, a temporary file.
+  std::string path;  // If empty, a file with no name.
   StepSchedule schedule;
-  std::optional<size_t> ring_bytes;  // Without it, every event goes to the file.
+  std::optional<size_t> ring_bytes;  // Without it, every event goes to the file, up to that one's limit.
   int64_t slow_step_ns = 0;          // A longer step has the ring dumped.
   int64_t load_ns = 0;               // What loading the model took, just before.
 };
 
 struct FinishedRecording {
-  std::string path;
-  bool temporary;           // Whether the file is ours, to move or delete.
+  std::string path;  // Empty if it has none.
+  OpenFile file;     // Read this, since by now another recording may have the path. Null if nothing could be written.
   std::string write_error;  // Why the file ends early, if it does.
 };
 
-// Does nothing while a recording runs.
+// Does nothing while a recording runs. Throws if the path cannot be written, or another process is recording there.
 void StartRecording(const RecordingOptions& options);
+
+// Throws if another process is recording there.
+void RequireNoOtherRecordingAt(const std::string& path);
 
 // Forgets what has been recorded, and carries on.
 void ResetRecording();

@@ -102,25 +102,30 @@ void Ring::Evict(const Item& item) {
   }
 }
 
+void Ring::Trim() {
+  if (totals_alone_) totals_alone_->Trim();
+  // A slow step that waits for its dump may stretch the ring, to twice its size.
+  for (const size_t limit = limit_bytes_ * (slowest_undumped_ns_ > 0 ? 2 : 1); bytes_ > limit; items_.pop_front()) {
+    Evict(items_.front().first);
+    bytes_ -= items_.front().second;
+  }
+}
+
 void Ring::Flush(const proto::Totals& totals) {
   const auto has_passed = [&](std::optional<uint64_t> since_ns, uint64_t ns) {
     return !since_ns || totals.time_ns() - *since_ns >= ns;
   };
   if (slowest_undumped_ns_ > 0 && (has_passed(last_dump_ns_, kLeastDumpGapNs) || totals.stopped()))
     DumpSlowStep(totals);
-  // A slow step that waits for its dump may stretch the ring, to twice its size.
-  for (const size_t limit = limit_bytes_ * (slowest_undumped_ns_ > 0 ? 2 : 1); bytes_ > limit; items_.pop_front()) {
-    Evict(items_.front().first);
-    bytes_ -= items_.front().second;
-  }
+  Trim();
   if (!totals.stopped() && totals_alone_) return totals_alone_->Flush(totals);
-  if (!totals.stopped() && !has_passed(last_write_ns_, kWritePeriodNs)) return;
+  if (!totals.stopped() && (path_.empty() || !has_passed(last_write_ns_, kWritePeriodNs))) return;
   last_write_ns_ = totals.time_ns();
   proto::Totals noted = totals;
   if (dumps_ > 0)
     noted.add_notices(fmt::format("{} passed the latency limit. The latest dump is {}.", Count(slow_steps_, "step"),
                                   DumpPath(path_, dumps_)));
-  WriteFile(path_, std::move(noted));
+  if (OpenFile written = WriteFile(path_, noted)) file_ = std::move(written);
 }
 
 void Ring::DumpSlowStep(proto::Totals totals) {
@@ -129,14 +134,12 @@ void Ring::DumpSlowStep(proto::Totals totals) {
                                  FormatTime(static_cast<double>(slow_step_ns_))));
   totals.set_stopped(true);
   last_dump_ns_ = totals.time_ns();
-  WriteFile(DumpPath(path_, ++dumps_), std::move(totals));
+  WriteFile(DumpPath(path_, ++dumps_), totals);
   std::error_code ignored;
   if (dumps_ > kDumpsKept) std::filesystem::remove(DumpPath(path_, dumps_ - kDumpsKept), ignored);
 }
 
-void Ring::WriteFile(const std::string& path, proto::Totals totals) try {
-  AtomicFile file(path);
-  TimelineWriter writer(file.staging_path(), recording_, start_ns_);
+void Ring::WriteTo(TimelineSink& writer, proto::Totals totals) const {
   for (const auto& [first_node_id, plan] : plans_) writer.AddPlan(plan);
   for (const auto& [serial, thread] : threads_) {
     writer.AddTally(thread.identity, thread.evicted.rows());
@@ -151,10 +154,20 @@ void Ring::WriteFile(const std::string& path, proto::Totals totals) try {
   }
   totals.set_device_dropped(totals.device_dropped() + evicted_activities_);
   writer.Flush(totals);
-  Require(writer.write_error().empty(), "{}: {}", Printable(path), writer.write_error());
-  file.Commit();
+}
+
+OpenFile Ring::WriteFile(const std::string& path, const proto::Totals& totals) try {
+  OpenFile written;
+  ReplaceTimeline(path, [&](const std::string& staging_path) {
+    TimelineWriter writer(staging_path, recording_, start_ns_);
+    WriteTo(writer, totals);
+    if (!writer.write_error().empty()) Fail("{}{}", path.empty() ? "" : Printable(path) + ": ", writer.write_error());
+    written = writer.file();
+  });
+  return written;
 } catch (const Error& error) {
   write_error_ = error.what();
+  return {};
 }
 
 }  // namespace scull::core::profiler

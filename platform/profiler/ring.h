@@ -17,6 +17,7 @@ class Ring final : public TimelineSink {
  public:
   static constexpr int kDumpsKept = 20;
 
+  // With an empty `path` the file has no name, and is written only at the stop.
   Ring(std::string path, proto::Recording recording, const int64_t& start_ns, size_t limit_bytes, int64_t slow_step_ns);
 
   void AddRecords(const ThreadIdentity& thread, std::span<const Record> records) override;
@@ -28,6 +29,10 @@ class Ring final : public TimelineSink {
 
   void Flush(const proto::Totals& totals) override;
   const std::string& write_error() const override { return write_error_; }
+  OpenFile file() const override { return file_ || !totals_alone_ ? file_ : totals_alone_->file(); }
+
+  // Sums the oldest events until the rest fit. Flush does so too.
+  void Trim();
 
  private:
   struct Thread {
@@ -56,7 +61,9 @@ class Ring final : public TimelineSink {
   void WatchSteps(Thread& thread, std::span<const Record> records);
   void Evict(const Item& item);
   void DumpSlowStep(proto::Totals totals);
-  void WriteFile(const std::string& path, proto::Totals totals);
+  void WriteTo(TimelineSink& writer, proto::Totals totals) const;
+  // Returns nothing if it fails.
+  OpenFile WriteFile(const std::string& path, const proto::Totals& totals);
 
   const std::string path_;
   const proto::Recording recording_;
@@ -78,6 +85,7 @@ class Ring final : public TimelineSink {
   std::optional<uint64_t> last_dump_ns_;
   std::optional<uint64_t> last_write_ns_;
   std::string write_error_;
+  OpenFile file_;
 };
 
 }  // namespace scull::core::profiler

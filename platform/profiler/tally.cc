@@ -19,6 +19,11 @@ size_t Tally::Hash::operator()(const Key& key) const {
   return hash;
 }
 
+int Tally::LengthClass(const Key& key, uint64_t ticks) {
+  if (key.outcome == 0 || key.name != StepName()) return 0;
+  return static_cast<int>(kLengthClassesPerE * std::log1p(static_cast<double>(ticks)));
+}
+
 int Tally::Find(Key key) {
   if (rows_.size() >= kMostRowsByNode && !index_.contains(key)) key.node = 0;
   const auto [entry, is_new] = index_.try_emplace(key, rows_.size());
@@ -46,8 +51,7 @@ void Tally::Add(const Record& record) {
   if (record.detail != 0) {
     Key key = rows_[row].key;
     key.outcome = record.detail;
-    if (key.name == StepName())
-      key.length_class = static_cast<int>(kLengthClassesPerE * std::log1p(static_cast<double>(ticks)));
+    key.length_class = LengthClass(key, ticks);
     row = Find(key);
   }
   Count(row, {.calls = 1, .ticks = ticks, .min_ticks = ticks, .max_ticks = ticks});

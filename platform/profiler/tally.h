@@ -31,6 +31,8 @@ class Tally {
     uint64_t max_ticks = 0;
   };
 
+  static int LengthClass(const Key& key, uint64_t ticks);
+
   // An end that has no beginning here is ignored.
   void Add(const Record& record);
   // Within the event that is open.

@@ -1,7 +1,5 @@
 #include "platform/profiler/timeline.h"
 
-#include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/wire_format_lite.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,6 +7,7 @@
 
 #include "platform/error.h"
 #include "platform/profiler/plan_sizes.h"
+#include "platform/profiler/record_reader.h"
 #include "platform/profiler/timeline_format.h"
 #include "platform/text.h"
 
@@ -206,39 +205,29 @@ bool Timeline::ReplayTally(const proto::Tally& tally, uint64_t now_ns, EventVisi
 }
 
 bool Timeline::ReplayChunk(const proto::Events& chunk, ThreadCursor& cursor, EventVisitor& visitor) const {
-  const int size = static_cast<int>(chunk.records().size());
-  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(chunk.records().data()), size);
   cursor.now_ns = std::max(cursor.now_ns, chunk.base_ns());
-  uint32_t last_detail = 0;
-  while (in.CurrentPosition() < size) {
-    uint64_t head = 0;
-    if (!in.ReadVarint64(&head) || __builtin_add_overflow(cursor.now_ns, head >> kTagBits, &cursor.now_ns))
-      return false;
-    const uint64_t tag = head & ((1U << kTagBits) - 1);
-    uint32_t id = 0;
-    if (tag > kEndWithOutcomeTag || (tag != kEndTag && !in.ReadVarint32(&id))) return false;
-    if (tag == kEndTag || tag == kEndWithOutcomeTag) {
+  return ReadRecords(chunk, [&](const StoredRecord& record) {
+    if (__builtin_add_overflow(cursor.now_ns, record.elapsed_ns, &cursor.now_ns)) return false;
+    if (record.tag == kEndTag || record.tag == kEndWithOutcomeTag) {
       if (cursor.open.empty()) return false;
       TimelineEvent& event = cursor.open.back();
       event.end_ns = cursor.now_ns;
-      event.outcome = id;
+      event.outcome = record.id;
       event.finished = true;
       visitor.End(event);
       cursor.open.pop_back();
-      continue;
+      return true;
     }
-    if (tag == kLaunchTag) {
-      visitor.Launch(chunk.thread(), id, cursor.now_ns);
-      continue;
+    if (record.tag == kLaunchTag) {
+      visitor.Launch(chunk.thread(), record.id, cursor.now_ns);
+      return true;
     }
-    uint32_t change = 0;
-    const auto name = names_.find(id);
-    if (name == names_.end() || (tag == kBeginWithDetailTag && !in.ReadVarint32(&change))) return false;
-    last_detail += google::protobuf::internal::WireFormatLite::ZigZagDecode32(change);
-    cursor.open.push_back({chunk.thread(), &name->second, tag == kBeginTag ? 0 : last_detail, cursor.now_ns});
+    const auto name = names_.find(record.id);
+    if (name == names_.end()) return false;
+    cursor.open.push_back({chunk.thread(), &name->second, record.detail, cursor.now_ns});
     visitor.Begin(cursor.open.back());
-  }
-  return true;
+    return true;
+  });
 }
 
 }  // namespace scull::core::profiler

@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 
+#include "platform/open_file.h"
 #include "platform/profiler/device_tracer.h"
 #include "platform/profiler/thread_registry.h"
 #include "proto/timeline.pb.h"
@@ -28,6 +29,8 @@ class TimelineSink {
   // Call after each round of additions. It is the last if `totals` says that the recording has stopped.
   virtual void Flush(const proto::Totals& totals) = 0;
   virtual const std::string& write_error() const = 0;
+  // The latest that it has written, if any.
+  virtual OpenFile file() const = 0;
 };
 
 }  // namespace scull::core::profiler

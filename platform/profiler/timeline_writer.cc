@@ -21,9 +21,17 @@ uint8_t* PutVarint(uint64_t value, uint8_t* out) {
 
 }  // namespace
 
+void ReplaceTimeline(const std::string& path, FunctionRef<void(const std::string&)> write) {
+  if (path.empty()) return write(OpenFile::Unnamed().Path());
+  AtomicFile file(path);
+  write(file.staging_path());
+  file.Commit();
+}
+
 TimelineWriter::TimelineWriter(const std::string& path, const proto::Recording& recording, const int64_t& start_ns)
     : file_(std::fopen(path.c_str(), "wbe")), start_ns_(start_ns) {
   if (!file_) Fail("{}: cannot be written: {}; choose another path", Printable(path), LastSystemError());
+  readable_ = OpenFile(path);
   std::setvbuf(file_.get(), nullptr, _IONBF, 0);  // Or a forked child would write the buffer again as it exits.
   Write(FileHeader());
   *definitions_.mutable_recording() = recording;
@@ -35,7 +43,8 @@ uint64_t TimelineWriter::SinceStart(int64_t nanoseconds) const { return std::max
 TimelineWriter::ThreadState& TimelineWriter::StateOf(const ThreadIdentity& thread) {
   const auto [entry, is_new] = threads_.try_emplace(thread.serial);
   if (is_new) {
-    entry->second.id = thread_count_++;
+    entry->second.id = static_cast<uint32_t>(serials_.size());
+    serials_.push_back(thread.serial);
     proto::Definitions::Thread& definition = *definitions_.add_threads();
     definition.set_id(entry->second.id);
     definition.set_name(thread.name);
@@ -155,6 +164,7 @@ void TimelineWriter::Hold(proto::ChunkKind kind, const google::protobuf::Message
 }
 
 void TimelineWriter::Write(std::string_view bytes) {
+  bytes_written_ += bytes.size();
   if (write_error_.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) {
     write_error_ = LastSystemError();
   }

@@ -4,9 +4,14 @@
 #include <vector>
 
 #include "platform/file.h"
+#include "platform/function_ref.h"
 #include "platform/profiler/timeline_sink.h"
 
 namespace scull::core::profiler {
+
+// Puts a new file at `path` once `write` has begun it, and leaves the old one to its readers. With an empty `path`, the
+// file has no name.
+void ReplaceTimeline(const std::string& path, FunctionRef<void(const std::string& staging_path)> write);
 
 // Turns records into chunks and appends them to a file. The first failed write ends the writing.
 class TimelineWriter final : public TimelineSink {
@@ -24,6 +29,13 @@ class TimelineWriter final : public TimelineSink {
   // Definitions go before the events that use them.
   void Flush(const proto::Totals& totals) override;
   const std::string& write_error() const override { return write_error_; }
+  OpenFile file() const override { return readable_; }
+
+  // Ends the writing, as a failed write does.
+  void GiveUp(std::string why) { write_error_ = std::move(why); }
+  uint64_t bytes_written() const { return bytes_written_; }
+  // Of the threads, by their ids in the file.
+  const std::vector<uint64_t>& serials() const { return serials_; }
 
  private:
   struct ThreadState {
@@ -39,10 +51,12 @@ class TimelineWriter final : public TimelineSink {
   void Write(std::string_view bytes);
 
   FileHandle file_;
+  OpenFile readable_;
+  uint64_t bytes_written_ = 0;
   std::string write_error_;
   const int64_t& start_ns_;
   std::unordered_map<uint64_t, ThreadState> threads_;  // By serial.
-  uint32_t thread_count_ = 0;
+  std::vector<uint64_t> serials_;
   uint64_t recorded_ = 0;
   std::vector<bool> name_is_defined_;
   std::vector<uint8_t> encoded_;

@@ -1,5 +1,6 @@
 // The profiler. Every function here is safe from any thread, also while others run models and record events.
-// Errors are thrown as std::runtime_error. Under mpirun each path gets ".rank0", ".rank1" and so on, and rank 0 prints.
+// Errors are thrown as std::runtime_error. Under mpirun or srun each path gets ".rank0", ".rank1" and so on, and rank 0
+// prints.
 //
 //   scull::StartProfiler("All", "OpDetail");
 //   {
@@ -21,12 +22,14 @@ namespace scull {
 namespace core::profiler {  // Not for users: what RecordEvent needs in order to cost next to nothing when off.
 extern std::atomic<bool> recording;
 bool BeginEvent(uint32_t name, uint32_t detail) noexcept;
+bool BeginRange(std::string_view name);
 void EndEvent(uint32_t outcome) noexcept;
 }  // namespace core::profiler
 
 // `state` says whose time the report's Total counts: "CPU", "GPU" or "All".
 // `tracer_option` is "Default" (a row for each op type), "OpDetail" (and its phases) or "AllOpDetail" (and each op).
-// With a `path`, the timeline is written there as it grows, and so survives a crash.
+// With a `path`, the timeline is written there as it grows, and so survives a crash. Past 1 GiB it keeps the newest
+// events, and the totals of all. A path that holds a model's file, or that another process is recording to, throws.
 // Does nothing if the profiler is running.
 void StartProfiler(std::string_view state, std::string_view tracer_option = "Default", const std::string& path = "");
 
@@ -63,7 +66,7 @@ void StopProfiler(std::string_view sorted_key = "default", const std::string& pa
 // Forgets what has been recorded so far.
 void ResetProfiler();
 
-// A name looked up once, for events on a hot path.
+// A name looked up once, for events on a hot path. It is kept for good, so give RecordEvent those that vary as text.
 class EventName {
  public:
   explicit EventName(std::string_view name);
@@ -77,7 +80,7 @@ class EventName {
 class RecordEvent {
  public:
   explicit RecordEvent(const EventName& name) : begun_(IsRecording() && Begin(name)) {}
-  explicit RecordEvent(std::string_view name) : begun_(IsRecording() && Begin(EventName(name))) {}
+  explicit RecordEvent(std::string_view name) : begun_(IsRecording() && core::profiler::BeginRange(name)) {}
   ~RecordEvent() {
     if (begun_) core::profiler::EndEvent(0);
   }

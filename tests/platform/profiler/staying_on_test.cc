@@ -1,8 +1,10 @@
 #include <filesystem>
 #include <thread>
 
+#include "platform/profiler/bounded_timeline.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
+#include "platform/profiler/recording_names.h"
 #include "platform/profiler/ring.h"
 #include "platform/profiler/timeline_writer.h"
 #include "report/analysis/analysis.h"
@@ -111,6 +113,86 @@ TEST(Ring, KeepsExactTotalsInAFileOfBoundedSize) {
     EXPECT_EQ(report.health.recorded + report.health.summed, 100'041);
     EXPECT_LE(report.health.recorded, ring_bytes / 32 + 2);
     EXPECT_LT(std::filesystem::file_size(folder / "t"), 60'000);
+  }
+}
+
+// A service: a range that stays open, a thread and a plan for each request, dropped events, and work on a device.
+void Serve(TimelineSink& sink, const int64_t& start_ns, FunctionRef<void()> after_round) {
+  constexpr uint32_t kRequests = 2000;
+  uint64_t now = Ticks();
+  proto::Totals totals;
+  sink.AddRecords({.serial = 1, .name = "main"}, std::array{Record{now, Intern("whole"), 0}});
+  for (uint32_t request = 1; request <= kRequests; ++request) {
+    const ThreadIdentity thread{.serial = 1 + request, .name = "worker"};
+    proto::Plan plan;
+    plan.set_first_node_id(request);
+    plan.add_nodes();
+    sink.AddPlan(plan);
+    std::vector<Record> records = {{now, StepName(), 0}};
+    for (int op = 0; op < 20; ++op) {
+      records.push_back({now += 100, Intern(request == kRequests ? "last" : "op", EventKind::kOp), request});
+      records.push_back({now += 1000 + 7 * request, kEndRecord, 0});
+    }
+    sink.AddRecords(thread, records);
+    sink.AddTally(thread, std::array{Tally::Row{{Tally::kTop, Intern("dropped"), 0}, 3, 9000, 1000, 5000}});
+    sink.AddRecords(thread, std::array{Record{now += 9000, kEndRecord, static_cast<uint32_t>(StepKind::kSteady)}});
+    sink.AddDeviceActivity({.activities = {{.name = "kernel", .start_ns = start_ns, .end_ns = start_ns + 1}}});
+    sink.RetireThread(thread);
+    sink.RetirePlan(request);
+    if (request == kRequests) sink.AddRecords({.serial = 1, .name = "main"}, std::array{Record{now, kEndRecord, 0}});
+    totals.set_time_ns(TicksToNanoseconds(now) - start_ns);
+    totals.set_stopped(request == kRequests);
+    sink.Flush(totals);
+    after_round();
+  }
+}
+
+TEST(BoundedTimeline, PastItsLimitHasTheNewestEventsAndTheTotalsOfAll) {
+  constexpr uint64_t kLimit = 200'000;
+  const TemporaryFolder folder;
+  const int64_t start_ns = TicksToNanoseconds(Ticks());
+  BoundedTimeline roomy(folder / "whole", {}, start_ns, 100 * kLimit);
+  Serve(roomy, start_ns, [] {});
+  BoundedTimeline bounded(folder / "bounded", {}, start_ns, kLimit);
+  Serve(bounded, start_ns, [&] { ASSERT_LE(std::filesystem::file_size(folder / "bounded"), kLimit); });
+  ASSERT_GT(std::filesystem::file_size(folder / "whole"), 2 * kLimit);
+
+  const EventsReport whole = ReportOf(folder / "whole");
+  const EventsReport report = ReportOf(folder / "bounded");
+  ASSERT_THAT(RowNames(report.merged), testing::UnorderedElementsAre("whole", "op", "dropped", "last"));
+  for (const EventRow& expected : whole.merged.rows) {
+    const EventRow row = RowNamed(report, expected.name);
+    EXPECT_EQ(row.calls, expected.calls) << row.name;
+    // Each time is rounded to the nanosecond.
+    EXPECT_NEAR(row.host_ns, expected.host_ns, 2 * row.calls) << row.name;
+    EXPECT_NEAR(row.max_ns, expected.max_ns, 2) << row.name;
+  }
+  EXPECT_EQ(report.steps.steady().count, 2000);
+  EXPECT_NEAR(report.steps.steady().p50_ns, whole.steps.steady().p50_ns, 0.01 * whole.steps.steady().p50_ns);
+  EXPECT_TRUE(report.health.complete);
+  EXPECT_THAT(report.health.notices, ElementsAre(HasSubstr("SCULL_MAX_TIMELINE_MIB")));
+  EXPECT_THAT(whole.health.notices, ElementsAre());
+  const Timeline timeline(folder / "bounded");
+  EXPECT_TRUE(timeline.plans().contains(2000));
+  EXPECT_LT(timeline.plans().size() + timeline.threads().size(), 500) << "the rest have left with their events";
+  EXPECT_EQ(timeline.device().activities_size() + timeline.totals().device_dropped(), 2000);
+}
+
+TEST(Names, ThatOneRecordingUsedUpAreThereForTheNext) {
+  const auto name_of = [](const std::string& text) { return LookUpName(InternForRecording(text)).text; };
+  NameId most = 0;
+  for (int round = 0; round < 4; ++round) {
+    StartRecording({});
+    EXPECT_EQ(name_of("request"), "request");
+    for (int i = 0; i < 70; ++i) {
+      const NameId id = InternForRecording(fmt::format("{} {:>1048576}", round, i));
+      if (round >= 2) {
+        EXPECT_LE(id, most) << "the names of the last but one are freed";
+      }
+      most = std::max(most, id);
+    }
+    EXPECT_EQ(name_of("another"), "(too many names)");
+    StopRecording(SortKey::kFirstEnd);
   }
 }
 
