@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/places.h"
+#include "api/profiling.h"
 #include "platform/clock.h"
 #include "platform/error.h"
 #include "platform/text.h"
@@ -40,14 +41,11 @@ void Bench(const std::vector<std::string>& operands) {
   run.Run(has_steps ? FLAGS_steps : std::clamp<int64_t>(kSampleNs / step_ns, 10, 1000));
   const profiler::FinishedRecording finished =
       profiler::StopRecording(profiler::ParseSortKey(SortedKeyFromFlags())).value();
-  const std::unique_ptr<const char, int (*)(const char*)> removed(finished.temporary ? finished.path.c_str() : nullptr,
-                                                                  std::remove);
   run.Finish(nullptr);  // First, since a reader that leaves the pipe ends the process.
-  Require(finished.write_error.empty(), "{}: cannot be written: {}; free some space", Printable(finished.path),
-          finished.write_error);
+  Require(finished.write_error.empty(), "{}; free some space", CutShortMessage(finished));
   if (!IsFirstRank()) return;
 
-  const Analysis analysis({&finished.path, 1});
+  const Analysis analysis(std::vector{finished.file.Path()});
   std::string text = ReportAsText(analysis, "instructions");
   if (const StepGroup& steady = analysis.events.steps.steady(); steady.count > 0) {
     text += fmt::format("\nA step takes {}, or {} with the profiler, whose p99 is {}.\n",
@@ -61,7 +59,9 @@ void Bench(const std::vector<std::string>& operands) {
 Command BenchCommand() {
   std::vector<Flag> flags = ModelRunFlags();
   // These depend on the number of steps, which warming up leaves open.
-  std::erase_if(flags, [](const Flag& flag) { return flag.name == "history" || flag.name == "save"; });
+  std::erase_if(flags, [](const Flag& flag) {
+    return flag.name == "history" || flag.name.starts_with("save") || flag.name == "overwrite";
+  });
   std::ranges::find(flags, "steps", &Flag::name)->help =
       "How many to sample. By default a second's worth, from 10 to 1000.";
   std::ranges::find(flags, "profile", &Flag::name)->help = "Keeps the timeline of the samples there.";

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
-#include <filesystem>
 
 #include "platform/collective/ranks.h"
 #include "platform/error.h"
@@ -103,18 +102,6 @@ double ParseAmount(std::string_view flag, const std::string& value) {
   const char* end = value.data() + value.size();
   if (std::from_chars(value.data(), end, amount).ptr == end && amount >= 0 && amount <= kLargest) return amount;
   throw UsageError(fmt::format("--{} has {}; it must be a number from 0 to {:g}", flag, Quote(value), kLargest));
-}
-
-void RequireNotAnInput(std::string_view flag, const std::string& output, const std::vector<std::string>& inputs) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  if (output.empty() || fs::is_other(output, ignored)) return;
-  const auto resolved = [&](const std::string& path) { return fs::weakly_canonical(fs::absolute(path), ignored); };
-  for (const std::string& input : inputs) {
-    if (input.empty() || resolved(output).empty() || resolved(output) != resolved(input)) continue;
-    throw UsageError(
-        fmt::format("--{} would replace {}, which this command also uses; choose another path", flag, Quote(input)));
-  }
 }
 
 void WriteOutput(const std::string& path, core::FunctionRef<void(core::TextSink)> write) {

@@ -49,8 +49,6 @@ void RequireChoice(std::string_view flag, const std::string& value, const std::v
 void RequireRange(std::string_view flag, int64_t value, int64_t least, int64_t most);
 // A number that is not negative.
 double ParseAmount(std::string_view flag, const std::string& value);
-// Refuses an output that would replace one of the inputs.
-void RequireNotAnInput(std::string_view flag, const std::string& output, const std::vector<std::string>& inputs);
 
 // Gives `write` a sink for the file at `path`, which appears whole or not at all, or for standard output if it is "".
 void WriteOutput(const std::string& path, core::FunctionRef<void(core::TextSink)> write);

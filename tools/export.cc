@@ -1,6 +1,7 @@
 #include "report/export/chrome_trace.h"
 #include "report/export/fluid_profile.h"
 #include "tools/command.h"
+#include "tools/output_paths.h"
 #include "tools/shared_flags.h"
 
 DEFINE_string(to, "chrome", "The trace format of Perfetto and chrome://tracing, or that of Paddle's fluid profiler.");
@@ -22,7 +23,9 @@ std::optional<core::StepRange> StepRangeFromFlag() {
 
 void Export(const std::vector<std::string>& files) {
   RequireChoice("to", FLAGS_to, {"chrome", "paddle"});
-  RequireNotAnInput("out", FLAGS_out, files);
+  RequireHarmlessOutput("out", FLAGS_out, files);
+  if (FLAGS_to == "paddle") RequireFittingName("out", FLAGS_out, "Paddle's binary profile", ".pb");
+  if (FLAGS_to == "chrome") RequireFittingName("out", FLAGS_out, "a Chrome trace", ".json");
   const std::optional<core::StepRange> steps = StepRangeFromFlag();
   if (FLAGS_to == "paddle") {
     if (FLAGS_out.empty()) throw UsageError("--to=paddle writes a binary file; name it with --out");

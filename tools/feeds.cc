@@ -13,6 +13,7 @@
 #include "platform/profiler/event.h"
 #include "platform/text.h"
 #include "tools/command.h"
+#include "tools/output_paths.h"
 
 namespace scull::tools {
 namespace {
@@ -24,7 +25,7 @@ std::vector<std::string> ArchivesIn(const std::string& folder) {
   std::vector<std::string> archives;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     const fs::path& path = entry.path();
-    if (path.extension() == ".npz" && !path.filename().string().starts_with('.')) archives.push_back(path.string());
+    if (ExtensionOf(path) == ".npz" && !path.filename().string().starts_with('.')) archives.push_back(path.string());
   }
   Require(!archives.empty(), "{}: holds no .npz file; save each batch there with numpy.savez", Printable(folder));
   std::ranges::sort(archives);
@@ -93,14 +94,25 @@ const Batch& Feeds::BatchFor(int64_t step) {
 
 std::string Feeds::Bookmark(int64_t step) const {
   if (batch_count() == 1) return "";
-  const std::string bytes = ReadFile(FileFor(step));
-  const auto checksum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
-  return fmt::format("{}/{:08x}", fs::path(FileFor(step)).filename().string(), checksum);
+  try {
+    const std::string bytes = ReadFile(FileFor(step));
+    const auto checksum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+    return fmt::format("{}{:08x}", LooseBookmark(step), checksum);
+  } catch (const Error&) {
+    return LooseBookmark(step);  // A file that has gone must not stop a save.
+  }
+}
+
+std::string Feeds::LooseBookmark(int64_t step) const {
+  return batch_count() == 1 ? "" : fs::path(FileFor(step)).filename().string() + "/";
 }
 
 void Feeds::ResumeAt(const std::string& bookmark) {
-  for (int64_t step = 1; step < std::ssize(archives_); ++step) {
-    if (fs::path(FileFor(step)).filename() != fs::path(bookmark).parent_path() || Bookmark(step) != bookmark) continue;
+  const std::string wanted = bookmark.substr(0, bookmark.find('/'));
+  for (int64_t step = 0; step < std::ssize(archives_); ++step) {
+    const std::string name = fs::path(FileFor(step)).filename();
+    if (bookmark.ends_with('/') ? name < wanted : name != wanted || Bookmark(step) != bookmark) continue;
+    if (step == 0) return;
     first_ = IndexFor(step);
     return Notice("the batches go on from " + Printable(FileFor(0)) + ", where the checkpoint left off");
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@ struct Batch {
   std::vector<std::string> names;
   std::vector<core::Tensor> tensors;
   std::vector<core::TensorView> views;
+  mutable std::optional<bool> is_finite;  // Once somebody has looked.
 };
 
 // Where `scull run` gets its inputs. Float64 and int32 arrays become a declared float32 or int64, with a notice.
@@ -30,7 +32,9 @@ class Feeds {
 
   // Text that identifies the step's batch among those of a folder, by its name and content; "" if there is one batch.
   std::string Bookmark(int64_t step) const;
-  // Starts from that batch instead of the first, if it is here.
+  // By its name alone, for a batch that has failed and so will be mended or removed.
+  std::string LooseBookmark(int64_t step) const;
+  // Starts from that batch instead of the first, if it is here, or for a loose one from the next that is.
   void ResumeAt(const std::string& bookmark);
 
  private:

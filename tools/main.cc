@@ -52,9 +52,9 @@ int Dispatch(std::vector<std::string> arguments) {
     std::fprintf(stderr, "error: %s\nSee scull %s --help.\n", error.what(), name.c_str());
     return kBadCommandLine;
   }
-  core::Require(std::fflush(stdout) == 0 && std::ferror(stdout) == 0,
-                "standard output cannot be written; check the disk or the pipe that it goes to");
+  const bool is_written = std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
   DieIfStopRequested();
+  core::Require(is_written, "standard output cannot be written; check the disk or the pipe that it goes to");
   return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "api/places.h"
 #include "api/profiling.h"
 #include "framework/io/file_kind.h"
 #include "framework/io/npz.h"
@@ -9,7 +10,9 @@
 #include "platform/clock.h"
 #include "platform/collective/ranks.h"
 #include "platform/error.h"
+#include "platform/interrupt.h"
 #include "platform/text.h"
+#include "tools/output_paths.h"
 #include "tools/profile_flags.h"
 #include "tools/progress.h"
 #include "tools/shared_flags.h"
@@ -32,7 +35,6 @@ DEFINE_string(passes, "all",
               "LIST is some of remove_dead_code, fuse_convolution, fuse_matmul, fold_constants, fuse_chains, "
               "fuse_updates, remove_copies, replay_steps and plan_memory.");
 DEFINE_string(history, "", "Writes every step's fetches, stacked.");
-DEFINE_string(save, "", "Writes a checkpoint there after the last step, which scull and Paddle both load.");
 
 namespace scull::tools {
 
@@ -50,6 +52,10 @@ void CheckFlags() {
   RequireRange("places", FLAGS_places, 1, kMostPlaces);
   CheckFlag("passes", [] { PassSet::Parse(FLAGS_passes); });
   CheckFlag("paddle_version", [] { ParseRelease(FLAGS_paddle_version); });
+  RequireFittingName("out", FLAGS_out, "numpy's archive of arrays", ".npz");
+  RequireFittingName("history", FLAGS_history, "numpy's archive of arrays", ".npz");
+  RequireFittingName("profile", ProfilerOptionsFromFlags().path, "a timeline for scull report and scull export",
+                     ".timeline");
 }
 
 std::vector<std::pair<const char*, std::string>> Outputs() {
@@ -62,7 +68,7 @@ std::vector<std::pair<const char*, std::string>> Outputs() {
 
 void RequireOutputsApartFrom(std::vector<std::string> in_use) {
   for (const auto& [flag, path] : Outputs()) {
-    RequireNotAnInput(flag, path, in_use);
+    RequireHarmlessOutput(flag, path, in_use);
     in_use.push_back(path);
   }
 }
@@ -93,14 +99,17 @@ std::vector<Flag> ModelRunFlags() {
       {"keep_subnormals", ""},
       {"tf32", ""},
       {"out", "OUT.npz", "Writes the last step's fetches. Without it, their first values are printed."},
-      {"history", "ALL.npz"},
-      {"save", "DIR"}};
+      {"history", "ALL.npz"}};
+  std::ranges::copy(SaveFlags(), std::back_inserter(flags));
   std::ranges::copy(ProfileFlags(), std::back_inserter(flags));
   return flags;
 }
 
 ModelRun::ModelRun(const std::string& model) : recording_(RecordingOptionsFrom(ProfilerOptionsFromFlags())) {
+  RequireOutputsApartFrom({});
   CheckFlags();
+  const std::string save_folder = SaveFolderFromFlags();
+  const std::string stamp = save_folder.empty() ? "" : CheckpointStamp(save_folder);
   for (const auto& [flag, path] : Outputs()) RequireWritable(path);
   const int64_t start_ns = SteadyNanoseconds();
   session_ = std::make_unique<Session>(model,
@@ -117,18 +126,18 @@ ModelRun::ModelRun(const std::string& model) : recording_(RecordingOptionsFrom(P
   recording_.load_ns = SteadyNanoseconds() - start_ns;
   const Program& program = *session_->program();
   for (const std::string& notice : session_->notices()) Notice(notice);
+  if (FLAGS_feed.empty()) RequireRealFeed(program);
   feeds_ = std::make_unique<Feeds>(program, FLAGS_feed, ParseShapes(FLAGS_shape));
   if (feeds_->batch_count() > 1 && IsTraining(program)) feeds_->ResumeAt(NextBatchIn(session_->parameters_path()));
 
   std::vector<std::string> in_use = feeds_->Files();
   in_use.insert(in_use.end(), {program.path, session_->startup_path(), session_->parameters_path(),
-                               PrefixOf(session_->parameters_path()) + ".pdopt", FLAGS_save});
-  if (!FLAGS_save.empty() && IsFirstRank()) {
-    checkpoint_ = std::make_unique<CheckpointWriter>(FLAGS_save, program, session_->scope());
-    std::ranges::copy(checkpoint_->Files(), std::back_inserter(in_use));
+                               PrefixOf(session_->parameters_path()) + ".pdopt", save_folder});
+  if (!save_folder.empty() && IsFirstRank()) {
+    saver_ = std::make_unique<Saver>(*session_, *feeds_, stamp);
+    std::ranges::copy(saver_->Files(), std::back_inserter(in_use));
   }
   RequireOutputsApartFrom(in_use);
-  if (checkpoint_) next_batch_ = feeds_->Bookmark(FLAGS_steps);
 
   request_ = {.program = session_->program(), .fetches = Fetches(*session_)};
   if (!FLAGS_history.empty() && IsFirstRank()) history_.emplace(request_.fetches, FLAGS_steps);
@@ -151,37 +160,73 @@ void ModelRun::CheckBatches() {
 }
 
 void ModelRun::Run(int64_t steps) {
-  Progress progress(steps);
+  const auto poll = [&] {
+    if (IsStopOverdue())
+      Fail("a signal stopped the job, and step {} would have taken too long to finish", steps_done_ + 1);
+  };
+  std::optional<InterruptCheck> check;
+  if (CurrentLaunch() && saver_) check.emplace(poll);
   try {
-    for (int64_t step = 1; step <= steps && !(steps_done_ > 0 && IsStopRequested()); ++step, ++steps_done_) {
-      WithBatch(steps_done_, [&](const Batch& batch) { session_->executor().Run(request_, batch.views, results_); });
-      if (history_) history_->Add(steps_done_, results_);
+    Progress progress(steps);
+    for (int64_t step = 1; step <= steps && !(steps_done_ > 0 && IsStopDue()); ++step) {
+      Step();
       progress.Update(step);
     }
+    if (saver_) saver_->RequireFinite(steps_done_);
   } catch (...) {
-    const auto finished = profiler::StopRecording(profiler::ParseSortKey(SortedKeyFromFlags()));
-    if (finished && finished->temporary) std::remove(finished->path.c_str());
+    if (Ranks* ranks = JoinRanks()) ranks->Abandon(TextOfCurrentException());
+    KeepWholeSteps();
+    profiler::StopRecording(profiler::ParseSortKey(SortedKeyFromFlags()));
+    if (steps_done_ > 0 && (!SaveFolderFromFlags().empty() || !FLAGS_history.empty())) LeaveFirstRankTimeToSave();
     throw;
   }
 }
 
+void ModelRun::Step() {
+  WithBatch(steps_done_, [&](const Batch& batch) {
+    const auto run = [&] { session_->executor().Run(request_, batch.views, results_); };
+    saver_ ? saver_->RunStep(steps_done_, batch, run) : run();
+  });
+  ++steps_done_;
+  if (history_) history_->Add(results_);
+  if (saver_) saver_->AfterStep(steps_done_, results_);
+}
+
+void ModelRun::KeepWholeSteps() {
+  std::vector<std::string> notices;
+  if (saver_) notices.push_back(saver_->SaveAfterFailure(steps_done_));
+  if (history_ && history_->steps() > 0) {
+    try {
+      AtomicFile file(FLAGS_history);
+      WriteNpz(history_->Finish(), file);
+      file.Commit();
+      notices.push_back(fmt::format("{} has the first {}", Printable(FLAGS_history), Count(history_->steps(), "step")));
+    } catch (const Error& error) {
+      notices.emplace_back(error.what());
+    }
+  }
+  for (const std::string& notice : notices) Notice(notice);
+}
+
 void ModelRun::Finish(std::FILE* stream) {
   if (!IsFirstRank()) return;
-  if (IsStopRequested() && steps_done_ < FLAGS_steps) {
-    Notice(fmt::format("stopped after {} of {} steps", steps_done_, FLAGS_steps));
-    if (checkpoint_) next_batch_ = feeds_->Bookmark(steps_done_);
-    if (history_) history_->EndAfter(steps_done_);
+  try {
+    if (saver_) saver_->Save(steps_done_);
+  } catch (const Error&) {
+    KeepWholeSteps();
+    throw;
   }
-  if (checkpoint_) checkpoint_->Save(next_batch_);
   std::vector<NamedTensor> last;
   last.reserve(results_.size());
   for (size_t i = 0; i < results_.size(); ++i) last.push_back({request_.fetches[i], std::move(results_[i])});
   std::optional<AtomicFile> out;
   std::optional<AtomicFile> history;
   if (!FLAGS_out.empty()) WriteNpz(last, out.emplace(FLAGS_out));
-  if (history_) WriteNpz(history_->tensors(), history.emplace(FLAGS_history));
+  if (history_) WriteNpz(history_->Finish(), history.emplace(FLAGS_history));
   if (out) out->Commit();  // Only once both are written.
   if (history) history->Commit();
+  if (IsStopDue() && steps_done_ < FLAGS_steps)
+    Notice(fmt::format("stopped after {} of {} steps", steps_done_, FLAGS_steps));
   for (const NamedTensor& result : last) {
     if (!out && stream != nullptr) std::fputs(Summarise(result).c_str(), stream);
   }

@@ -5,11 +5,11 @@
 #include <optional>
 
 #include "api/session.h"
-#include "framework/io/checkpoint.h"
 #include "platform/profiler/recording.h"
 #include "tools/command.h"
 #include "tools/feeds.h"
 #include "tools/results.h"
+#include "tools/saver.h"
 
 DECLARE_int64(steps);
 
@@ -25,8 +25,8 @@ class ModelRun {
 
   const core::profiler::RecordingOptions& recording_options() const { return recording_; }
 
-  // Runs so many more steps, or until Ctrl-C. If one fails, a recording is stopped there, so that its timeline is
-  // whole.
+  // Runs so many more steps, or until a stop signal. If one fails, the checkpoint, the history and the timeline of
+  // those before it are written.
   void Run(int64_t steps);
   // Writes the checkpoint and the results, on rank 0. `stream` gets their first values if no file does, unless it is
   // null.
@@ -34,13 +34,14 @@ class ModelRun {
 
  private:
   void CheckBatches();
+  void Step();
+  void KeepWholeSteps();
   void WithBatch(int64_t step, core::FunctionRef<void(const Batch&)> use);
 
   core::profiler::RecordingOptions recording_;
   std::unique_ptr<core::Session> session_;
   std::unique_ptr<Feeds> feeds_;
-  std::unique_ptr<core::CheckpointWriter> checkpoint_;
-  std::string next_batch_;
+  std::unique_ptr<Saver> saver_;
   core::Request request_;
   std::vector<core::Tensor> results_;
   std::optional<History> history_;

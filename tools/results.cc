@@ -31,13 +31,14 @@ std::string FirstValues(const TensorView& array) {
 
 }  // namespace
 
-void History::Add(int64_t step, const std::vector<core::Tensor>& results) {
+void History::Add(const std::vector<core::Tensor>& results) {
+  const int64_t step = steps_;
   size_t next = 0;
   for (size_t i = 0; i < results.size(); ++i) {
     for (const auto& [name, array] : ToPlainArrays(names_[i], results[i])) {
       const TensorType& type = array.type;
       if (step == 0) {
-        Shape shape = {steps_};
+        Shape shape = {most_steps_};
         for (const int64_t dim : type.shape) shape.push_back(dim);
         stacked_.push_back({name, Tensor(type.dtype, shape)});
       }
@@ -50,14 +51,16 @@ void History::Add(int64_t step, const std::vector<core::Tensor>& results) {
     }
   }
   if (next < stacked_.size()) FailToStack(stacked_[next].name, "there", "absent", step);
+  ++steps_;
 }
 
-void History::EndAfter(int64_t steps) {
+const std::vector<NamedTensor>& History::Finish() {
   for (NamedTensor& stack : stacked_) {
     TensorType type = stack.tensor.type();
-    type.shape[0] = steps;
+    type.shape[0] = steps_;
     stack.tensor.Reset(type);  // It keeps its memory.
   }
+  return stacked_;
 }
 
 std::string Summarise(const NamedTensor& result) {

@@ -4,6 +4,7 @@
 #include "platform/text.h"
 #include "report/export/chrome_trace.h"
 #include "tools/command.h"
+#include "tools/output_paths.h"
 
 DEFINE_string(profile_path, "/tmp/profile", "A profile, or several with a label each.");
 DEFINE_string(timeline_path, "/tmp/timeline", "Where the trace goes.");
@@ -29,7 +30,7 @@ std::vector<core::LabelledProfile> ParseProfiles(const std::string& text) {
 void Timeline(const std::vector<std::string>& /*operands*/) {
   const std::vector<core::LabelledProfile> profiles = ParseProfiles(FLAGS_profile_path);
   for (const core::LabelledProfile& profile : profiles)
-    RequireNotAnInput("timeline_path", FLAGS_timeline_path, {profile.path});
+    RequireHarmlessOutput("timeline_path", FLAGS_timeline_path, {profile.path});
   WriteOutput(FLAGS_timeline_path, [&](core::TextSink sink) { core::WriteChromeTrace(profiles, sink); });
 }
 

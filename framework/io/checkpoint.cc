@@ -1,5 +1,6 @@
 #include "framework/io/checkpoint.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -38,23 +39,60 @@ bool WasSavedByScull(const std::string& path) {
 
 }  // namespace
 
-CheckpointWriter::CheckpointWriter(const std::string& folder, const Program& program, Scope& scope)
+std::string CheckpointStamp(const std::string& folder) {
+  struct stat status {};
+  if (stat((fs::path(folder) / kCheckpointParameters).c_str(), &status) != 0) return "";
+  return fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+}
+
+CheckpointWriter::NewFolders::NewFolders(const std::string& folder) {
+  std::error_code ignored;
+  for (fs::path path = folder; path.has_relative_path() && !fs::exists(fs::symlink_status(path, ignored));
+       path = path.parent_path()) {
+    innermost_first_.push_back(path);
+  }
+}
+
+CheckpointWriter::NewFolders::~NewFolders() {
+  for (const std::string& path : innermost_first_) rmdir(path.c_str());
+}
+
+CheckpointWriter::CheckpointWriter(const std::string& folder, const Program& program, Scope& scope,
+                                   const RunOrigin& origin)
     : program_(program),
       scope_(scope),
       flat_weights_(FindFlatWeights(program, scope)),
       program_bytes_(ReadFile(program.path)),
       parameters_path_(fs::path(folder) / kCheckpointParameters),
       state_path_(PrefixOf(parameters_path_) + ".pdopt"),
-      program_path_(fs::path(folder) / kCheckpointProgram) {
+      program_path_(fs::path(folder) / kCheckpointProgram),
+      folder_(folder),
+      new_folders_(folder) {
   RequireOnlyOursAreReplaced();
-  std::error_code ignored;
-  std::vector<fs::path> absent;
-  for (fs::path path = folder; path.has_relative_path() && !fs::exists(fs::symlink_status(path, ignored));
-       path = path.parent_path()) {
-    absent.push_back(path);
-  }
   for (const std::string& path : Files()) RequireWritable(path);
-  for (const fs::path& path : absent) rmdir(path.c_str());  // A run that fails should leave nothing.
+  claim_ = PathClaim::Try(parameters_path_);
+  Require(claim_ != nullptr, "{}: another run is saving its checkpoints there; wait for it, or save to another folder",
+          Printable(folder));
+  stamp_ = CheckpointStamp(folder);
+  if (!stamp_.empty() && !origin.may_overwrite) RequireCarriedOn(origin);
+}
+
+void CheckpointWriter::RequireCarriedOn(const RunOrigin& origin) const {
+  std::error_code ignored;
+  Require(origin.stamp == stamp_ && fs::equivalent(origin.parameters_path, parameters_path_, ignored),
+          "{}: holds a checkpoint that this run does not start from; give that folder as the model to train it "
+          "further, save to another folder, or replace it with --overwrite",
+          Printable(folder_));
+  const std::vector<std::string> saved = StoredVariableNames(program_);
+  std::vector<std::string> lost = StateDict(parameters_path_).Keys();
+  std::erase_if(lost, [&](const std::string& key) {
+    return key == kFormatKey || key == kNextBatchKey || key == kRandomEngineName ||
+           std::ranges::binary_search(saved, key);
+  });
+  Require(lost.empty(),
+          "{}: its checkpoint has variables that {} lacks ({}), which saving would lose; save to another folder, or "
+          "replace it with --overwrite",
+          Printable(folder_), Printable(program_.path), QuoteAll(lost, 3));
 }
 
 void CheckpointWriter::RequireOnlyOursAreReplaced() const {
@@ -97,9 +135,16 @@ void CheckpointWriter::Save(const std::string& next_batch) const {
   parameters.Finish();
   state.Finish();
   program.Sync();
+  // A claim does not reach other machines, nor a `cp`.
+  const std::string stamp = CheckpointStamp(folder_);
+  Require(stamp.empty() || stamp == stamp_,
+          "{}: something else has replaced its checkpoint during this run, and that one is kept; give each run its own "
+          "folder",
+          Printable(folder_));
   state.Commit();
   program.Commit();
   parameters.Commit();
+  stamp_ = CheckpointStamp(folder_);
 }
 
 std::string NextBatchIn(const std::string& parameters_path) {

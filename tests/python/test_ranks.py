@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +18,13 @@ pytestmark = pytest.mark.skipif(not shutil.which("mpirun"), reason="Open MPI is 
 SCRIPT = [sys.executable, Path(__file__).with_name("rank_script.py")]
 
 
-def run(ranks, *command, succeeds=True, **environment):
+def launched(ranks, *command):
     launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader", "-n", ranks]
-    command = [str(part) for part in (launcher if ranks else []) + list(command)]
+    return [str(part) for part in (launcher if ranks else []) + list(command)]
+
+
+def run(ranks, *command, succeeds=True, **environment):
+    command = launched(ranks, *command)
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, env={**os.environ, **environment})
     assert (done.returncode == 0) == succeeds, done.stderr
     return done
@@ -37,7 +43,7 @@ def assert_agree(got, expected, tolerance):
 def trained(folder, feed, ranks, *flags, steps=20):
     out = f"out{ranks}{''.join(flags)}"
     arguments = [f"--feed={feed}", f"--steps={steps}", f"--save={out}", f"--history={out}.npz", *flags]
-    run(ranks, "scull", "run", folder, *arguments)
+    run(ranks, "scull", "run", folder, "--overwrite", *arguments)
     state = fluid.io.load_program_state(f"{out}/checkpoint")
     return {name: array for name, array in state.items() if "@" not in name}, dict(np.load(f"{out}.npz"))
 
@@ -146,3 +152,72 @@ def test_a_fault_ends_the_job_and_leaves_its_files_readable(fault, message):
     if fault != "other_program":
         assert min(steps) >= 5
         assert "shared" in fluid.io.load_program_state("checkpoint/model")
+
+
+def assert_is_the_checkpoint_of_its_history(folder, feed):
+    (losses,) = np.load("stopped.npz").values()
+    state, history = trained(folder, feed, 2, steps=len(losses))
+    saved = fluid.io.load_program_state("stopped/checkpoint")
+    assert_agree({name: saved[name] for name in state}, state, 0)
+    np.testing.assert_array_equal(losses, history["loss"])
+    return len(losses)
+
+
+@pytest.mark.parametrize("victim", ["mpirun", "rank 1"])
+def test_a_stopped_job_keeps_its_last_whole_step(root, victim):
+    spirals = root / "examples/spirals"
+    cut_batch(spirals / "points.npz", 8)
+    flags = ["--feed=feed.npz", "--steps=10000000", "--save=stopped", "--history=stopped.npz", "--profile=t"]
+    noting = ["sh", "-c", 'echo $$ > pid$OMPI_COMM_WORLD_RANK; exec "$@"', "sh"]
+    job = subprocess.Popen(launched(2, *noting, "scull", "run", spirals, *flags), stdout=subprocess.DEVNULL)
+    while job.poll() is None and not (Path("t.rank1").exists() and Path("t.rank1").stat().st_size > 20_000):
+        time.sleep(0.01)
+    os.kill(job.pid if victim == "mpirun" else int(Path("pid1").read_text()), signal.SIGTERM)
+    assert job.wait(timeout=50) != 0
+    assert_is_the_checkpoint_of_its_history(spirals, "feed.npz")
+
+
+def test_rank_0_saves_when_another_is_killed(root):
+    spirals = root / "examples/spirals"
+    flags = [f"--feed={spirals}/points.npz", "--steps=10000000", "--save=stopped", "--profile=t"]
+    noting = ["sh", "-c", 'echo $$ > pid$OMPI_COMM_WORLD_RANK; exec "$@"', "sh"]
+    job = subprocess.Popen(launched(2, *noting, "scull", "run", spirals, *flags))
+    while job.poll() is None and not (Path("t.rank1").exists() and Path("t.rank1").stat().st_size > 20_000):
+        time.sleep(0.01)
+    os.kill(int(Path("pid1").read_text()), signal.SIGKILL)
+    assert job.wait(timeout=50) != 0
+    assert np.isfinite(fluid.io.load_program_state("stopped/checkpoint")["w1"]).all()
+
+
+def test_a_bad_label_on_another_rank_keeps_the_steps_before_it(root):
+    os.mkdir("batches")
+    for batch in range(4):
+        np.savez(f"batches/{batch}.npz", point=np.eye(2, dtype="float32"), label=[[0], [7 if batch == 3 else 1]])
+    flags = ["--feed=batches", "--steps=9", "--save=stopped", "--history=stopped.npz"]
+    start = time.monotonic()
+    assert "on rank 1 of 2" in run(2, "scull", "run", root / "examples/spirals", *flags, succeeds=False).stderr
+    assert time.monotonic() - start < 50, "rank 1 waits only until rank 0 has saved"
+    assert assert_is_the_checkpoint_of_its_history(root / "examples/spirals", "batches") == 3
+
+
+@pytest.mark.parametrize("size", ["", "SLURM_PROCID=$PMIX_RANK SLURM_STEP_NUM_TASKS=2"])
+def test_under_another_pmix_launcher_training_joins_and_inference_stays_apart(root, size):
+    """Without its own variables, mpirun is such a launcher."""
+    hidden = "unset OMPI_COMM_WORLD_RANK OMPI_COMM_WORLD_SIZE OMPI_COMM_WORLD_LOCAL_RANK OMPI_COMM_WORLD_LOCAL_SIZE"
+    spirals, image = root / "examples/spirals", root / "tests/data/paddle-2.6/image_network"
+    cut_batch(spirals / "points.npz", 8)
+    train = f"scull run {spirals} --feed=feed.npz --steps=5 --save=stopped --history=stopped.npz --profile=p"
+    assert "summed over 2 ranks" in run(2, "sh", "-c", f"{hidden}; {size} {train}").stdout
+    assert assert_is_the_checkpoint_of_its_history(spirals, "feed.npz") == 5
+
+    infer = f"scull run {image} --shape=x:$((PMIX_RANK + 1)),3,4,4 --out=own$PMIX_RANK.npz --profile=q"
+    run(2, "sh", "-c", f"{hidden}; {size} {infer}")
+    assert [len(next(iter(np.load(f"own{rank}.npz").values()))) for rank in range(2)] == [1, 2]
+    assert report("q.rank0")["steps"]["count"] == report("q.rank1")["steps"]["count"] == 1
+
+
+def test_a_rank_keeps_to_one_core_only_if_that_was_asked_for():
+    cpus = [sys.executable, "-c", "import os, scull; print(sorted(os.sched_getaffinity(0)))"]
+    bare = [sys.executable, "-c", "import os; print(sorted(os.sched_getaffinity(0)))"]
+    assert json.loads(run(1, *cpus).stdout) == sorted(os.sched_getaffinity(0))
+    assert run(1, "--bind-to", "core", *cpus).stdout == run(1, "--bind-to", "core", *bare).stdout

@@ -50,7 +50,7 @@ TEST_F(Cli, TakesEachFormOfFeed) {
   EXPECT_THAT(err_, HasSubstr("\"point\" is float64, and is converted to float32"));
 
   WriteBatch("batches/a.npz", 1, 0);
-  WriteBatch("batches/b.npz", 1, 2);
+  WriteBatch("batches/b.NPZ", 1, 2);
   ASSERT_EQ(Run("run spirals --feed=batches --steps=3 --fetch=label --history=all.npz"), 0) << err_;
   EXPECT_THAT(Array::From(ReadNpz(folder_ / "all.npz").at(0).tensor).values, testing::ElementsAre(0, 2, 0));
 
@@ -113,12 +113,13 @@ TEST_F(Cli, BadInputExitsWith1AndLeavesEverythingAsItWas) {
   }
 }
 
-TEST_F(Cli, AFailureInALaterStepLeavesAWholeTimelineAndNoResult) {
+TEST_F(Cli, AFailureInALaterStepLeavesAWholeTimelineAndTheHistoryButNoResult) {
   WriteBatch("batches/a.npz", 2, 0);
   WriteBatch("batches/b.npz", 3, 7);
   EXPECT_EQ(Run("run spirals --feed=batches --steps=2 --out=out.npz --history=all.npz --profile=t"), 1);
   EXPECT_THAT(err_, AllOf(HasSubstr("label 0 is 7"), HasSubstr("the feed was batches/b.npz")));
-  EXPECT_THAT(folder_.List(), testing::ElementsAre("batches", "image", "spirals", "t"));
+  EXPECT_THAT(folder_.List(), testing::ElementsAre("all.npz", "batches", "image", "spirals", "t"));
+  EXPECT_EQ(ReadArrays("all.npz").at("loss").shape, Shape{1});
   EXPECT_TRUE(ReportOf(folder_ / "t").health.complete);
 }
 
@@ -126,6 +127,16 @@ TEST_F(Cli, AFullDiskCutsTheTimelineAndNotTheRun) {
   EXPECT_EQ(Run("run spirals --steps=20000 --profile=t --out=out.npz", "ulimit -f 64;"), 0) << err_;
   EXPECT_THAT(err_, HasSubstr("the timeline is cut short"));
   EXPECT_EQ(ReadNpz(folder_ / "out.npz").size(), 1);
+}
+
+TEST_F(Cli, ATimelineKeepsToItsLimitAndItsTotalsStayExact) {
+  ASSERT_EQ(Run("run spirals --steps=30000 --threads=1 --profile=t", "SCULL_MAX_TIMELINE_MIB=1"), 0) << err_;
+  EXPECT_THAT(out_, HasSubstr("SCULL_MAX_TIMELINE_MIB"));
+  EXPECT_LT(std::filesystem::file_size(folder_ / "t"), 1 << 20);
+  const EventsReport report = ReportOf(folder_ / "t");
+  EXPECT_EQ(report.steps.steady().count, 29'999);
+  EXPECT_EQ(RowNamed(report, "mean").calls, 30'000);
+  EXPECT_GT(report.health.recorded, 10'000);
 }
 
 TEST_F(Cli, ABadCommandLineExitsWith2) {
@@ -156,6 +167,10 @@ TEST_F(Cli, ABadCommandLineExitsWith2) {
                                 "whatif t --speedup=mul",
                                 "timeline t",
                                 "bench spirals --save=s",
+                                "run spirals --save_every=5",
+                                "run spirals --overwrite",
+                                "run spirals --save=",
+                                "run spirals --save=s --save_every=-1",
                                 "run spirals --period_steps=5",
                                 "run spirals --ring_mib=-1"}) {
     EXPECT_EQ(Run(arguments), 2) << arguments;

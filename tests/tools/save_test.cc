@@ -52,7 +52,8 @@ TEST_F(Save, TenStepsAndTenMoreAreTwenty) {
     WriteArrays(fmt::format("batches/{}.npz", batch),
                 {{"x", Random({2, 3}, batch)}, {"y", Ints({2, 1}, {0, 1}, DataType::kInt64)}});
   }
-  ASSERT_EQ(Run("run model --save=start"), 0) << err_;  // Its initial values and its dropout have no seed.
+  ASSERT_EQ(Run("run model --feed=batches/0.npz --save=start"), 0)
+      << err_;  // Its initial values and its dropout have no seed.
   const std::vector<double> twenty = Losses("start --feed=batches --steps=20 --save=twenty");
   std::vector<double> halves = Losses("model --params=start --feed=batches --steps=10 --save=halves");
   for (const double loss : Losses("halves --feed=batches --steps=10 --save=halves")) halves.push_back(loss);
@@ -77,30 +78,30 @@ TEST_F(Save, IntoTheModelsFolderKeepsEverythingAndIsWhereItGoesOnFrom) {
 }
 
 TEST_F(Save, AFailureLeavesTheOldCheckpoint) {
-  ASSERT_EQ(Run("run spirals --save=old"), 0) << err_;
+  ASSERT_EQ(Run("run spirals --feed=spirals/points.npz --save=old"), 0) << err_;
   const std::map<std::string, std::string> before = Contents("old");
-  EXPECT_EQ(Run("run old --save=old", "ulimit -f 4;"), 1);
+  EXPECT_EQ(Run("run old --feed=spirals/points.npz --save=old", "ulimit -f 4;"), 1);
   EXPECT_THAT(err_, HasSubstr("old/checkpoint.pdparams: cannot be written"));
   WriteBatch("bad.npz", 2, 7);
   EXPECT_EQ(Run("run old --feed=bad.npz --save=old"), 1);
-  EXPECT_EQ(Run("run spirals --save=old --out=old/checkpoint.pdopt"), 2);
+  EXPECT_EQ(Run("run old --feed=spirals/points.npz --save=old --out=old/checkpoint.pdopt"), 2);
   EXPECT_TRUE(Contents("old") == before);
   EXPECT_EQ(Run("run old --feed=bad.npz --save=new/below/"), 1);
   EXPECT_FALSE(fs::exists(folder_ / "new"));
 }
 
 TEST_F(Save, IsNotStoppedByWhatAKilledRunWithTheSameProcessIdLeft) {
-  EXPECT_EQ(Run("run spirals --save=.", "touch .scull-$$-0.partial && exec"), 0) << err_;
+  EXPECT_EQ(Run("run spirals --feed=spirals/points.npz --save=.", "touch .scull-$$-0.partial && exec"), 0) << err_;
   EXPECT_EQ(Run("run ."), 0) << err_;
 }
 
 TEST_F(Save, ABadTargetIsFoundBeforeTraining) {
   folder_.Write("file", "mine");
-  EXPECT_EQ(Run("run spirals --steps=999999999999 --save=file"), 1);
+  EXPECT_EQ(Run("run spirals --feed=spirals/points.npz --steps=999999999999 --save=file"), 1);
   EXPECT_THAT(err_, HasSubstr("cannot be written"));
   for (const std::string name : {"checkpoint.pdparams", "checkpoint.pdopt", "checkpoint.program"}) {
     const std::string path = folder_.Write(fmt::format("{0}/{0}", name), "mine");
-    EXPECT_EQ(Run("run spirals --steps=999999999999 --save=" + name), 1);
+    EXPECT_EQ(Run("run spirals --feed=spirals/points.npz --steps=999999999999 --save=" + name), 1);
     EXPECT_THAT(err_, HasSubstr(name + ": is not part of a checkpoint that scull saved"));
     EXPECT_EQ(ReadFile(path), "mine");
   }
