@@ -20,7 +20,7 @@ void BindProfiler(nb::module_& module);
 // From _core.pyi's ProgramData. Its ops are as written.
 core::Program ProgramFromData(nb::handle data);
 
-// Any lock of the core's is taken within one of these, since a step may ask for the GIL while it holds them.
+// Any lock of the core's is taken within one of these, so that waiting for a step holds up no other Python thread.
 void WithoutGil(core::FunctionRef<void()> work);
 // The same, but Ctrl-C ends the steps that `work` runs, with a KeyboardInterrupt.
 void WithoutGilInterruptibly(core::FunctionRef<void()> work);

@@ -1,27 +1,35 @@
 #include "api/places.h"
+#include "api/profiling.h"
 #include "platform/error.h"
 #include "platform/file.h"
+#include "platform/path_claim.h"
 #include "python/bindings/bindings.h"
 
 namespace scull::python {
 namespace {
 
-void WriteFile(const std::string& path, std::string_view bytes) {
-  core::RequireWritable(path);
-  core::AtomicFile file(path);
-  file.Write(bytes);
-  file.Commit();
-}
-
 void BindFiles(nb::module_& module) {
   module.def("write_file", [](const nb::bytes& path, const nb::bytes& bytes) {
-    WithoutGil([file = StringOf(path), content = std::string_view(bytes.c_str(), bytes.size())] {
-      core::WriteOnFirstRank([&] { WriteFile(file, content); });
+    WithoutGil([name = StringOf(path), content = std::string_view(bytes.c_str(), bytes.size())] {
+      core::WriteOnFirstRank([&] {
+        core::RequireRoomForReport(name);
+        core::AtomicFile file(name);
+        file.Write(content);
+        file.Commit();
+      });
     });
   });
   module.def("copy_timeline", [](const nb::bytes& source, const nb::bytes& path) {
-    WithoutGil(
-        [from = StringOf(source), to = StringOf(path)] { WriteFile(core::PathOfThisRank(to), core::ReadFile(from)); });
+    WithoutGil([from = StringOf(source), to = core::PathOfThisRank(StringOf(path))] {
+      core::RequireRoomForReport(to);
+      core::OpenFile(from).CopyTo(to);
+    });
+  });
+  module.def("call_with_claim", [](const nb::bytes& path, const nb::callable& call) {
+    std::unique_ptr<core::PathClaim> claim;
+    WithoutGil([&, name = StringOf(path)] { claim = core::PathClaim::Try(name); });
+    if (claim) call();
+    return claim != nullptr;
   });
 }
 

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -31,17 +32,16 @@ nb::object Stop(const std::string& sorted_key, const nb::bytes& path) {
     if (finished) core::MoveTimeline(*finished, file);
   });
   if (!finished) return nb::none();
-  return nb::make_tuple(BytesOf(finished->path), finished->temporary, finished->write_error);
+  return nb::make_tuple(finished->file ? fcntl(finished->file.descriptor(), F_DUPFD_CLOEXEC, 0) : -1,
+                        core::CutShortMessage(*finished));
 }
 
 // One may be open on many threads, and many times on each.
 class Range {
  public:
-  explicit Range(const nb::bytes& name) : name_(name.size() == 0 ? 0 : profiler::Intern(StringOf(name))) {}
+  explicit Range(const nb::bytes& name) : name_(StringOf(name)) {}
 
-  void Begin() const {
-    OpenOnThisThread().push_back(name_ != 0 && profiler::IsRecording() && profiler::BeginEvent(name_, 0));
-  }
+  void Begin() const { OpenOnThisThread().push_back(profiler::IsRecording() && profiler::BeginRange(name_)); }
 
   static void End() {
     std::vector<bool>& open = OpenOnThisThread();
@@ -57,7 +57,7 @@ class Range {
     return open;
   }
 
-  profiler::NameId name_;
+  std::string name_;
 };
 
 std::string Rendered(core::FunctionRef<std::string()> render) {

@@ -8,11 +8,8 @@ from typing import Any, Iterator
 
 from . import _core
 
-
-def _remove(path: bytes, owner: int) -> None:
-    if os.getpid() == owner:  # A forked child must leave its parent's file alone.
-        with contextlib.suppress(OSError):
-            os.remove(path)
+# A process may have few files open, and may keep thousands of short profiles.
+_MOST_BYTES_IN_MEMORY = 2**20
 
 
 def stop_recording(sorted_key: str, path: str | os.PathLike[str]) -> Profile | None:
@@ -29,19 +26,33 @@ class Profile:
     """What `profile` recorded. It can be read once the `with` block has ended."""
 
     def __init__(self) -> None:
-        self._path: bytes | None = None
+        self._is_recorded = False
+        self._path: bytes | None = None  # Leads to the open timeline, whatever has since been put at its path.
+        self._small_timeline = b""
         self._analysis: _core.Analysis | None = None
 
-    def _take(self, path: bytes, is_temporary: bool, write_error: str) -> None:
-        self._path = path
-        if is_temporary:
-            weakref.finalize(self, _remove, path, os.getpid())
-        if write_error:
-            warnings.warn(f"{os.fsdecode(path)}: the timeline is cut short: {write_error}", stacklevel=3)
+    def _take(self, descriptor: int, warning: str) -> None:
+        self._is_recorded = True
+        if descriptor >= 0 and os.fstat(descriptor).st_size > _MOST_BYTES_IN_MEMORY:
+            self._hold(descriptor)
+        elif descriptor >= 0:
+            with open(descriptor, "rb") as file:
+                self._small_timeline = file.read()
+        if warning:
+            warnings.warn(warning, stacklevel=3)
+
+    def _hold(self, descriptor: int) -> None:
+        weakref.finalize(self, os.close, descriptor).atexit = False
+        self._path = b"/proc/self/fd/%d" % descriptor
 
     def _file(self) -> bytes:
-        if self._path is None:
+        if not self._is_recorded:
             raise RuntimeError("the profile is still being recorded; read it after its `with` block")
+        if self._path is None:
+            descriptor = os.memfd_create("scull-timeline")
+            os.write(descriptor, self._small_timeline)
+            self._hold(descriptor)
+        assert self._path is not None
         return self._path
 
     def _analysed(self) -> _core.Analysis:
@@ -69,7 +80,7 @@ class Profile:
         _core.copy_timeline(self._file(), os.fsencode(path))
 
     def __str__(self) -> str:
-        return self.text("summary") + self.text("events") if self._path is not None else repr(self)
+        return self.text("summary") + self.text("events") if self._is_recorded else repr(self)
 
     def _repr_html_(self) -> str:
         import html

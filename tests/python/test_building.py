@@ -73,7 +73,7 @@ def test_ops_remember_their_line_and_scope_and_pass_them_to_their_gradients():
     fluid.backward.append_backward(loss)
     first, second, _, gradient = fluid.default_main_program().global_block().ops
     assert [op.attr("op_namescope") for op in (first, gradient)] == ["/outer/inner/", "/outer/inner_1/"]
-    assert __file__ in second.attr("op_callstack")[0]
+    assert '"test_building.py"' in second.attr("op_callstack")[0]
     assert gradient.attr("op_callstack") == second.attr("op_callstack")
 
 

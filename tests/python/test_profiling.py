@@ -108,6 +108,62 @@ def test_a_profile_as_text_data_and_html(step):
     assert "mul_grad" in subprocess.check_output(["scull", "report", "a/copy", "--view=events"], text=True)
 
 
+@pytest.mark.parametrize("ranges", [1, 400_000])
+def test_a_profile_stays_its_own_when_its_path_is_used_again(ranges):
+    with scull.profile("t") as first:
+        for _ in range(ranges):
+            with scull.record("first"):
+                pass
+    with scull.profile("t") as second, scull.record("second"):
+        pass
+    assert (calls(first), calls(second)) == ({"first": ranges}, {"second": 1})
+
+
+def test_short_profiles_keep_no_file_open():
+    before = len(os.listdir("/proc/self/fd"))
+    profiles = []
+    for _ in range(20):
+        with scull.profile() as profile, scull.record("work"):
+            profiles.append(profile)
+    assert len(os.listdir("/proc/self/fd")) <= before
+    assert all(calls(profile) == {"work": 1} for profile in profiles)
+
+
+def test_names_from_outside_a_profile_use_up_none_of_its_own():
+    def use_many_names():
+        for number in range(70):
+            with scull.record(str(number).ljust(2**20)):
+                pass
+
+    use_many_names()
+    made_before = scull.record("made before")
+    for name in ("first", "second"):
+        with scull.profile() as profile, made_before, scull.record(name):
+            pass
+        assert list(calls(profile)) == ["made before", f"made before/{name}"]
+        with scull.profile(ring_mib=0):
+            use_many_names()
+
+
+def test_no_timeline_or_report_replaces_a_models_file(step, executor):
+    fluid.layers.create_parameter([2], "float32", name="w")
+    executor.run(fluid.default_startup_program())
+    fluid.io.save_params(executor, ".")
+    with open("w", "rb") as file:
+        before = file.read()
+    with scull.profile() as profile:
+        step()
+        with pytest.raises(scull.Error, match="w: is a parameter file"):
+            profiler.stop_profiler("total", "w")
+    with pytest.raises(scull.Error, match="w: is a parameter file"):
+        profile.save("w")
+    for recording in (scull.profile, profiler.cuda_profiler):
+        with pytest.raises(scull.Error, match="w: is a parameter file"), recording("w"):
+            pass
+    with open("w", "rb") as file:
+        assert file.read() == before
+
+
 def test_an_exception_ends_the_recording_and_its_file_goes_with_it(step):
     with pytest.raises(KeyError), scull.profile(skip_steps=1) as profile, scull.record("failing"):
         step()

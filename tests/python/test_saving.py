@@ -1,5 +1,8 @@
 import os
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import fluid_scripts
 import numpy as np
@@ -31,6 +34,79 @@ def test_training_goes_on_exactly(executor, trained, way):
         else:
             fluid.io.load_persistables(executor, "new/folder", main, filename)
         assert go_on() == expected
+
+
+SAVES = {
+    "files": lambda folder, out: fluid.io.save_persistables(None, folder),
+    "combined": lambda folder, out: fluid.io.save_params(None, folder, filename="all"),
+    "pickles": lambda folder, out: fluid.save(fluid.default_main_program(), f"{folder}/model"),
+    "inference": lambda folder, out: fluid.io.save_inference_model(folder, ["x"], [out], None),
+}
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+@pytest.mark.parametrize("save", SAVES.values(), ids=SAVES)
+def test_state_that_has_stopped_being_finite_replaces_no_save(executor, save):
+    out = fluid.layers.fc(fluid.data("x", [None, 1]), 2, param_attr="w", bias_attr="mask")
+    executor.run(fluid.default_startup_program())
+
+    def assign(name, values):
+        fluid.global_scope().find_var(name).get_tensor().set(np.array(values, "float32"))
+
+    assign("mask", [0, -np.inf])
+    save("saved", out)
+    assign("w", [[1, 2]])
+    save("saved", out)
+    before = contents("saved")
+    for value, flaw in ((np.nan, "a NaN"), (np.inf, "an infinity")):
+        assign("w", [[1, value]])
+        with pytest.raises(scull.Error, match=f"'w' now holds {flaw}"):
+            save("saved", out)
+    assert contents("saved") == before
+    save("for_debugging", out)
+    assert contents("for_debugging").keys() == before.keys()
+
+
+def test_a_saved_model_names_its_script_but_not_the_folder(executor):
+    out = fluid.layers.fc(fluid.data("x", [None, 1]), 2)
+    executor.run(fluid.default_startup_program())
+    for way in ("pickles", "inference"):
+        SAVES[way](way, out)
+        saved = b"".join(contents(way).values())
+        assert b'"test_saving.py"' in saved and os.path.dirname(__file__).encode() not in saved
+
+
+def test_the_program_is_not_saved_over_its_parameters(executor):
+    out = fluid.layers.fc(fluid.data("x", [None, 1]), 2)
+    executor.run(fluid.default_startup_program())
+    with pytest.raises(ValueError, match="both be saved as saved/model"):
+        fluid.io.save_inference_model("saved", ["x"], [out], executor, None, "model", "model")
+
+
+def test_processes_that_save_to_one_folder_leave_the_files_of_one():
+    script = """
+import sys
+from scull import fluid
+for index in range(100):
+    fluid.layers.create_global_var([1], float(sys.argv[1]), "float32", True, name=f"v{index}")
+fluid.Executor().run(fluid.default_startup_program())
+while sys.stdin.readline():
+    fluid.io.save_persistables(None, "saved")
+    print(flush=True)
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with (
+        subprocess.Popen([sys.executable, "-c", script, "1"], **pipes) as first,
+        subprocess.Popen([sys.executable, "-c", script, "2"], **pipes) as second,
+    ):
+        for _ in range(20):
+            first.stdin.write(b"\n")
+            second.stdin.write(b"\n")
+            assert first.stdout.readline() and second.stdout.readline()
+            assert len(set(contents("saved").values())) == 1
 
 
 def test_parameters_leave_out_the_optimizer(executor, trained):

@@ -21,21 +21,21 @@ def report(path):
     return json.loads(subprocess.check_output(["scull", "report", "--format=json", path]))
 
 
-def start_training(root, *flags):
+def start_training(root, *flags, stderr=subprocess.PIPE):
     """Returns once it has recorded a step."""
     spirals = root / "examples/spirals"
     command = ["scull", "run", spirals, f"--feed={spirals}/points.npz", "--steps=10000000", "--profile=t", *flags]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=stderr, text=True)
     while process.poll() is None and not (Path("t").exists() and Path("t").stat().st_size > 1000):
         time.sleep(0.01)
     return process
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
 def test_a_stop_signal_ends_the_run_after_a_step_with_all_its_files(root, stop):
-    outer = signal.signal(signal.SIGINT, signal.default_int_handler)  # A child would inherit "ignore".
+    outer = signal.signal(stop, signal.SIG_DFL)  # A child would inherit "ignore".
     process = start_training(root, "--save=stopped", "--history=losses.npz")
-    signal.signal(signal.SIGINT, outer)
+    signal.signal(stop, outer)
     process.send_signal(stop)
     out, err = process.communicate(timeout=60)
     steps = report("t")["steps"]
@@ -57,6 +57,43 @@ def test_the_other_stop_signal_kills_at_once(root):
         process.send_signal(each)
     process.communicate(timeout=60)
     assert process.returncode < 0 and not Path("stopped/checkpoint.pdparams").exists()
+
+
+def test_a_lost_terminal_loses_no_step(root):
+    """The shell and the kernel each send a hang-up, systemd adds SIGTERM, and `tee` has gone."""
+    outer = signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    process = start_training(root, "--save=stopped", stderr=subprocess.STDOUT)
+    signal.signal(signal.SIGHUP, outer)
+    process.stdout.close()
+    for each in (signal.SIGHUP, signal.SIGTERM, signal.SIGHUP):
+        process.send_signal(each)
+    assert process.wait(timeout=60) in (-signal.SIGHUP, -signal.SIGTERM)
+    assert "w1" in fluid.io.load_program_state("stopped/checkpoint")
+
+
+def test_a_killed_run_leaves_its_latest_save_and_no_claim(root):
+    process = start_training(root, "--save=ck", "--save_every=20")
+    while process.poll() is None and not Path("ck/checkpoint.pdparams").exists():
+        time.sleep(0.01)
+    again = ["scull", "run", "ck", f"--feed={root}/examples/spirals/points.npz"]
+    try:
+        for flag, message in (("--save=ck", "another run is saving"), ("--profile=t", "another process is recording")):
+            second = subprocess.run([*again, flag], capture_output=True, text=True)
+            assert second.returncode == 1 and message in second.stderr
+    finally:
+        process.kill()
+        process.communicate(timeout=60)
+    assert report("t")["steps"]["count"] > 0
+    subprocess.run([*again, "--save=ck", "--profile=t"], check=True, capture_output=True)
+
+
+def test_a_checkpoint_that_appears_during_the_run_is_kept(root):
+    process = start_training(root, "--save=ck")
+    theirs = (root / "tests/data/checkpoints/v1/checkpoint.pdparams").read_bytes()
+    Path("ck/checkpoint.pdparams").write_bytes(theirs)
+    process.terminate()
+    assert "something else has replaced its checkpoint" in process.communicate(timeout=60)[1]
+    assert process.returncode == 1 and Path("ck/checkpoint.pdparams").read_bytes() == theirs
 
 
 def test_a_closed_pipe_loses_no_file(root):
@@ -98,6 +135,22 @@ def test_a_killed_run_keeps_all_but_its_last_moments_and_names_the_open_op(root,
     killed = report("t")
     assert not killed["health"]["complete"]
     assert killed["steps"]["steady"] == 6
+
+
+@pytest.mark.parametrize("ring_mib", [None, 1])
+def test_a_killed_profile_leaves_no_temporary_file(tmp_path, ring_mib):
+    script = """
+    import os, signal, sys, time, scull
+    with scull.profile() as finished, scull.record("work"):
+        pass
+    assert "work" in str(finished)
+    with scull.profile(ring_mib=eval(sys.argv[1])), scull.record("work"):
+        time.sleep(0.1)
+        os.kill(os.getpid(), signal.SIGKILL)
+    """
+    done = run_script(script, ring_mib, env={**os.environ, "TMPDIR": str(tmp_path)})
+    assert done.returncode == -signal.SIGKILL, done.stderr
+    assert os.listdir(tmp_path) == []
 
 
 def test_the_report_names_the_op_of_a_failed_step(root):
@@ -164,6 +217,71 @@ def test_a_child_of_a_fork_in_the_middle_of_a_long_step_is_told_so(root):
     os._exit(0)
     """
     assert "was forked while another thread" in run_script(FORKING + script, root / "examples/spirals").stdout
+
+
+STEPS_OF_A_FIFTH_OF_A_SECOND = """
+    import os, signal, sys, threading, time, numpy as np, scull
+    from scull import fluid
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    x = product = fluid.data("x", [None, None])
+    for _ in range(40):
+        product = fluid.layers.matmul(product, x)
+    executor = fluid.Executor()
+    def step(size):
+        start = time.monotonic()
+        executor.run(feed={"x": np.zeros((size, size), "float32")}, fetch_list=[product])
+        return time.monotonic() - start
+    size = 200
+    while min(step(size), step(size)) < 0.2:
+        size += size // 8
+"""
+
+
+def test_children_forked_by_another_thread_during_the_main_threads_steps_can_use_scull():
+    script = """
+    statuses = []
+    def fork_some():
+        for _ in range(6):
+            time.sleep(0.05)
+            child = os.fork()
+            if child == 0:
+                try:
+                    step(2)
+                    os._exit(0)
+                finally:
+                    os._exit(1)
+            statuses.append(os.waitpid(child, 0)[1])
+    forker = threading.Thread(target=fork_some)
+    forker.start()
+    while forker.is_alive():
+        step(size)
+    print(statuses)
+    """
+    done = run_script(STEPS_OF_A_FIFTH_OF_A_SECOND + script)
+    assert done.stdout == f"{[0] * 6}\n", done.stderr
+
+
+def test_one_ctrl_c_reaches_an_asyncio_handler_once():
+    script = """
+    import asyncio
+    async def main():
+        calls = []
+        asyncio.get_running_loop().add_signal_handler(signal.SIGINT, calls.append, "called")
+        threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGINT)).start()
+        step(size + size // 2)
+        await asyncio.sleep(0.2)
+        print(calls)
+    asyncio.run(main())
+
+    threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
+    start = time.monotonic()
+    try:
+        step(size * 5)
+    except KeyboardInterrupt:
+        print("ended early" if time.monotonic() - start < 10 else "ran on")
+    """
+    done = run_script(STEPS_OF_A_FIFTH_OF_A_SECOND + script)
+    assert done.stdout == "['called']\nended early\n", done.stderr
 
 
 @pytest.mark.parametrize(

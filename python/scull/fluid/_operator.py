@@ -64,13 +64,16 @@ class Long(int):
 
 
 def callers_line() -> str:
-    """The innermost line outside this package, as a traceback would begin it."""
+    """The innermost line outside this package, as a traceback would begin it.
+
+    It is saved with the model, so it leaves out the script's folder.
+    """
     frame: FrameType | None = sys._getframe(1)
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
     if frame is None:
         return ""
-    line = f'  File "{frame.f_code.co_filename}", line {frame.f_lineno}, in {frame.f_code.co_name}\n'
+    line = f'  File "{os.path.basename(frame.f_code.co_filename)}", line {frame.f_lineno}, in {frame.f_code.co_name}\n'
     return line.encode(errors="backslashreplace").decode()
 
 

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import time
 from typing import Any, Callable, Iterable, Mapping, Sequence, Union
+
+import numpy as np
 
 from .. import _core
 from .._feeds import Array, as_feed
@@ -90,12 +94,67 @@ def _files_of(variables: list[Variable], folder: _Path, filename: str | None) ->
     return [(_own_file(folder, variable), [variable.name], False, b"") for variable in variables]
 
 
-def _load(variables: Iterable[Variable], path: bytes) -> None:
+def _load(variables: Iterable[Variable], path: bytes, scope: _core.Scope | None = None) -> None:
     """Raises for any of the variables that the file lacks."""
     declared = [(*variable._data()[:5], True, False) for variable in variables]
     # A variable that no op reads would be optional.
     reader: _core.OpData = ("sum", {"X": [data[0] for data in declared]}, {}, {})
-    global_scope()._native.load(([(-1, declared, [reader])], 0), path)
+    (scope or global_scope()._native).load(([(-1, declared, [reader])], 0), path)
+
+
+_FLAWS = ("", "an infinity", "a NaN")
+
+
+def _flaw(array: Array) -> int:
+    return 0 if np.isfinite(array).all() else 2 if np.isnan(array).any() else 1
+
+
+def _flaws_in(file: _core.SavedFile, variables: Mapping[str, Variable]) -> dict[str, int]:
+    """Of the values in the file that a save would replace. One of another model has none."""
+    path, names, is_pickle, _ = file
+    try:
+        if is_pickle:
+            return {name: _flaw(array) for name, array in _core.read_arrays(path).items()}
+        scope = _core.Scope()
+        _load([variables[name] for name in names], path, scope)
+        return {name: _flaw(scope.get(name)[0]) for name in names}
+    except _core.Error:
+        return {}
+
+
+def _require_no_worse(files: list[_core.SavedFile], variables: Mapping[str, Variable]) -> None:
+    """What was infinite when it was last saved, such as a mask, may stay so."""
+    if not any(names and os.path.isfile(path) for path, names, _, _ in files):
+        return
+    for file in files:
+        flaws = {name: _flaw(global_scope()._native.get(name)[0]) for name in file[1]}
+        saved = _flaws_in(file, variables) if any(flaws.values()) else {}
+        for name, flaw in flaws.items():
+            if flaw > saved.get(name, 0):
+                raise _core.Error(
+                    f"{os.fsdecode(file[0])}: is not replaced, since {name!r} now holds {_FLAWS[flaw]}; load it again "
+                    "and check the data and the learning rate, or save to another path"
+                )
+
+
+def _save(files: list[_core.SavedFile], folder: _Path, variables: Iterable[Variable]) -> None:
+    """Processes take turns in a folder, so that the files there are all of one save."""
+    paths = [path for path, _, _, _ in files]
+    if len(set(paths)) < len(paths):
+        twice = next(path for path in paths if paths.count(path) > 1)
+        raise ValueError(f"the program and parameters would both be saved as {os.fsdecode(twice)}; rename one")
+
+    def write() -> None:
+        _require_no_worse(files, {variable.name: variable for variable in variables})
+        global_scope()._native.save(files)
+
+    if not files or not _core.is_first_rank():
+        global_scope()._native.save(files)  # It waits for rank 0.
+        return
+    with contextlib.suppress(OSError):  # The save says what is wrong.
+        os.makedirs(folder, exist_ok=True)
+    while not _core.call_with_claim(_file(folder, ".scull-save"), write):
+        time.sleep(0.01)
 
 
 def save_vars(
@@ -107,7 +166,8 @@ def save_vars(
     filename: str | None = None,
 ) -> None:
     """Saves from the global scope: a file for each variable, or with a `filename` one for all."""
-    global_scope()._native.save(_files_of(_chosen(main_program, vars, predicate), dirname, filename))
+    variables = _chosen(main_program, vars, predicate)
+    _save(_files_of(variables, dirname, filename), dirname, variables)
 
 
 def load_vars(
@@ -197,7 +257,7 @@ def save_inference_model(
     variables = _chosen(program, None, is_persistable)
     files = [] if program_only else _files_of(variables, dirname, params_filename and os.path.basename(params_filename))
     model_file = _file(dirname, os.path.basename(model_filename or "__model__"))
-    global_scope()._native.save([*files, (model_file, [], False, program.desc.serialize_to_string())])
+    _save([*files, (model_file, [], False, program.desc.serialize_to_string())], dirname, variables)
     return results
 
 
@@ -230,13 +290,12 @@ def save(program: Program, model_path: _Path) -> None:
     if not os.path.basename(prefix):
         raise ValueError(f"{os.fspath(model_path)!r} names a folder; give the start of the files' names too")
     variables = _chosen(program, None, is_persistable)
-    files = [
+    files: list[_core.SavedFile] = [
         (prefix + ending, _names_with_values(each for each in variables if is_parameter(each) == wanted), True, b"")
         for ending, wanted in ((b".pdopt", False), (b".pdparams", True))
     ]
-    global_scope()._native.save(
-        [*files, (prefix + b".pdmodel", [], False, _program(program).desc.serialize_to_string())]
-    )
+    files.append((prefix + b".pdmodel", [], False, _program(program).desc.serialize_to_string()))
+    _save(files, os.path.dirname(os.fspath(model_path)), variables)
 
 
 def _prefix(model_path: _Path) -> str:
