@@ -109,6 +109,19 @@ while sys.stdin.readline():
             assert len(set(contents("saved").values())) == 1
 
 
+def test_a_save_or_load_that_would_move_no_weight_is_an_error(executor):
+    fluid.layers.create_global_var([1], 3, "float32", True, name="w")
+    executor.run(fluid.default_startup_program())
+    for call in (fluid.io.save_params, fluid.io.load_params):
+        with pytest.raises(ValueError, match="use save_persistables"):
+            call(executor, "saved")
+    with pytest.raises(ValueError, match="such as 'other'"):
+        fluid.set_program_state(fluid.default_main_program(), {"other": np.ones(1)})
+    with pytest.warns(UserWarning, match="'other'"):
+        fluid.set_program_state(fluid.default_main_program(), {"other": np.ones(1), "w": np.ones(1)})
+    assert np.array(fluid.global_scope().find_var("w").get_tensor()) == 1
+
+
 def test_parameters_leave_out_the_optimizer(executor, trained):
     fluid.io.save_params(executor, "folder", trained[0])
     assert sorted(os.listdir("folder")) == sorted(parameter.name for parameter in trained[0].all_parameters())

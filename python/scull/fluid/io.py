@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import time
+import warnings
 from typing import Any, Callable, Iterable, Mapping, Sequence, Union
 
 import numpy as np
@@ -184,16 +185,26 @@ def load_vars(
         _load(variables, os.fsencode(dirname) if filename is None else _file(dirname, filename))
 
 
+def _parameters(program: Program | None) -> list[Variable]:
+    parameters = _chosen(program, None, is_parameter)
+    if not parameters and _chosen(program, None, is_persistable):
+        raise ValueError(
+            "none of the program's persistable variables is marked as a parameter, so no weight would be saved or "
+            "loaded; use save_persistables and load_persistables"
+        )
+    return parameters
+
+
 def save_params(
     executor: Executor, dirname: _Path, main_program: Program | None = None, filename: str | None = None
 ) -> None:
-    save_vars(executor, dirname, main_program, None, is_parameter, filename)
+    save_vars(executor, dirname, vars=_parameters(main_program), filename=filename)
 
 
 def load_params(
     executor: Executor, dirname: _Path, main_program: Program | None = None, filename: str | None = None
 ) -> None:
-    load_vars(executor, dirname, main_program, None, is_parameter, filename)
+    load_vars(executor, dirname, vars=_parameters(main_program), filename=filename)
 
 
 def save_persistables(
@@ -332,6 +343,14 @@ def set_program_state(program: Program, state_dict: Mapping[str, Any]) -> None:
                 f"the state of {variable.name!r} is {value.rows.dtype} {value.rows.shape}, but the program declares "
                 f"{dtype} {variable.shape}; leave it out, or use the state that was saved with this program"
             )
+    unused = [name for name in state_dict if name not in values and not name.startswith("@")]
+    if unused and not values:
+        raise ValueError(
+            f"the program has none of the state's variables, such as {unused[0]!r}; build it under "
+            "unique_name.guard(), or rename the keys"
+        )
+    if unused:
+        warnings.warn(f"the program has no persistable variables {unused}, so those are not set", stacklevel=2)
     for name, value in values.items():
         global_scope()._native.set(name, value)
 
