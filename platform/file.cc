@@ -33,7 +33,8 @@ bool IsDeviceOrPipe(const std::string& path) {
 // Renaming over a symbolic link would replace the link, not the file that it names.
 std::string FollowLinks(const std::string& path) {
   std::error_code error;
-  if (!fs::is_symlink(path, error)) return path;
+  // `exists` has the system follow it, which refuses another user's link in a shared folder such as /tmp.
+  if (!fs::is_symlink(path, error) || !fs::exists(path, error)) return path;
   const fs::path target = fs::canonical(path, error);
   return error ? path : target.string();
 }
