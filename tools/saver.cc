@@ -68,7 +68,7 @@ void Saver::RunStep(int64_t steps, const Batch& batch, FunctionRef<void()> run) 
   *batch.is_finite ? run() : watch_.Attempt(steps, run);
 }
 
-void Saver::AfterStep(int64_t steps, const std::vector<Tensor>& results) {
+void Saver::AfterStep(int64_t steps, const std::vector<core::Tensor>& results) {
   watch_.Glance(steps, results);
   if (FLAGS_save_every > 0 && steps % FLAGS_save_every == 0) Save(steps);
 }
