@@ -18,6 +18,8 @@ namespace {
 
 constexpr size_t kTableLimitBytes = size_t{64} << 20;
 constexpr size_t kEntryOverheadBytes = 96;
+// Few, since all of the library's thread-local data must fit in the 1.6 kB that glibc keeps spare for dlopen.
+constexpr size_t kRecentNames = 16;
 
 struct Entry {
   Name name;
@@ -85,7 +87,7 @@ NameId FindOrAddForRecording(std::string_view text) {
 
 NameId Intern(std::string_view text, EventKind kind) {
   // Spares the lock for callers that pass the same text each time.
-  thread_local std::array<const Entry*, 64> recent{};
+  thread_local std::array<const Entry*, kRecentNames> recent{};
   const Entry*& entry = recent[std::hash<std::string_view>()(text) % recent.size()];
   if (entry == nullptr || entry->name.kind != kind || entry->name.text != text) entry = &FindOrAdd(text, kind);
   return entry->id;
@@ -93,18 +95,15 @@ NameId Intern(std::string_view text, EventKind kind) {
 
 NameId InternForRecording(std::string_view text) {
   // Another thread may be freeing the table's text, so these go by 64 bits of hash.
-  struct Recent {
-    size_t hash;
-    uint32_t renewals;
-    NameId id;
-  };
-  thread_local std::array<Recent, 64> recent{};
-  const size_t hash = std::hash<std::string_view>()(text);
-  const uint32_t renewals = Table().renewals.load(std::memory_order_relaxed);
-  Recent& known = recent[hash % recent.size()];
-  if (known.id == 0 || known.hash != hash || known.renewals != renewals)
-    known = {hash, renewals, FindOrAddForRecording(text)};
-  return known.id;
+  thread_local std::array<size_t, 2 * kRecentNames> hashes{};
+  thread_local std::array<NameId, 2 * kRecentNames> ids{};
+  const size_t hash = std::hash<std::string_view>()(text) + Table().renewals.load(std::memory_order_relaxed);
+  const size_t slot = hash % hashes.size();
+  if (ids[slot] == 0 || hashes[slot] != hash) {
+    ids[slot] = FindOrAddForRecording(text);
+    hashes[slot] = hash;
+  }
+  return ids[slot];
 }
 
 void RenewRecordingNames() {
