@@ -18,9 +18,10 @@ constexpr int kNoticeTag = 1;
 constexpr std::chrono::microseconds kNap(50);
 // Ranks that keep step wait for less. Yielding would be no gentler: on a busy core, each call costs a whole time slice.
 constexpr int64_t kLongestSpinNs = 300'000;
+constexpr int64_t kLongestTellingNs = 1'000'000'000;
 // mpirun leaves a second between SIGTERM and SIGKILL, and rank 0 has yet to save.
 constexpr int64_t kLongestLastWaitNs = 250'000'000;
-constexpr int64_t kLongestTellingNs = 1'000'000'000;
+constexpr int64_t kLongestLastTellingNs = 20'000'000;
 
 }  // namespace
 
@@ -107,9 +108,10 @@ void MpiWorld::Tell(Notice::Kind kind, const std::string& text) {
     if (other != rank_) MPI_Isend(&outgoing_, sizeof(outgoing_), MPI_BYTE, other, kNoticeTag, comm_, &requests[other]);
   }
   const int64_t start_ns = SteadyNanoseconds();
+  const int64_t longest_ns = wants_stop_() ? kLongestLastTellingNs : kLongestTellingNs;
   int are_sent = 0;
   while (MPI_Testall(size_, requests.data(), &are_sent, MPI_STATUSES_IGNORE) == MPI_SUCCESS && are_sent == 0 &&
-         SteadyNanoseconds() - start_ns < kLongestTellingNs) {
+         SteadyNanoseconds() - start_ns < longest_ns) {
     std::this_thread::sleep_for(kNap);
   }
 }

@@ -157,7 +157,7 @@ def test_no_timeline_or_report_replaces_a_models_file(step, executor):
             profiler.stop_profiler("total", "w")
     with pytest.raises(scull.Error, match="w: is a parameter file"):
         profile.save("w")
-    for recording in (scull.profile, profiler.cuda_profiler):
+    for recording in (scull.profile, lambda path: profiler.cuda_profiler(path, "kvp")):
         with pytest.raises(scull.Error, match="w: is a parameter file"), recording("w"):
             pass
     with open("w", "rb") as file:

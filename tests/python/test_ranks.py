@@ -154,6 +154,16 @@ def test_a_fault_ends_the_job_and_leaves_its_files_readable(fault, message):
         assert "shared" in fluid.io.load_program_state("checkpoint/model")
 
 
+def start_job(folder, *flags):
+    """Returns once rank 1 has recorded some steps. Each rank's process id is in a file."""
+    noting = ["sh", "-c", 'echo $$ > pid$OMPI_COMM_WORLD_RANK; exec "$@"', "sh"]
+    command = ["scull", "run", folder, "--steps=10000000", "--save=stopped", "--profile=t", *flags]
+    job = subprocess.Popen(launched(2, *noting, *command), stdout=subprocess.DEVNULL)
+    while job.poll() is None and not (Path("t.rank1").exists() and Path("t.rank1").stat().st_size > 20_000):
+        time.sleep(0.01)
+    return job
+
+
 def assert_is_the_checkpoint_of_its_history(folder, feed):
     (losses,) = np.load("stopped.npz").values()
     state, history = trained(folder, feed, 2, steps=len(losses))
@@ -167,11 +177,7 @@ def assert_is_the_checkpoint_of_its_history(folder, feed):
 def test_a_stopped_job_keeps_its_last_whole_step(root, victim):
     spirals = root / "examples/spirals"
     cut_batch(spirals / "points.npz", 8)
-    flags = ["--feed=feed.npz", "--steps=10000000", "--save=stopped", "--history=stopped.npz", "--profile=t"]
-    noting = ["sh", "-c", 'echo $$ > pid$OMPI_COMM_WORLD_RANK; exec "$@"', "sh"]
-    job = subprocess.Popen(launched(2, *noting, "scull", "run", spirals, *flags), stdout=subprocess.DEVNULL)
-    while job.poll() is None and not (Path("t.rank1").exists() and Path("t.rank1").stat().st_size > 20_000):
-        time.sleep(0.01)
+    job = start_job(spirals, "--feed=feed.npz", "--history=stopped.npz")
     os.kill(job.pid if victim == "mpirun" else int(Path("pid1").read_text()), signal.SIGTERM)
     assert job.wait(timeout=50) != 0
     assert_is_the_checkpoint_of_its_history(spirals, "feed.npz")
@@ -179,14 +185,30 @@ def test_a_stopped_job_keeps_its_last_whole_step(root, victim):
 
 def test_rank_0_saves_when_another_is_killed(root):
     spirals = root / "examples/spirals"
-    flags = [f"--feed={spirals}/points.npz", "--steps=10000000", "--save=stopped", "--profile=t"]
-    noting = ["sh", "-c", 'echo $$ > pid$OMPI_COMM_WORLD_RANK; exec "$@"', "sh"]
-    job = subprocess.Popen(launched(2, *noting, "scull", "run", spirals, *flags))
-    while job.poll() is None and not (Path("t.rank1").exists() and Path("t.rank1").stat().st_size > 20_000):
-        time.sleep(0.01)
+    job = start_job(spirals, f"--feed={spirals}/points.npz")
     os.kill(int(Path("pid1").read_text()), signal.SIGKILL)
     assert job.wait(timeout=50) != 0
     assert np.isfinite(fluid.io.load_program_state("stopped/checkpoint")["w1"]).all()
+
+
+def test_a_step_that_would_outlast_mpiruns_patience_is_given_up():
+    x = product = fluid.data("x", [None, 1024])
+    square = fluid.layers.matmul(x, x, transpose_x=True)
+    for _ in range(400):
+        product = fluid.layers.matmul(product, square)
+    product.stop_gradient = True
+    fluid.optimizer.SGD(0.1).minimize(fluid.layers.mean(fluid.layers.fc(product + x, 1)))
+    os.mkdir("batches")
+    for name, program in (("main", fluid.default_main_program()), ("startup", fluid.default_startup_program())):
+        Path(name).write_bytes(program.desc.serialize_to_string())
+    for name, rows in enumerate((2, 8192)):
+        np.savez(f"batches/{name}.npz", x=np.zeros((rows, 1024), "float32"))
+    job = start_job("main", "--startup=startup", "--feed=batches", "--threads=1")
+    while job.poll() is None and report("t.rank0")["steps"]["count"] < 2:
+        time.sleep(0.1)
+    job.terminate()
+    assert job.wait(timeout=50) != 0
+    assert bytes(fluid.io.load_program_state("stopped/checkpoint")["@NEXT_BATCH@"]) == b"1.npz/"
 
 
 def test_a_bad_label_on_another_rank_keeps_the_steps_before_it(root):
@@ -195,7 +217,7 @@ def test_a_bad_label_on_another_rank_keeps_the_steps_before_it(root):
         np.savez(f"batches/{batch}.npz", point=np.eye(2, dtype="float32"), label=[[0], [7 if batch == 3 else 1]])
     flags = ["--feed=batches", "--steps=9", "--save=stopped", "--history=stopped.npz"]
     start = time.monotonic()
-    assert "on rank 1 of 2" in run(2, "scull", "run", root / "examples/spirals", *flags, succeeds=False).stderr
+    assert "label 0 is 7" in run(2, "scull", "run", root / "examples/spirals", *flags, succeeds=False).stderr
     assert time.monotonic() - start < 50, "rank 1 waits only until rank 0 has saved"
     assert assert_is_the_checkpoint_of_its_history(root / "examples/spirals", "batches") == 3
 
