@@ -33,7 +33,8 @@ class Profile:
 
     def _take(self, descriptor: int, warning: str) -> None:
         self._is_recorded = True
-        if descriptor >= 0 and os.fstat(descriptor).st_size > _MOST_BYTES_IN_MEMORY:
+        # After a warning, the disk may have no room for a copy.
+        if descriptor >= 0 and (warning or os.fstat(descriptor).st_size > _MOST_BYTES_IN_MEMORY):
             self._hold(descriptor)
         elif descriptor >= 0:
             with open(descriptor, "rb") as file:
@@ -49,9 +50,12 @@ class Profile:
         if not self._is_recorded:
             raise RuntimeError("the profile is still being recorded; read it after its `with` block")
         if self._path is None:
-            descriptor = os.memfd_create("scull-timeline")
-            os.write(descriptor, self._small_timeline)
-            self._hold(descriptor)
+            import tempfile
+
+            with tempfile.TemporaryFile() as file:
+                file.write(self._small_timeline)
+                file.flush()
+                self._hold(os.dup(file.fileno()))
         assert self._path is not None
         return self._path
 

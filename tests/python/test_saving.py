@@ -1,5 +1,6 @@
 import os
 import pickle
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -77,6 +78,21 @@ def test_a_saved_model_names_its_script_but_not_the_folder(executor):
         SAVES[way](way, out)
         saved = b"".join(contents(way).values())
         assert b'"test_saving.py"' in saved and os.path.dirname(__file__).encode() not in saved
+
+
+def test_a_replaced_file_keeps_its_list_of_readers(executor):
+    """Without the list, the same mode would let the whole group read it."""
+    fluid.layers.create_parameter([1], "float32", name="w")
+    executor.run(fluid.default_startup_program())
+    fluid.io.save_params(executor, "saved")
+    owner, user, group, mask, others = (1, 6, -1), (2, 4, 1234), (4, 0, -1), (16, 4, -1), (32, 0, -1)
+    readers = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *each) for each in (owner, user, group, mask, others))
+    try:
+        os.setxattr("saved/w", "system.posix_acl_access", readers)
+    except OSError:
+        pytest.skip("this file system has no access control lists")
+    fluid.io.save_params(executor, "saved")
+    assert os.getxattr("saved/w", "system.posix_acl_access") == readers
 
 
 def test_the_program_is_not_saved_over_its_parameters(executor):
