@@ -6,7 +6,6 @@
 #include "framework/io/model_files.h"
 #include "platform/fork.h"
 #include "platform/profiler/names.h"
-#include "platform/profiler/recording_names.h"
 
 namespace scull {
 namespace {

@@ -11,7 +11,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <system_error>
-#include <vector>
 
 #include "platform/error.h"
 #include "platform/text.h"
@@ -109,18 +108,6 @@ std::string CreateTemporaryFile() {
   }
   close(descriptor);
   return path;
-}
-
-void MoveFile(const std::string& from, const std::string& to) {
-  AtomicFile target(to);
-  const FileHandle source = OpenForReading(from);
-  std::vector<char> buffer(size_t{1} << 20);
-  while (const size_t count = std::fread(buffer.data(), 1, buffer.size(), source.get())) {
-    target.Write({buffer.data(), count});
-  }
-  if (std::ferror(source.get()) != 0) FailAt(to, LastSystemError());
-  target.Commit();
-  std::remove(from.c_str());
 }
 
 AtomicFile::AtomicFile(const std::string& path) : path_(path), staging_path_(path) {

@@ -29,16 +29,14 @@ void RequireWritable(const std::string& path);
 // A new, empty file in the system's temporary folder.
 std::string CreateTemporaryFile();
 
-// Puts `from` at `to` in one step, also across file systems.
-void MoveFile(const std::string& from, const std::string& to);
-
 // A number as it lies in memory, which is how Paddle's and numpy's files hold it.
 template <typename T>
 std::string BytesOf(T number) {
   return {reinterpret_cast<const char*>(&number), sizeof(number)};
 }
 
-// A file that appears whole on Commit, or not at all. Devices and pipes are written directly.
+// A file that appears whole on Commit, or not at all. It keeps the owner, group and permissions of one that it
+// replaces. Devices and pipes are written directly.
 class AtomicFile {
  public:
   explicit AtomicFile(const std::string& path);

@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "platform/fork.h"
-#include "platform/profiler/recording_names.h"
 #include "platform/profiler/well_known.h"
 
 namespace scull::core::profiler {

@@ -26,6 +26,12 @@ enum class StepKind : uint32_t { kFailed = 0, kSteady = 1, kNewShape = 2, kCold 
 // An id that lasts as long as the process. Once the table holds 64 MiB, new ranges all get one name that says so.
 NameId Intern(std::string_view text, EventKind kind = EventKind::kRange);
 
+// The same for a range whose name may be made anew for each request. Each recording has 64 MiB of its own for these,
+// and the id is good until the recording after the next one begins.
+NameId InternForRecording(std::string_view text);
+// Call as a recording begins.
+void RenewRecordingNames();
+
 NameId StepName();
 
 Name LookUpName(NameId id);

@@ -19,7 +19,6 @@
 #include "platform/profiler/describe_machine.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/inbox.h"
-#include "platform/profiler/recording_names.h"
 #include "platform/profiler/ring.h"
 #include "platform/profiler/switch.h"
 #include "platform/text.h"

@@ -6,7 +6,6 @@
 #include "platform/profiler/bounded_timeline.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
-#include "platform/profiler/recording_names.h"
 #include "platform/profiler/ring.h"
 #include "platform/profiler/timeline_writer.h"
 #include "report/analysis/analysis.h"
