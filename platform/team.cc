@@ -5,6 +5,7 @@
 #include <exception>
 #include <optional>
 
+#include "platform/float_mode.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/well_known.h"
 #include "platform/scratch.h"
@@ -33,6 +34,7 @@ class Loop final : public Job {
   }
 
   void Work() noexcept override {
+    const FlushScope flush(is_flushing_);
     RunPieces([] {});
   }
 
@@ -70,6 +72,7 @@ class Loop final : public Job {
   const int lane_count_;
   const Scratch<Lane> lanes_;
   const FunctionRef<void(int64_t, int64_t)> body_;
+  const bool is_flushing_ = IsFlushing();  // Results must not depend on who does the work.
   std::mutex error_mutex_;
   std::exception_ptr error_;
   int64_t failed_piece_ = 0;

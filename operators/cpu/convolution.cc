@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "platform/float_mode.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
@@ -41,6 +42,19 @@ void MirroredConv(Team& team, const ConvGeometry& conv, const ConvOperands& oper
   ChooseConvKernel(mirrored).run(team, mirrored, operands);
 }
 
+template <auto Pack, auto Run>
+ConvKernel Flushing(const char* method) {
+  return {[](const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
+            const FlushScope flush;
+            Pack(conv, weights, packed);
+          },
+          [](Team& team, const ConvGeometry& conv, const ConvOperands& operands) {
+            const FlushScope flush;
+            Run(team, conv, operands);
+          },
+          method};
+}
+
 }  // namespace
 
 // With few channels the transforms cost more than they save. With many, the weights, which grow fourfold, leave the
@@ -65,11 +79,13 @@ ConvGeometry ConvGeometry::Adjoint() const {
 template <>
 ConvKernel ChooseConvKernel<float>(const ConvGeometry& conv) {
   if (conv.transposed && CanMirror(conv)) return {PackMirroredConv, MirroredConv, "mirrored GEMM"};
-  if (conv.IsDepthwise())
-    return {PackDepthwiseConv, conv.transposed ? TransposedDepthwiseConv : DepthwiseConv, "depthwise"};
-  if (conv.transposed) return {PackTransposedConv, TransposedConv, "transposed GEMM"};
-  return conv.SuitsWinograd() ? ConvKernel{PackWinogradConv, WinogradConv, "Winograd"}
-                              : ConvKernel{PackDenseConv, DenseConv, "GEMM"};
+  if (conv.IsDepthwise()) {
+    return conv.transposed ? Flushing<PackDepthwiseConv, TransposedDepthwiseConv>("depthwise")
+                           : Flushing<PackDepthwiseConv, DepthwiseConv>("depthwise");
+  }
+  if (conv.transposed) return Flushing<PackTransposedConv, TransposedConv>("transposed GEMM");
+  return conv.SuitsWinograd() ? Flushing<PackWinogradConv, WinogradConv>("Winograd")
+                              : Flushing<PackDenseConv, DenseConv>("GEMM");
 }
 
 template <>

@@ -20,19 +20,20 @@ HWY_INLINE Vec Exp(Vec x) {
   return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(Floats(), ClampKeepingNaN(x, Splat(-104), Splat(100))));
 }
 
-// Quicker, where it does not matter that results under 2e-38 are too large, and those over 2e38 infinite.
+// Quicker, where it does not matter that results under 5e-38 are too large.
 HWY_INLINE Vec NormalExp(Vec x) {
-  // Adding this rounds to a whole number n, and leaves n + 127 in the low bits.
-  const Vec rounder = Splat(0x1.8p23F + 127);
-  x = ClampKeepingNaN(x, Splat(-87), Splat(89));
+  // Adding this rounds to a whole number n, and leaves in the low bits the exponent of 2^(n - 1). The series is
+  // doubled to make up for that, since 2^n overflows before the result does.
+  const Vec rounder = Splat(0x1.8p23F + 126);
+  x = ClampKeepingNaN(x, Splat(-86), Splat(89));
   const Vec biased = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), rounder);
   const Vec n = hn::Sub(biased, rounder);
   constexpr float kLn2High = 0x1.62p-1F;  // Short, so that its product with n is exact.
   const Vec r =
       hn::NegMulAdd(n, Splat(static_cast<float>(std::numbers::ln2 - kLn2High)), hn::NegMulAdd(n, Splat(kLn2High), x));
-  Vec series = hn::MulAdd(r, Splat(1.0F / 5040), Splat(1.0F / 720));
+  Vec series = hn::MulAdd(r, Splat(2.0F / 5040), Splat(2.0F / 720));
   SCULL_UNROLL_FULLY
-  for (const float term : {1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1.0F, 1.0F})
+  for (const float term : {2.0F / 120, 2.0F / 24, 2.0F / 6, 1.0F, 2.0F, 2.0F})
     series = hn::MulAdd(series, r, Splat(term));
   return hn::Mul(series, hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), biased))));
 }

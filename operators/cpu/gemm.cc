@@ -2,6 +2,7 @@
 
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/transpose.h"
+#include "platform/float_mode.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
@@ -92,6 +93,7 @@ void ForEachGemmPiece(Team& team, int64_t rows, const PanelLayout& layout,
 }
 
 void PackMatrix(Team& team, Matrix b, float alpha, const PanelLayout& layout, float* packed, const float* bias) {
+  const FlushScope flush;
   const MatrixToPack matrix = ToPack(b, layout.depth, layout.columns, alpha, bias);
   team.ParallelFor(layout.panels, static_cast<double>(layout.Offset(1)) * kStreamedElementNs,
                    [&](int64_t begin, int64_t end) { PackPanels(matrix, layout, begin, end, packed); });
@@ -99,6 +101,7 @@ void PackMatrix(Team& team, Matrix b, float alpha, const PanelLayout& layout, fl
 
 void GemmPacked(Team& team, int64_t m, Matrix a, const PanelLayout& layout, const float* packed, float* out,
                 const float* residual, const Ramp* ramp) {
+  const FlushScope flush;
   const bool needs_transpose = a.transposed && m > 1 && layout.depth > 1;
   const Scratch<float> transposed(needs_transpose ? m * layout.depth : 0);
   if (needs_transpose) Transpose(team, 1, layout.depth, m, a.data, transposed.data());
@@ -119,6 +122,7 @@ void GemmPacked(Team& team, int64_t m, Matrix a, const PanelLayout& layout, cons
 
 void Gemm(Team& team, int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float alpha, float* out,
           const GemmEpilogue& epilogue) {
+  const FlushScope flush;
   const bool is_bare = epilogue.bias == nullptr && epilogue.residual == nullptr && epilogue.ramp == nullptr;
   // Only the right operand is packed. If that is large and transposed, the transposed product reads it where it lies.
   if (is_bare && b.transposed && 2 * m <= n && m >= 8 && 2 * m <= k) {

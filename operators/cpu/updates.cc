@@ -1,5 +1,7 @@
 #include "operators/cpu/updates.h"
 
+#include "platform/float_mode.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "operators/cpu/updates.cc"
 #include <hwy/foreach_target.h>
@@ -127,8 +129,23 @@ namespace scull::core {
 
 HWY_EXPORT(ApplyUpdate);
 
+namespace {
+
+// A moment whose gradient stays 0 decays to a subnormal, where rounding holds it for good and slows every later step.
+// Taking it for 0 moves no parameter, provided that epsilon outweighs its square root.
+bool GainsByFlushing(const UpdateRule& rule) {
+  constexpr double kLeastEpsilon = 1e-12;
+  if (const auto* adam = std::get_if<AdamRule>(&rule)) return adam->epsilon >= kLeastEpsilon;
+  if (const auto* rmsprop = std::get_if<RmspropRule>(&rule)) return rmsprop->epsilon >= kLeastEpsilon;
+  return std::holds_alternative<MomentumRule>(rule);
+}
+
+}  // namespace
+
 void ApplyUpdate(const UpdateRule& rule, const UpdatedTensors& tensors, int64_t first, int64_t count,
                  const void* gradient) {
+  constexpr int64_t kWorthASwitch = 256;
+  const FlushScope flush(count >= kWorthASwitch && tensors.dtype == DataType::kFloat32 && GainsByFlushing(rule));
   HWY_DYNAMIC_DISPATCH(ApplyUpdate)(rule, tensors, first, count, gradient);
 }
 

@@ -1,7 +1,6 @@
 #include <cstring>
 #include <thread>
 
-#include "platform/float_mode.h"
 #include "tests/support/files.h"
 #include "tests/support/reports.h"
 #include "tests/support/test_program.h"
@@ -124,18 +123,6 @@ TEST(Executor, ComputesConstantsAgainOnlyForNewWeightsOrShapes) {
     });
     EXPECT_EQ(RowNamed(report, "mul").calls + RowNamed(report, "mul+elementwise_add").calls, 6);
     EXPECT_EQ(RowNamed(report, "relu").calls, 3);
-  }
-}
-
-TEST(Executor, FlushesSubnormalsOnEveryThreadAndOnlyDuringARun) {
-  constexpr int64_t kCount = 1 << 20;
-  TestProgram program;
-  program.Feed("x", {{kCount}, std::vector<double>(kCount, 0x1p-120)});
-  program.Op("scale", {{"X", {"x"}}}, {{"Out", {"y"}}}, {{"scale", 0x1p-10}});
-  for (const bool keeps : {false, true, false}) {
-    const Array y = program.Run({"y"}, {.threads = 3, .keep_subnormals = keeps})[0];
-    EXPECT_EQ(std::ranges::count(y.values, keeps ? 0x1p-130 : 0), kCount);
-    EXPECT_FALSE(FlushesSubnormals());
   }
 }
 
