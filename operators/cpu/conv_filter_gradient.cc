@@ -1,6 +1,7 @@
 // The gradient of a convolution's filter is a sum over all output pixels. They are dealt out in shards, each with a sum
 // of its own, and these are added in order.
 #include <algorithm>
+#include <atomic>
 #include <numeric>
 
 #include "operators/cpu/convolution.h"
@@ -8,6 +9,7 @@
 #include "operators/cpu/padded_lines.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/pixel_loops.h"
+#include "platform/float_mode.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
@@ -107,13 +109,14 @@ void AddDenseLines(const Problem<T>& problem, int64_t first_line, int64_t end_li
   }
 }
 
+// Returns false if Winograd's way was taken and had to be given up.
 template <typename T>
-void AddShard(const Problem<T>& problem, int64_t shard, int64_t shards, T* sums) {
+bool AddShard(const Problem<T>& problem, int64_t shard, int64_t shards, bool must_be_direct, T* sums) {
   const ConvGeometry& conv = problem.conv;
   if constexpr (std::is_same_v<T, float>) {
     // It pays if the tiles are many and mostly full, and the sums at 36 points stay in the cache.
     const int64_t tiles = conv.batch * CeilDiv(conv.y.out, 4) * CeilDiv(conv.x.out, 4);
-    if (conv.SuitsWinograd() && tiles >= 32 * shards && std::min(conv.y.out, conv.x.out) >= 6 &&
+    if (!must_be_direct && conv.SuitsWinograd() && tiles >= 32 * shards && std::min(conv.y.out, conv.x.out) >= 6 &&
         conv.in_channels * conv.out_channels <= 128 * 128) {
       return AddWinogradFilterGradient(conv, problem.in, problem.out_gradient, tiles * shard / shards,
                                        tiles * (shard + 1) / shards, sums);
@@ -122,6 +125,7 @@ void AddShard(const Problem<T>& problem, int64_t shard, int64_t shards, T* sums)
   const int64_t lines = conv.batch * conv.y.out;
   (conv.IsDepthwise() ? AddDepthwiseLines<T> : AddDenseLines<T>)(problem, lines * shard / shards,
                                                                  lines * (shard + 1) / shards, sums);
+  return true;
 }
 
 }  // namespace
@@ -129,6 +133,7 @@ void AddShard(const Problem<T>& problem, int64_t shard, int64_t shards, T* sums)
 template <typename T>
 void FilterGradient(Team& team, const ConvGeometry& conv, const T* in, const T* out_gradient, T* filter_gradient) {
   if (conv.transposed) return FilterGradient(team, conv.Adjoint(), out_gradient, in, filter_gradient);
+  const FlushScope flush(std::is_same_v<T, float>);
   const Problem<T> problem{conv, in, out_gradient};
   const int64_t inputs = conv.group_inputs();
   const int64_t weights = conv.out_channels * conv.window() * inputs;
@@ -137,13 +142,19 @@ void FilterGradient(Team& team, const ConvGeometry& conv, const T* in, const T* 
   const int64_t shards = std::clamp<int64_t>(team.Pieces(lines, line_ns), 1,
                                              std::min<int64_t>(team.threads(), 1 + kSpareWeights / weights));
   const Scratch<T> sums(shards * weights);
-  team.ParallelFor(shards, line_ns * static_cast<double>(CeilDiv(lines, shards)), [&](int64_t begin, int64_t end) {
-    for (int64_t shard = begin; shard < end; ++shard) {
-      T* own = sums.data() + shard * weights;
-      std::fill_n(own, weights, T{0});
-      AddShard(problem, shard, shards, own);
-    }
-  });
+  const auto sum_shards = [&](bool must_be_direct) {
+    std::atomic<bool> is_whole = true;
+    team.ParallelFor(shards, line_ns * static_cast<double>(CeilDiv(lines, shards)), [&](int64_t begin, int64_t end) {
+      for (int64_t shard = begin; shard < end; ++shard) {
+        T* own = sums.data() + shard * weights;
+        std::fill_n(own, weights, T{0});
+        if (!AddShard(problem, shard, shards, must_be_direct, own)) is_whole = false;
+      }
+    });
+    return is_whole.load();
+  };
+  // The two ways cut their shards differently, so all of them are done again.
+  if (!sum_shards(/*must_be_direct=*/false)) sum_shards(/*must_be_direct=*/true);
   for (int64_t shard = 1; shard < shards; ++shard) {
     PixelLoops<T>::Best().add(weights, sums.data() + shard * weights, sums.data());
   }

@@ -81,8 +81,9 @@ void DenseConv(Team& team, const ConvGeometry& conv, const ConvOperands& operand
 void PackWinogradConv(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed);
 void WinogradConv(Team& team, const ConvGeometry& conv, const ConvOperands& operands);
 
-// Adds the share of some 4x4 tiles of the output to `sums`, which is [tap, input, output].
-void AddWinogradFilterGradient(const ConvGeometry& conv, const float* in, const float* out_gradient, int64_t first_tile,
+// Adds the share of some 4x4 tiles of the output to `sums`, which is [tap, input, output]. Returns false, having added
+// nothing, if one of them has an outlier (see winograd_outliers.h).
+bool AddWinogradFilterGradient(const ConvGeometry& conv, const float* in, const float* out_gradient, int64_t first_tile,
                                int64_t end_tile, float* sums);
 
 void PackDepthwiseConv(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed);

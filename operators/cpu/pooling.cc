@@ -1,5 +1,6 @@
 #include "operators/cpu/pooling.h"
 
+#include <cmath>
 #include <limits>
 
 #include "operators/cpu/parallel.h"
@@ -14,6 +15,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace scull::core::HWY_NAMESPACE {
 namespace {
+
+// Paddle starts from this in float64 too.
+constexpr float kLowest = std::numeric_limits<float>::lowest();
 
 // How many of a line's first windows are maxima over whole squares of four pixels that touch no other.
 int64_t SquaresIn(const PoolGeometry& pool, const PoolSpan& rows) {
@@ -33,19 +37,41 @@ HWY_INLINE HWY_FLATTEN void CoverChannels(int64_t channels, const Body& body) {
   ForEachVectorOf<T>(channels, body);
 }
 
+// The instruction for a maximum keeps a NaN or drops it by the order of its operands, so NaNs are noted apart.
+template <typename T>
+class Maximum {
+ public:
+  HWY_INLINE Maximum() : largest_(SplatAs<T>(kLowest)), is_ordered_(hn::Eq(largest_, largest_)) {}
+
+  HWY_INLINE void Add(VecFor<T> pixel) {
+    largest_ = hn::Max(largest_, pixel);
+    is_ordered_ = hn::And(is_ordered_, hn::Eq(pixel, pixel));
+  }
+  HWY_INLINE VecFor<T> Result() const {
+    return hn::IfThenElse(is_ordered_, largest_, SplatAs(std::numeric_limits<T>::quiet_NaN()));
+  }
+
+ private:
+  VecFor<T> largest_;
+  hn::Mask<TagFor<T>> is_ordered_;
+};
+
 template <typename T>
 void PoolSquares(int64_t squares, int64_t channels, const T* top, const T* bottom, T* out) {
-  constexpr T kLowest = std::numeric_limits<float>::lowest();
   if (channels == 1) {
     const auto larger = [](T a, T b) { return a > b ? a : b; };
     for (; squares > 0; --squares, top += 2, bottom += 2) {
-      *out++ = larger(larger(larger(larger(kLowest, top[0]), top[1]), bottom[0]), bottom[1]);
+      const T largest = larger(larger(larger(larger(kLowest, top[0]), top[1]), bottom[0]), bottom[1]);
+      const bool has_nan = std::isunordered(top[0], top[1]) || std::isunordered(bottom[0], bottom[1]);
+      *out++ = has_nan ? std::numeric_limits<T>::quiet_NaN() : largest;
     }
   }
   for (; squares > 0; --squares, top += 2 * channels, bottom += 2 * channels, out += channels) {
     CoverChannels<T>(channels, [=](auto at) HWY_ATTR {
-      const VecFor<T> upper = hn::Max(hn::Max(SplatAs(kLowest), at.Load(top)), at.Load(top + channels));
-      at.Store(hn::Max(hn::Max(upper, at.Load(bottom)), at.Load(bottom + channels)), out);
+      Maximum<T> maximum;
+      SCULL_UNROLL_FULLY
+      for (const T* pixel : {top, top + channels, bottom, bottom + channels}) maximum.Add(at.Load(pixel));
+      at.Store(maximum.Result(), out);
     });
   }
 }
@@ -81,15 +107,19 @@ void PoolLine(const PoolGeometry& pool, const T* image, const PoolSpan& rows, T*
     const PoolSpan columns = pool.SpanAt(pool.x, out_x);
     const VecFor<T> scale = SplatAs<T>(IsMax ? 1 : 1 / static_cast<T>(rows.counted * columns.counted));
     CoverChannels<T>(channels, [&](auto at) HWY_ATTR {
-      // Paddle starts from float's lowest in float64 too.
-      VecFor<T> result = SplatAs<T>(IsMax ? std::numeric_limits<float>::lowest() : 0);
+      Maximum<T> maximum;
+      VecFor<T> sum = SplatAs<T>(0);
       for (int64_t y = rows.begin; y < rows.end; ++y) {
         for (int64_t x = columns.begin; x < columns.end; ++x) {
           const VecFor<T> pixel = at.Load(image + (y * pool.x.in + x) * channels);
-          result = IsMax ? hn::Max(result, pixel) : hn::Add(result, pixel);
+          if constexpr (IsMax) {
+            maximum.Add(pixel);
+          } else {
+            sum = hn::Add(sum, pixel);
+          }
         }
       }
-      at.Store(IsMax ? result : hn::Mul(result, scale), out);
+      at.Store(IsMax ? maximum.Result() : hn::Mul(sum, scale), out);
     });
   }
 }

@@ -11,10 +11,12 @@
 #endif
 
 #include <algorithm>
+#include <bit>
 #include <numbers>
 
 #include "operators/cpu/convolution.h"
 #include "operators/cpu/simd-inl.h"
+#include "operators/cpu/winograd_outliers.h"
 #include "platform/arithmetic.h"
 #include "platform/scratch.h"
 
@@ -35,11 +37,11 @@ inline constexpr float kFilterAtPoint[6][3] = {{1, 0, 0},
                                                {0, 0, 1}};
 
 // Walks the tiles in the order of memory.
-struct Tile {
+struct Tile : TileCorner {
   Tile(const ConvGeometry& conv, int64_t index)
-      : image(index / CeilDiv(conv.x.out, 4) / CeilDiv(conv.y.out, 4)),
-        y(index / CeilDiv(conv.x.out, 4) % CeilDiv(conv.y.out, 4) * 4),
-        x(index % CeilDiv(conv.x.out, 4) * 4) {}
+      : TileCorner{.image = index / CeilDiv(conv.x.out, 4) / CeilDiv(conv.y.out, 4),
+                   .y = index / CeilDiv(conv.x.out, 4) % CeilDiv(conv.y.out, 4) * 4,
+                   .x = index % CeilDiv(conv.x.out, 4) * 4} {}
 
   void Advance(const ConvGeometry& conv) {
     if ((x += 4) < conv.x.out) return;
@@ -48,10 +50,6 @@ struct Tile {
     y = 0;
     ++image;
   }
-
-  int64_t image;
-  int64_t y;  // Of its first output.
-  int64_t x;
 };
 
 // Applies `Transform`, which makes six vectors of `Side`, along both axes of a square that load(y, x) gives.
@@ -137,6 +135,32 @@ inline void EvaluateTiles(const ConvGeometry& conv, const float* in, int64_t fir
   for (Tile tile(conv, first); count > 0; --count, tile.Advance(conv), out += RoundUp(conv.in_channels, kLanes)) {
     squares.Take(
         tile.image, conv.y.Start(tile.y), conv.x.Start(tile.x), [=](int64_t channel) { return out + channel; }, stride);
+  }
+}
+
+// Whether evaluated tiles hold a large value or a NaN. Each pixel shows at one of these five points, but for the four
+// corners, which reach no output other than their own.
+HWY_INLINE bool HasLargePoint(const float* points, int64_t stride, int64_t floats) {
+  const hn::RebindToSigned<Floats> bits;
+  auto largest = hn::Zero(bits);
+  for (int64_t i = 0; i < floats; i += kLanes) {
+    const auto at = [&](int y, int x) HWY_ATTR {
+      return hn::BitCast(bits, hn::Abs(hn::Load(Floats(), points + (y * 6 + x) * stride + i)));
+    };
+    largest = hn::Max(largest, hn::Max(at(1, 1), hn::Max(hn::Max(at(0, 1), at(5, 1)), hn::Max(at(1, 0), at(1, 5)))));
+  }
+  return !hn::AllTrue(bits, hn::Lt(largest, hn::Set(bits, std::bit_cast<int32_t>(kLeastOutlier))));
+}
+
+// Of the tiles that EvaluateTiles has written to `points`, calls visit(index) for those that need the direct sum.
+template <typename Visit>
+HWY_INLINE void ForEachTileWithOutlier(const ConvGeometry& conv, const float* in, int64_t first, int64_t count,
+                                       const float* points, int64_t stride, const Visit& visit) {
+  const int64_t width = RoundUp(conv.in_channels, kLanes);
+  if (HWY_LIKELY(!HasLargePoint(points, stride, count * width))) return;
+  for (int64_t i = 0; i < count; ++i) {
+    if (HasLargePoint(points + i * width, stride, width) && HasOutlier(conv, in, Tile(conv, first + i)))
+      visit(first + i);
   }
 }
 

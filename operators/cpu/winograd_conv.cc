@@ -1,4 +1,7 @@
 // A 3x3 convolution as 36 small matrix products, one at each of Winograd's points.
+#include <array>
+#include <vector>
+
 #include "operators/cpu/gemm_kernel.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/transpose.h"
@@ -14,6 +17,8 @@ namespace scull::core::HWY_NAMESPACE {
 namespace {
 
 using namespace winograd;
+
+constexpr int64_t kMostBlockTiles = 60;
 
 // With whole vectors of columns.
 PanelLayout LayoutAtPoint(const ConvGeometry& conv) {
@@ -76,8 +81,12 @@ void RunBlock(Team& team, const ConvGeometry& conv, const ConvOperands& operands
   const int64_t out_stride = count * layout.columns + kSkew;
   const Scratch<float> inputs(kPoints * in_stride);
   const Scratch<float> products(kPoints * out_stride);
+  std::array<bool, kMostBlockTiles> is_direct{};
   team.ParallelFor(count, kTransformNs * static_cast<double>(in_width), [&](int64_t begin, int64_t end) {
-    EvaluateTiles(conv, operands.in, first + begin, end - begin, inputs.data() + begin * in_width, in_stride);
+    float* points = inputs.data() + begin * in_width;
+    EvaluateTiles(conv, operands.in, first + begin, end - begin, points, in_stride);
+    ForEachTileWithOutlier(conv, operands.in, first + begin, end - begin, points, in_stride,
+                           [&](int64_t index) { is_direct[index - first] = true; });
   });
   const double point_ns = static_cast<double>(count * layout.floats()) * kMultiplyAddNs;
   team.ParallelFor(kPoints, point_ns, [&](int64_t begin, int64_t end) {
@@ -94,10 +103,16 @@ void RunBlock(Team& team, const ConvGeometry& conv, const ConvOperands& operands
   const VectorRamp ramp(operands.ramp);
   team.ParallelFor(count, kTransformNs * static_cast<double>(layout.columns), [&](int64_t begin, int64_t end) {
     for (Tile tile(conv, first + begin); begin < end; ++begin, tile.Advance(conv)) {
+      if (is_direct[begin]) continue;
       InterpolateTile(conv, tile, products.data() + begin * layout.columns, out_stride,
                       operands.packed + kPoints * layout.floats(), operands, ramp);
     }
   });
+  std::vector<TileCorner> direct;
+  for (int64_t i = 0; i < count; ++i) {
+    if (is_direct[i]) direct.push_back(Tile(conv, first + i));
+  }
+  if (!direct.empty()) ConvolveTilesDirectly(team, conv, operands, layout, direct);
 }
 
 HWY_INLINE void EvaluateFilter(const Vec* g, Vec* out) {
@@ -148,7 +163,8 @@ void RunTiles(Team& team, const ConvGeometry& conv, const ConvOperands& operands
     }
   };
   // Weights that overflow the cache are read once for a large block, on which the threads work together.
-  if (constexpr int64_t kCachedWindows = 96 * 96; windows > kCachedWindows) return in_blocks(team, 0, tiles, 60, true);
+  if (constexpr int64_t kCachedWindows = 96 * 96; windows > kCachedWindows)
+    return in_blocks(team, 0, tiles, kMostBlockTiles, true);
   constexpr int64_t kBlockTiles = 36;  // Whole GEMM tiles, and few enough to stay in the cache.
   team.ParallelFor(tiles, static_cast<double>(kPoints * windows) * kMultiplyAddNs, [&](int64_t begin, int64_t end) {
     Team alone;

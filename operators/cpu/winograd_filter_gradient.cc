@@ -41,7 +41,7 @@ void SpreadTiles(const ConvGeometry& conv, const float* gradient, int64_t first,
 
 }  // namespace
 
-void AddTiles(const ConvGeometry& conv, const float* in, const float* out_gradient, int64_t begin, int64_t end,
+bool AddTiles(const ConvGeometry& conv, const float* in, const float* out_gradient, int64_t begin, int64_t end,
               float* sums) {
   constexpr int64_t kBlockTiles = 32;
   const int64_t in_width = RoundUp(conv.in_channels, kLanes);
@@ -56,6 +56,10 @@ void AddTiles(const ConvGeometry& conv, const float* in, const float* out_gradie
   for (; begin < end; begin += kBlockTiles) {
     const PanelLayout layout(std::min(kBlockTiles, end - begin), out_width, /*may_be_narrow=*/false);
     EvaluateTiles(conv, in, begin, layout.depth, inputs.data(), in_stride);
+    bool has_outlier = false;
+    ForEachTileWithOutlier(conv, in, begin, layout.depth, inputs.data(), in_stride,
+                           [&](int64_t /*index*/) { has_outlier = true; });
+    if (has_outlier) return false;
     SpreadTiles(conv, out_gradient, begin, layout, gradients.data(), out_stride);
     for (int point = 0; point < kPoints; ++point) {
       float* total = at_points.data() + point * point_floats;
@@ -82,6 +86,7 @@ void AddTiles(const ConvGeometry& conv, const float* in, const float* out_gradie
       at.Store(sum, sums);
     });
   }
+  return true;
 }
 
 }  // namespace scull::core::HWY_NAMESPACE
@@ -92,9 +97,9 @@ namespace scull::core {
 
 HWY_EXPORT(AddTiles);
 
-void AddWinogradFilterGradient(const ConvGeometry& conv, const float* in, const float* out_gradient, int64_t first_tile,
+bool AddWinogradFilterGradient(const ConvGeometry& conv, const float* in, const float* out_gradient, int64_t first_tile,
                                int64_t end_tile, float* sums) {
-  HWY_DYNAMIC_DISPATCH(AddTiles)(conv, in, out_gradient, first_tile, end_tile, sums);
+  return HWY_DYNAMIC_DISPATCH(AddTiles)(conv, in, out_gradient, first_tile, end_tile, sums);
 }
 
 }  // namespace scull::core

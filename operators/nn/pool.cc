@@ -5,6 +5,7 @@
 #include "operators/cpu/pooling.h"
 #include "operators/image_pieces.h"
 #include "operators/nn/pool.h"
+#include "operators/scalar_math.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
@@ -172,7 +173,7 @@ constexpr PieceRule kGradientPieces{
                               piece.end / GradientGrain(ctx) * LinesInGrain(pool), GradientOperands<float>(ctx));
         }};
 
-// Numbers the first pixel of the window that holds each channel's maximum, or gives -1 if none does.
+// Numbers the first pixel of the window that holds each channel's maximum or a NaN, or gives -1 if none does.
 template <typename T>
 void LocateMaxima(const PoolGeometry& pool, int64_t out_pixel, const T* in, const T* maxima, int32_t* mask) {
   const int64_t line = out_pixel / pool.x.out;
@@ -184,7 +185,8 @@ void LocateMaxima(const PoolGeometry& pool, int64_t out_pixel, const T* in, cons
     for (int64_t x = columns.end - 1; x >= columns.begin; --x) {
       const int64_t pixel = y * pool.x.in + x;
       for (int64_t c = 0; c < pool.channels; ++c) {
-        if (image[pixel * pool.channels + c] == maxima[c]) mask[c] = static_cast<int32_t>(pixel);
+        const T value = image[pixel * pool.channels + c];
+        if (value == maxima[c] || IsNaN(value)) mask[c] = static_cast<int32_t>(pixel);
       }
     }
   }

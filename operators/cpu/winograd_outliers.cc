@@ -1,0 +1,128 @@
+#include "operators/cpu/winograd_outliers.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <numbers>
+
+#include "platform/scratch.h"
+
+namespace scull::core {
+namespace {
+
+constexpr int64_t kOutSide = 4;
+constexpr int64_t kInSide = 6;
+
+// Null in the padding.
+const float* PixelUnder(const ConvGeometry& conv, const float* in, const TileCorner& tile, int64_t y, int64_t x) {
+  y += conv.y.Start(tile.y);
+  x += conv.x.Start(tile.x);
+  if (y < 0 || y >= conv.y.in || x < 0 || x >= conv.x.in) return nullptr;
+  return in + ((tile.image * conv.y.in + y) * conv.x.in + x) * conv.in_channels;
+}
+
+// Calls visit(y, x) for the tile's outputs that lie in the image.
+template <typename Visit>
+void ForEachOutput(const ConvGeometry& conv, const TileCorner& tile, const Visit& visit) {
+  for (int64_t y = 0; y < std::min(kOutSide, conv.y.out - tile.y); ++y) {
+    for (int64_t x = 0; x < std::min(kOutSide, conv.x.out - tile.x); ++x) visit(y, x);
+  }
+}
+
+// NaN if there is one, since as integers the bits of magnitudes are in order, with NaNs last.
+float LargestMagnitude(const float* values, int64_t count) {
+  int32_t largest = 0;
+  for (int64_t i = 0; i < count; ++i) largest = std::max(largest, std::bit_cast<int32_t>(values[i]) & INT32_MAX);
+  return std::bit_cast<float>(largest);
+}
+
+// Undoes kFilterAtPoint along one axis. The outer taps are the points 0 and infinity, and the middle one is what sets
+// +a apart from -a.
+template <typename AtPoint>
+float TapOf(int64_t tap, const AtPoint& at) {
+  if (tap != 1) return at(tap == 0 ? 0 : 5);
+  const float difference = at(2) - at(1);
+  const bool is_rounding = std::abs(difference) < 0x1p-21F * std::abs(at(1));  // A weight of 0 must stay 0.
+  return is_rounding ? 0 : difference * (1.5F / std::numbers::sqrt2_v<float>);
+}
+
+// Keeping the filter as well would cost every layer memory and packing time, for what is rarely needed.
+void RecoverFilter(const ConvGeometry& conv, const float* packed, const PanelLayout& layout, float* filter) {
+  for (int64_t output = 0; output < conv.out_channels; ++output) {
+    const int64_t panel = std::min(output / layout.FirstColumn(1), layout.panels - 1);
+    const int64_t width = layout.Vectors(panel) * layout.lanes;
+    const float* weight = packed + layout.Offset(panel) + width + output - layout.FirstColumn(panel);
+    for (int64_t input = 0; input < conv.in_channels; ++input, weight += width) {
+      for (int64_t tap = 0; tap < conv.window(); ++tap) {
+        *filter++ = TapOf(tap / 3, [&](int64_t y) {
+          return TapOf(tap % 3, [&](int64_t x) { return weight[(y * kInSide + x) * layout.floats()]; });
+        });
+      }
+    }
+  }
+}
+
+}  // namespace
+
+bool HasOutlier(const ConvGeometry& conv, const float* in, const TileCorner& tile) {
+  constexpr float kMayOverflow = 1e30F;
+  constexpr float kMostContrast = 256;  // That many times a window's own rounding is still under 1e-4 of it.
+  std::array<float, kInSide * kInSide> magnitudes{};
+  for (int64_t i = 0; i < std::ssize(magnitudes); ++i) {
+    const float* pixel = PixelUnder(conv, in, tile, i / kInSide, i % kInSide);
+    if (pixel != nullptr) magnitudes[i] = LargestMagnitude(pixel, conv.in_channels);
+  }
+  const float largest = LargestMagnitude(magnitudes.data(), std::ssize(magnitudes));
+  if (!(largest < kMayOverflow)) return true;
+  float quietest = largest;
+  ForEachOutput(conv, tile, [&](int64_t y, int64_t x) {
+    const auto of_row = [&](int64_t row) { return LargestMagnitude(&magnitudes[row * kInSide + x], 3); };
+    quietest = std::min(quietest, std::max({of_row(y), of_row(y + 1), of_row(y + 2)}));
+  });
+  return largest >= kLeastOutlier && largest > kMostContrast * quietest;
+}
+
+// The tiles are copied out as a batch of small images, with their padding.
+void ConvolveTilesDirectly(Team& team, const ConvGeometry& conv, const ConvOperands& operands,
+                           const PanelLayout& layout, std::span<const TileCorner> tiles) {
+  constexpr WindowAxis kAxis{.in = kInSide, .out = kOutSide, .kernel = 3};
+  const int64_t inputs = conv.in_channels;
+  const int64_t outputs = conv.out_channels;
+  const ConvGeometry small{std::ssize(tiles), inputs, outputs, /*groups=*/1, kAxis, kAxis};
+
+  const Scratch<float> filter(outputs * inputs * conv.window());
+  const Scratch<float> ones(outputs);
+  RecoverFilter(conv, operands.packed, layout, filter.data());
+  std::fill_n(ones.data(), outputs, 1.0F);
+  Memory packed;
+  PackDenseConv(small, {filter.data(), ones.data(), operands.packed + kInSide * kInSide * layout.floats()}, packed);
+
+  const int64_t in_pixels = small.batch * kInSide * kInSide;
+  const int64_t out_floats = small.batch * kOutSide * kOutSide * outputs;
+  const Scratch<float> in(in_pixels * inputs);
+  const Scratch<float> out(out_floats);
+  std::fill_n(in.data(), in_pixels * inputs, 0.0F);
+  std::fill_n(out.data(), out_floats, 0.0F);
+  for (int64_t i = 0; i < in_pixels; ++i) {
+    const float* pixel =
+        PixelUnder(conv, operands.in, tiles[i / kInSide / kInSide], i / kInSide % kInSide, i % kInSide);
+    if (pixel != nullptr) std::copy_n(pixel, inputs, in.data() + i * inputs);
+  }
+  // Calls visit(offset in the whole output, copy) for each output pixel.
+  const auto for_each_pixel = [&](const auto& visit) {
+    for (int64_t i = 0; i < small.batch; ++i) {
+      const TileCorner& tile = tiles[i];
+      ForEachOutput(conv, tile, [&](int64_t y, int64_t x) {
+        visit(((tile.image * conv.y.out + tile.y + y) * conv.x.out + tile.x + x) * outputs,
+              out.data() + ((i * kOutSide + y) * kOutSide + x) * outputs);
+      });
+    }
+  };
+  if (operands.residual != nullptr)
+    for_each_pixel([&](int64_t offset, float* copy) { std::copy_n(operands.residual + offset, outputs, copy); });
+  DenseConv(team, small, {in.data(), packed.data<float>(), out.data(), /*residual=*/out.data(), operands.ramp});
+  for_each_pixel([&](int64_t offset, const float* copy) { std::copy_n(copy, outputs, operands.out + offset); });
+}
+
+}  // namespace scull::core
