@@ -23,6 +23,7 @@ struct Params {
   bool by_centers;
   bool ratio_from_scale;  // If not, the ratio follows from the sizes even where a scale gave those.
   bool has_scalar_scale;
+  bool has_wide_scale;       // Paddle 3 holds it, and multiplies by it, in float64.
   bool centers_lone_output;  // If not, an output of one pixel takes the first.
 };
 
@@ -31,6 +32,7 @@ void Resolve(OpDesc& op, Release release) {
   const bool is_v2 = op.type.find("_v2") != std::string::npos;
   op.attrs.Set("scull.ratio_from_scale", int64_t{is_v2 || release == Release::k3_3 ? 1 : 0});
   op.attrs.Set("scull.has_scalar_scale", int64_t{is_v2 ? 0 : 1});
+  op.attrs.Set("scull.has_wide_scale", int64_t{release == Release::k3_3 ? 1 : 0});
   // Of Paddle's kernels only this one does so, and not even its gradient.
   const bool centers = op.type == "linear_interp_v2" && release == Release::k3_3;
   op.attrs.Set("scull.centers_lone_output", int64_t{centers ? 1 : 0});
@@ -48,6 +50,7 @@ std::any Parse(const Attributes& attrs) {
                 .align_corners = attrs.Bool("align_corners", true),
                 .ratio_from_scale = attrs.Bool("scull.ratio_from_scale", true),
                 .has_scalar_scale = attrs.Bool("scull.has_scalar_scale", false),
+                .has_wide_scale = attrs.Bool("scull.has_wide_scale", false),
                 .centers_lone_output = attrs.Bool("scull.centers_lone_output", false)};
   if (params.axes == 2) params.size.insert(params.size.begin(), attrs.Int("out_h", 0));
   params.by_centers =
@@ -68,15 +71,17 @@ std::vector<double> ScalesOf(const ShapeContext& ctx) {
 }
 
 // Without a size, the scale gives it. `scale` is 0 if there is none.
-ResizeAxis PlanAxis(const Params& params, int64_t in, std::optional<int64_t> size, float scale) {
+ResizeAxis PlanAxis(const Params& params, int64_t in, std::optional<int64_t> size, double scale) {
   const auto old_size = static_cast<float>(in);
-  ResizeAxis axis{in, size ? *size : static_cast<int64_t>(std::min(old_size * scale, 0x1p50F))};
+  if (!params.has_wide_scale) scale = static_cast<float>(scale);
+  const double scaled = params.has_wide_scale ? static_cast<double>(in) * scale : old_size * static_cast<float>(scale);
+  ResizeAxis axis{in, size ? *size : static_cast<int64_t>(std::min(scaled, 0x1p50))};
   Require(in > 0, "the image is empty; use a larger input");
   Require(axis.out > 0, "the output would have {} pixels along an axis; give a positive size or scale", axis.out);
   if (axis.out == 1 && (params.align_corners || !params.centers_lone_output)) return axis;
   const auto new_size = static_cast<float>(axis.out);
   axis.ratio = params.align_corners                   ? (old_size - 1) / (new_size - 1)
-               : scale > 0 && params.ratio_from_scale ? 1 / scale
+               : scale > 0 && params.ratio_from_scale ? static_cast<float>(1 / scale)
                                                       : old_size / new_size;
   return axis;
 }
@@ -104,7 +109,7 @@ Shape Plan(ShapeContext& ctx) {
     ResizeAxis& axis = i + 1 == params.axes ? resize.x : resize.y;
     const bool has_size = scales.empty() || ctx.HasInput(size_slot);
     axis = PlanAxis(params, extent, has_size ? std::optional(sizes[i]) : std::nullopt,
-                    scales.empty() ? 0 : static_cast<float>(std::min(scales[i], 0x1p50)));
+                    scales.empty() ? 0 : std::min(scales[i], 0x1p50));
     extent = axis.out;
   }
   if (shape == ctx.InputShape(kX)) {  // Paddle copies then, whatever the scale.

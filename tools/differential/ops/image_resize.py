@@ -157,6 +157,27 @@ def ratios_are_rounded_to_float32(c: Case) -> None:
             c.op(X=x, interp_method="nearest", out_h=1, out_w=new + aligned, align_corners=aligned)
 
 
+INEXACT_SCALES = [(1.3, 90), (0.7, 90), (1.1, 50), (1.7, 20), (2.2, 20), (2.3, 50)]
+
+
+@trap("nearest_interp_v2")
+def scales_are_multiplied_by_release(c: Case) -> None:
+    for scale, width in INEXACT_SCALES:
+        x = c.distinct([1, 1, 2, width])
+        c.op(X=x, interp_method="nearest", scale=[scale, scale], align_corners=False)
+        c.op(X=x, interp_method="nearest", Scale=f32([scale]), align_corners=False)
+
+
+@network(pir=True, fixed=True)
+def scale_factors_are_float64(n: Network) -> Any:
+    resize = n.paddle.nn.functional.interpolate
+    return [
+        resize(n.feed(n.tensor([1, 1, 2, width]), declared=[1, 1, 2, -1]), scale_factor=scale, mode=mode)
+        for scale, width in INEXACT_SCALES
+        for mode in ("nearest", "bilinear", "bicubic")
+    ]
+
+
 @trap("bilinear_interp_v2")
 def takes_bytes(c: Case) -> None:
     c.op(X=c.tensor([1, 2, 3, 3], "uint8", 0, 255), interp_method="bilinear", out_h=5, out_w=9)
