@@ -12,6 +12,24 @@
 namespace scull::core {
 namespace {
 
+bool NeedsWholeBatch(std::string_view type, const Attributes& attrs) {
+  return type.starts_with("sync_batch_norm") && !attrs.Bool("scull.running_statistics", true);
+}
+
+// Replicas may take different branches, or go round a loop more or less often, and would then wait for ever.
+void RequireNoneInInnerBlocks(const Program& program) {
+  for (int block = 1; block < std::ssize(program.blocks); ++block) {
+    for (int index = 0; index < std::ssize(program.blocks[block].ops); ++index) {
+      const OpDesc& op = program.blocks[block].ops[index];
+      if (!NeedsWholeBatch(op.type, op.attrs)) continue;
+      Fail(
+          "{}: cannot share its statistics among places or ranks from within a loop or branch; move it out, use "
+          "batch_norm, or run on one place",
+          program.Locate(block, index));
+    }
+  }
+}
+
 class Expansion {
  public:
   Expansion(Graph& graph, std::span<const ValueId> gradients, const OpRegistry& registry, Replica& replica)
@@ -23,6 +41,7 @@ class Expansion {
       node.ForEachInput([&](ValueId value) { needs_a_sum |= unfinished_.contains(value); });
       if (needs_a_sum) FinishAll();
       if (node.attrs.Int("op_role", 0) == kLossRole && !node.outputs.empty()) NoteLoss(node);
+      if (NeedsWholeBatch(node.def->type, node.attrs)) ShareStatistics(node);
       IsLossSeed(graph_, node) ? AddSeed(node) : AddWithSums(std::move(node));
     }
     FinishAll();
@@ -82,6 +101,30 @@ class Expansion {
     node.params = LossSeed{&replica_, type, old.attrs.Double("value", 1), loss_.is_sum};
     if (averaged >= 0) node.inputs[0] = {averaged};
     node.outputs[0] = old.outputs[0];
+  }
+
+  // See operators/nn/joint_batch_norm.cc.
+  void ShareStatistics(Node& norm) {
+    const bool is_gradient = norm.def->type.ends_with("_grad");
+    const auto input = [&](std::string_view slot) { return norm.inputs[norm.def->InputSlot(slot)]; };
+    const int64_t channels = ElementsOf(input(is_gradient ? "SavedMean" : "Mean")[0]);
+    const ValueId sums = graph_.AddValue({.name = "@STATISTICS@", .sample = {DataType::kFloat64, {1 + 2 * channels}}});
+    const ValueId totals = graph_.AddTemporaryLike(sums);
+
+    Node& own = graph_.nodes.emplace_back(registry_.Get("batch_norm_sums"), norm.attrs);
+    own.origins = norm.origins;
+    for (int slot = 0; slot < (is_gradient ? own.def->AttributeSlot() : 1); ++slot)
+      own.inputs[slot] = input(own.def->inputs[slot].name);
+    own.outputs[0] = {sums};
+
+    Node& exchange = AddCollective("all_reduce_statistics");
+    exchange.inputs[0] = {sums};
+    if (is_gradient) exchange.inputs[exchange.def->InputSlot("Y@GRAD")] = input("Y@GRAD");
+    exchange.outputs[0] = {totals};
+
+    norm.def = &registry_.Get(is_gradient ? "joint_batch_norm_grad" : "joint_batch_norm");
+    norm.inputs.insert(norm.inputs.end() - 1, std::vector{totals});
+    if (is_gradient) norm.inputs.insert(norm.inputs.end() - 1, std::vector{sums});
   }
 
   void AddWithSums(Node node) {
@@ -156,8 +199,11 @@ class Expansion {
 void AddAllReduces(Graph& graph, std::span<const ValueId> gradients, const OpRegistry& registry, Replica& replica) {
   const bool has_seed = std::ranges::any_of(graph.nodes, [&](const Node& node) { return IsLossSeed(graph, node); });
   const bool updates = std::ranges::any_of(graph.nodes, [](const Node& node) { return node.def->is_update; });
-  if (!has_seed && gradients.empty() && !updates) return;
-  Require(has_seed && (!gradients.empty() || !updates),
+  const bool trains = has_seed || !gradients.empty() || updates;
+  const auto needs_whole_batch = [](const Node& node) { return NeedsWholeBatch(node.def->type, node.attrs); };
+  RequireNoneInInnerBlocks(*graph.program);
+  if (!trains && std::ranges::none_of(graph.nodes, needs_whole_batch)) return;
+  Require(!trains || (has_seed && (!gradients.empty() || !updates)),
           "{}: does not show which loss it trains on, so its gradients cannot be summed over places or ranks; build it "
           "with an optimizer's minimize, or run it on one",
           Printable(graph.program->path));

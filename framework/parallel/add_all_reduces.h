@@ -8,7 +8,8 @@
 
 namespace scull::core {
 
-// Makes a graph as written that of one replica: weighs its loss, and sums its gradients with the others'.
+// Makes a graph as written that of one replica: weighs its loss, and sums its gradients with the others', and so too
+// the statistics of each sync_batch_norm.
 //
 // A bucket's sum begins as soon as it is full, and is waited for only before the first node that needs a gradient. The
 // collective nodes hand a token on, so that every replica runs them in the same order under any schedule.

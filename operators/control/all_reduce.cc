@@ -15,6 +15,7 @@ using namespace all_reduce;
 
 enum { kOut, kDone };
 enum { kLike = 1 };
+enum { kGradient = 1 };
 
 TensorType TokenType() { return {DataType::kFloat32, {1}}; }
 
@@ -41,13 +42,30 @@ void InferBucket(ShapeContext& ctx) {
 }
 
 template <typename T>
-void BeginCpu(const KernelContext& ctx) {
-  Pack(ctx, [&](void* to, const void* from, size_t bytes) { ParallelCopy(ctx.team(), to, from, bytes); });
+void BeginSumOfOutput(const KernelContext& ctx) {
   const auto add = [](const std::byte* from, size_t count, std::byte* to) {
     AddRow(reinterpret_cast<const T*>(from), static_cast<int64_t>(count), reinterpret_cast<T*>(to));
   };
   ReplicaOf(ctx).BeginSum(
       {ctx.Output<std::byte>(kOut), static_cast<size_t>(ctx.OutputShape(kOut).numel()), sizeof(T), add});
+}
+
+template <typename T>
+void BeginCpu(const KernelContext& ctx) {
+  Pack(ctx, [&](void* to, const void* from, size_t bytes) { ParallelCopy(ctx.team(), to, from, bytes); });
+  BeginSumOfOutput<T>(ctx);
+}
+
+// A replica that only repeats another's sample adds nothing. It takes no part of the others' gradient either, since it
+// would pass that on to the parameters a second time.
+void SumStatisticsCpu(const KernelContext& ctx) {
+  const bool is_spare = ReplicaOf(ctx).share == 0;
+  const int64_t count = ctx.OutputShape(kOut).numel();
+  auto* totals = ctx.Output<double>(kOut);
+  for (int64_t i = 0; i < count; ++i) totals[i] = is_spare ? 0 : ctx.Input<double>(0)[i];
+  BeginSumOfOutput<double>(ctx);
+  ReplicaOf(ctx).FinishSums();
+  if (ctx.HasInput(kGradient) && is_spare) std::fill_n(totals, count, 0.0);
 }
 
 void InferSums(ShapeContext& ctx) {
@@ -114,6 +132,12 @@ void AddAllReduceOps(OpRegistry& registry) {
                  .infer_shape = InferSums,
                  .in_place = {{0, kOut, /*broadcasts=*/true}},
                  .kernels = {{.dtype = std::nullopt, .run = WaitCpu}}});
+  Add(registry, {.type = "all_reduce_statistics",
+                 .doc = "Sums a batch norm's statistics over the places and ranks, and waits for that.",
+                 .inputs = {"Sums", {"Y@GRAD", kOptional | kAnyType | kShapeOnly}},
+                 .outputs = {"Totals"},
+                 .infer_shape = InferBucket,
+                 .kernels = {{.dtype = DataType::kFloat64, .run = SumStatisticsCpu}}});
   Add(registry, {.type = "all_gather_rows",
                  .doc = "Joins the rows of a sparse gradient from all places and ranks.",
                  .inputs = {{"X", kSparse}},

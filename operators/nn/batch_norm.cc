@@ -79,46 +79,19 @@ void InferGradientShape(ShapeContext& ctx) {
 
 template <typename T>
 void BatchNormCpu(const KernelContext& ctx) {
-  const auto& params = ctx.params<Params>();
+  if (ctx.params<Params>().uses_running_statistics || PassesThrough(ctx)) return NormalizeAndLearn<T>(ctx, nullptr);
   const auto& block = ctx.plan<ChannelBlock>();
-  const int64_t channels = block.channels;
-  const T* x = ctx.Input<T>(kX);
-  const bool learns = !params.uses_running_statistics && !PassesThrough(ctx);
-  const Scratch<T> batch(learns ? 2 * channels : 0);
-  if (learns) Moments(ctx.team(), block, channels, x, batch.data(), batch.data() + channels);
-  const T* means = learns ? batch.data() : ctx.Input<T>(kMean);
-  const T* variances = learns ? batch.data() + channels : ctx.Input<T>(kVariance);
-  if (PassesThrough(ctx)) {
-    ParallelCopy(ctx.team(), ctx.Output<T>(kY), x, block.size() * sizeof(T));
-  } else {
-    Normalize<T>(ctx.team(), block, channels,
-                 {means, variances, params.epsilon, ctx.Input<T>(kScale), ctx.Input<T>(kBias)}, x, ctx.Output<T>(kY));
-  }
-
-  if (T* saved = ctx.Output<T>(kSavedMean)) std::copy_n(means, channels, saved);
-  if (T* saved = ctx.Output<T>(kSavedVariance)) {
-    for (int64_t c = 0; c < channels; ++c) saved[c] = InverseDeviation(variances[c], params.epsilon);
-  }
-  const T momentum = ctx.HasInput(kMomentum) ? *ctx.Input<float>(kMomentum) : params.momentum;
-  const auto update = [&](const T* running, const T* observed, T* out) {
-    for (int64_t c = 0; c < channels && out != nullptr; ++c) {
-      out[c] = learns ? momentum * running[c] + (1 - momentum) * observed[c] : running[c];
-    }
-  };
-  update(ctx.Input<T>(kMean), means, ctx.Output<T>(kMeanOut));
-  update(ctx.Input<T>(kVariance), variances, ctx.Output<T>(kVarianceOut));
+  const Scratch<T> batch(2 * block.channels);
+  Moments(ctx.team(), block, block.channels, ctx.Input<T>(kX), batch.data(), batch.data() + block.channels);
+  NormalizeAndLearn(ctx, batch.data());
 }
 
 template <typename T>
 void BatchNormGradientCpu(const KernelContext& ctx) {
+  if (PassesThrough(ctx)) return PassGradientThrough<T>(ctx);
   const auto& params = ctx.params<Params>();
   const auto& block = ctx.plan<ChannelBlock>();
   const NormGradients<T> out{ctx.Output<T>(kXGradient), ctx.Output<T>(kScaleGradient), ctx.Output<T>(kBiasGradient)};
-  if (PassesThrough(ctx)) {
-    if (out.x != nullptr) ParallelCopy(ctx.team(), out.x, ctx.Input<T>(kYGradient), block.size() * sizeof(T));
-    for (T* gradients : {out.scales, out.biases}) std::fill_n(gradients, gradients ? block.channels : 0, T{0});
-    return;
-  }
   const bool running = params.uses_running_statistics;
   const Scratch<T> units(block.channels);
   for (int64_t c = 0; c < block.channels; ++c) {
@@ -183,10 +156,56 @@ void AddBatchNorm(OpRegistry& registry, const std::string& type, const char* doc
 
 }  // namespace
 
+template <typename T>
+void batch_norm::NormalizeAndLearn(const KernelContext& ctx, const T* batch) {
+  const auto& params = ctx.params<Params>();
+  const auto& block = ctx.plan<ChannelBlock>();
+  const int64_t channels = block.channels;
+  const T* x = ctx.Input<T>(kX);
+  const bool learns = batch != nullptr;
+  const T* means = learns ? batch : ctx.Input<T>(kMean);
+  const T* variances = learns ? batch + channels : ctx.Input<T>(kVariance);
+  if (!learns && !params.uses_running_statistics) {
+    ParallelCopy(ctx.team(), ctx.Output<T>(kY), x, block.size() * sizeof(T));
+  } else {
+    Normalize<T>(ctx.team(), block, channels,
+                 {means, variances, params.epsilon, ctx.Input<T>(kScale), ctx.Input<T>(kBias)}, x, ctx.Output<T>(kY));
+  }
+
+  if (T* saved = ctx.Output<T>(kSavedMean)) std::copy_n(means, channels, saved);
+  if (T* saved = ctx.Output<T>(kSavedVariance)) {
+    for (int64_t c = 0; c < channels; ++c) saved[c] = InverseDeviation(variances[c], params.epsilon);
+  }
+  const T momentum = ctx.HasInput(kMomentum) ? *ctx.Input<float>(kMomentum) : params.momentum;
+  const auto update = [&](const T* running, const T* observed, T* out) {
+    for (int64_t c = 0; c < channels && out != nullptr; ++c) {
+      out[c] = learns ? momentum * running[c] + (1 - momentum) * observed[c] : running[c];
+    }
+  };
+  update(ctx.Input<T>(kMean), means, ctx.Output<T>(kMeanOut));
+  update(ctx.Input<T>(kVariance), variances, ctx.Output<T>(kVarianceOut));
+}
+
+template <typename T>
+void batch_norm::PassGradientThrough(const KernelContext& ctx) {
+  const auto& block = ctx.plan<ChannelBlock>();
+  if (T* out = ctx.Output<T>(kXGradient))
+    ParallelCopy(ctx.team(), out, ctx.Input<T>(kYGradient), block.size() * sizeof(T));
+  for (const int slot : {kScaleGradient, kBiasGradient}) {
+    if (T* out = ctx.Output<T>(slot)) std::fill_n(out, block.channels, T{0});
+  }
+}
+
+template void batch_norm::NormalizeAndLearn(const KernelContext&, const float*);
+template void batch_norm::NormalizeAndLearn(const KernelContext&, const double*);
+template void batch_norm::PassGradientThrough<float>(const KernelContext&);
+template void batch_norm::PassGradientThrough<double>(const KernelContext&);
+
 void AddBatchNormOps(OpRegistry& registry) {
   AddBatchNorm(registry, "batch_norm",
                "Normalises each channel by its running statistics, or by the batch's, which then update those.");
-  AddBatchNorm(registry, "sync_batch_norm", "batch_norm, since one device holds the whole batch.");
+  AddBatchNorm(registry, "sync_batch_norm",
+               "batch_norm by the whole batch's statistics, where it is split among places or ranks.");
 }
 
 }  // namespace scull::core

@@ -26,4 +26,12 @@ inline bool PassesThrough(const KernelContext& ctx) {
   return !ctx.params<Params>().uses_running_statistics && block.outer * block.inner <= 1;
 }
 
+// The forward op's work. `batch` holds the means and then the variances that it learns from. Without them it takes the
+// running statistics, or passes X on if it should have learnt.
+template <typename T>
+void NormalizeAndLearn(const KernelContext& ctx, const T* batch);
+// The gradient op's work, where X was passed on.
+template <typename T>
+void PassGradientThrough(const KernelContext& ctx);
+
 }  // namespace scull::core::batch_norm

@@ -10,6 +10,7 @@ void AddDeformableConvOps(OpRegistry& registry);
 void AddGridSamplerOps(OpRegistry& registry);
 void AddGroupNormOps(OpRegistry& registry);
 void AddInterpolateOps(OpRegistry& registry);
+void AddJointBatchNormOps(OpRegistry& registry);
 void AddLayerNormOps(OpRegistry& registry);
 void AddLrnOp(OpRegistry& registry);
 void AddPoolOps(OpRegistry& registry);
@@ -23,6 +24,7 @@ void AddNnFolder(OpRegistry& registry) {
   AddGridSamplerOps(registry);
   AddGroupNormOps(registry);
   AddInterpolateOps(registry);
+  AddJointBatchNormOps(registry);
   AddLayerNormOps(registry);
   AddLrnOp(registry);
   AddPoolOps(registry);

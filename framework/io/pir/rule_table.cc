@@ -227,6 +227,8 @@ constexpr Row kRows[] = {
     {"max_pool2d_with_index_grad", "X Mask Out@GRAD", "X@GRAD", "kernel_size>ksize"},
     {"batch_norm_grad", "X Scale Bias Mean Variance SavedMean SavedVariance - Y@GRAD", "X@GRAD Scale@GRAD Bias@GRAD",
      "data_format>data_layout"},
+    {"sync_batch_norm_grad", "X Scale Bias SavedMean SavedVariance - Y@GRAD", "X@GRAD Scale@GRAD Bias@GRAD",
+     "data_format>data_layout"},
     {"layer_norm_grad", "X Scale Bias Mean Variance Y@GRAD", "X@GRAD Scale@GRAD Bias@GRAD"},
     {"group_norm_grad", "X Scale Bias Y Mean Variance Y@GRAD", "X@GRAD Scale@GRAD Bias@GRAD",
      "data_format>data_layout"},

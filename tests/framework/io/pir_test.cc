@@ -193,6 +193,37 @@ TEST(Pir, TellsStateFromFeedsAndFindsTheLoss) {
   EXPECT_THAT(ops.back().outputs.at("ParamOut"), ElementsAre("w"));
 }
 
+// The ops that make the value `id`, which says whether the one element of x is under `bound`.
+Texts Below(int id, std::string_view bound) {
+  return {Full(id + 100, fmt::format(R"("D":{})", bound)),
+          Op("1.less_than", {1, id + 100}, {Result(id, "[1]", "bool")})};
+}
+
+Texts Assertion(int condition) {
+  const std::string list = fmt::format(R"({{"%":{},"TT":{}}})", condition + 200, Tagged("0.t_vec", "[]"));
+  return {Op("0.combine", {}, {list}), Op("1.assert", {condition, condition + 200}, {})};
+}
+
+Texts Joined(std::initializer_list<Texts> parts) {
+  Texts all;
+  for (const Texts& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+TEST(Pir, FailsTheRunOnAFalseAssertion) {
+  const Program program =
+      Parse(Module(Joined({{Data(1, "x", "[1]")}, Below(2, "5.0"), Assertion(2), {Fetch(1, "y")}})));
+  EXPECT_THAT(Array::From(RunOn(program, {{1}, {4}}).at(0)).values, ElementsAre(4));
+  EXPECT_THAT(ErrorFrom([&] { RunOn(program, {{1}, {6}}); }), HasSubstr("an assertion in the model is false"));
+}
+
+TEST(Pir, ReadsTheGradientOfSyncBatchNorm) {
+  const Program program = Parse(Module({Data(1, "x"), Data(2, "mean"), Data(3, "unit"), Data(4, "dy"),
+                                        Op("1.sync_batch_norm_grad", {1, 0, 0, 2, 3, 0, 4}, {Result(5)})}));
+  EXPECT_EQ(program.blocks[0].ops.back().inputs,
+            (Arguments{{"X", {"x"}}, {"SavedMean", {"mean"}}, {"SavedVariance", {"unit"}}, {"Y@GRAD", {"dy"}}}));
+}
+
 TEST(Pir, ListsUnknownOpsUnderTheirOwnNames) {
   Program program =
       Parse(Module({Data(1, "x"), Op("1.svd", {1}, {Result(2), Result(3)}), Op("3.relu", {3}, {Result(4)})}));
