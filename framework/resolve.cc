@@ -18,6 +18,17 @@ void CheckSlots(const std::vector<SlotDef>& slots, const Arguments& arguments, c
   }
 }
 
+// Paddle's oneDNN passes fold an op into its neighbour by giving that one of these, whatever its type.
+void RequireNothingFolded(const Attributes& attrs) {
+  const auto refuse_if = [](bool is_set, const char* name) {
+    Require(!is_set, "the attribute {} is not supported; export the model without Paddle's fusions", name);
+  };
+  refuse_if(!attrs.String("fuse_activation", "").empty(), "fuse_activation");
+  refuse_if(attrs.Double("fused_output_scale", 1) != 1, "fused_output_scale");
+  for (const char* name : {"fused_reshape2_shape", "fused_squeeze2_axes", "fused_unsqueeze2_axes"})
+    refuse_if(!attrs.Ints(name).empty(), name);
+}
+
 // Goes through the blocks that can be reached: pruning leaves others behind, with ops that never run.
 class Resolution {
  public:
@@ -94,6 +105,7 @@ void ResolveOp(OpDesc& op, Release release, const OpRegistry& registry) {
   if (op.IsFeedOrFetch()) return;
   const OpDef* def = registry.Find(op.type);
   Require(def != nullptr, "no such op");
+  RequireNothingFolded(op.attrs);
   if (def->resolve != nullptr) def->resolve(op, release);
   for (auto input = def->attribute_inputs.rbegin(); input != def->attribute_inputs.rend(); ++input) {
     if (auto given = op.inputs.extract(input->slot)) op.tensor_attrs[input->attribute] = std::move(given.mapped());

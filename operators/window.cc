@@ -42,8 +42,9 @@ LayoutRule ChannelsLastByDataFormat(const Attributes& attrs) { return ImageForma
 LayoutRule ChannelsLastByDataLayout(const Attributes& attrs) { return ImageFormat(attrs, "data_layout").layout(); }
 
 std::vector<int64_t> ParsePair(const Attributes& attrs, std::string_view name, int64_t fallback, int64_t least) {
-  std::vector<int64_t> values = attrs.Ints(name);
-  if (values.empty()) values = {fallback, fallback};
+  std::vector<int64_t> values = attrs.Ints(name, {fallback, fallback});
+  // Paddle writes an empty list for a size that is not asked for, and never for a window's own.
+  if (values.empty() && fallback == 0) values = {0, 0};
   Require(values.size() == 2, "the attribute {} has {} values; it must have 2", name, values.size());
   RequireInRange(values, name, least);
   return values;

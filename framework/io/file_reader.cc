@@ -1,6 +1,5 @@
 #include "framework/io/file_reader.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -13,19 +12,15 @@ namespace {
 
 [[noreturn]] void FailToRead() { Fail("the file cannot be read: {}; check the disk", LastSystemError()); }
 
-// When the open file was last written, whatever has become of its name.
-int64_t WrittenNs(FILE* file) {
-  struct stat status {};
-  return fstat(fileno(file), &status) == 0 ? status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec : -1;
+// A file's size and time say nothing sure of its contents: copying tools keep both.
+size_t DigestOf(const void* data, size_t bytes) {
+  return std::hash<std::string_view>()({static_cast<const char*>(data), bytes});
 }
 
 }  // namespace
 
 FileReader::FileReader(const std::string& path)
-    : path_(path),
-      file_(OpenForReading(path)),
-      size_(std::filesystem::file_size(path)),
-      written_ns_(WrittenNs(file_.get())) {}
+    : path_(path), file_(OpenForReading(path)), size_(std::filesystem::file_size(path)) {}
 
 void FileReader::RequireLeft(uint64_t bytes) const {
   Require(bytes <= bytes_left(), "the file is truncated: {} more bytes are needed and {} are left; copy it again",
@@ -48,12 +43,17 @@ void FileReader::Read(void* out, size_t bytes) {
   position_ += bytes;
 }
 
-void FileReader::ReadAgain(uint64_t position, void* out, size_t bytes) const {
+size_t FileReader::ReadWithDigest(void* out, size_t bytes) {
+  Read(out, bytes);
+  return DigestOf(out, bytes);
+}
+
+void FileReader::ReadAgain(uint64_t position, void* out, size_t bytes, size_t digest) const {
   size_t done = 0;
   for (ssize_t got = 1; done < bytes && got > 0; done += std::max<ssize_t>(got, 0)) {
     got = pread(fileno(file_.get()), static_cast<char*>(out) + done, bytes - done, static_cast<off_t>(position + done));
   }
-  Require(done == bytes && WrittenNs(file_.get()) == written_ns_,
+  Require(done == bytes && DigestOf(out, bytes) == digest,
           "{}: has been overwritten since it was loaded, and its weights are needed again; load the model anew",
           Printable(path_));
 }

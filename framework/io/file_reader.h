@@ -21,8 +21,10 @@ class FileReader {
   void Skip(uint64_t bytes);
   void Read(void* out, size_t bytes);
   std::string ReadString(uint64_t bytes);
-  // From any thread. Throws, naming the file, if it has been written to since it was opened.
-  void ReadAgain(uint64_t position, void* out, size_t bytes) const;
+  // Reads, and returns a digest of the bytes for ReadAgain.
+  size_t ReadWithDigest(void* out, size_t bytes);
+  // From any thread. Throws, naming the file, if it no longer holds the same bytes there.
+  void ReadAgain(uint64_t position, void* out, size_t bytes, size_t digest) const;
 
   template <typename T>
   T ReadNumber() {
@@ -35,7 +37,6 @@ class FileReader {
   std::string path_;
   FileHandle file_;
   uint64_t size_;
-  int64_t written_ns_;
   uint64_t position_ = 0;
 };
 

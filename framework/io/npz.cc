@@ -4,6 +4,7 @@
 #include <minizip/zip.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <memory>
 #include <set>
@@ -33,7 +34,11 @@ Tensor ReadEntry(unzFile archive, const unz_file_info64& info) {
       done += count;
     }
   });
-  RequireIntact(unzCloseCurrentFile(archive) == UNZ_OK);  // Checks the CRC.
+  // Closing checks the CRC, but only of an entry that was read to its end, and a damaged shape may ask for less.
+  std::array<char, 4096> rest{};
+  while (unztell64(archive) < info.uncompressed_size)
+    RequireIntact(unzReadCurrentFile(archive, rest.data(), rest.size()) > 0);
+  RequireIntact(unzCloseCurrentFile(archive) == UNZ_OK);
   return tensor;
 }
 

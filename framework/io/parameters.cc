@@ -130,9 +130,12 @@ class Loader {
         Memory value(type.bytes());
         Variable::Reload reload;
         if (is_large && value.bytes() >= kLargeValueBytes) {
-          reload = [kept_open, at = file.position()](void* to, size_t bytes) { kept_open->ReadAgain(at, to, bytes); };
+          const uint64_t at = file.position();
+          const size_t digest = file.ReadWithDigest(value.data(), value.bytes());
+          reload = [kept_open, at, digest](void* to, size_t bytes) { kept_open->ReadAgain(at, to, bytes, digest); };
+        } else {
+          file.Read(value.data(), value.bytes());
         }
-        file.Read(value.data(), value.bytes());
         scope_.Adopt(name, type, std::move(value), std::move(reload));
       });
     }

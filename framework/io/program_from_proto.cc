@@ -63,6 +63,16 @@ Arguments FromVars(const google::protobuf::RepeatedPtrField<proto::OpDesc::Var>&
   return arguments;
 }
 
+// Passing over such an op would move every later input or result up a place.
+void RequireOneVariable(const OpDesc& op) {
+  const bool is_feed = op.type == "feed";
+  const Arguments& arguments = is_feed ? op.outputs : op.inputs;
+  const char* slot = is_feed ? "Out" : "X";
+  const size_t count = arguments.contains(slot) ? arguments.at(slot).size() : 0;
+  Require(count == 1, "it is a {} whose {} names {}, where it takes one; export the model again", op.type, slot,
+          Count(count, "variable"));
+}
+
 OpDesc FromOp(const proto::OpDesc& desc) {
   Require(desc.has_type(), "it has no type");
   OpDesc op{.type = desc.type(), .inputs = FromVars(desc.inputs(), false), .outputs = FromVars(desc.outputs(), true)};
@@ -84,6 +94,7 @@ OpDesc FromOp(const proto::OpDesc& desc) {
   // These two are read without an op's `parse` to vouch for them.
   op.attrs.Int("op_role", 0);
   if (op.IsFeedOrFetch()) op.attrs.Int("col", 0);
+  if (op.IsFeedOrFetch()) RequireOneVariable(op);
   return op;
 }
 

@@ -21,13 +21,10 @@ void Resolve(OpDesc& op, Release /*release*/) {
 }
 
 std::any Parse(const Attributes& attrs) {
-  const auto refuse_if = [](bool is_set, const char* name) {
-    Require(!is_set, "the attribute {} is not supported; export the model without Paddle's fusions", name);
-  };
   for (const char* name : {"fuse_relu", "fuse_brelu", "fuse_residual_connection", "fuse_relu_before_depthwise_conv"}) {
-    refuse_if(attrs.Bool(name, false), name);
+    Require(!attrs.Bool(name, false), "the attribute {} is not supported; export the model without Paddle's fusions",
+            name);
   }
-  refuse_if(!attrs.String("fuse_activation", "").empty(), "fuse_activation");
   Params params{WindowParams(attrs),
                 attrs.Int("groups", 1),
                 ParsePair(attrs, "output_size", 0, 0),

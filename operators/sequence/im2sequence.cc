@@ -33,6 +33,7 @@ std::any Parse(const Attributes& attrs) {
   const auto pair = [](const std::vector<int64_t>& values, int first = 0) {
     return Pair{values[first], values[first + 1]};
   };
+  Require(attrs.Has("kernels"), "the attribute kernels is missing");
   const std::vector<int64_t> paddings = read("paddings", 4, 0);
   return Params{pair(read("kernels", 2, 1)), pair(read("strides", 2, 1)), pair(paddings), pair(paddings, 2),
                 pair(read("out_stride", 2, 1))};

@@ -45,6 +45,7 @@ std::any Parse(const Attributes& attrs) {
             name, count, least);
     return values;
   };
+  Require(attrs.Has("kernel_sizes"), "the attribute kernel_sizes is missing");
   const auto taps = read("kernel_sizes", 2, 1);
   const auto strides = read("strides", 2, 1);
   const auto dilations = read("dilations", 2, 1);

@@ -238,6 +238,16 @@ void AddRefusals(OpCases& cases) {
     op_case.error = error;
     cases.push_back(std::move(op_case));
   };
+  const IntList none;
+  refuse({"conv2d", "EmptyStrides", {{"Input", image}, {"Filter", one}}, {{"strides", none}}}, "strides has 0 values");
+  refuse({"conv2d", "EmptyDilations", {{"Input", image}, {"Filter", one}}, {{"dilations", none}}}, "dilations has 0");
+  refuse({"pool2d", "EmptyWindow", {{"X", image}}, {{"ksize", none}}}, "ksize has 0 values");
+  refuse({"unfold", "NoWindow", {{"X", image}}}, "kernel_sizes is missing");
+  refuse({"im2sequence", "NoWindow", {{"X", image}}}, "kernels is missing");
+  refuse({"elementwise_add", "FusedByPaddle", {{"X", one}, {"Y", one}}, {{"fuse_activation", "relu"}}},
+         "fuse_activation is not supported");
+  refuse({"matmul_v2", "ScaledByPaddle", {{"X", one}, {"Y", one}}, {{"fused_output_scale", 0.5}}},
+         "fused_output_scale is not supported");
   refuse({"conv2d", "FusedByPaddle", {{"Input", image}, {"Filter", one}}, {{"fuse_activation", "relu"}}},
          "without Paddle's fusions");
   refuse({"conv2d_grad",

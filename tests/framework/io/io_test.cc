@@ -55,6 +55,17 @@ TEST(ProgramFile, OrdersFeedsByColumnAndKeepsTheUsersSourceLine) {
   EXPECT_EQ(program.blocks[0].ops[1].source_line, "File \"train.py\", line 7");
 }
 
+TEST(ProgramFile, RefusesAFeedOrFetchOfOtherThanOneVariable) {
+  for (const auto& [op, cause] :
+       {std::pair(R"(type: "fetch")", "fetch whose X names 0 variables"),
+        {R"(type: "fetch" inputs { parameter: "X" arguments: ["a", "b"] })", "fetch whose X names 2 variables"},
+        {R"(type: "feed" outputs { parameter: "Out" })", "feed whose Out names 0 variables"}}) {
+    const std::string text = "blocks { ops { "s + op + " } }";
+    EXPECT_THAT(ErrorFrom([&] { ParseProgram(text, "m.pbtxt"); }),
+                AllOf(HasSubstr("m.pbtxt, block 0, op 0"), HasSubstr(cause)));
+  }
+}
+
 TEST(ProgramFile, SaysWhatAWrongFileIs) {
   for (const auto& [bytes, kind] : {std::pair(""s, "is empty"),
                                     {"version https://git-lfs.github.com/spec/v1", "Git LFS pointer"},
@@ -114,6 +125,17 @@ TEST(Npy, ReadsEitherOrderOfBytesAndAxes) {
   EXPECT_THAT(ErrorFrom([&] { ReadNpy(path); }), HasSubstr("a.npy: its dtype \"|O\" is not supported"));
   folder.Write("a.npy", Npy("{'descr': '<f4', 'fortran_order': False, 'shape': (99999999999,), }", data));
   EXPECT_THAT(ErrorFrom([&] { ReadNpy(path); }), HasSubstr("truncated"));
+}
+
+TEST(Npz, ChecksTheCrcOfAnArrayWhoseDamagedShapeAsksForLess) {
+  const TemporaryFolder folder;
+  AtomicFile file(folder / "whole.npz");
+  WriteNpz(std::vector<NamedTensor>{{"x", Random({9, 500}).ToTensor()}}, file);
+  file.Commit();
+  std::string bytes = ReadFile(folder / "whole.npz");
+  bytes.at(bytes.find("(9, 500") + 1) = '1';
+  EXPECT_THAT(ErrorFrom([&] { ReadNpz(folder.Write("damaged.npz", bytes)); }),
+              HasSubstr("damaged.npz, array \"x\": the archive is damaged"));
 }
 
 TEST(Npz, KeepsNamesOrderAndValues) {

@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <filesystem>
+#include <fstream>
 
 #include "framework/io/checkpoint.h"
 #include "framework/io/model_files.h"
@@ -65,7 +66,10 @@ TEST(Parameters, OfALargeFileAreHeldOnceAndReadAgainWhenNeeded) {
   EXPECT_EQ(program.scope.Get("w").data<float>()[2 * kRows - 1], 2);
   EXPECT_THAT(program.Run(executor, {"y", "y"}, Builtins())[1].values, ElementsAre(0, 6));
 
-  std::filesystem::last_write_time(path, std::filesystem::last_write_time(path) + std::chrono::seconds(1));
+  // A copying tool may keep the size and the time.
+  const auto written = std::filesystem::last_write_time(path);
+  std::fstream(path, std::ios::in | std::ios::out).seekp(12345).put(1);
+  std::filesystem::last_write_time(path, written);
   EXPECT_THAT(ErrorFrom([&] { program.Run(executor, {"w"}, Builtins()); }), HasSubstr("has been overwritten"));
   EXPECT_THAT(program.Run(executor, {"y"}, Builtins())[0].values, ElementsAre(0, 6));
 }
