@@ -57,7 +57,7 @@ class ChromeImport {
     asynchronous_ += event.phase == "b" || event.phase == "S" ? 1 : 0;
     if ((event.phase != "X" && event.phase != "B" && event.phase != "E") || kEchoes.contains(event.category)) return;
     if (!event.start_ns) {
-      ++untimed_;
+      ++trace_.untimed;
       return;
     }
     // Paddle cuts ts to whole microseconds, which would turn neighbours into children.
@@ -93,8 +93,6 @@ class ChromeImport {
                   std::move(thread.slices), trace_);
       }
     }
-    if (untimed_ > 0)
-      trace_.notices.push_back(fmt::format("Left out: {} with no time or no beginning.", Count(untimed_, "event")));
     if (asynchronous_ > 0)
       trace_.notices.push_back(fmt::format("Left out: {}, of no thread.", Count(asynchronous_, "asynchronous event")));
     return std::move(trace_);
@@ -130,7 +128,7 @@ class ChromeImport {
         open.push_back(thread.slices.size());
         thread.slices.push_back(std::move(slice));
       } else if (open.empty()) {
-        ++untimed_;
+        ++trace_.untimed;
       } else {
         thread.slices[open.back()].end_ns = slice.start_ns;
         open.pop_back();
@@ -162,7 +160,6 @@ class ChromeImport {
   std::map<std::pair<std::string, std::string>, Thread> threads_;
   std::map<int64_t, uint32_t> launches_;  // By correlation.
   int64_t latest_ns_ = -kLatestTraceNs;
-  uint64_t untimed_ = 0;
   uint64_t asynchronous_ = 0;
 };
 

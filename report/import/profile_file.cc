@@ -62,6 +62,7 @@ std::string AsTimeline(const std::string& path) {
         "--profile=FILE or StopProfiler",
         Printable(path));
   }
+  LeaveOutUntimed(*trace);
   trace->complete &= contents.is_whole;
   return EncodeAsTimeline(*trace);
 }

@@ -38,6 +38,7 @@ struct Trace {
   std::deque<Track> tracks;
   std::vector<TraceActivity> activities;
   std::vector<std::string> notices;
+  uint64_t untimed = 0;  // Events that were left out for want of a time.
   bool complete = true;
 };
 
@@ -48,6 +49,9 @@ std::optional<Trace> ImportChromeTrace(std::string bytes);
 
 // Adds slices that do not say their parents. They are nested by time, and those that overlap others get further tracks.
 void AddByTime(const std::string& name, std::vector<Slice> slices, Trace& trace);
+
+// Takes out the events whose time of 0 stands for none, and adds a notice of all the untimed ones.
+void LeaveOutUntimed(Trace& trace);
 
 // The bytes of a timeline file.
 std::string EncodeAsTimeline(const Trace& trace);

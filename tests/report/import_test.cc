@@ -56,6 +56,42 @@ TEST(Import, NestsAChromeTraceByTimeAndTiesKernelsToOps) {
   }
 }
 
+// An op at `start_us` with a kernel of 40 us, and one more event.
+std::string TraceWith(int64_t start_us, std::string_view more) {
+  return fmt::format(R"([{{"ph": "X", "cat": "cpu_op", "name": "mm", "pid": 1, "tid": 1, "ts": {}, "dur": 30}},
+    {{"ph": "X", "cat": "kernel", "name": "gemm", "pid": 0, "tid": 7, "ts": {}, "dur": 40}},
+    {{"ph": "X", "name": "more", "pid": 1, "tid": 1, {}}}])",
+                     start_us, start_us + 20, more);
+}
+
+TEST(Import, CountsAnEventStampedZeroAsUntimed) {
+  const TemporaryFolder folder;
+  constexpr int64_t kSince1970 = 1'700'000'000'000'000;
+  for (const std::string& trace :
+       {TraceWith(kSince1970, R"("cat": "kernel", "ts": 0, "dur": 0)"),
+        TraceWith(kSince1970, R"("cat": "kernel", "ts": 0, "dur": 1700000000000050)"),
+        TraceWith(90'000'000, R"("cat": "gpu_memcpy", "ts": 0, "dur": 0)"),
+        TraceWith(kSince1970, R"("ts": 0, "dur": 0)"), TraceWith(kSince1970, R"("ts": 0, "dur": 1700000000000050)")}) {
+    const std::string path = folder.Write("trace", trace);
+    const Analysis analysis({&path, 1});
+    EXPECT_EQ(analysis.events.wall_ns, 60 * kUs) << trace;
+    EXPECT_THAT(RowNames(analysis.events.merged),
+                AllOf(testing::Contains("mm"), testing::Not(testing::Contains("more"))));
+    EXPECT_THAT(ReportAsText(analysis, "summary"), HasSubstr("Left out: 1 event with no time"));
+  }
+}
+
+TEST(Import, KeepsTimeZeroInATraceThatCountsFromItsStart) {
+  const TemporaryFolder folder;
+  for (const auto& [start_us, more] :
+       {std::pair(500, R"("cat": "kernel", "ts": 0, "dur": 5)"), std::pair(90'000'000, R"("ts": 0, "dur": 5)")}) {
+    const std::string path = folder.Write("trace", TraceWith(start_us, more));
+    const Analysis analysis({&path, 1});
+    EXPECT_EQ(analysis.events.wall_ns, (start_us + 60) * kUs);
+    EXPECT_THAT(ReportAsText(analysis, "summary"), testing::Not(HasSubstr("Left out")));
+  }
+}
+
 TEST(Import, KeepsWhatIsWholeOfATraceCutAtAnyByte) {
   const TemporaryFolder folder;
   uint64_t recorded = 0;
