@@ -21,6 +21,14 @@ std::optional<DataType> DataTypeOf(const Py_buffer& buffer) {
   return core::DataTypeFromNumpy({code.data(), code.size()});
 }
 
+// A subclass may mean more than its buffer says, as a masked array does.
+bool IsPlainArray(nb::handle value) {
+  // Set under the GIL. A static's own guard could deadlock, since an import may let the GIL go.
+  static PyObject* ndarray = nullptr;
+  if (ndarray == nullptr) ndarray = nb::getattr(nb::module_::import_("numpy"), "ndarray").release().ptr();
+  return value.type().is(ndarray);
+}
+
 nb::dlpack::dtype DlpackTypeOf(DataType dtype) {
   using Code = nb::dlpack::dtype_code;
   const Code code = core::IsFloat(dtype)        ? Code::Float
@@ -49,7 +57,7 @@ void BorrowedArray::Release() {
 
 std::optional<core::TensorView> BorrowedArray::TryBorrow(nb::handle array) {
   Release();
-  if (PyObject_CheckBuffer(array.ptr()) == 0) return std::nullopt;
+  if (!IsPlainArray(array)) return std::nullopt;
   if (PyObject_GetBuffer(array.ptr(), &buffer_, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
     PyErr_Clear();
     return std::nullopt;

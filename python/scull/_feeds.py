@@ -24,6 +24,23 @@ def _converts_harmlessly(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
     )
 
 
+def _has_masked_elements(value: Any) -> bool:
+    if isinstance(value, (list, tuple)):
+        nests = len(value) > 0 and isinstance(value[0], (list, tuple, np.ndarray))
+        return nests and any(map(_has_masked_elements, value))
+    is_subclass = isinstance(value, np.ndarray) and type(value) is not np.ndarray  # Spares importing numpy.ma.
+    return is_subclass and isinstance(value, np.ma.MaskedArray) and bool(np.any(value.mask))
+
+
+def require_unmasked(what: str, value: Any) -> None:
+    """numpy would drop the mask, and hand over whatever lies under it."""
+    if _has_masked_elements(value):
+        raise ValueError(
+            f"{what} has masked elements, and a tensor has no mask; give array.filled(VALUE), with a value to "
+            "stand for them"
+        )
+
+
 def as_feed(name: str, value: Any, declared: str | None = None) -> Sequences:
     """A contiguous, aligned, native-endian array, of the `declared` type if both are floats or nothing is lost."""
     lod: Lod = []
@@ -31,6 +48,7 @@ def as_feed(name: str, value: Any, declared: str | None = None) -> Sequences:
         value, lod = value
     elif callable(getattr(value, "lod", None)):
         lod = value.lod()
+    require_unmasked(f"the feed {name!r}", value)
     try:
         array = np.asarray(value)
     except ValueError as error:

@@ -158,7 +158,8 @@ class Tensor(MissingNames):
 
     def __init__(self, name: str, dtype: str, shape: Sequence[int]) -> None:
         self._name, self._dtype, self._shape = name, dtype, list(shape)
-        self._rows: Array | None = None
+        self._rows: Any = None
+        self._is_shared = False  # Then the rows are the caller's own object, and are converted at each use.
         self._lod: Lod = []
 
     def name(self) -> str:
@@ -169,19 +170,19 @@ class Tensor(MissingNames):
         self._shape, self._rows = list(shape), None
 
     def shape(self) -> list[int]:
-        return list(self._shape if self._rows is None else self._rows.shape)
+        return list(self._shape if self._rows is None else np.shape(self._rows))
 
     def type(self) -> DataType:
-        return DataType(self._dtype if self._rows is None else self._rows.dtype.name)
+        return DataType(self._dtype if self._rows is None else self._value().rows.dtype.name)
 
     def copy_from_cpu(self, data: Any) -> None:
         rows = as_feed(self._name, data, self._dtype).rows
-        self._rows = rows.copy() if np.may_share_memory(rows, data) else rows
+        self._rows, self._is_shared = rows.copy() if np.may_share_memory(rows, data) else rows, False
 
     def share_external_data(self, data: Any) -> None:
-        """Without a copy, so each run sees the array as it is then."""
-        self._rows, lod = as_feed(self._name, data, self._dtype)
-        self._lod = lod or self._lod
+        """Each run sees the array as it is then: in place, if it is contiguous and of the declared type."""
+        self._lod = as_feed(self._name, data, self._dtype).lod or self._lod
+        self._rows, self._is_shared = data, True
 
     def copy_to_cpu(self) -> Array:
         return self._value().rows.copy()
@@ -195,7 +196,9 @@ class Tensor(MissingNames):
     def _value(self) -> Sequences:
         if self._rows is None:
             raise _core.Error(f"{self._name!r} has no data; an input needs copy_from_cpu, and an output a run")
-        return Sequences(self._rows, self._lod)
+        return Sequences(
+            as_feed(self._name, self._rows, self._dtype).rows if self._is_shared else self._rows, self._lod
+        )
 
 
 def _start_profile() -> Callable[[], None]:

@@ -44,7 +44,7 @@ class Layer:
         self.block = default_main_program().global_block()
 
     def temporary(self, stop_gradient: bool = False) -> Variable:
-        return self.block.create_var(name=unique_name.generate(self.name + ".tmp"), stop_gradient=stop_gradient)
+        return self.block.create_var(name=self.block._new_name(self.name + ".tmp"), stop_gradient=stop_gradient)
 
     def ops(self, op_type: str, inputs: Mapping[str, Any], slots: str, /, **attrs: Any) -> list[Variable]:
         """Adds an op with a new variable in each of the output `slots`, which spaces separate."""
@@ -62,7 +62,7 @@ class Layer:
         self, attr: Any, shape: Sequence[int], dtype: Any, default: Initializer | None = None, is_bias: bool = False
     ) -> Parameter:
         attr = _as_param_attr(attr)
-        name = attr.name or unique_name.generate(f"{self.name}.{'b' if is_bias else 'w'}")
+        name = attr.name or self.block._new_name(f"{self.name}.{'b' if is_bias else 'w'}")
         made = Parameter(self.block, name, shape, dtype, attr.trainable, attr.learning_rate, attr.regularizer)
         parameter = self.block._add(made)
         if not isinstance(parameter, Parameter) or (parameter.shape, parameter.dtype) != (made.shape, made.dtype):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, Mapping
 
 from .. import _core
 from .._unsupported import MissingNames
+from . import unique_name
 from ._operator import DEFAULT_ATTRIBUTES, Operator, Role, callers_line, plain
 from ._variable import Parameter, Variable, as_list, name_of
 
@@ -74,6 +75,12 @@ class Block(MissingNames):
                     "give the new variable another name"
                 )
         return known
+
+    def _new_name(self, key: str) -> str:
+        """Names that layers gave may come again under a guard, which shares parameters. Those of a file may not."""
+        while (name := unique_name.generate(key)) in self.program._loaded_names:
+            pass
+        return name
 
     def _add(self, variable: Variable) -> Variable:
         self.program._revision += 1
@@ -181,6 +188,7 @@ class Program(MissingNames):
         self.blocks = [Block(self, 0)]
         self.random_seed = 0  # For the random ops made from now on that have no seed of their own.
         self._version = _VERSION_STAMP
+        self._loaded_names: frozenset[str] = frozenset()
         self._revision = 0  # Moves with every change, so that executors can tell a stale plan.
         self._marks: dict[str, Any] = {"op_role": int(Role.FORWARD)}  # Attributes for each new op.
 
@@ -288,6 +296,9 @@ class Program(MissingNames):
             for op in block.ops:
                 for variable in (block.vars[name] for name in op.output_arg_names if name in block.vars):
                     variable.op, variable.is_data = op, variable.is_data or op.type == "feed"
+        program._loaded_names = frozenset(variable.name for variable in program.list_vars())
+        # These live in the scope, where a parameter of any other program would replace them.
+        unique_name._pass_over(variable.name for variable in program.list_vars() if variable.persistable)
         return program
 
 

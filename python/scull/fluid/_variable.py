@@ -6,7 +6,6 @@ import numbers
 from typing import TYPE_CHECKING, Any, Callable, Sequence
 
 from .._unsupported import MissingNames, refuse
-from . import unique_name
 from .core import VarType, _element_type
 
 if TYPE_CHECKING:
@@ -58,7 +57,7 @@ class Variable(MissingNames):
     ) -> None:
         refuse("Variable", capacity=capacity, error_clip=error_clip, **kwargs)
         self.block = block
-        self.name = name or unique_name.generate("_generated_var")
+        self.name = name or block._new_name("_generated_var")
         self.type = type
         self.shape = tuple(-1 if size is None else int(size) for size in (() if shape is None else shape))
         self.dtype = _element_type("float32" if dtype is None else dtype)
@@ -94,7 +93,7 @@ class Variable(MissingNames):
         return self.to_string()
 
     def _derive(self, op_type: str, inputs: dict[str, Any], **attrs: Any) -> Variable:
-        out = self.block.create_var(name=unique_name.generate("tmp"))
+        out = self.block.create_var(name=self.block._new_name("tmp"))
         self.block.append_op(op_type, inputs, {"Out": out}, attrs)
         return out
 

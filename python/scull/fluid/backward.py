@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable, Sequence
+from typing import Any, Callable, Iterable, Sequence
 
 from .. import _core
 from .._unsupported import missing_names, refuse
 from ._operator import Operator, Role
 from ._program import Block
-from ._variable import Variable, as_list, name_of
+from ._variable import _FLOATS, Variable, as_list, name_of
+from .core import VarType
 
 __all__ = ["append_backward", "gradients"]
 
 
 def _differentiate(
-    block: Block, targets: list[str], seeds: list[str], sources: list[str], stopped: Any, of_loss: bool
+    block: Block,
+    targets: list[str],
+    seeds: list[str],
+    sources: list[str],
+    stopped: Any,
+    of_loss: bool,
+    check: Callable[[list[str]], None] | None = None,
 ) -> list[Variable | None]:
+    """`check` sees the name of each source's gradient, or "", while the program is still as it was."""
     stops = [name for name, variable in block.vars.items() if variable.stop_gradient]
     stops += [block.var(name_of(variable)).name for variable in as_list(stopped)]
     variables, ops, outputs, found = _core.make_backward(block.program._data(), targets, seeds, sources, stops, of_loss)
+    if check is not None:
+        check(found)
 
     for data in variables:
         block._add(Variable(block, name=data[0]))._declare(data)
@@ -52,6 +62,32 @@ def append_backward(
     Inputs with `stop_gradient=False` get gradients too, called NAME@GRAD.
     """
     refuse("append_backward", callbacks=callbacks or None, checkpoints=checkpoints or None)
+    return _append_backward(loss, parameter_list, no_grad_set, must_train=False)
+
+
+def _nothing_to_train(loss: Variable) -> ValueError:
+    block = loss.block
+    loaded = [
+        name
+        for name, variable in block.vars.items()
+        if variable.persistable and variable.dtype in _FLOATS and name in block.program._loaded_names
+        if variable.type == VarType.LOD_TENSOR
+    ]
+    remedy = (
+        f"a loaded model does not say which variables are parameters, so name those to train in parameter_list, "
+        f"such as {loaded[:3]}"
+        if loaded
+        else "check trainable, stop_gradient, parameter_list and no_grad_set"
+    )
+    return ValueError(f"the loss {loss.name} depends on no trainable parameter, so nothing would be trained; {remedy}")
+
+
+def _append_backward(
+    loss: Variable,
+    parameter_list: Sequence[Variable | str] | None,
+    no_grad_set: Iterable[Variable | str] | None,
+    must_train: bool,
+) -> list[tuple[Variable, Variable]]:
     if not isinstance(loss, Variable):
         raise TypeError(f"the loss must be a Variable, not {type(loss).__name__}")
     if loss.shape not in ((), (1,)):
@@ -63,7 +99,12 @@ def append_backward(
         parameters = [parameter for parameter in block.all_parameters() if parameter.trainable]
     inputs = [variable for variable in block.vars.values() if variable.is_data and not variable.stop_gradient]
     sources = [variable.name for variable in parameters + inputs]
-    found = _differentiate(block, [loss.name], [""], sources, no_grad_set, of_loss=True)
+
+    def check(found: list[str]) -> None:
+        if must_train and not any(name and getattr(each, "trainable", True) for each, name in zip(parameters, found)):
+            raise _nothing_to_train(loss)
+
+    found = _differentiate(block, [loss.name], [""], sources, no_grad_set, of_loss=True, check=check)
     if loss.op is not None:
         loss.op._set_attr("op_role", Role.LOSS)
     return [(parameter, gradient) for parameter, gradient in zip(parameters, found) if gradient is not None]

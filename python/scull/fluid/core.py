@@ -142,7 +142,8 @@ class LoDTensor(MissingNames):
     def set(self, array: Any, place: Place | None = None, zero_copy: bool = False) -> None:
         """Takes a copy of `array`, unless `zero_copy`. Data moves to a GPU when a program there needs it."""
         rows = as_feed("array", array).rows
-        self._write(Sequences(rows if zero_copy else rows.copy(), self.lod()))
+        # The array itself is kept, not its contiguous copy, so that each run sees it as it is then.
+        self._write(Sequences(np.asarray(array) if zero_copy else rows.copy(), self.lod()))
 
     def lod(self) -> Lod:
         """For each level, outermost first, the offsets into the next level or into the rows."""
@@ -192,7 +193,7 @@ class _ScopeVariable(LoDTensor):
         if value.lod and not self._scope.has(self._name) and value.rows.size == 0:
             self._value = value  # A LoD that came before its rows.
         else:
-            self._scope.set(self._name, value)
+            self._scope.set(self._name, as_feed(self._name, value))
 
 
 class Scope(MissingNames):

@@ -6,7 +6,7 @@ from typing import Any, Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from .._feeds import Array, Sequences
+from .._feeds import Array, Sequences, require_unmasked
 from .._unsupported import MissingNames, missing_names
 from ._program import Program
 from ._variable import Variable
@@ -26,6 +26,7 @@ def _tensor(rows: Array, lengths: Sequence[Sequence[int]]) -> LoDTensor:
 
 
 def _column(variable: Variable, items: Sequence[Any]) -> LoDTensor:
+    require_unmasked(f"a sample of {variable.name!r}", items)
     lengths = []
     for _ in range(variable.lod_level):
         lengths.append([len(sequence) for sequence in items])
@@ -91,6 +92,7 @@ class DataFeeder(MissingNames):
 
 def create_lod_tensor(data: Any, recursive_seq_lens: Sequence[Sequence[int]], place: Place) -> LoDTensor:
     """Of an array of rows, another tensor, or a list of sequences."""
+    require_unmasked("the data of create_lod_tensor", data)
     if not isinstance(data, list):
         return _tensor(np.array(data), recursive_seq_lens)
     if [[len(sequence) for sequence in data]] != [list(level) for level in recursive_seq_lens]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._feeds import require_unmasked
 from .._unsupported import missing_names, refuse
 from ._program import Block
 from ._variable import Variable
@@ -135,6 +136,7 @@ def _literal(array: Any, dtype: VarType) -> dict[str, Any]:
 
 class NumpyArrayInitializer(Initializer):
     def __init__(self, value: Any) -> None:
+        require_unmasked("the value of NumpyArrayInitializer", value)
         self._value = np.asarray(value)
 
     def __call__(self, var: Variable, block: Block) -> None:

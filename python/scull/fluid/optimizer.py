@@ -5,13 +5,12 @@ from __future__ import annotations
 import numbers
 from typing import Any, Iterable, Sequence
 
-from .._unsupported import MissingNames, missing_names
-from . import unique_name
+from .._unsupported import MissingNames, missing_names, refuse
 from ._layer import initialize
 from ._operator import Operator, Role
 from ._program import Program, name_scope
 from ._variable import Variable
-from .backward import append_backward
+from .backward import _append_backward
 from .clip import GradientClipBase, _clip_as_marked, _Pairs
 from .framework import default_main_program, program_guard
 from .initializer import Constant
@@ -33,7 +32,7 @@ __all__ = [
 
 def _state(name: str, shape: Sequence[int], dtype: Any, start: float) -> Variable:
     block = default_main_program().global_block()
-    variable = block.create_var(name=unique_name.generate(name), shape=shape, dtype=dtype, persistable=True)
+    variable = block.create_var(name=block._new_name(name), shape=shape, dtype=dtype, persistable=True)
     initialize(variable, Constant(start))
     return variable
 
@@ -82,7 +81,8 @@ class Optimizer(MissingNames):
         no_grad_set: Iterable[Variable | str] | None = None,
         callbacks: None = None,
     ) -> _Pairs:
-        return append_backward(loss, parameter_list or self._parameter_list, no_grad_set, callbacks)
+        refuse("backward", callbacks=callbacks or None)
+        return _append_backward(loss, parameter_list or self._parameter_list, no_grad_set, must_train=True)
 
     def apply_optimize(self, loss: Variable, startup_program: Program | None, params_grads: _Pairs) -> list[Operator]:
         with program_guard(loss.block.program, startup_program):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
-from typing import Callable, Iterator
+from typing import Callable, Iterable, Iterator
 
 from .._unsupported import missing_names, refuse
 
@@ -15,10 +15,14 @@ class UniqueNameGenerator:
     def __init__(self, prefix: str | None = None) -> None:
         self._prefix = prefix or ""
         self._counts: collections.Counter[str] = collections.Counter()
+        self._taken: set[str] = set()
 
     def __call__(self, key: str) -> str:
-        self._counts[key] += 1
-        return f"{self._prefix}{key}_{self._counts[key] - 1}"
+        while True:
+            name = f"{self._prefix}{key}_{self._counts[key]}"
+            self._counts[key] += 1
+            if name not in self._taken:
+                return name
 
 
 _generator: Callable[[str], str] = UniqueNameGenerator()
@@ -26,6 +30,12 @@ _generator: Callable[[str], str] = UniqueNameGenerator()
 
 def generate(key: str) -> str:
     return _generator(key)
+
+
+def _pass_over(names: Iterable[str]) -> None:
+    """Keeps the present numbering from giving out these names."""
+    if isinstance(_generator, UniqueNameGenerator):
+        _generator._taken.update(names)
 
 
 def switch(

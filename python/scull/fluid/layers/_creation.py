@@ -6,8 +6,8 @@ from typing import Any, Sequence, Union
 
 import numpy as np
 
+from ..._feeds import require_unmasked
 from ..._unsupported import refuse
-from .. import unique_name
 from .._layer import Layer, constant, initialize
 from .._variable import Parameter, Variable
 from ..core import VarType, _element_type
@@ -74,15 +74,15 @@ def create_global_var(
 ) -> Variable:
     """A variable that the startup program fills. It is persistable in any case, or no run could see its value."""
     block = default_main_program().global_block()
-    name = name or unique_name.generate("_generated_var")
+    name = name or block._new_name("_generated_var")
     variable = block.create_var(name=name, shape=shape, dtype=dtype, persistable=True, stop_gradient=True)
     initialize(variable, Constant(value))
     return variable
 
 
 def create_tensor(dtype: Any, name: str | None = None, persistable: bool = False) -> Variable:
-    layer = Layer("create_tensor", name)
-    return layer.block.create_var(name=layer.name, dtype=dtype, persistable=persistable)
+    block = default_main_program().global_block()
+    return block.create_var(name=name or block._new_name("create_tensor"), dtype=dtype, persistable=persistable)
 
 
 def assign(input: Any, output: Variable | None = None) -> Variable:
@@ -90,6 +90,7 @@ def assign(input: Any, output: Variable | None = None) -> Variable:
     layer = Layer("assign")
     if isinstance(input, Variable):
         return layer.op("assign", {"X": input}, output)
+    require_unmasked("the input of assign", input)
     array = np.asarray(input)
     dtype = _element_type("float32" if array.dtype == np.float64 else array.dtype)
     return layer.op("assign_value", {}, output, shape=array.shape or [1], **_literal(array, dtype))
