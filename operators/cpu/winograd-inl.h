@@ -11,7 +11,6 @@
 #endif
 
 #include <algorithm>
-#include <bit>
 #include <numbers>
 
 #include "operators/cpu/convolution.h"
@@ -138,18 +137,37 @@ inline void EvaluateTiles(const ConvGeometry& conv, const float* in, int64_t fir
   }
 }
 
+// As integers, the bits of magnitudes are in order, with NaNs last.
+using Bits = hn::RebindToSigned<Floats>;
+HWY_INLINE hn::Vec<Bits> MagnitudeOf(Vec values) { return hn::BitCast(Bits(), hn::Abs(values)); }
+HWY_INLINE bool IsLarge(hn::Vec<Bits> magnitudes) {
+  return !hn::AllTrue(Bits(), hn::Lt(magnitudes, MagnitudeOf(Splat(kLeastOutlier))));
+}
+
 // Whether evaluated tiles hold a large value or a NaN. Each pixel shows at one of these five points, but for the four
 // corners, which reach no output other than their own.
 HWY_INLINE bool HasLargePoint(const float* points, int64_t stride, int64_t floats) {
-  const hn::RebindToSigned<Floats> bits;
-  auto largest = hn::Zero(bits);
+  auto largest = hn::Zero(Bits());
   for (int64_t i = 0; i < floats; i += kLanes) {
-    const auto at = [&](int y, int x) HWY_ATTR {
-      return hn::BitCast(bits, hn::Abs(hn::Load(Floats(), points + (y * 6 + x) * stride + i)));
-    };
+    const auto at = [&](int y, int x)
+                        HWY_ATTR { return MagnitudeOf(hn::Load(Floats(), points + (y * 6 + x) * stride + i)); };
     largest = hn::Max(largest, hn::Max(at(1, 1), hn::Max(hn::Max(at(0, 1), at(5, 1)), hn::Max(at(1, 0), at(1, 5)))));
   }
-  return !hn::AllTrue(bits, hn::Lt(largest, hn::Set(bits, std::bit_cast<int32_t>(kLeastOutlier))));
+  return IsLarge(largest);
+}
+
+// The same for the pixels under a tile, since a point may be 26 times the largest of them.
+HWY_INLINE bool HasLargePixel(const ConvGeometry& conv, const float* in, const Tile& tile) {
+  const int64_t top = conv.y.Start(tile.y);
+  const int64_t left = std::clamp<int64_t>(conv.x.Start(tile.x), 0, conv.x.in);
+  const int64_t right = std::clamp<int64_t>(conv.x.Start(tile.x) + 6, 0, conv.x.in);
+  auto largest = hn::Zero(Bits());
+  for (int64_t y = std::max<int64_t>(top, 0); y < std::min(top + 6, conv.y.in); ++y) {
+    const float* line = in + ((tile.image * conv.y.in + y) * conv.x.in + left) * conv.in_channels;
+    ForEachVector((right - left) * conv.in_channels,
+                  [&](auto at) HWY_ATTR { largest = hn::Max(largest, MagnitudeOf(at.Load(line))); });
+  }
+  return IsLarge(largest);
 }
 
 // Of the tiles that EvaluateTiles has written to `points`, calls visit(index) for those that need the direct sum.
@@ -159,8 +177,8 @@ HWY_INLINE void ForEachTileWithOutlier(const ConvGeometry& conv, const float* in
   const int64_t width = RoundUp(conv.in_channels, kLanes);
   if (HWY_LIKELY(!HasLargePoint(points, stride, count * width))) return;
   for (int64_t i = 0; i < count; ++i) {
-    if (HasLargePoint(points + i * width, stride, width) && HasOutlier(conv, in, Tile(conv, first + i)))
-      visit(first + i);
+    if (!HasLargePoint(points + i * width, stride, width)) continue;
+    if (const Tile tile(conv, first + i); HasLargePixel(conv, in, tile) && HasOutlier(conv, in, tile)) visit(first + i);
   }
 }
 

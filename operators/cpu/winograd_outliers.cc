@@ -1,7 +1,6 @@
 #include "operators/cpu/winograd_outliers.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <numbers>
@@ -13,6 +12,7 @@ namespace {
 
 constexpr int64_t kOutSide = 4;
 constexpr int64_t kInSide = 6;
+constexpr int64_t kTaps = 9;
 
 // Null in the padding.
 const float* PixelUnder(const ConvGeometry& conv, const float* in, const TileCorner& tile, int64_t y, int64_t x) {
@@ -20,14 +20,6 @@ const float* PixelUnder(const ConvGeometry& conv, const float* in, const TileCor
   x += conv.x.Start(tile.x);
   if (y < 0 || y >= conv.y.in || x < 0 || x >= conv.x.in) return nullptr;
   return in + ((tile.image * conv.y.in + y) * conv.x.in + x) * conv.in_channels;
-}
-
-// Calls visit(y, x) for the tile's outputs that lie in the image.
-template <typename Visit>
-void ForEachOutput(const ConvGeometry& conv, const TileCorner& tile, const Visit& visit) {
-  for (int64_t y = 0; y < std::min(kOutSide, conv.y.out - tile.y); ++y) {
-    for (int64_t x = 0; x < std::min(kOutSide, conv.x.out - tile.x); ++x) visit(y, x);
-  }
 }
 
 // NaN if there is one, since as integers the bits of magnitudes are in order, with NaNs last.
@@ -41,10 +33,7 @@ float LargestMagnitude(const float* values, int64_t count) {
 // +a apart from -a.
 template <typename AtPoint>
 float TapOf(int64_t tap, const AtPoint& at) {
-  if (tap != 1) return at(tap == 0 ? 0 : 5);
-  const float difference = at(2) - at(1);
-  const bool is_rounding = std::abs(difference) < 0x1p-21F * std::abs(at(1));  // A weight of 0 must stay 0.
-  return is_rounding ? 0 : difference * (1.5F / std::numbers::sqrt2_v<float>);
+  return tap == 1 ? (at(2) - at(1)) * (1.5F / std::numbers::sqrt2_v<float>) : at(tap == 0 ? 0 : 5);
 }
 
 // Keeping the filter as well would cost every layer memory and packing time, for what is rarely needed.
@@ -53,12 +42,14 @@ void RecoverFilter(const ConvGeometry& conv, const float* packed, const PanelLay
     const int64_t panel = std::min(output / layout.FirstColumn(1), layout.panels - 1);
     const int64_t width = layout.Vectors(panel) * layout.lanes;
     const float* weight = packed + layout.Offset(panel) + width + output - layout.FirstColumn(panel);
-    for (int64_t input = 0; input < conv.in_channels; ++input, weight += width) {
-      for (int64_t tap = 0; tap < conv.window(); ++tap) {
-        *filter++ = TapOf(tap / 3, [&](int64_t y) {
+    for (int64_t input = 0; input < conv.in_channels; ++input, weight += width, filter += kTaps) {
+      for (int64_t tap = 0; tap < kTaps; ++tap) {
+        filter[tap] = TapOf(tap / 3, [&](int64_t y) {
           return TapOf(tap % 3, [&](int64_t x) { return weight[(y * kInSide + x) * layout.floats()]; });
         });
       }
+      // Rounding leaves a trace of its neighbours in a central weight of 0, which an outlier would blow up.
+      if (std::abs(filter[kTaps / 2]) < 0x1p-19F * LargestMagnitude(filter, kTaps)) filter[kTaps / 2] = 0;
     }
   }
 }
@@ -67,20 +58,21 @@ void RecoverFilter(const ConvGeometry& conv, const float* packed, const PanelLay
 
 bool HasOutlier(const ConvGeometry& conv, const float* in, const TileCorner& tile) {
   constexpr float kMayOverflow = 1e30F;
-  constexpr float kMostContrast = 256;  // That many times a window's own rounding is still under 1e-4 of it.
-  std::array<float, kInSide * kInSide> magnitudes{};
-  for (int64_t i = 0; i < std::ssize(magnitudes); ++i) {
+  constexpr float kMostContrast = 256;  // Up to this, its rounding is still under 1e-4 of the others.
+  // In such wide padding some windows hold no pixel at all.
+  const bool has_empty_windows =
+      std::max({conv.y.pad_before, conv.y.pad_after, conv.x.pad_before, conv.x.pad_after}) > 2;
+  float smallest = has_empty_windows ? 0 : kMayOverflow;
+  float largest = 0;
+  for (int64_t i = 0; i < kInSide * kInSide; ++i) {
     const float* pixel = PixelUnder(conv, in, tile, i / kInSide, i % kInSide);
-    if (pixel != nullptr) magnitudes[i] = LargestMagnitude(pixel, conv.in_channels);
+    if (pixel == nullptr) continue;
+    const float magnitude = LargestMagnitude(pixel, conv.in_channels);
+    if (!(magnitude < kMayOverflow)) return true;
+    smallest = std::min(smallest, magnitude);
+    largest = std::max(largest, magnitude);
   }
-  const float largest = LargestMagnitude(magnitudes.data(), std::ssize(magnitudes));
-  if (!(largest < kMayOverflow)) return true;
-  float quietest = largest;
-  ForEachOutput(conv, tile, [&](int64_t y, int64_t x) {
-    const auto of_row = [&](int64_t row) { return LargestMagnitude(&magnitudes[row * kInSide + x], 3); };
-    quietest = std::min(quietest, std::max({of_row(y), of_row(y + 1), of_row(y + 2)}));
-  });
-  return largest >= kLeastOutlier && largest > kMostContrast * quietest;
+  return largest > kMostContrast * smallest;
 }
 
 // The tiles are copied out as a batch of small images, with their padding.
@@ -91,7 +83,7 @@ void ConvolveTilesDirectly(Team& team, const ConvGeometry& conv, const ConvOpera
   const int64_t outputs = conv.out_channels;
   const ConvGeometry small{std::ssize(tiles), inputs, outputs, /*groups=*/1, kAxis, kAxis};
 
-  const Scratch<float> filter(outputs * inputs * conv.window());
+  const Scratch<float> filter(outputs * inputs * kTaps);
   const Scratch<float> ones(outputs);
   RecoverFilter(conv, operands.packed, layout, filter.data());
   std::fill_n(ones.data(), outputs, 1.0F);
@@ -113,10 +105,12 @@ void ConvolveTilesDirectly(Team& team, const ConvGeometry& conv, const ConvOpera
   const auto for_each_pixel = [&](const auto& visit) {
     for (int64_t i = 0; i < small.batch; ++i) {
       const TileCorner& tile = tiles[i];
-      ForEachOutput(conv, tile, [&](int64_t y, int64_t x) {
-        visit(((tile.image * conv.y.out + tile.y + y) * conv.x.out + tile.x + x) * outputs,
-              out.data() + ((i * kOutSide + y) * kOutSide + x) * outputs);
-      });
+      for (int64_t y = 0; y < std::min(kOutSide, conv.y.out - tile.y); ++y) {
+        for (int64_t x = 0; x < std::min(kOutSide, conv.x.out - tile.x); ++x) {
+          visit(((tile.image * conv.y.out + tile.y + y) * conv.x.out + tile.x + x) * outputs,
+                out.data() + ((i * kOutSide + y) * kOutSide + x) * outputs);
+        }
+      }
     }
   };
   if (operands.residual != nullptr)

@@ -20,7 +20,7 @@ struct TileCorner {
   int64_t x;
 };
 
-// Whether a pixel under the tile is not finite, could overflow, or dwarfs all of some output's window.
+// Of such a tile: whether a pixel under it is not finite, could overflow, or dwarfs another.
 bool HasOutlier(const ConvGeometry& conv, const float* in, const TileCorner& tile);
 
 // The operands are packed for Winograd, with the matrix at each point in `layout`.
