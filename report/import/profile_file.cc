@@ -45,6 +45,8 @@ Contents ReadUnzipped(const std::string& path) {
     contents.bytes.append(part, 0, got);
   int status = Z_OK;
   gzerror(file.get(), &status);
+  // A file that is cut short still holds true events. One that fails its CRC may hold any.
+  Require(status != Z_DATA_ERROR, "{}: its gzipped data is damaged; copy or compress it again", Printable(path));
   contents.is_whole = status == Z_OK;
   return contents;
 }

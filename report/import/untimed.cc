@@ -58,7 +58,8 @@ void LeaveOutUntimed(Trace& trace) {
   }
   std::erase_if(trace.tracks, [](const Track& track) { return track.slices.empty(); });
   if (untimed > 0)
-    trace.notices.push_back(fmt::format("Left out: {} with no time or no beginning.", Count(untimed, "event")));
+    trace.notices.insert(trace.notices.begin(),
+                         fmt::format("Left out: {} with no time or no beginning.", Count(untimed, "event")));
 }
 
 }  // namespace scull::core

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <zlib.h>
 
 #include <filesystem>
@@ -54,6 +55,18 @@ TEST(Import, NestsAChromeTraceByTimeAndTiesKernelsToOps) {
                                                      ContainsRegex("1.00 us +cudaLaunchKernel +a/b\n")));
     EXPECT_THAT(ReportAsText(analysis, "path"), HasSubstr("only scull's own timelines"));
   }
+}
+
+TEST(Import, RefusesAGzippedTraceThatFailsItsCrc) {
+  const TemporaryFolder folder;
+  gzFile zipped = gzopen((folder / "zipped").c_str(), "wb0");
+  gzwrite(zipped, kTrace.data(), kTrace.size());
+  gzclose(zipped);
+  std::string bytes = ReadFile(folder / "zipped");
+  bytes.at(bytes.find("1500")) = '9';
+  for (const std::string& damaged : {bytes, std::string("\x1f\x8b nonsense")})
+    EXPECT_THAT(ErrorFrom([&] { ReportOf(folder.Write("file", damaged)); }),
+                HasSubstr("file: its gzipped data is damaged"));
 }
 
 // An op at `start_us` with a kernel of 40 us, and one more event.
@@ -113,7 +126,7 @@ TEST(Import, GivesOverlappingEventsTheirFullLengthAndSaysWhatItLeftOut) {
   EXPECT_EQ(RowNamed(report, "b").host_ns, 10 * kUs);
   EXPECT_THAT(report.health.notices,
               ElementsAre(HasSubstr("1 event with no time"), HasSubstr("1 event of invalid JSON")));
-  for (const char* other : {"[1, 2]", "{\"a\": []}", "\x1f\x8b nonsense"}) {
+  for (const char* other : {"[1, 2]", "{\"a\": []}"}) {
     EXPECT_THAT(ErrorFrom([&] { ReportOf(folder.Write("other", other)); }),
                 HasSubstr("other: is not a scull timeline, nor"));
   }

@@ -130,7 +130,8 @@ TEST(Npy, ReadsEitherOrderOfBytesAndAxes) {
 TEST(Npz, ChecksTheCrcOfAnArrayWhoseDamagedShapeAsksForLess) {
   const TemporaryFolder folder;
   AtomicFile file(folder / "whole.npz");
-  WriteNpz(std::vector<NamedTensor>{{"x", Random({9, 500}).ToTensor()}}, file);
+  const NamedTensor array{"x", Random({9, 500}).ToTensor()};
+  WriteNpz({&array, 1}, file);
   file.Commit();
   std::string bytes = ReadFile(folder / "whole.npz");
   bytes.at(bytes.find("(9, 500") + 1) = '1';
