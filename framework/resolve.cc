@@ -1,5 +1,7 @@
 #include "framework/resolve.h"
 
+#include <algorithm>
+
 #include "framework/block_uses.h"
 #include "framework/sub_block.h"
 #include "platform/error.h"
@@ -29,6 +31,9 @@ void RequireNothingFolded(const Attributes& attrs) {
     refuse_if(!attrs.Ints(name).empty(), name);
 }
 
+// An op that runs a block is marked if the block asserts anything, so that it runs though nothing reads its results.
+bool Asserts(const OpDesc& op) { return op.type == "assert" || op.attrs.Has("scull.asserts"); }
+
 // Goes through the blocks that can be reached: pruning leaves others behind, with ops that never run.
 class Resolution {
  public:
@@ -46,6 +51,7 @@ class Resolution {
           const int inner = CheckedSubBlock(op, block, depth);
           ResolveBlock(inner, depth + 1);
           ListUses(op, FindBlockUses(program_, inner, registry_));
+          if (std::ranges::any_of(program_.blocks[inner].ops, Asserts)) op.attrs.Set("scull.asserts", int64_t{1});
         }
         ResolveOp(op, release_, registry_);
       } catch (const Error& error) {

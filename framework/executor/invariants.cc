@@ -40,6 +40,7 @@ void FindInvariants(CompiledGraph& compiled) {
     Step& step = compiled.steps[index];
     // The seed of the gradients has a row of its own in every step's report.
     step.is_invariant = !node.is_dynamic && node.attrs.Int("op_role", 0) != kLossGradientRole;
+    step.is_invariant &= !node.def->is_collective;  // The other replicas wait for it in every step.
     node.ForEachRead([&](ValueId value) { step.is_invariant &= is_invariant[value]; });
     node.ForEachOutput([&](ValueId value) { step.is_invariant &= graph.values[value].kind == ValueKind::kTemporary; });
     node.ForEachOutput([&](ValueId value) { is_invariant[value] = step.is_invariant; });

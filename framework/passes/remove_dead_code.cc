@@ -11,7 +11,7 @@ void RemoveDeadCode(Graph& graph) {
   };
   std::vector<Node> kept;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    bool live = node->outputs.empty();  // Such as an assertion.
+    bool live = node->outputs.empty() || node->attrs.Has("scull.asserts");  // An assertion, or a block with one.
     for (size_t slot = 0; slot < node->outputs.size(); ++slot) {
       if (std::ranges::any_of(node->outputs[slot], is_needed)) {
         live = true;

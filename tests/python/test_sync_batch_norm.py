@@ -34,6 +34,12 @@ def test_places_reach_the_weights_and_statistics_of_one(executor, samples, layou
         assert_same_weights(weights_after(executor, main, startup, feed, compiled), expected)
 
 
+def test_the_build_strategy_syncs_plain_batch_norm(executor):
+    main, startup, feed = network(7, is_synced=False)
+    whole, split = (weights_after(executor, main, startup, feed, p) for p in (main, on(3, main, sync_batch_norm=True)))
+    assert_same_weights(split, whole)
+
+
 def test_plain_batch_norm_stays_by_place(executor):
     main, startup, feed = network(7, is_synced=False)
     whole, split = (weights_after(executor, main, startup, feed, each) for each in (main, on(2, main)))

@@ -249,6 +249,13 @@ class Program(MissingNames):
                 needed.update(_names_in(self._with_inner_ops(op), inputs_only=True) - given)
         return self._copy(lambda op: op in kept or op.block.idx > 0, always=needed | given)
 
+    def _with_synced_batch_norm(self) -> Program:
+        clone = self.clone()
+        for op in (op for block in clone.blocks for op in block.ops):
+            if op.type in ("batch_norm", "batch_norm_grad"):
+                op.type = "sync_" + op.type
+        return clone
+
     def _with_inner_ops(self, op: Operator) -> Iterator[Operator]:
         yield op
         if op.has_attr("sub_block") and op.block.idx < op.attr("sub_block") < self.num_blocks:

@@ -127,6 +127,10 @@ class CompiledProgram(MissingNames):
         self._exec_strategy = exec_strategy
         return self
 
+    @property
+    def _syncs_batch_norm(self) -> bool:
+        return self._build_strategy is not None and self._build_strategy.sync_batch_norm
+
     def _settings(self, place: Place) -> tuple[tuple[str, ...], int | None, int, str]:
         """Each place's device, the gradients' scale if it is data-parallel, the threads and the passes."""
         build = self._build_strategy or BuildStrategy()
@@ -135,11 +139,6 @@ class CompiledProgram(MissingNames):
         if self._places is None:
             return (place._device,), None, execution.num_threads, build._passes()
         devices = tuple(each._device for each in self._places or _default_places(place))
-        refuse(
-            "BuildStrategy",
-            "leave it off: each place has its own statistics",
-            sync_batch_norm=build.sync_batch_norm and len(devices) > 1,
-        )
         return devices, int(build.gradient_scale_strategy), execution.num_threads, build._passes()
 
 

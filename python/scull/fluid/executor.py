@@ -104,10 +104,11 @@ class Executor(MissingNames):
             devices, scale = ("cpu",), None  # There the random numbers are Paddle's, and the others get a copy.
         targets = None if prune_to is None else tuple(map(name_of, prune_to))
         runners = scope._runners.setdefault(program, {})
-        key = (devices, scale, threads, passes, targets)
+        key = (devices, scale, threads, passes, targets, compiled._syncs_batch_norm)
         if key not in runners or runners[key][0] != program._revision:
             with record("load_program"):
-                data = (program if targets is None else program._pruned((), targets))._data()
+                wanted = program if targets is None else program._pruned((), targets)
+                data = (wanted._with_synced_batch_norm() if compiled._syncs_batch_norm else wanted)._data()
                 runner = _core.Runner(data, scope._native, devices, scale, threads, passes, as_feed)
                 runners[key] = program._revision, runner
         self._last = (given, scope, targets is not None, program, *runners[key])

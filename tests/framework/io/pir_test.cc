@@ -217,6 +217,18 @@ TEST(Pir, FailsTheRunOnAFalseAssertion) {
   EXPECT_THAT(ErrorFrom([&] { RunOn(program, {{1}, {6}}); }), HasSubstr("an assertion in the model is false"));
 }
 
+TEST(Pir, FailsTheRunOnAFalseAssertionInBranchesThatGiveNothing) {
+  const auto branch = [](int condition, const Texts& body) {
+    const std::string yield = Op("2.yield", {}, {});
+    return Texts{Op("1.if", {condition}, {}, {}, "," + Regions({Joined({body, {yield}}), {yield}}))};
+  };
+  const Texts inner = Joined({Below(3, "8.0"), branch(3, Joined({Below(4, "5.0"), Assertion(4)}))});
+  const Program program =
+      Parse(Module(Joined({{Data(1, "x", "[1]")}, Below(2, "9.0"), branch(2, inner), {Fetch(1, "y")}})));
+  for (const double x : {4, 8, 9}) EXPECT_THAT(Array::From(RunOn(program, {{1}, {x}}).at(0)).values, ElementsAre(x));
+  EXPECT_THAT(ErrorFrom([&] { RunOn(program, {{1}, {6}}); }), HasSubstr("an assertion in the model is false"));
+}
+
 TEST(Pir, ReadsTheGradientOfSyncBatchNorm) {
   const Program program = Parse(Module({Data(1, "x"), Data(2, "mean"), Data(3, "unit"), Data(4, "dy"),
                                         Op("1.sync_batch_norm_grad", {1, 0, 0, 2, 3, 0, 4}, {Result(5)})}));
