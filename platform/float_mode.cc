@@ -51,15 +51,14 @@ SubnormalMode::~SubnormalMode() {
   mode.is_flushing = was_flushing_;
 }
 
-FlushScope::FlushScope(bool is_wanted) {
+bool FlushScope::Begin() {
   ThreadMode& own = mode;
-  if (!is_wanted || !own.flushes || own.is_flushing) return;
-  is_outermost_ = own.is_flushing = true;
+  if (!own.flushes || own.is_flushing) return false;
   SetFloatControl(own.control | kFlushBits);
+  return own.is_flushing = true;
 }
 
-FlushScope::~FlushScope() {
-  if (!is_outermost_) return;
+void FlushScope::End() {
   mode.is_flushing = false;
   SetFloatControl(mode.control);
 }

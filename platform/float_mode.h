@@ -26,16 +26,25 @@ class SubnormalMode {
   const bool was_flushing_;
 };
 
+// Fewer multiplications than this take less time than the two changes of mode.
+inline constexpr int64_t kWorthFlushing = 256;
+
 // Takes subnormal inputs and results for zero, unless the run keeps them. Threads that help with a loop do the same.
 class FlushScope {
  public:
-  explicit FlushScope(bool is_wanted = true);
-  ~FlushScope();
+  explicit FlushScope(bool is_wanted = true) : is_outermost_(is_wanted && Begin()) {}
+  ~FlushScope() {
+    if (is_outermost_) End();
+  }
   FlushScope(const FlushScope&) = delete;
   FlushScope& operator=(const FlushScope&) = delete;
 
  private:
-  bool is_outermost_ = false;
+  // Returns whether it changed the mode.
+  static bool Begin();
+  static void End();
+
+  const bool is_outermost_;
 };
 
 }  // namespace scull::core

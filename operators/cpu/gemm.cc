@@ -93,7 +93,7 @@ void ForEachGemmPiece(Team& team, int64_t rows, const PanelLayout& layout,
 }
 
 void PackMatrix(Team& team, Matrix b, float alpha, const PanelLayout& layout, float* packed, const float* bias) {
-  const FlushScope flush;
+  const FlushScope flush(layout.depth * layout.columns >= kWorthFlushing);
   const MatrixToPack matrix = ToPack(b, layout.depth, layout.columns, alpha, bias);
   team.ParallelFor(layout.panels, static_cast<double>(layout.Offset(1)) * kStreamedElementNs,
                    [&](int64_t begin, int64_t end) { PackPanels(matrix, layout, begin, end, packed); });
@@ -101,7 +101,7 @@ void PackMatrix(Team& team, Matrix b, float alpha, const PanelLayout& layout, fl
 
 void GemmPacked(Team& team, int64_t m, Matrix a, const PanelLayout& layout, const float* packed, float* out,
                 const float* residual, const Ramp* ramp) {
-  const FlushScope flush;
+  const FlushScope flush(m * layout.depth * layout.columns >= kWorthFlushing);
   const bool needs_transpose = a.transposed && m > 1 && layout.depth > 1;
   const Scratch<float> transposed(needs_transpose ? m * layout.depth : 0);
   if (needs_transpose) Transpose(team, 1, layout.depth, m, a.data, transposed.data());
@@ -122,7 +122,7 @@ void GemmPacked(Team& team, int64_t m, Matrix a, const PanelLayout& layout, cons
 
 void Gemm(Team& team, int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float alpha, float* out,
           const GemmEpilogue& epilogue) {
-  const FlushScope flush;
+  const FlushScope flush(m * n * k >= kWorthFlushing);
   const bool is_bare = epilogue.bias == nullptr && epilogue.residual == nullptr && epilogue.ramp == nullptr;
   // Only the right operand is packed. If that is large and transposed, the transposed product reads it where it lies.
   if (is_bare && b.transposed && 2 * m <= n && m >= 8 && 2 * m <= k) {

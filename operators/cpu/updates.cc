@@ -144,8 +144,7 @@ bool GainsByFlushing(const UpdateRule& rule) {
 
 void ApplyUpdate(const UpdateRule& rule, const UpdatedTensors& tensors, int64_t first, int64_t count,
                  const void* gradient) {
-  constexpr int64_t kWorthASwitch = 256;
-  const FlushScope flush(count >= kWorthASwitch && tensors.dtype == DataType::kFloat32 && GainsByFlushing(rule));
+  const FlushScope flush(count >= kWorthFlushing && tensors.dtype == DataType::kFloat32 && GainsByFlushing(rule));
   HWY_DYNAMIC_DISPATCH(ApplyUpdate)(rule, tensors, first, count, gradient);
 }
 

@@ -4,6 +4,7 @@
 #include "operators/cpu/typed_gemm.h"
 #include "operators/rows.h"
 #include "operators/sequence/packed_matrix.h"
+#include "platform/float_mode.h"
 #include "platform/scratch.h"
 
 namespace scull::core {
@@ -115,6 +116,7 @@ void Recurrence<T>::Pack(Team& team, const CellWeights<const T>& weights, T* pac
 template <typename T>
 void Recurrence<T>::Forward(Team& team, const T* packed, const T* input, CellState<const T> initial,
                             const CellTrace<T>& trace, CellState<T> last) const {
+  const FlushScope flush(std::is_same_v<T, float>);  // Once, or the product of each step would change the mode twice.
   const int64_t lanes = std::ssize(walk.lanes);
   const PackedMatrix<T> early{cell.size, EarlyColumns(cell)};
   const PackedMatrix<T> late{cell.size, LateColumns(cell)};
@@ -157,6 +159,7 @@ void Recurrence<T>::Forward(Team& team, const T* packed, const T* input, CellSta
 template <typename T>
 void Recurrence<T>::Backward(Team& team, const CellWeights<const T>& weights, CellState<const T> initial,
                              const CellTrace<const T>& trace, const RecurrenceGradients<T>& gradients) const {
+  const FlushScope flush(std::is_same_v<T, float>);
   const int64_t size = cell.size;
   const int64_t lanes = std::ssize(walk.lanes);
   const PackedMatrix<T> early{EarlyColumns(cell), size};
