@@ -17,6 +17,13 @@ std::shared_ptr<const Program> LoadProgram(const std::string& path, std::optiona
   return program;
 }
 
+Precision PrecisionOf(const ModelOptions& options) {
+  if (options.precision == "float32") return options.tf32 ? Precision::kTf32 : Precision::kFloat32;
+  Require(options.precision == "bfloat16", "{} is not a precision; use float32 or bfloat16", Quote(options.precision));
+  Require(ParseDevice(options.device).has_value(), "only a GPU computes in bfloat16; use --device=gpu, or float32");
+  return Precision::kBfloat16;
+}
+
 }  // namespace
 
 std::optional<Release> ParseRelease(std::string_view text) {
@@ -30,6 +37,7 @@ std::optional<Release> ParseRelease(std::string_view text) {
 Session::Session(const std::string& path, const ModelOptions& options, bool always_joins_ranks) {
   const std::optional<Release> release = ParseRelease(options.paddle_version);
   const auto places = ConsecutivePlaces(ParseDevice(options.device), options.places);
+  const Precision precision = PrecisionOf(options);
   const ProgramFiles files = FindPrograms(path);
   if (files.was_a_choice) notices_.push_back("the program is " + Printable(files.main));
   program_ = LoadProgram(files.main, release);
@@ -40,7 +48,7 @@ Session::Session(const std::string& path, const ModelOptions& options, bool alwa
                            {.threads = options.threads,
                             .passes = PassSet::Parse(options.passes),
                             .keep_subnormals = options.keep_subnormals,
-                            .tf32 = options.tf32},
+                            .precision = precision},
                            places, (always_joins_ranks && CurrentLaunch()) || IsTraining(*program_));
 
   if (!options.params.empty()) {

@@ -77,8 +77,8 @@ struct Cost {
 using KernelFunction = void (*)(const KernelContext& ctx);
 using PackFunction = void (*)(const KernelContext& ctx, Memory& packed);
 
-// Adds an element-wise op to `chain`, which is the device's own and starts empty, and runs it all if this is the last.
-// The slots with a bit in `chained` hold the result so far, and have no memory.
+// Adds an element-wise op or an update to `chain`, which is the device's own and starts empty, and runs it all if this
+// is the last. The slots with a bit in `chained` hold the result so far, and have no memory.
 using JoinFunction = void (*)(const KernelContext& ctx, unsigned chained, bool is_last, std::any& chain);
 inline constexpr int kMostJoined = 8;
 

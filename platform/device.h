@@ -8,12 +8,20 @@
 
 #include "platform/allocator.h"
 #include "platform/device_kind.h"
+#include "platform/precision.h"
 
 namespace scull::core {
 
 // Paddle's names for the events around copies.
 inline constexpr const char* kUploadEventName = "GpuMemcpyAsync:CPU->GPU";
 inline constexpr const char* kDownloadEventName = "GpuMemcpyAsync:GPU->CPU";
+
+// Both ends are in a device's memory, and they do not overlap.
+struct DeviceCopy {
+  void* to;
+  const void* from;
+  size_t bytes;
+};
 
 // Work that was captured, and can be queued again with one call. It holds the addresses that it was captured with.
 class DeviceReplay {
@@ -59,6 +67,8 @@ class Device {
   virtual void Upload(void* device, const void* host, size_t bytes) = 0;
   // Copies after the work on the stream in use, then waits for all queued work.
   virtual void Download(void* host, const void* device, size_t bytes) = 0;
+  // Queues them together, which costs far less than one by one.
+  virtual void CopyAll(std::span<const DeviceCopy> copies) = 0;
   // Waits for all queued work, and throws if any of it failed.
   virtual void Synchronize() = 0;
   // How many uploads and waits there have been. Neither can be captured.
@@ -85,8 +95,7 @@ class Device {
   // After an error: gives up any capture, waits for what was queued, and returns to stream 0.
   virtual void Recover() noexcept = 0;
 
-  // Whether products may round their operands to 10 bits, on hardware that is then faster.
-  virtual void AllowTf32(bool allows) = 0;
+  virtual void SetPrecision(Precision precision) = 0;
   // For other tools' timelines.
   virtual void BeginRange(const char* name) noexcept = 0;
   virtual void EndRange() noexcept = 0;

@@ -9,10 +9,11 @@ target_compile_options(scull_test_support PUBLIC ${SCULL_LIGHT_OPTIMISATION})
 
 # The GPU's kernels as plain C++, for the simulated device.
 set_source_files_properties(${SCULL_CUDA_KERNELS} PROPERTIES LANGUAGE CXX)
-add_library(scull_simulated_gpu STATIC simulated_gpu/simulated_gpu.cc simulated_gpu/reference_libraries.cc
-  ${SCULL_CUDA_KERNELS})
+find_package(Boost REQUIRED COMPONENTS context)
+scull_glob(simulator_sources simulated_gpu/*.cc)
+add_library(scull_simulated_gpu STATIC ${simulator_sources} ${SCULL_CUDA_KERNELS})
 set_source_files_properties(simulated_gpu/reference_libraries.cc PROPERTIES COMPILE_OPTIONS -O3)
-target_link_libraries(scull_simulated_gpu PUBLIC scull_test_support PRIVATE scull_cuda_common)
+target_link_libraries(scull_simulated_gpu PUBLIC scull_test_support PRIVATE scull_cuda_common Boost::context)
 
 # scull's side of tools/differential. It does without GoogleTest, to build and start quickly.
 add_library(scull_replay STATIC differential/replay.cc)

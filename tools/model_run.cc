@@ -29,8 +29,10 @@ DEFINE_int64(steps, 1, "How many times to feed, run and fetch.");
 DEFINE_string(device, "cpu", "Where to run.");
 DEFINE_int32(places, 1,
              "Splits each batch among so many copies of the program, on threads or on GPUs from --device on.");
+DEFINE_string(precision, "float32",
+              "With bfloat16, a GPU rounds the operands of large products to it, and all others as --tf32 does.");
 DEFINE_bool(tf32, false, "Lets a GPU's products and convolutions round their operands to 10 bits, which is faster.");
-DEFINE_bool(keep_subnormals, false, "Computes with subnormal numbers, slowly, rather than taking them for zero.");
+DEFINE_bool(keep_subnormals, false, "Keeps subnormal numbers in products and convolutions too, which can be slow.");
 DEFINE_string(passes, "all",
               "LIST is some of remove_dead_code, fuse_convolution, fuse_matmul, fold_constants, fuse_chains, "
               "fuse_updates, remove_copies, replay_steps and plan_memory.");
@@ -97,6 +99,7 @@ std::vector<Flag> ModelRunFlags() {
       {"passes", "all|none|LIST"},
       {"paddle_version", "1.8|2.6|3.3"},
       {"keep_subnormals", ""},
+      {"precision", "float32|bfloat16"},
       {"tf32", ""},
       {"out", "OUT.npz", "Writes the last step's fetches. Without it, their first values are printed."},
       {"history", "ALL.npz"}};
@@ -121,7 +124,8 @@ ModelRun::ModelRun(const std::string& model) : recording_(RecordingOptionsFrom(P
                                                     .paddle_version = FLAGS_paddle_version,
                                                     .keep_subnormals = FLAGS_keep_subnormals,
                                                     .tf32 = FLAGS_tf32,
-                                                    .places = FLAGS_places},
+                                                    .places = FLAGS_places,
+                                                    .precision = FLAGS_precision},
                                        /*always_joins_ranks=*/true);
   recording_.load_ns = SteadyNanoseconds() - start_ns;
   const Program& program = *session_->program();

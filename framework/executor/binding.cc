@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "framework/executor/fuse_chains.h"
+#include "framework/executor/whole_steps.h"
 #include "framework/op_context.h"
 #include "platform/profiler/recording.h"
 
@@ -70,7 +71,7 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
                          : FuseChains(*compiled, inferred, options.threads, fusions);
     });
   }
-  if (passes.plan_memory && passes.fuse_updates && options.threads > 1) {
+  if (passes.plan_memory && passes.fuse_updates && (options.threads > 1 || options.has_device)) {
     stages.Run("fuse_updates", [&] { FuseUpdates(*compiled, node_ns, fusions); });
   }
   fusions.NumberSteps();
@@ -78,6 +79,7 @@ Binding::Binding(std::shared_ptr<const CompiledGraph> compiled_graph, std::span<
   std::vector<double> step_ns(compiled->steps.size());
   for (int node = 0; node < std::ssize(step_ns); ++node) step_ns[fusions.RunsAt(node)] += node_ns[node];
   std::vector<Edge> edges = fusions.Rewire(dependencies.edges);
+  HoldUpdatesBack(compiled->graph, fusions, edges);
   const bool parallel = RunsSideBySide(options, step_ns, edges);
   stages.EndLap("schedule");
   if (passes.plan_memory) {

@@ -7,6 +7,7 @@
 
 #include "framework/executor/block_plan.h"
 #include "framework/executor/invariants.h"
+#include "framework/executor/whole_steps.h"
 #include "framework/infer_types.h"
 #include "framework/mark_dynamic.h"
 #include "framework/parallel/add_all_reduces.h"
@@ -157,6 +158,7 @@ std::unique_ptr<CompiledGraph> Compile(const Request& request, std::span<const T
   AssignLayouts(graph, registry);
   stages.EndLap("assign_layouts");
   ProtectState(graph, registry);
+  DeferUpdates(graph);
   MarkDynamic(graph);
   if (device == DeviceKind::kGpu) stages.Run("place_on_gpu", [&] { PlaceOnGpu(graph, registry); });
 
@@ -165,6 +167,7 @@ std::unique_ptr<CompiledGraph> Compile(const Request& request, std::span<const T
   ChooseKernels(*compiled);
   IndexBuffers(*compiled);
   FindStates(*compiled);
+  ChooseStateToBackUp(*compiled);
   SharePackedWeights(*compiled);
   stages.EndLap("order_and_kernels");
   if (passes.fold_constants && passes.plan_memory) {

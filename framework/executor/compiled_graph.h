@@ -53,6 +53,7 @@ struct StateUse {
   ValueId final;           // The version that a run leaves, or -1 if it writes none.
   bool on_device = false;  // A variable that is only read may have a use on each side.
   const PackedWeights* sole_reader = nullptr;
+  bool is_backed_up = false;  // Before each run, since a run that fails may have written it.
 
   bool IsNeeded() const { return sole_reader == nullptr || !sole_reader->IsCurrent(); }
 };
@@ -69,6 +70,7 @@ struct CompiledGraph {
   std::vector<ValueId> gradients;  // Of the parameters.
   int places = 0;                  // In this process, if the graph is that of a replica.
   bool writes_state = false;
+  bool backs_up_state = false;
   bool is_dynamic = false;  // Whether any node is.
   bool has_invariants = false;
   std::vector<const Variable*> invariant_sources;

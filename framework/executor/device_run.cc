@@ -47,6 +47,8 @@ class DeviceRun {
   void RunNode(int node) {
     if (RunsWithALaterNode(node)) return;
     is_updating_ |= nodes_[node].def->is_update;
+    // The host learns that a kernel met bad data only by waiting.
+    if (nodes_[node].def->is_update && !nodes_[node].on_device()) device_.Synchronize();
     if (interrupt_ != nullptr && !is_updating_) interrupt_->Poll();
     device_.BeginRange(nodes_[node].name.c_str());
     const auto end_range = [](Device* device) { device->EndRange(); };

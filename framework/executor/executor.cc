@@ -48,10 +48,7 @@ class Executor::ActiveRun {
         writing_(scope_.mutex(), std::defer_lock) {}
 
   ~ActiveRun() {
-    if (!workspace_) return;
-    workspace_->ReleaseAllBuffers();
-    const std::lock_guard lock(executor_.workspaces_mutex_);
-    executor_.idle_workspaces_.push_back(std::move(workspace_));
+    if (workspace_) executor_.workspaces_.Give(std::move(workspace_));
   }
 
   void Prepare() {
@@ -89,10 +86,16 @@ class Executor::ActiveRun {
     NamingTheProgram([&] {
       if (device_ != nullptr) {
         queueing_ = device_->Lock();
-        device_->AllowTf32(executor_.options_.tf32);
+        device_->SetPrecision(executor_.options_.precision);
       }
-      TakeWorkspace();
-      workspace_->Bind(*binding_, feeds_, results);
+      workspace_ = executor_.workspaces_.Take(*binding_);
+      try {
+        workspace_->Bind(*binding_, feeds_, results);
+      } catch (const OutOfMemory&) {
+        if (!executor_.workspaces_.FreeAll()) throw;
+        workspace_->Bind(*binding_, feeds_, results);
+      }
+      workspace_->backup.Save(*binding_->compiled, device_);
     });
   }
 
@@ -106,9 +109,14 @@ class Executor::ActiveRun {
     const bool gauges = binding_->gauges_help;
     workspace_->team.set_works_alone(gauges && workspace_->help.WorksAlone());
     const int64_t start = gauges ? SteadyNanoseconds() : 0;
-    runner.RunAll();
+    try {
+      runner.RunAll();
+      if (device_ != nullptr) NamingTheProgram([&] { device_->Synchronize(); });  // Free after a fetch from there.
+    } catch (...) {
+      workspace_->backup.Restore(compiled, device_);
+      throw;
+    }
     if (gauges) workspace_->help.Record(SteadyNanoseconds() - start);
-    if (device_ != nullptr) NamingTheProgram([&] { device_->Synchronize(); });  // Free after a fetch from there.
     for (const StateUse& state : compiled.states) {
       if (state.final < 0 || runner.types()[state.final].form == Form::kUnset) continue;
       scope_.SetType(*state.variable, runner.types()[state.final]);
@@ -161,7 +169,7 @@ class Executor::ActiveRun {
   BindOptions OptionsOfBindings() const {
     const ExecutorOptions& options = executor_.options_;
     BindOptions bind{executor_.threads(), options.scheduling, options.passes, device_ != nullptr};
-    if (bind.has_device) bind.passes.fuse_updates = bind.passes.remove_copies = false;
+    if (bind.has_device) bind.passes.remove_copies = false;
     // The host weighs a replica's loss in each step.
     if (bind.has_device && options.replica != nullptr) bind.passes.replay_steps = false;
     return bind;
@@ -182,16 +190,6 @@ class Executor::ActiveRun {
       if (!states[i].IsNeeded()) continue;
       states[i].variable->MakeReadyOn(states[i].on_device ? executor_.options_.device : nullptr,
                                       binding_->state_bytes[i]);
-    }
-  }
-
-  void TakeWorkspace() {
-    const std::lock_guard lock(executor_.workspaces_mutex_);
-    if (executor_.idle_workspaces_.empty()) {
-      workspace_ = std::make_unique<Workspace>(*executor_.threads_, device_, executor_.host_pool_);
-    } else {
-      workspace_ = std::move(executor_.idle_workspaces_.back());
-      executor_.idle_workspaces_.pop_back();
     }
   }
 
@@ -217,7 +215,8 @@ Executor::Executor(const OpRegistry& registry, Scope& scope, ExecutorOptions opt
       options_(std::move(options)),
       threads_(ThreadPool::Shared(options_.threads != 0 ? options_.threads : AvailableCpus())),
       host_pool_(HostAllocator(), kHostPoolLimitBytes),
-      plans_(options_.cache_limits) {}
+      plans_(options_.cache_limits),
+      workspaces_(*threads_, options_.device.get(), host_pool_) {}
 
 void Executor::Run(const Request& request, std::span<const TensorView> feeds, std::vector<Tensor>& results) {
   static const profiler::NameId kStep = profiler::StepName();

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "framework/executor/plan_cache.h"
-#include "framework/executor/workspace.h"
+#include "framework/executor/workspace_pool.h"
 #include "platform/caching_allocator.h"
 
 namespace scull::core {
@@ -17,8 +17,8 @@ struct ExecutorOptions {
   std::shared_ptr<Device> device;  // Null for the CPU.
   PlanCacheLimits cache_limits;
   bool keep_subnormals = false;
-  bool tf32 = false;
-  Replica* replica = nullptr;  // Set for a data-parallel place.
+  Precision precision = Precision::kFloat32;  // A device's.
+  Replica* replica = nullptr;                 // Set for a data-parallel place.
 };
 
 // Runs programs on the state in one scope. Any number of threads may call it at once.
@@ -28,7 +28,7 @@ class Executor {
   Executor(const OpRegistry& registry, Scope& scope, ExecutorOptions options = {});
 
   // `feeds` are in the order of the request's, and `results` come in the order of its fetches. Tensors already in
-  // `results` are reused. After an error the executor stays usable, and state that was already updated stays so.
+  // `results` are reused. After an error the executor stays usable, and a training step has changed no state.
   void Run(const Request& request, std::span<const TensorView> feeds, std::vector<Tensor>& results);
 
   // The same, for a caller that records the step itself.
@@ -50,8 +50,7 @@ class Executor {
   const std::shared_ptr<ThreadPool> threads_;
   CachingAllocator host_pool_;
   PlanCache plans_;
-  std::mutex workspaces_mutex_;
-  std::vector<std::unique_ptr<Workspace>> idle_workspaces_;
+  WorkspacePool workspaces_;
 };
 
 }  // namespace scull::core

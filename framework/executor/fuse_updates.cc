@@ -9,7 +9,8 @@ void FuseUpdates(const CompiledGraph& compiled, std::span<const double> node_ns,
     latest_predecessor[edge.to] = std::max(latest_predecessor[edge.to], edge.from);
   }
   const auto can_join = [&](int node, int first) {
-    bool can = nodes[node].def == nodes[first].def && !nodes[node].is_dynamic && latest_predecessor[node] < first;
+    bool can = nodes[node].def == nodes[first].def && nodes[node].side == nodes[first].side &&
+               !nodes[node].is_dynamic && latest_predecessor[node] < first;
     nodes[node].ForEachOutput([&](ValueId value) { can &= compiled.graph.values[value].kind == ValueKind::kState; });
     return can;
   };
@@ -22,7 +23,9 @@ void FuseUpdates(const CompiledGraph& compiled, std::span<const double> node_ns,
       short_ns += IsShort(node_ns[node]) ? node_ns[node] : 0;
     }
     if (!fusion.nodes.empty()) first = fusion.nodes.back();
-    if (!IsShort(short_ns)) fusions.Add(std::move(fusion), compiled);
+    const bool pays =
+        nodes[first].on_device() ? fusion.nodes.size() > 1 : nodes[first].side == Side::kHost && !IsShort(short_ns);
+    if (pays) fusions.Add(std::move(fusion), compiled);
   }
 }
 

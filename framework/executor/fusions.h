@@ -73,7 +73,8 @@ inline bool IsShort(double node_ns) { return node_ns < 2 * kSmallestPieceNs; }
 // Chains neighbouring element-wise nodes on a device, where each is the only reader of the one before.
 void JoinElementwise(const CompiledGraph& compiled, std::span<const TensorType> types, Fusions& fusions);
 
-// Joins runs of optimizer ops that have enough small parameters for the threads to share.
+// Joins runs of optimizer ops that have enough small parameters for the threads to share, or for one launch on a
+// device.
 void FuseUpdates(const CompiledGraph& compiled, std::span<const double> node_ns, Fusions& fusions);
 
 }  // namespace scull::core

@@ -14,7 +14,8 @@ bool CanJoin(const CompiledGraph& compiled, int node) {
     ++outputs;
     are_temporary &= compiled.graph.values[value].kind == ValueKind::kTemporary;
   });
-  return compiled.steps[node].join != nullptr && !compiled.steps[node].is_invariant && outputs == 1 && are_temporary;
+  return compiled.steps[node].join != nullptr && !compiled.graph.nodes[node].def->is_update &&
+         !compiled.steps[node].is_invariant && outputs == 1 && are_temporary;
 }
 
 // The slots of `node` that take the output of the node before, if nothing else does and the elements line up.

@@ -118,7 +118,8 @@ class Planner {
 
   MemoryPlan Run() {
     for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
-      if (buffers_[buffer].is_kept && BytesOf(buffer) > 0) plan_.offsets[buffer] = free_.Take(BytesOf(buffer), 0);
+      if (buffers_[buffer].is_kept && BytesOf(buffer) > 0)
+        plan_.offsets[buffer] = ArenaOf(buffer).free.Take(BytesOf(buffer), 0);
     }
     for (int node = 0; node < std::ssize(compiled_.steps); ++node) {
       if (fusions_.RunsAt(node) != node) continue;
@@ -127,7 +128,7 @@ class Planner {
       });
       ForEachHostUsedAt(node, [&](int buffer) {
         if (lives_[buffer].last_user != node || std::exchange(lives_[buffer].is_over, true)) return;
-        free_.Give(plan_.offsets[buffer], BytesOf(buffer), FreeFrom(buffer, -1));
+        ArenaOf(buffer).free.Give(plan_.offsets[buffer], BytesOf(buffer), FreeFrom(buffer, -1));
       });
     }
     for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
@@ -136,7 +137,11 @@ class Planner {
       if (lodging.host != buffer) plan_.offsets[buffer] = plan_.offsets[lodging.host] + lodging.offset;
       if (lodging.result >= 0) plan_.in_results.push_back({buffer, lodging.result, SpentFeed(buffer)});
     }
-    plan_.arena_bytes = free_.arena_bytes();
+    plan_.host_bytes = host_.free.arena_bytes();
+    plan_.arena_bytes = plan_.host_bytes + device_.free.arena_bytes();
+    for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
+      if (IsOnDevice(buffer)) plan_.offsets[buffer] += plan_.host_bytes;
+    }
     return std::move(plan_);
   }
 
@@ -147,6 +152,14 @@ class Planner {
     bool is_placed = false;
     bool is_over = false;  // Given back, or handed on to the output that overwrites it.
   };
+
+  struct Arena {
+    FreeList free;
+    Tenancy tenancy;
+  };
+
+  bool IsOnDevice(int buffer) const { return compiled_.graph.values[buffers_[buffer].values[0]].on_device; }
+  Arena& ArenaOf(int buffer) { return IsOnDevice(buffer) ? device_ : host_; }
 
   void ForEachHostUsedAt(int node, FunctionRef<void(int)> visit) const {
     for (const int member : fusions_.NodesAt(node)) {
@@ -159,7 +172,9 @@ class Planner {
   bool parallel() const { return !node_ns_.empty(); }
 
   size_t BytesOf(int buffer) const {
-    return RoundUp(static_cast<int64_t>(types_[buffers_[buffer].values[0]].bytes()), kCacheLineBytes);
+    constexpr int64_t kDeviceAlignment = 256;  // NVIDIA's libraries choose their best kernels only with this.
+    return RoundUp(static_cast<int64_t>(types_[buffers_[buffer].values[0]].bytes()),
+                   IsOnDevice(buffer) ? kDeviceAlignment : kCacheLineBytes);
   }
 
   // Whether it takes space in the arena, and for a part of the run only.
@@ -182,10 +197,11 @@ class Planner {
   void Place(int buffer, int node) {
     const int overwritten = InputToOverwrite(buffer, node);
     if (overwritten >= 0) lives_[overwritten].is_over = true;
-    const size_t offset = overwritten >= 0 ? plan_.offsets[overwritten] : free_.Take(BytesOf(buffer), StartOf(node));
+    const size_t offset =
+        overwritten >= 0 ? plan_.offsets[overwritten] : ArenaOf(buffer).free.Take(BytesOf(buffer), StartOf(node));
     plan_.offsets[buffer] = offset;
     if (!parallel()) return;
-    tenancy_.MoveIn(buffer, offset, offset + BytesOf(buffer), [&](int previous) {
+    ArenaOf(buffer).tenancy.MoveIn(buffer, offset, offset + BytesOf(buffer), [&](int previous) {
       const std::vector<int>& users = buffers_[previous].users;
       // Its readers follow its writer, so the writer needs an edge only if it has none.
       for (const int reader : std::span(users).subspan(users.size() > 1 ? 1 : 0)) {
@@ -242,8 +258,8 @@ class Planner {
   std::vector<double> finishes_;
   std::vector<Life> lives_;
   std::vector<int> last_edge_to_;
-  FreeList free_;
-  Tenancy tenancy_;
+  Arena host_;
+  Arena device_;
   MemoryPlan plan_;
 };
 

@@ -19,6 +19,7 @@ struct MemoryPlan {
   std::vector<int> hosts;       // By buffer, the one that it lies within, or itself; -1 if it lies in a result.
   std::vector<InResult> in_results;
   size_t arena_bytes = 0;
+  size_t host_bytes = 0;  // The rest of the arena, if there is any, is on the device.
   std::vector<Edge> reuse_edges;
 };
 

@@ -55,7 +55,7 @@ void StepRunner::RunAll() {
   if (binding_.streams) {
     RunOnDevice(binding_, *this, workspace_, *place_.device);
   } else if (binding_.schedule) {
-    // Here an update may run before any other op, so a step that writes state is never left half done.
+    // A step that writes state is not interrupted, since that could come between two of its updates.
     RunInParallel(*binding_.schedule, *this, workspace_, /*may_be_interrupted=*/!compiled.writes_state);
   } else {
     const auto count = static_cast<int>(compiled.steps.size());
@@ -100,20 +100,23 @@ void StepRunner::RunFusion(const Fusion& fusion) {
   phases.Enter(Phases::kInferShape);
   for (size_t i = 0; records_phases && i < fusion.nodes.size(); ++i) ConfirmShapes(fusion.nodes[i]);
   phases.Enter(Phases::kCompute);
+  if (place_.device != nullptr) return RunJoined(fusion);
   if (!fusion.chain) return RunSideBySide(fusion);
-  if (place_.device != nullptr) return RunJoined(*fusion.chain);
   RunChain(binding_, *fusion.chain, workspace_.data(), packed, workspace_.team,
            [this](int node, const Error& error) { FailAt(node, error); });
 }
 
-void StepRunner::RunJoined(const Chain& chain) {
+void StepRunner::RunJoined(const Fusion& fusion) {
   std::any joined;
-  for (const Chain::Link& link : chain.links) {
+  for (size_t link = 0; link < fusion.nodes.size(); ++link) {
+    const int node = fusion.nodes[link];
     unsigned chained = 0;
-    for (const Chain::Source& source : link.sources) chained |= 1U << source.slot;
-    NamingTheNode(link.node, [&] {
-      steps_[link.node].join(Context(link.node, binding_.inferred.plans[link.node], nullptr), chained,
-                             &link == &chain.links.back(), joined);
+    if (fusion.chain) {
+      for (const Chain::Source& source : fusion.chain->links[link].sources) chained |= 1U << source.slot;
+    }
+    NamingTheNode(node, [&] {
+      steps_[node].join(Context(node, binding_.inferred.plans[node], nullptr), chained, node == fusion.nodes.back(),
+                        joined);
     });
   }
 }
@@ -141,6 +144,9 @@ uint32_t StepRunner::RecordReplayed(int index) const {
   const Fusion* fusion = binding_.fusions.Of(index);
   const profiler::Event event(fusion != nullptr ? fusion->name_id : steps_[index].name,
                               first_node_id_ + binding_.fusions.StepOf(index));
+  // The phases have nothing to do here, but a report has the same rows whether or not its steps were replayed.
+  Phases phases(records_phases_ && event.begun() && !nodes_[index].def->is_transfer);
+  for (const Phases::Name phase : {Phases::kPrepareData, Phases::kInferShape, Phases::kCompute}) phases.Enter(phase);
   return profiler::MarkLaunch();
 }
 

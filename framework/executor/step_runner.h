@@ -58,7 +58,7 @@ class StepRunner final : private DynamicHost {
 
   void RunInPhases(int index);
   void RunFusion(const Fusion& fusion);
-  void RunJoined(const Chain& chain);
+  void RunJoined(const Fusion& fusion);
   void RunSideBySide(const Fusion& fusion);
   void RunCopiesFor(int index);
   void RunBound(int index, bool records_phases);

@@ -45,12 +45,15 @@ void Workspace::BindTemporaries(const Binding& binding) {
   }
   users_left_.Reserve(pooled_.size());
   if (binding.memory) {
+    const MemoryPlan& plan = *binding.memory;
+    arena_.Reserve(plan.host_bytes);
+    if (device_ != nullptr) device_arena_.Reserve(plan.arena_bytes - plan.host_bytes, device_->allocator());
     for (size_t index = 0; index < buffers.size(); ++index) {
       if (buffers[index].kind != ValueKind::kTemporary) continue;
-      const bool on_device = IsOnDevice(binding, buffers[index]);
-      Memory& arena = on_device ? device_arena_ : arena_;
-      arena.Reserve(binding.memory->arena_bytes, on_device ? device_->allocator() : HostAllocator());
-      Point(buffers[index], arena.data<char>() + binding.memory->offsets[index]);
+      const size_t offset = plan.offsets[index];
+      Point(buffers[index], IsOnDevice(binding, buffers[index])
+                                ? device_arena_.data<char>() + (offset - plan.host_bytes)
+                                : arena_.data<char>() + offset);
     }
   }
   bound_serial_ = binding.serial;

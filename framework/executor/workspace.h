@@ -7,6 +7,7 @@
 #include "framework/executor/device_run.h"
 #include "framework/executor/dynamic_types.h"
 #include "framework/executor/help_gauge.h"
+#include "framework/executor/whole_steps.h"
 #include "platform/team.h"
 
 namespace scull::core {
@@ -46,12 +47,15 @@ class Workspace {
   BlockCall& CallOf(int node);
 
   void* const* data() const { return data_.data(); }
+  uint64_t bound_serial() const { return bound_serial_; }
+  size_t arena_bytes() const { return arena_.bytes() + device_arena_.bytes(); }
 
   Team team;
   HelpGauge help;  // Of the binding that it has.
   // If the arena holds the binding's invariants: the sum of the write counters of what they were computed from.
   std::optional<uint64_t> invariants_stamp;
   ReplayState replay;
+  StateBackup backup;
   DynamicTypes dynamic;        // Kept up only for graphs with dynamic nodes.
   std::vector<Memory> packed;  // By node, for weights that are packed in each run.
   Counters waiting_for;        // These three are the parallel runner's.
@@ -66,8 +70,6 @@ class Workspace {
   Device* device_;
   Allocator& pool_;
   uint64_t bound_serial_ = 0;
-  // With a device the two have the same offsets, and each buffer is in that of its side. The host's is mostly
-  // untouched.
   Memory arena_;
   Memory device_arena_;
   std::vector<void*> data_;     // By value.

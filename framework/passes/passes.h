@@ -48,4 +48,7 @@ void PlaceOnGpu(Graph& graph, const OpRegistry& registry);
 // Where an op would overwrite state that it is still reading, makes it write to a temporary that is then copied.
 void ProtectState(Graph& graph, const OpRegistry& registry);
 
+// Moves the optimizer's updates, with all that must follow them, after all else.
+void DeferUpdates(Graph& graph);
+
 }  // namespace scull::core

@@ -10,9 +10,6 @@ namespace {
 
 using namespace unary;
 
-// FactorTensor follows the other inputs.
-enum { kForwardFactor = 1, kGradientFactor = 3 };
-
 Unary PowerOf(double factor) {
   Unary power{.value = [](double x, const Constants& c) { return std::pow(x, c[0]); },
               .slope = [](double x, const Constants& c) { return c[0] == 0 ? 0 : c[0] * std::pow(x, c[0] - 1); }};

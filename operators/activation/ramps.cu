@@ -1,7 +1,6 @@
 // The ops that come down to a Ramp.
 
 #include "operators/activation/unary.h"
-#include "operators/creation/dropout.h"
 #include "operators/cuda/cuda_kernels.h"
 #include "operators/cuda/element_chain.h"
 #include "operators/math/clip.h"
@@ -10,25 +9,18 @@
 namespace scull::core {
 namespace {
 
-// `at` is the input of a gated ramp, and the output of any other.
+// `x` is the input of a gated ramp, and the output of any other.
 struct RampGradient {
   Ramp ramp;
   bool corners_pass;
-  const float* at;
-  const float* gradient;
-  float* out;
 
-  SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    const float x = at[index];
+  SCULL_HOST_DEVICE float operator()(float x, float gradient) const {
     if (ramp.gated) {
       const float line = ramp.slope * x + ramp.offset;
-      out[index] = gradient[index] * (line <= ramp.low    ? ramp.low
-                                      : line >= ramp.high ? ramp.high
-                                                          : line + ramp.slope * x);
-    } else {
-      const bool passes = corners_pass ? x >= ramp.low && x <= ramp.high : x > ramp.low && x < ramp.high;
-      out[index] = passes ? gradient[index] * ramp.slope : 0;
+      return gradient * (line <= ramp.low ? ramp.low : line >= ramp.high ? ramp.high : line + ramp.slope * x);
     }
+    const bool passes = corners_pass ? x >= ramp.low && x <= ramp.high : x > ramp.low && x < ramp.high;
+    return passes ? gradient * ramp.slope : 0;
   }
 };
 
@@ -45,25 +37,19 @@ Ramp OfClip(const OpContext& ctx) {
   return {.low = static_cast<float>(params.min), .high = static_cast<float>(params.max)};
 }
 
-Ramp OfDropout(const OpContext& ctx) {
-  const auto& params = ctx.params<dropout::Params>();
-  return {.slope = params.upscales ? 1 : 1 - params.probability};
-}
-
 template <Ramp (*RampOf)(const OpContext&)>
 ElementOp DescribeRamp(const KernelContext& ctx) {
   return {.kind = ElementOp::kRamp, .ramp = RampOf(ctx)};
 }
 
 void RampGradientGpu(const KernelContext& ctx) {
-  Launch(GpuOf(ctx), ctx.OutputShape(0).numel(),
-         RampGradient{OfActivation(ctx), false, ctx.Input(unary::kPoint), ctx.Input(unary::kOutGrad), ctx.Output(0)});
+  MapElements(GpuOf(ctx), ctx.OutputShape(0).numel(), RampGradient{OfActivation(ctx), false}, ctx.Output(0),
+              ctx.Input(unary::kPoint), ctx.Input(unary::kOutGrad));
 }
 
 void ClipGradientGpu(const KernelContext& ctx) {
-  Launch(GpuOf(ctx), ctx.OutputShape(0).numel(),
-         RampGradient{OfClip(ctx), ctx.params<clip::Params>().bounds_pass, ctx.Input(clip::kX),
-                      ctx.Input(clip::kOutGrad), ctx.Output(0)});
+  MapElements(GpuOf(ctx), ctx.OutputShape(0).numel(), RampGradient{OfClip(ctx), ctx.params<clip::Params>().bounds_pass},
+              ctx.Output(0), ctx.Input(clip::kX), ctx.Input(clip::kOutGrad));
 }
 
 bool HasFixedScale(const OpContext& ctx) {
@@ -73,9 +59,6 @@ bool HasFixedScale(const OpContext& ctx) {
 bool HasFixedBounds(const OpContext& ctx) {
   return !ctx.HasInput(clip::kMin) && !ctx.HasInput(clip::kMax) && OfClip(ctx).low <= OfClip(ctx).high;
 }
-
-// Training draws Paddle's numbers one after another.
-bool DrawsNothing(const OpContext& ctx) { return ctx.params<dropout::Params>().is_test; }
 
 }  // namespace
 
@@ -87,7 +70,6 @@ void AddRampKernels(OpRegistry& registry) {
   AddGpuKernel(registry, {"scale"}, ElementKernel<DescribeRamp<OfScale>>(HasFixedScale));
   AddGpuKernel(registry, {"clip"}, ElementKernel<DescribeRamp<OfClip>>(HasFixedBounds));
   AddGpuKernel(registry, {"clip_grad"}, {.run = ClipGradientGpu, .accepts = HasFixedBounds});
-  AddGpuKernel(registry, {"dropout"}, ElementKernel<DescribeRamp<OfDropout>>(DrawsNothing));
 }
 
 }  // namespace scull::core

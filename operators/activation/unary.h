@@ -10,6 +10,9 @@ namespace scull::core::unary {
 // The inputs of a gradient op.
 enum { kOutGrad, kPoint };
 
+// pow's FactorTensor follows the other inputs.
+enum { kForwardFactor = 1, kGradientFactor = 3 };
+
 // What a derivative is a function of: whichever Paddle hands to the gradient op.
 enum class Point { kX, kOut, kNone };
 

@@ -13,13 +13,20 @@ void SeedGpu(const KernelContext& ctx) {
 }
 
 void BeginGpu(const KernelContext& ctx) {
-  Pack(ctx, [&](void* to, const void* from, size_t bytes) { GpuOf(ctx).Copy(to, from, bytes); });
+  std::vector<DeviceCopy> copies;
+  Pack(ctx, [&](void* to, const void* from, size_t bytes) { copies.push_back({to, from, bytes}); });
+  ctx.device().CopyAll(copies);
   ReplicaOf(ctx).BeginSumOn(ctx.device(), ctx.Output(0), ctx.OutputShape(0).numel());
 }
 
 void WaitGpu(const KernelContext& ctx) {
   ReplicaOf(ctx).AwaitSumsOnDevice();
-  Unpack(ctx, [&](void* to, const void* from, size_t bytes) { GpuOf(ctx).Copy(to, from, bytes); });
+  std::vector<DeviceCopy> copies;
+  Unpack(ctx, [&](void* to, const void* from, size_t bytes) { copies.push_back({to, from, bytes}); });
+  ctx.device().CopyAll(copies);
+  // Only a wait shows whether a kernel met bad data, and then no replica may use the sums.
+  ctx.device().Synchronize();
+  ReplicaOf(ctx).AllGather("");
 }
 
 }  // namespace

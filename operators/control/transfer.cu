@@ -1,5 +1,5 @@
+#include "operators/cuda/copies.h"
 #include "operators/cuda/cuda_kernels.h"
-#include "operators/cuda/engines.h"
 #include "platform/profiler/event.h"
 
 namespace scull::core {

@@ -12,9 +12,6 @@ namespace {
 
 using namespace dropout;
 
-enum { kX, kSeed, kEngine };
-enum { kOut, kMask, kEngineOut };
-enum { kOutGrad, kMaskInput };
 constexpr EngineSlots kEngineSlots{kEngine, kEngineOut};
 
 // Inference has no mask, and leaves the global engine alone so that many threads can share a model.

@@ -4,6 +4,10 @@
 
 namespace scull::core::dropout {
 
+enum { kX, kSeed, kEngine };
+enum { kOut, kMask, kEngineOut };
+enum { kOutGrad, kMaskInput };
+
 struct Params {
   float probability;
   bool is_test;

@@ -1,6 +1,6 @@
 #include "operators/creation/fill_constant.h"
+#include "operators/cuda/copies.h"
 #include "operators/cuda/cuda_kernels.h"
-#include "operators/cuda/engines.h"
 
 namespace scull::core {
 namespace {

@@ -3,28 +3,32 @@
 namespace scull::core {
 
 void AddCudaKernels(OpRegistry& registry) {
-  AddAdamKernel(registry);
+  AddAdamKernels(registry);
   AddAffineGridKernels(registry);
   AddAllReduceKernels(registry);
+  AddBatchNormKernels(registry);
   AddConvKernels(registry);
   AddCrossEntropyKernels(registry);
   AddDescentKernels(registry);
+  AddDropoutKernels(registry);
   AddElementwiseKernels(registry);
   AddEmbeddingKernels(registry);
   AddFillKernels(registry);
+  AddGatherKernels(registry);
   AddGridSamplerKernels(registry);
   AddInterpolateKernels(registry);
+  AddLayerNormKernels(registry);
   AddLogLossKernels(registry);
   AddLstmAndGruKernels(registry);
+  AddMaskKernels(registry);
   AddMatmulKernels(registry);
   AddMoveKernels(registry);
-  AddNormalizationKernels(registry);
   AddPoolKernels(registry);
   AddRampKernels(registry);
   AddRankingKernels(registry);
   AddReduceKernels(registry);
-  AddRnnKernel(registry);
-  AddSequencePoolKernel(registry);
+  AddRnnKernels(registry);
+  AddSequencePoolKernels(registry);
   AddSoftmaxKernels(registry);
   AddTransferKernels(registry);
   AddUnaryKernels(registry);

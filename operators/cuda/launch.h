@@ -1,34 +1,14 @@
-// A CUDA kernel here is a struct whose call operator takes an index. The .cu files also compile as plain C++, and the
-// simulated device of the tests then runs those same bodies on the host.
+// What every file of GPU ops needs: to launch kernels, to find its operands, and to register.
 #pragma once
 
-#include <type_traits>
+#include <span>
 
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
-#include "platform/cuda/cuda_device.h"
-#include "platform/host_device.h"
+#include "platform/cuda/divider.h"
+#include "platform/cuda/kernel.h"
 
 namespace scull::core {
-
-#if defined(__CUDACC__)
-template <typename Body>
-__global__ void ForEachIndex(const __grid_constant__ Body body, int64_t count) {
-  const int64_t stride = int64_t{gridDim.x} * blockDim.x;
-  for (int64_t index = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; index < count; index += stride) body(index);
-}
-#endif
-
-template <typename Body>
-void Launch(CudaDevice& gpu, int64_t count, const Body& body) {
-  static_assert(std::is_trivially_copyable_v<Body>);
-  const void* device_function = nullptr;
-#if defined(__CUDACC__)
-  device_function = reinterpret_cast<const void*>(&ForEachIndex<Body>);
-#endif
-  const auto call_on_host = [](const void* copy, int64_t index) { (*static_cast<const Body*>(copy))(index); };
-  gpu.Launch({device_function, call_on_host, &body, sizeof(body), count});
-}
 
 inline CudaDevice& GpuOf(const KernelContext& ctx) { return static_cast<CudaDevice&>(ctx.device()); }
 
@@ -41,5 +21,44 @@ inline void AddGpuKernel(OpRegistry& registry, std::initializer_list<const char*
 inline constexpr std::optional<DataType> kEveryType;
 
 inline bool GivesFloats(const OpContext& ctx) { return ctx.OutputType(0).dtype == DataType::kFloat32; }
+
+// Throws if a library's int cannot hold it.
+inline int Narrow(int64_t size) {
+  Require(size <= INT32_MAX, "a size is {}, and NVIDIA's libraries stop at 2^31; use a smaller batch", size);
+  return static_cast<int>(size);
+}
+
+// An input of int32 or int64.
+class DeviceIntegers {
+ public:
+  DeviceIntegers() = default;
+  DeviceIntegers(const KernelContext& ctx, int slot)
+      : data_(ctx.Input<void>(slot)), is_wide_(ctx.HasInput(slot) && ctx.InputType(slot).dtype == DataType::kInt64) {}
+
+  SCULL_HOST_DEVICE bool is_given() const { return data_ != nullptr; }
+  SCULL_HOST_DEVICE int64_t operator[](int64_t index) const {
+    return is_wide_ ? static_cast<const int64_t*>(data_)[index] : static_cast<const int32_t*>(data_)[index];
+  }
+
+ private:
+  const void* data_ = nullptr;
+  bool is_wide_ = false;
+};
+
+// Temporary elements, for work on the stream in use.
+template <typename T = float>
+class DeviceScratch {
+ public:
+  DeviceScratch(CudaDevice& gpu, int64_t count) : memory_(gpu.Scratch(count * sizeof(T))) {}
+  // An upload keeps the step from being replayed.
+  DeviceScratch(CudaDevice& gpu, std::span<const T> host) : DeviceScratch(gpu, std::ssize(host)) {
+    gpu.Upload(data(), host.data(), host.size_bytes());
+  }
+
+  T* data() const { return memory_.data<T>(); }
+
+ private:
+  Memory memory_;
+};
 
 }  // namespace scull::core

@@ -1,5 +1,8 @@
 #include "operators/cuda/recurrence.h"
 
+#include "operators/cuda/copies.h"
+#include "operators/cuda/products.h"
+
 namespace scull::core {
 namespace {
 
@@ -12,6 +15,7 @@ SCULL_HOST_DEVICE float Activate(GateActivation activation, float x) {
 // A thread for each element of each sequence's state.
 struct CellStep {
   Cell cell;
+  Divider size;
   DeviceSequences sequences;
   int64_t step;
   CellStage stage;
@@ -22,6 +26,7 @@ struct CellStep {
   const float* products;
   const float* late_products;  // A kResetFirstGru's, of `reset_state`.
   float* reset_state;
+  CellState<const float> before;  // The initial state, and from then on the same as `state`.
   CellState<float> state;
   CellTrace<float> trace;
 
@@ -30,6 +35,8 @@ struct CellStep {
     int64_t sequence;
     int64_t column;
     int64_t row;
+    float hidden;
+    float memory;
   };
 
   SCULL_HOST_DEVICE float Input(const Place& at, int gate) const {
@@ -59,9 +66,10 @@ struct CellStep {
   }
 
   SCULL_HOST_DEVICE float Lstm(const Place& at) const {
-    float& memory = state.memory[at.index];
-    memory = Open(at, cell.candidate, cell.candidate_activation) * PeepingGate(at, cell.input, 0, memory) +
-             memory * PeepingGate(at, cell.forget, 1, memory);
+    const float memory =
+        Open(at, cell.candidate, cell.candidate_activation) * PeepingGate(at, cell.input, 0, at.memory) +
+        at.memory * PeepingGate(at, cell.forget, 1, at.memory);
+    state.memory[at.index] = memory;
     if (trace.memory != nullptr) trace.memory[at.row * cell.size + at.column] = memory;
     const float activated = Activate(cell.memory_activation, memory);
     KeepExtra(at, activated);
@@ -70,7 +78,7 @@ struct CellStep {
 
   SCULL_HOST_DEVICE float Gru(const Place& at) const {
     const bool resets_product = cell.kind == CellKind::kGru;
-    const float hidden = state.hidden[at.index];
+    const float hidden = at.hidden;
     const float reset = Open(at, cell.reset, cell.gate_activation);
     const float product = Product(at, cell.candidate);
     KeepExtra(at, resets_product ? product : reset * hidden);
@@ -82,10 +90,19 @@ struct CellStep {
   }
 
   SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    const Place at{index, index / cell.size, index % cell.size, sequences.Row(index / cell.size, step)};
+    const auto [sequence, column] = size.Split(index);
+    const Place at{index,
+                   sequence,
+                   column,
+                   sequences.Row(sequence, step),
+                   before.hidden[index],
+                   before.memory != nullptr ? before.memory[index] : 0};
     if (stage == CellStage::kGates) {
-      reset_state[index] = at.row >= 0 ? Open(at, cell.reset, cell.gate_activation) * state.hidden[index] : 0;
-    } else if (at.row >= 0) {
+      reset_state[index] = at.row >= 0 ? Open(at, cell.reset, cell.gate_activation) * at.hidden : 0;
+    } else if (at.row < 0) {
+      state.hidden[index] = at.hidden;
+      if (state.memory != nullptr) state.memory[index] = at.memory;
+    } else {
       const float hidden = cell.kind == CellKind::kLstm ? Lstm(at)
                            : cell.IsGru()               ? Gru(at)
                                                         : Open(at, cell.candidate, cell.candidate_activation);
@@ -94,12 +111,12 @@ struct CellStep {
   }
 };
 
+}  // namespace
+
 void CopyOrClear(CudaDevice& gpu, int64_t count, const float* from, float* to) {
   if (to == nullptr) return;
-  from != nullptr ? gpu.Copy(to, from, count * sizeof(float)) : Fill(gpu, count, sizeof(float), 0, to);
+  from != nullptr ? gpu.Copy(to, from, count * sizeof(float)) : Clear(gpu, count, to);
 }
-
-}  // namespace
 
 void RunCells(CudaDevice& gpu, const Cell& cell, const DeviceSequences& sequences,
               const CellWeights<const float>& weights, const float* input, const float* input_bias,
@@ -112,9 +129,12 @@ void RunCells(CudaDevice& gpu, const Cell& cell, const DeviceSequences& sequence
   const DeviceScratch<> products(gpu, sequences.count * width);
   const DeviceScratch<> reset_state(gpu, has_late_product ? count : 0);
   const DeviceScratch<> late_products(gpu, has_late_product ? count : 0);
-  CopyOrClear(gpu, count, initial.hidden, hidden.data());
-  CopyOrClear(gpu, count, initial.memory, memory.data());
+  if (initial.hidden == nullptr) {
+    Clear(gpu, count, hidden.data());
+    initial.hidden = hidden.data();
+  }
   CellStep body{cell,
+                cell.size,
                 sequences,
                 0,
                 CellStage::kState,
@@ -125,10 +145,11 @@ void RunCells(CudaDevice& gpu, const Cell& cell, const DeviceSequences& sequence
                 products.data(),
                 late_products.data(),
                 reset_state.data(),
+                initial,
                 {hidden.data(), memory.data()},
                 trace};
   for (; body.step < sequences.steps; ++body.step) {
-    Multiply(gpu, {sequences.count, width, cell.size, hidden.data(), false, weights.matrix, weights.transposed},
+    Multiply(gpu, {sequences.count, width, cell.size, body.before.hidden, false, weights.matrix, weights.transposed},
              products.data());
     if (has_late_product) {
       body.stage = CellStage::kGates;
@@ -140,9 +161,10 @@ void RunCells(CudaDevice& gpu, const Cell& cell, const DeviceSequences& sequence
       body.stage = CellStage::kState;
     }
     Launch(gpu, count, body);
+    body.before = {hidden.data(), memory.data()};
   }
-  CopyOrClear(gpu, count, hidden.data(), last.hidden);
-  CopyOrClear(gpu, count, memory.data(), last.memory);
+  CopyOrClear(gpu, count, body.before.hidden, last.hidden);
+  CopyOrClear(gpu, count, body.before.memory, last.memory);
 }
 
 }  // namespace scull::core

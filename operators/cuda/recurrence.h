@@ -1,7 +1,7 @@
 // Runs a recurrent cell along a batch of sequences on the GPU.
 #pragma once
 
-#include "operators/cuda/engines.h"
+#include "operators/cuda/launch.h"
 #include "operators/sequence/recurrence.h"
 
 namespace scull::core {
@@ -13,6 +13,9 @@ struct DeviceSequences {
   bool reverse = false;
   const int64_t* offsets = nullptr;
   DeviceIntegers lengths;  // Of a padded batch, if they differ.
+
+  // Whether the cells may leave some rows unvisited.
+  bool HasGaps() const { return offsets == nullptr && lengths.is_given(); }
 
   // -1 once the sequence has ended.
   SCULL_HOST_DEVICE int64_t Row(int64_t sequence, int64_t step) const {
@@ -30,5 +33,13 @@ struct DeviceSequences {
 void RunCells(CudaDevice& gpu, const Cell& cell, const DeviceSequences& sequences,
               const CellWeights<const float>& weights, const float* input, const float* input_bias,
               CellState<const float> initial, const CellTrace<float>& trace, CellState<float> last = {});
+
+// As Recurrence::Backward, for tensors of `rows` rows. The rows of the input's gradient that no step visits are 0.
+void RunCellsBackward(CudaDevice& gpu, const Cell& cell, const DeviceSequences& sequences, int64_t rows,
+                      const CellWeights<const float>& weights, CellState<const float> initial,
+                      const CellTrace<const float>& trace, const RecurrenceGradients<float>& gradients);
+
+// Does nothing if `to` is null, and writes zeros if `from` is.
+void CopyOrClear(CudaDevice& gpu, int64_t count, const float* from, float* to);
 
 }  // namespace scull::core

@@ -1,5 +1,7 @@
+#include "operators/activation/softmax_line.h"
 #include "operators/cuda/cuda_kernels.h"
-#include "operators/cuda/launch.h"
+#include "operators/cuda/packs.h"
+#include "operators/cuda/reductions.h"
 #include "operators/loss/cross_entropy.h"
 
 namespace scull::core {
@@ -7,32 +9,27 @@ namespace {
 
 using namespace cross_entropy;
 
-// A thread for each sample.
 struct SoftmaxAndLoss {
   Labels<> labels;
-  const float* logits;
-  float* softmax;
-  float* loss;
+  float* probabilities;
+  float* losses;
   Complaint bad_label;
 
-  SCULL_HOST_DEVICE void operator()(int64_t sample) const {
-    const int64_t first = labels.Position(sample, 0);
-    const int64_t step = labels.shape.inner;
-    const int64_t end = first + labels.shape.classes * step;
-    float largest = logits[first];
-    for (int64_t at = first; at < end; at += step) largest = fmaxf(largest, logits[at]);
-    float sum = 0;
-    for (int64_t at = first; at < end; at += step) {
-      const float shifted = logits[at] - largest;
-      sum += softmax[at] = expf(shifted < kSoftmaxFloor ? float{kSoftmaxFloor} : shifted);
-    }
-    for (int64_t at = first; at < end; at += step) softmax[at] /= sum;
-    if (labels.IsValid(sample)) {
-      loss[sample] = labels.Loss(sample, logits, largest, logf(sum));
-    } else {
-      loss[sample] = 0;
-      bad_label.Raise(sample, labels.Hard(sample), labels.shape.classes);
-    }
+  SCULL_HOST_DEVICE void operator()(const HeldLine<Stored<>>& line) const {
+    const int64_t sample = line.number();
+    const bool is_soft = labels.params.soft_label;
+    const bool is_counted = line.exists() && !is_soft && labels.Hard(sample) != labels.params.ignore_index;
+    const int64_t label = is_counted ? labels.Hard(sample) : -1;
+    const LineSoftmax softmax(line);
+    const float loss = line.Fold<Sum<float>>([&](int64_t row, float logit) {
+      return is_soft        ? -labels.Soft(line.IndexOf(row)) * softmax.LogOf(logit)
+             : row == label ? -softmax.LogOf(logit)
+                            : 0;
+    });
+    line.ForEach([&](int64_t row, float logit) { probabilities[line.IndexOf(row)] = softmax.Of(logit); });
+    if (!line.leads()) return;
+    losses[sample] = loss;
+    if (is_counted && !labels.IsClass(label)) bad_label.Raise(sample, label, labels.shape.classes);
   }
 };
 
@@ -41,27 +38,34 @@ struct LogitsGradient {
   const float* softmax;
   const float* loss_grad;
   float* out;
+  Divider inner = labels.shape.inner;
+  Divider classes = labels.shape.classes;
 
-  SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    const int64_t inner = labels.shape.inner;
-    const int64_t sample = index / inner / labels.shape.classes * inner + index % inner;
-    const bool is_label = !labels.params.soft_label && labels.Hard(sample) == index / inner % labels.shape.classes;
-    const float target = labels.params.soft_label ? labels.Soft(index) : is_label ? 1.0F : 0.0F;
-    out[index] = labels.HasGradient(sample) ? (softmax[index] - target) * loss_grad[sample] : 0;
+  SCULL_HOST_DEVICE float Of(int64_t index, float probability) const {
+    const auto [rest, column] = inner.Split(index);
+    const auto [outer, label] = classes.Split(rest);
+    const int64_t sample = outer * inner.size() + column;
+    const float target = labels.params.soft_label ? labels.Soft(index) : labels.Hard(sample) == label ? 1.0F : 0.0F;
+    return labels.HasGradient(sample) ? (probability - target) * loss_grad[sample] : 0;
+  }
+  template <int N>
+  SCULL_HOST_DEVICE void At(int64_t index) const {
+    const auto probabilities = Pack<N>::Load(softmax + index);
+    Pack<N>::Of([&](int i) { return Of(index + i, probabilities[i]); }).Store(out + index);
   }
 };
 
 void ForwardGpu(const KernelContext& ctx) {
   constexpr const char* kBadLabel =
       "in a softmax_with_cross_entropy, label {} is {} but there are {} classes; it must be one of the classes";
-  Launch(GpuOf(ctx), ctx.OutputShape(kLoss).numel(),
-         SoftmaxAndLoss{Labels<>(ctx), ctx.Input(kScores), ctx.Output(kSoftmax), ctx.Output(kLoss),
-                        GpuOf(ctx).ComplaintOf(kBadLabel)});
+  const Labels<> labels(ctx);
+  LaunchLines(GpuOf(ctx), {labels.shape.outer, labels.shape.classes, labels.shape.inner}, Stored<>{ctx.Input(kScores)},
+              SoftmaxAndLoss{labels, ctx.Output(kSoftmax), ctx.Output(kLoss), GpuOf(ctx).ComplaintOf(kBadLabel)});
 }
 
 void BackwardGpu(const KernelContext& ctx) {
-  Launch(GpuOf(ctx), ctx.OutputShape(0).numel(),
-         LogitsGradient{Labels<>(ctx), ctx.Input(kScores), ctx.Input(kLossGrad), ctx.Output(0)});
+  const LogitsGradient body{Labels<>(ctx), ctx.Input(kScores), ctx.Input(kLossGrad), ctx.Output(0)};
+  LaunchPacks(GpuOf(ctx), ctx.OutputShape(0).numel(), HoldQuads(body.softmax, body.out), body);
 }
 
 bool TakesLogits(const OpContext& ctx) { return !ctx.params<Params>().scores_are_probabilities; }
@@ -94,14 +98,15 @@ struct ProbabilitiesGradient {
   const float* probabilities;
   const float* loss_grad;
   float* out;
+  Divider classes = labels.shape.classes;
 
   SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    const int64_t sample = index / labels.shape.classes;
+    const auto [sample, label] = classes.Split(index);
     const float slope = -loss_grad[sample] / probabilities[has_only_matches ? sample : index];
     if (labels.params.soft_label) {
       out[index] = labels.Soft(index) * slope;
     } else {
-      out[index] = labels.HasGradient(sample) && labels.Hard(sample) == index % labels.shape.classes ? slope : 0;
+      out[index] = labels.HasGradient(sample) && labels.Hard(sample) == label ? slope : 0;
     }
   }
 };

@@ -1,3 +1,4 @@
+#include "operators/cuda/copies.h"
 #include "operators/cuda/cuda_kernels.h"
 #include "operators/cuda/element_chain.h"
 #include "operators/cuda/reductions.h"
@@ -12,6 +13,7 @@ using namespace elementwise;
 struct GradientTerm {
   Operation operation;
   bool of_x;
+  bool shares_ties;
   BroadcastIndex loop;
   const float* x;
   const float* y;
@@ -20,7 +22,9 @@ struct GradientTerm {
   SCULL_HOST_DEVICE float Slope(float a, float b) const {
     if (operation == Operation::kMultiply) return of_x ? b : a;
     if (operation == Operation::kDivide) return of_x ? 1 / b : -(a / b) / b;
-    return of_x ? (a > 0 ? 1 : b) : (a > 0 ? 0 : a);
+    if (operation == Operation::kPrelu) return of_x ? (a > 0 ? 1 : b) : (a > 0 ? 0 : a);
+    if (a == b && shares_ties) return 0.5;
+    return (operation == Operation::kMaximum ? a > b : a < b) == of_x ? 1 : 0;
   }
   SCULL_HOST_DEVICE float operator()(int64_t index) const {
     const BroadcastIndex::Offsets at = loop.At(index);
@@ -28,32 +32,40 @@ struct GradientTerm {
   }
 };
 
-template <typename T>
-struct IsLess {
-  BroadcastIndex loop;
-  bool swaps;
-  bool or_equal;
-  const T* x;
-  const T* y;
-  bool* out;
+// For an operand that was not broadcast.
+struct UnsummedGradient {
+  GradientTerm term;
+  float* out;
 
-  SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    const BroadcastIndex::Offsets at = loop.At(index);
-    out[index] = (swaps ? y[at.y] < x[at.x] : x[at.x] < y[at.y]) || (or_equal && x[at.x] == y[at.y]);
+  template <int N>
+  SCULL_HOST_DEVICE void At(int64_t index) const {
+    const BroadcastIndex::Offsets at = term.loop.At(index);
+    const auto gradient = Pack<N>::Load(term.gradient + index);
+    const auto x = term.loop.LoadX<N>(term.x, at);
+    const auto y = term.loop.LoadY<N>(term.y, at);
+    Pack<N>::Of([&](int i) { return gradient[i] * term.Slope(x[i], y[i]); }).Store(out + index);
   }
 };
 
 struct AddSeveral {
-  static constexpr int kMost = 8;
+  static constexpr int kMost = 64;
 
   int count;
   const float* addends[kMost];
   float* out;
 
-  SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    float sum = addends[0][index];
-    for (int i = 1; i < count; ++i) sum += addends[i][index];
-    out[index] = sum;
+  void Run(CudaDevice& gpu, int64_t elements) const {
+    const bool in_quads = HoldQuads(out) && std::all_of(addends, addends + count, HoldQuads<float>);
+    LaunchPacks(gpu, elements, in_quads, *this);
+  }
+  template <int N>
+  SCULL_HOST_DEVICE void At(int64_t index) const {
+    Pack<N> sum = Pack<N>::Load(addends[0] + index);
+    for (int i = 1; i < count; ++i) {
+      const auto addend = Pack<N>::Load(addends[i] + index);
+      sum = Pack<N>::Of([&](int lane) { return sum[lane] + addend[lane]; });
+    }
+    sum.Store(out + index);
   }
 };
 
@@ -82,26 +94,26 @@ void LinearGradientsGpu(const KernelContext& ctx) {
 
 template <Operation kOperation>
 void GradientsGpu(const KernelContext& ctx) {
+  constexpr bool kHasTies = kOperation == Operation::kMaximum || kOperation == Operation::kMinimum;
   const auto& plan = ctx.plan<GradientPlan>();
+  const int64_t count = ctx.InputShape(kOutGrad).numel();
   for (const int operand : {kX, kY}) {
     if (!ctx.HasOutput(operand)) continue;
-    const GradientTerm term{kOperation,    operand == kX, BroadcastIndex(plan.loop),
-                            ctx.Input(kX), ctx.Input(kY), ctx.Input(kOutGrad)};
-    SumTerms(GpuOf(ctx), plan.sums[operand], 1, term, ctx.Output(operand));
+    const GradientTerm term{kOperation,
+                            operand == kX,
+                            kHasTies && ctx.params<Params>().shares_ties,
+                            BroadcastIndex(plan.loop),
+                            ctx.Input(kX),
+                            ctx.Input(kY),
+                            ctx.Input(kOutGrad)};
+    float* out = ctx.Output(operand);
+    if (ctx.OutputShape(operand).numel() == count) {
+      LaunchPacks(GpuOf(ctx), count, term.loop.AllowsQuads() && HoldQuads(term.x, term.y, term.gradient, out),
+                  UnsummedGradient{term, out});
+    } else {
+      Fold<Sum<float>>(GpuOf(ctx), plan.sums[operand], term, StoreScaled{out});
+    }
   }
-}
-
-template <typename T, bool kSwaps, bool kOrEqual>
-void CompareGpu(const KernelContext& ctx) {
-  Launch(GpuOf(ctx), ctx.OutputShape(0).numel(),
-         IsLess<T>{BroadcastIndex(ctx.plan<Broadcast>()), kSwaps, kOrEqual, ctx.Input<T>(kX), ctx.Input<T>(kY),
-                   ctx.Output<bool>(0)});
-}
-
-template <bool kSwaps, bool kOrEqual>
-void AddComparison(OpRegistry& registry, const char* type) {
-  AddGpuKernel(registry, {type}, {.run = CompareGpu<float, kSwaps, kOrEqual>});
-  AddGpuKernel(registry, {type}, {.dtype = DataType::kInt64, .run = CompareGpu<int64_t, kSwaps, kOrEqual>});
 }
 
 // Empty inputs take no part.
@@ -111,12 +123,12 @@ void SumGpu(const KernelContext& ctx) {
   for (int i = 0; i < ctx.InputCount(0); ++i) {
     if (ctx.InputShape(0, i).numel() == 0) continue;
     if (body.count == AddSeveral::kMost) {
-      Launch(GpuOf(ctx), count, body);
+      body.Run(GpuOf(ctx), count);
       body = {1, {body.out}, body.out};
     }
     body.addends[body.count++] = ctx.Input(0, i);
   }
-  Launch(GpuOf(ctx), count, body);
+  body.Run(GpuOf(ctx), count);
 }
 
 }  // namespace
@@ -128,17 +140,16 @@ void AddElementwiseKernels(OpRegistry& registry) {
   AddGpuKernel(registry, {"elementwise_div"}, ElementKernel<DescribeBinary<Operation::kDivide>>());
   AddGpuKernel(registry, {"elementwise_max"}, ElementKernel<DescribeBinary<Operation::kMaximum>>());
   AddGpuKernel(registry, {"elementwise_min"}, ElementKernel<DescribeBinary<Operation::kMinimum>>());
+  AddGpuKernel(registry, {"elementwise_pow"}, ElementKernel<DescribeBinary<Operation::kPower>>());
   AddGpuKernel(registry, {"prelu"}, ElementKernel<DescribeBinary<Operation::kPrelu>>());
   AddGpuKernel(registry, {"elementwise_add_grad"}, {.run = LinearGradientsGpu<1>});
   AddGpuKernel(registry, {"elementwise_sub_grad"}, {.run = LinearGradientsGpu<-1>});
   AddGpuKernel(registry, {"elementwise_mul_grad"}, {.run = GradientsGpu<Operation::kMultiply>});
   AddGpuKernel(registry, {"elementwise_div_grad"}, {.run = GradientsGpu<Operation::kDivide>});
+  AddGpuKernel(registry, {"elementwise_max_grad"}, {.run = GradientsGpu<Operation::kMaximum>});
+  AddGpuKernel(registry, {"elementwise_min_grad"}, {.run = GradientsGpu<Operation::kMinimum>});
   AddGpuKernel(registry, {"prelu_grad"}, {.run = GradientsGpu<Operation::kPrelu>});
   AddGpuKernel(registry, {"sum"}, {.run = SumGpu});
-  AddComparison<false, false>(registry, "less_than");
-  AddComparison<false, true>(registry, "less_equal");
-  AddComparison<true, false>(registry, "greater_than");
-  AddComparison<true, true>(registry, "greater_equal");
 }
 
 }  // namespace scull::core

@@ -1,4 +1,5 @@
 #include "operators/cuda/cuda_kernels.h"
+#include "operators/cuda/products.h"
 #include "operators/cuda/reductions.h"
 #include "operators/math/matmul.h"
 
@@ -13,7 +14,7 @@ std::optional<int64_t> StrideOf(const Plan& plan, Operand operand) {
   return plan.own_batch[operand].numel() == 1 ? std::optional<int64_t>(0) : std::nullopt;
 }
 
-void MultiplyBatch(const KernelContext& ctx, const Product& product, float* out) {
+void MultiplyBatch(const KernelContext& ctx, const Product& product, float* out, Epilogue epilogue = {}) {
   const auto& plan = ctx.plan<Plan>();
   const std::optional<int64_t> a_stride = StrideOf(plan, product.a);
   const std::optional<int64_t> b_stride = StrideOf(plan, product.b);
@@ -23,28 +24,29 @@ void MultiplyBatch(const KernelContext& ctx, const Product& product, float* out)
              {product.m, product.n, product.k, ctx.Input(product.a) + plan.Offset(product.a, index),
               product.a_transposed, ctx.Input(product.b) + plan.Offset(product.b, index), product.b_transposed,
               plan.alpha, at_once, a_stride.value_or(0), b_stride.value_or(0)},
-             out + index * product.m * product.n);
+             out + index * product.m * product.n, epilogue);
+    if (epilogue.residual != nullptr) epilogue.residual += at_once * product.m * product.n;
   }
 }
 
 void MatmulGpu(const KernelContext& ctx) {
-  const Product& product = ctx.plan<Plan>().forward;
-  const Epilogue epilogue{.channels = product.n,
-                          .biases = ctx.Input(kFusedBias),
-                          .residual = ctx.Input(kFusedResidual),
-                          .ramp = ctx.params<Params>().ramp};
-  ProduceWithEpilogue(GpuOf(ctx), ctx.OutputShape(0).numel(), epilogue, ctx.Output(0),
-                      [&](float* out) { MultiplyBatch(ctx, product, out); });
+  MultiplyBatch(
+      ctx, ctx.plan<Plan>().forward, ctx.Output(0),
+      {.biases = ctx.Input(kFusedBias), .residual = ctx.Input(kFusedResidual), .ramp = ctx.params<Params>().ramp});
 }
 
 void MatmulGradGpu(const KernelContext& ctx) {
   const auto& plan = ctx.plan<Plan>();
-  for (const Operand operand : {kX, kY}) {
-    if (!ctx.HasOutput(operand)) continue;
+  CudaDevice& gpu = GpuOf(ctx);
+  const auto gradient_of = [&](Operand operand) {
     const std::optional<Reduction> sum = plan.GradientSum(operand);
-    const DeviceScratch<> unsummed(GpuOf(ctx), sum ? sum->sizes.numel() : 0);
+    const DeviceScratch<> unsummed(gpu, sum ? sum->sizes.numel() : 0);
     MultiplyBatch(ctx, plan.Gradient(operand), sum ? unsummed.data() : ctx.Output(operand));
-    if (sum) ReduceSum(GpuOf(ctx), *sum, 1, unsummed.data(), ctx.Output(operand));
+    if (sum) ReduceSum(gpu, *sum, 1, unsummed.data(), ctx.Output(operand));
+  };
+  if (ctx.HasOutput(kX) && ctx.HasOutput(kY)) return gpu.SideBySide([&] { gradient_of(kX); }, [&] { gradient_of(kY); });
+  for (const Operand operand : {kX, kY}) {
+    if (ctx.HasOutput(operand)) gradient_of(operand);
   }
 }
 

@@ -13,15 +13,6 @@ namespace {
 
 using namespace reduce;
 
-struct Params {
-  std::vector<int64_t> axes;  // Empty for all.
-  bool keep_axes = false;
-  Shape scalar;
-  std::optional<DataType> dtype;  // To which X is cast first.
-  bool widens = false;            // Whether bool and int32 are otherwise cast to int64.
-  bool shares_ties = false;       // Whether equal extremes share the gradient, or each get all of it.
-};
-
 void Resolve(OpDesc& op, Release release) {
   ResolveScalarRank(op, release);
   const bool is_sum = op.type == "reduce_sum";

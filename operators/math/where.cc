@@ -1,3 +1,5 @@
+#include "operators/math/where.h"
+
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "operators/cpu/broadcast_loop.h"
@@ -7,7 +9,7 @@
 namespace scull::core {
 namespace {
 
-enum { kX, kY, kCondition, kOutGrad };
+using namespace where;
 
 // Paddle's front end broadcasts the three beforehand.
 void RequireLikeX(const ShapeContext& ctx, int slot) {

@@ -1,7 +1,7 @@
-#include "operators/cpu/convolution.h"
-#include "operators/cpu/strided_copy.h"
+#include "operators/cuda/copies.h"
+#include "operators/cuda/correlation.h"
 #include "operators/cuda/cuda_kernels.h"
-#include "operators/cuda/engines.h"
+#include "operators/cuda/pixels.h"
 #include "operators/nn/conv.h"
 
 namespace scull::core {
@@ -9,170 +9,164 @@ namespace {
 
 using namespace convolution;
 
-// What the fused ops come to, for each output channel.
-struct FoldWeights {
+// What the fused ops before the activation come to: a factor and a bias for each output channel.
+struct FusedWeights {
   float epsilon;
   const float* biases[2];
   const float* norm[kNormTensors];
   const float* scale;
   const float* shift;
-  float* scales_out;
-  float* biases_out;
 
-  SCULL_HOST_DEVICE void operator()(int64_t c) const {
-    float factor = 1;
-    float bias = 0;
-    for (const float* given : biases) bias += given != nullptr ? given[c] : 0;
-    if (norm[kNormScale] != nullptr) {
-      factor = norm[kNormScale][c] / sqrtf(norm[kNormVariance][c] + epsilon);
-      bias = norm[kNormBias][c] + (bias - norm[kNormMean][c]) * factor;
-    }
-    const float last = scale != nullptr ? *scale : 1;
-    scales_out[c] = factor * last;
-    biases_out[c] = bias * last + (shift != nullptr ? *shift : 0);
+  SCULL_HOST_DEVICE float NormFactor(int64_t c) const {
+    return norm[kNormScale] != nullptr ? norm[kNormScale][c] / sqrtf(norm[kNormVariance][c] + epsilon) : 1;
+  }
+  SCULL_HOST_DEVICE float Factor(int64_t c) const { return NormFactor(c) * (scale != nullptr ? *scale : 1); }
+  SCULL_HOST_DEVICE float Bias(int64_t c) const {
+    float bias = (biases[0] != nullptr ? biases[0][c] : 0) + (biases[1] != nullptr ? biases[1][c] : 0);
+    if (norm[kNormScale] != nullptr) bias = norm[kNormBias][c] + (bias - norm[kNormMean][c]) * NormFactor(c);
+    return bias * (scale != nullptr ? *scale : 1) + (shift != nullptr ? *shift : 0);
   }
 };
 
-// A convolution that is not transposed, and its adjoints. cuDNN pads both sides alike, so where that would give other
-// windows, X is copied to or from a frame that is just as large as the windows need.
-class Correlation {
- public:
-  Correlation(CudaDevice& gpu, const ConvGeometry& conv) : gpu_(gpu), conv_(conv.transposed ? conv.Adjoint() : conv) {}
+// From Paddle's [filters, depth, taps] to channels-last, times the factors. The biases come after it.
+struct PackFilter {
+  FusedWeights fused;
+  bool is_transposed;
+  bool taps_come_first;
+  int64_t filters;
+  Divider group_filters;
+  Divider depth;
+  Divider taps;
+  const float* in;
+  float* out;
 
-  void Run(ConvProblem::Result result, const float* x, const float* w, const float* y) const {
-    ConvTensors tensors{const_cast<float*>(x), const_cast<float*>(w), const_cast<float*>(y)};
-    const bool is_framed = NeedsFrame(conv_.y) || NeedsFrame(conv_.x);
-    const auto pair = [&](auto of) { return ConvProblem::Pair{Narrow(of(conv_.y)), Narrow(of(conv_.x))}; };
-    const ConvProblem problem{result,
-                              Narrow(conv_.batch),
-                              Narrow(conv_.in_channels),
-                              Narrow(conv_.out_channels),
-                              Narrow(conv_.groups),
-                              pair([&](const WindowAxis& axis) { return is_framed ? FrameSize(axis) : axis.in; }),
-                              pair([](const WindowAxis& axis) { return axis.kernel; }),
-                              pair([&](const WindowAxis& axis) { return is_framed ? 0 : axis.pad_before; }),
-                              pair([](const WindowAxis& axis) { return axis.stride; }),
-                              pair([](const WindowAxis& axis) { return axis.dilation; })};
-    if (!is_framed) return gpu_.Convolve(problem, tensors);
-
-    const int64_t frame_elements = conv_.batch * FrameSize(conv_.y) * FrameSize(conv_.x) * conv_.in_channels;
-    const DeviceScratch<> frame(gpu_, frame_elements);
-    float* image = std::exchange(tensors.x, frame.data());
-    if (result != ConvProblem::kX) {
-      Fill(gpu_, frame_elements, sizeof(float), 0, frame.data());
-      Move(gpu_, Overlap(/*into_frame=*/true), image, frame.data());
+  SCULL_HOST_DEVICE void operator()(int64_t index) const {
+    const int64_t weights = filters * depth.size() * taps.size();
+    if (index >= weights) {
+      out[index] = fused.Bias(index - weights);
+      return;
     }
-    gpu_.Convolve(problem, tensors);
-    if (result != ConvProblem::kX) return;
-    Fill(gpu_, conv_.batch * conv_.y.in * conv_.x.in * conv_.in_channels, sizeof(float), 0, image);
-    Move(gpu_, Overlap(/*into_frame=*/false), frame.data(), image);
+    const auto [window, tap] = taps.Split(index);
+    const auto [filter, layer] = depth.Split(window);
+    const int64_t channel = is_transposed ? group_filters.Quotient(filter) * depth.size() + layer : filter;
+    out[taps_come_first ? tap * filters + filter : (filter * taps.size() + tap) * depth.size() + layer] =
+        in[index] * fused.Factor(channel);
   }
-
- private:
-  static int64_t FrameSize(const WindowAxis& axis) { return (axis.out - 1) * axis.stride + axis.extent(); }
-
-  static bool NeedsFrame(const WindowAxis& axis) {
-    const int64_t slack = axis.in + 2 * axis.pad_before - axis.extent();
-    return slack < 0 || slack / axis.stride + 1 != axis.out || axis.pad_before < 0 || axis.pad_before >= axis.extent();
-  }
-
-  CopyPlan Overlap(bool into_frame) const {
-    std::vector<CopyPlan::Axis> axes = {{conv_.in_channels, 1, 1}};
-    int64_t image_stride = conv_.in_channels;
-    int64_t frame_stride = conv_.in_channels;
-    int64_t image_start = 0;
-    int64_t frame_start = 0;
-    for (const WindowAxis& axis : {conv_.x, conv_.y}) {
-      const int64_t first = std::max<int64_t>(-axis.pad_before, 0);
-      const int64_t end = std::min(axis.in, FrameSize(axis) - axis.pad_before);
-      axes.push_back({std::max<int64_t>(end - first, 0), image_stride, frame_stride});
-      image_start += first * image_stride;
-      frame_start += (first + axis.pad_before) * frame_stride;
-      image_stride *= axis.in;
-      frame_stride *= FrameSize(axis);
-    }
-    axes.push_back({conv_.batch, image_stride, frame_stride});
-    if (into_frame) return {sizeof(float), axes, image_start, frame_start};
-    for (CopyPlan::Axis& axis : axes) std::swap(axis.from_stride, axis.to_stride);
-    return {sizeof(float), axes, frame_start, image_start};
-  }
-
-  CudaDevice& gpu_;
-  const ConvGeometry conv_;
 };
 
-// cuDNN's filters are channels-last, like its images.
-TensorType CudnnFilter(const KernelContext& ctx) {
-  return {.shape = ctx.InputShape(kFilter), .layout = Layout::kChannelsLast};
-}
+// It does too little arithmetic for a library to help, and here the epilogue needs no pass of its own.
+struct Depthwise {
+  WindowAxis y;
+  WindowAxis x;
+  Pixels inputs;
+  Pixels outputs;
+  Epilogue epilogue;
+  const float* in;
+  const float* weights;  // [taps, channels]
+  float* out;
 
-void PackFilterGpu(const KernelContext& ctx, Memory& packed) {
-  const size_t folded_bytes = 2 * ctx.plan<ConvGeometry>().out_channels * sizeof(float);
-  packed.Reserve(ctx.InputType(kFilter).bytes() + folded_bytes, ctx.device().allocator());
-  Move(GpuOf(ctx), ctx.InputType(kFilter), ctx.Input(kFilter), CudnnFilter(ctx), packed.data());
-}
+  template <int N>
+  SCULL_HOST_DEVICE void At(int64_t index) const {
+    const Pixels::Place at = outputs.At(index);
+    const int64_t channels = epilogue.channels.size();
+    const float* weight = weights + at.channel;
+    Pack<N> sum{};
+    SCULL_KEEP_LOOP
+    for (int64_t r = 0, row = y.Start(at.y); r < y.kernel; ++r, row += y.dilation) {
+      const float* line = in + inputs.IndexOf({at.image, row, 0, at.channel});
+      for (int64_t s = 0, column = x.Start(at.x); s < x.kernel; ++s, column += x.dilation, weight += channels) {
+        const bool is_inside = row >= 0 && row < y.in && column >= 0 && column < x.in;
+        const Pack<N> pixel = is_inside ? Pack<N>::Load(line + column * channels) : Pack<N>{};
+        const auto factor = Pack<N>::Load(weight);
+        sum = Pack<N>::Of([&](int i) { return sum[i] + pixel[i] * factor[i]; });
+      }
+    }
+    epilogue.Of(sum, index, at.channel).Store(out + index);
+  }
+};
 
-bool HasFoldedWeights(const OpContext& ctx) {
-  return ctx.HasInput(kBias) || ctx.HasInput(kFusedBias) || ctx.HasInput(kFusedNorm) || ctx.HasInput(kFusedScale) ||
+bool RunsDepthwise(const ConvGeometry& conv) { return conv.IsDepthwise() && !conv.transposed; }
+
+bool HasOneOrder(const Shape& filter) { return filter[1] == 1 || filter[2] * filter[3] == 1; }
+
+// Training packs in every step, so it pays to read the weights as they are where that is possible.
+bool NeedsPacking(const OpContext& ctx) {
+  return !HasOneOrder(ctx.InputShape(kFilter)) || RunsDepthwise(ctx.plan<ConvGeometry>()) ||
+         (ctx.HasInput(kBias) && ctx.HasInput(kFusedBias)) || ctx.HasInput(kFusedNorm) || ctx.HasInput(kFusedScale) ||
          ctx.HasInput(kFusedShift);
 }
 
-// The filter, the scales, and the biases.
+bool HasBias(const OpContext& ctx) {
+  return ctx.HasInput(kBias) || ctx.HasInput(kFusedBias) || ctx.HasInput(kFusedNorm) || ctx.HasInput(kFusedShift);
+}
+
 void PackGpu(const KernelContext& ctx, Memory& packed) {
-  PackFilterGpu(ctx, packed);
-  if (!HasFoldedWeights(ctx)) return;
-  const int64_t channels = ctx.plan<ConvGeometry>().out_channels;
-  float* scales = packed.data<float>() + ctx.InputShape(kFilter).numel();
-  FoldWeights fold{ctx.params<Params>().epsilon,
-                   {ctx.Input(kBias), ctx.Input(kFusedBias)},
-                   {},
-                   ctx.Input(kFusedScale),
-                   ctx.Input(kFusedShift),
-                   scales,
-                   scales + channels};
-  for (int i = 0; i < kNormTensors; ++i) fold.norm[i] = ctx.Input(kFusedNorm, i);
-  Launch(GpuOf(ctx), channels, fold);
+  if (!NeedsPacking(ctx)) return;
+  const auto& conv = ctx.plan<ConvGeometry>();
+  const Shape& filter = ctx.InputShape(kFilter);
+  const int64_t count = filter.numel() + conv.out_channels;
+  packed.Reserve(count * sizeof(float), ctx.device().allocator());
+  FusedWeights fused{ctx.params<Params>().epsilon,
+                     {ctx.Input(kBias), ctx.Input(kFusedBias)},
+                     {},
+                     ctx.Input(kFusedScale),
+                     ctx.Input(kFusedShift)};
+  for (int i = 0; i < kNormTensors; ++i) fused.norm[i] = ctx.Input(kFusedNorm, i);
+  Launch(GpuOf(ctx), count,
+         PackFilter{fused, conv.transposed, RunsDepthwise(conv), filter[0], filter[0] / conv.groups, filter[1],
+                    conv.window(), ctx.Input(kFilter), packed.data<float>()});
 }
 
 void ConvGpu(const KernelContext& ctx) {
   const auto& conv = ctx.plan<ConvGeometry>();
-  Epilogue epilogue{.channels = conv.out_channels,
-                    .residual = conv.transposed ? nullptr : ctx.Input(kFusedResidual),
-                    .ramp = ctx.params<Params>().ramp,
-                    .last_scale = ctx.Input(kFusedOutScale),
-                    .last_shift = ctx.Input(kFusedOutShift)};
-  if (HasFoldedWeights(ctx)) {
-    epilogue.scales = ctx.packed() + ctx.InputShape(kFilter).numel();
-    epilogue.biases = epilogue.scales + conv.out_channels;
-  }
-  ProduceWithEpilogue(GpuOf(ctx), ctx.OutputShape(0).numel(), epilogue, ctx.Output(0), [&](float* out) {
-    const Correlation correlation(GpuOf(ctx), conv);
-    conv.transposed ? correlation.Run(ConvProblem::kX, out, ctx.packed(), ctx.Input(kInput))
-                    : correlation.Run(ConvProblem::kY, ctx.Input(kInput), ctx.packed(), out);
-  });
-}
-
-void PackGradientGpu(const KernelContext& ctx, Memory& packed) {
-  if (ctx.HasOutput(kInputGradient)) PackFilterGpu(ctx, packed);
+  const float* in = ctx.Input(kInput);
+  float* out = ctx.Output(0);
+  const float* filter = NeedsPacking(ctx) ? ctx.packed() : ctx.Input(kFilter);
+  const float* biases = NeedsPacking(ctx) ? filter + ctx.InputShape(kFilter).numel()
+                                          : ctx.Input(ctx.HasInput(kBias) ? kBias : kFusedBias);
+  const Epilogue epilogue{.channels = conv.out_channels,
+                          .biases = HasBias(ctx) ? biases : nullptr,
+                          .residual = conv.transposed ? nullptr : ctx.Input(kFusedResidual),
+                          .ramp = ctx.params<Params>().ramp,
+                          .last_scale = ctx.Input(kFusedOutScale),
+                          .last_shift = ctx.Input(kFusedOutShift)};
+  if (conv.transposed) return CorrelateBack(GpuOf(ctx), conv.Adjoint(), in, filter, epilogue, out);
+  if (!RunsDepthwise(conv)) return Correlate(GpuOf(ctx), conv, in, filter, epilogue, out);
+  LaunchPacks(GpuOf(ctx), ctx.OutputShape(0).numel(), epilogue.AllowsQuads() && HoldQuads(in, out),
+              Depthwise{conv.y,
+                        conv.x,
+                        {conv.y.in, conv.x.in, conv.in_channels},
+                        {conv.y.out, conv.x.out, conv.out_channels},
+                        epilogue,
+                        in,
+                        filter,
+                        out});
 }
 
 void ConvGradientGpu(const KernelContext& ctx) {
   const auto& conv = ctx.plan<ConvGeometry>();
   CudaDevice& gpu = GpuOf(ctx);
-  const int64_t weights = ctx.HasOutput(kFilterGradient) ? ctx.InputShape(kFilter).numel() : 0;
-  if (conv.batch == 0) return Fill(gpu, weights, sizeof(float), 0, ctx.Output(kFilterGradient));
-  const Correlation correlation(gpu, conv);
   const float* gradient = ctx.Input(kOutputGradient);
-  if (weights > 0) {
-    const DeviceScratch<> filter(gpu, weights);
-    conv.transposed ? correlation.Run(ConvProblem::kW, gradient, filter.data(), ctx.Input(kInput))
-                    : correlation.Run(ConvProblem::kW, ctx.Input(kInput), filter.data(), gradient);
-    Move(gpu, CudnnFilter(ctx), filter.data(), ctx.OutputType(kFilterGradient), ctx.Output(kFilterGradient));
-  }
-  if (float* out = ctx.Output(kInputGradient)) {
-    conv.transposed ? correlation.Run(ConvProblem::kY, gradient, ctx.packed(), out)
-                    : correlation.Run(ConvProblem::kX, out, ctx.packed(), gradient);
-  }
+  const TensorType& as_given = ctx.InputType(kFilter);
+  const TensorType channels_last{.shape = as_given.shape, .layout = Layout::kChannelsLast};
+  const int64_t reordered = HasOneOrder(as_given.shape) ? 0 : as_given.shape.numel();
+  const auto of_filter = [&] {
+    const DeviceScratch<> own(gpu, reordered);
+    float* out = reordered > 0 ? own.data() : ctx.Output(kFilterGradient);
+    conv.transposed ? CorrelateIntoFilter(gpu, conv.Adjoint(), gradient, ctx.Input(kInput), out)
+                    : CorrelateIntoFilter(gpu, conv, ctx.Input(kInput), gradient, out);
+    if (reordered > 0) Move(gpu, channels_last, out, as_given, ctx.Output(kFilterGradient));
+  };
+  const auto of_input = [&] {
+    const DeviceScratch<> own(gpu, reordered);
+    if (reordered > 0) Move(gpu, as_given, ctx.Input(kFilter), channels_last, own.data());
+    const float* filter = reordered > 0 ? own.data() : ctx.Input(kFilter);
+    conv.transposed ? Correlate(gpu, conv.Adjoint(), gradient, filter, {}, ctx.Output(kInputGradient))
+                    : CorrelateBack(gpu, conv, gradient, filter, {}, ctx.Output(kInputGradient));
+  };
+  if (ctx.HasOutput(kInputGradient) && ctx.HasOutput(kFilterGradient)) return gpu.SideBySide(of_input, of_filter);
+  if (ctx.HasOutput(kInputGradient)) of_input();
+  if (ctx.HasOutput(kFilterGradient)) of_filter();
 }
 
 }  // namespace
@@ -180,8 +174,7 @@ void ConvGradientGpu(const KernelContext& ctx) {
 void AddConvKernels(OpRegistry& registry) {
   for (const std::string type : {"conv2d", "depthwise_conv2d", "conv2d_transpose", "depthwise_conv2d_transpose"}) {
     AddGpuKernel(registry, {type.c_str()}, {.run = ConvGpu, .pack = PackGpu, .library = "cuDNN"});
-    AddGpuKernel(registry, {(type + "_grad").c_str()},
-                 {.run = ConvGradientGpu, .pack = PackGradientGpu, .library = "cuDNN"});
+    AddGpuKernel(registry, {(type + "_grad").c_str()}, {.run = ConvGradientGpu, .library = "cuDNN"});
   }
 }
 

@@ -1,5 +1,5 @@
 #include "operators/cuda/cuda_kernels.h"
-#include "operators/cuda/engines.h"
+#include "operators/cuda/scatter_sum.h"
 #include "operators/nn/bilinear_taps.h"
 #include "operators/nn/grid_sampler.h"
 
@@ -19,11 +19,12 @@ struct PointTaps {
 struct Sampler {
   Params params;
   ImageSize size;
-  int64_t points;  // Of one image.
+  Divider points;  // Of one image.
   const float* grid;
+  Divider channels = size.channels;
 
   SCULL_HOST_DEVICE int64_t ImageStart(int64_t point) const {
-    return point / points * size.height * size.width * size.channels;
+    return points.Quotient(point) * size.height * size.width * size.channels;
   }
   SCULL_HOST_DEVICE float Round(float at) const { return params.halves_to_even ? rintf(at) : roundf(at); }
   SCULL_HOST_DEVICE PointTaps At(int64_t point) const {
@@ -46,9 +47,9 @@ struct SampleImages {
   float* out;
 
   SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    const int64_t point = index / sampler.size.channels;
+    const auto [point, channel] = sampler.channels.Split(index);
     const PointTaps taps = sampler.At(point);
-    const float* plane = in + sampler.ImageStart(point) + index % sampler.size.channels;
+    const float* plane = in + sampler.ImageStart(point) + channel;
     float sum = 0;
     for (int tap = 0; tap < kBilinearTaps; ++tap)
       sum += taps.offsets[tap] != kNoTap ? taps.weights[tap] * plane[taps.offsets[tap]] : 0;
@@ -78,23 +79,19 @@ struct GridGradient {
   }
 };
 
-// A thread for each channel of each image, so that the sums need no atomics and repeat.
-struct SpreadOverImages {
+// Each tap of each point is an entry, whose target is a pixel counted across the batch.
+struct TapGradients {
   Sampler sampler;
   const float* gradient;
-  float* out;
 
-  SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    const int64_t channels = sampler.size.channels;
-    const int64_t first = index / channels * sampler.points;
-    for (int64_t point = first; point < first + sampler.points; ++point) {
-      const PointTaps taps = sampler.At(point);
-      float* plane = out + sampler.ImageStart(point) + index % channels;
-      for (int tap = 0; tap < kBilinearTaps; ++tap) {
-        if (taps.offsets[tap] != kNoTap)
-          plane[taps.offsets[tap]] += taps.weights[tap] * gradient[point * channels + index % channels];
-      }
-    }
+  SCULL_HOST_DEVICE int64_t Target(int64_t entry) const {
+    const int64_t point = entry / kBilinearTaps;
+    const int64_t offset = sampler.At(point).offsets[entry % kBilinearTaps];
+    return offset == kNoTap ? kNoTarget : sampler.channels.Quotient(sampler.ImageStart(point) + offset);
+  }
+  SCULL_HOST_DEVICE float Term(int64_t /*block*/, int64_t entry, int64_t channel) const {
+    const int64_t point = entry / kBilinearTaps;
+    return sampler.At(point).weights[entry % kBilinearTaps] * gradient[point * sampler.size.channels + channel];
   }
 };
 
@@ -110,13 +107,14 @@ void GridSamplerGradientGpu(const KernelContext& ctx) {
   const Sampler sampler = SamplerOf(ctx);
   CudaDevice& gpu = GpuOf(ctx);
   const float* gradient = ctx.Input(kOutputGradient);
+  const ImageSize& size = sampler.size;
+  const int64_t points = ctx.InputShape(kGrid).Product(0, 3);
   if (float* out = ctx.Output(kXGradient)) {
-    Fill(gpu, ctx.InputShape(kX).numel(), sizeof(float), 0, out);
-    Launch(gpu, sampler.size.batch * sampler.size.channels, SpreadOverImages{sampler, gradient, out});
+    ScatterSum(gpu, {1, points * kBilinearTaps, size.batch * size.height * size.width, size.channels},
+               TapGradients{sampler, gradient}, out);
   }
   if (float* out = ctx.Output(kGridGradient)) {
-    const int64_t points = sampler.size.batch * sampler.points;
-    sampler.params.nearest ? Fill(gpu, 2 * points, sizeof(float), 0, out)
+    sampler.params.nearest ? Clear(gpu, 2 * points, out)
                            : Launch(gpu, points, GridGradient{sampler, ctx.Input(kX), gradient, out});
   }
 }

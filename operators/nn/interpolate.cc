@@ -1,4 +1,6 @@
 // The *_interp ops are one op under several names: the attribute interp_method chooses what it does.
+#include "operators/nn/interpolate.h"
+
 #include "framework/op_context.h"
 #include "framework/op_registry.h"
 #include "framework/piece_rule.h"
@@ -11,7 +13,7 @@
 namespace scull::core {
 namespace {
 
-enum { kX, kSizeList, kOutSize, kScale, kOutGradient };
+using namespace interpolate;
 
 struct Params {
   ImageFormat format;

@@ -1,5 +1,5 @@
 #include "operators/cuda/cuda_kernels.h"
-#include "operators/cuda/launch.h"
+#include "operators/cuda/updates.h"
 #include "operators/optimizer/adam.h"
 
 namespace scull::core {
@@ -7,44 +7,37 @@ namespace {
 
 using namespace adam;
 
-struct AdamStep {
-  Scalars scalars;
-  const float* grad;
-  const float* param;
-  const float* moment1;
-  const float* moment2;
-  float* param_out;
-  float* moment1_out;
-  float* moment2_out;
+struct Adam {
+  static constexpr int kTensors = 3;
 
-  SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    const Coefficients<float> step = scalars.Read<float>();
-    const float g = grad[index];
-    const float m1 = moment1_out[index] = step.beta1 * moment1[index] + (1 - step.beta1) * g;
-    const float m2 = moment2_out[index] = step.beta2 * moment2[index] + (1 - step.beta2) * g * g;
-    param_out[index] = param[index] - step.rate * (m1 / (sqrtf(m2) + step.epsilon));
+  Scalars scalars;
+
+  Adam() = default;
+  explicit Adam(const KernelContext& ctx) : scalars(ctx) {}
+
+  SCULL_HOST_DEVICE auto Read() const {
+    const Coefficients<double> exact = scalars.Read<double>();
+    const auto narrow = [](double value) { return static_cast<float>(value); };
+    return [beta1 = narrow(exact.beta1), fresh1 = narrow(1 - exact.beta1), beta2 = narrow(exact.beta2),
+            fresh2 = narrow(1 - exact.beta2), epsilon = narrow(exact.epsilon), rate = narrow(exact.rate),
+            kept = narrow(1 - scalars.learning_rate.Read() * scalars.params.weight_decay)](
+               float gradient, UpdatedValues& values, bool keeps_largest) {
+      auto& [first, second, largest] = values.state;
+      first = beta1 * first + fresh1 * gradient;
+      second = beta2 * second + fresh2 * (gradient * gradient);
+      largest = keeps_largest && second < largest ? largest : second;
+      values.param = values.param * kept - rate * (first / (sqrtf(largest) + epsilon));
+    };
   }
+  SCULL_HOST_DEVICE void Finish() const { scalars.AdvancePowers(); }
 };
 
-// A launch of its own, since every thread of the step reads the powers.
-struct AdvancePowers {
-  Scalars scalars;
-
-  SCULL_HOST_DEVICE void operator()(int64_t /*index*/) const { scalars.AdvancePowers(); }
-};
-
-void AdamGpu(const KernelContext& ctx) {
-  const Scalars scalars(ctx);
-  Launch(GpuOf(ctx), ctx.OutputShape(kParam).numel(),
-         AdamStep{scalars, ctx.Input(kGrad), ctx.Input(kParam), ctx.Input(kMoment1), ctx.Input(kMoment2),
-                  ctx.Output(kParam), ctx.Output(OutputFor(kMoment1)), ctx.Output(OutputFor(kMoment2))});
-  Launch(GpuOf(ctx), 1, AdvancePowers{scalars});
-}
-
-bool IsPlain(const OpContext& ctx) { return !ctx.HasInput(kMoment2Max) && !ctx.HasInput(kSkipUpdate); }
+bool NeverSkips(const OpContext& ctx) { return !ctx.HasInput(kSkipUpdate); }
 
 }  // namespace
 
-void AddAdamKernel(OpRegistry& registry) { AddGpuKernel(registry, {"adam"}, {.run = AdamGpu, .accepts = IsPlain}); }
+void AddAdamKernels(OpRegistry& registry) {
+  AddGpuKernel(registry, {"adam", "adamw"}, MergedUpdates<Adam>::AsKernel(NeverSkips));
+}
 
 }  // namespace scull::core

@@ -32,6 +32,7 @@ struct Coefficients {
 
 // The op's one-element inputs.
 struct Scalars {
+  Scalars() = default;
   explicit Scalars(const KernelContext& ctx)
       : params(ctx.params<Params>()),
         beta1(ctx, kBeta1, params.beta1),

@@ -1,61 +1,67 @@
+#include <cmath>
+
 #include "operators/cuda/cuda_kernels.h"
-#include "operators/cuda/launch.h"
-#include "operators/optimizer/optimizer.h"
+#include "operators/cuda/updates.h"
 
 namespace scull::core {
 namespace {
 
 using namespace optimizer;
 
-constexpr int kVelocity = kFirstState;
+SCULL_HOST_DEVICE float AsFloat(double value) { return static_cast<float>(value); }
 
-struct SgdStep {
-  Scalar rate;
-  const float* param;
-  const float* grad;
-  float* out;
-
-  SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    out[index] = param[index] - rate.Read<float>() * grad[index];
-  }
-};
-
-struct MomentumStep {
-  Scalar rate;
-  float mu;
-  float l2_decay;
-  bool nesterov;
-  const float* param;
-  const float* grad;
-  const float* velocity;
-  float* param_out;
-  float* velocity_out;
-
-  SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    const float g = l2_decay != 0 ? grad[index] + l2_decay * param[index] : grad[index];
-    const float v = velocity_out[index] = mu * velocity[index] + g;
-    param_out[index] = param[index] - rate.Read<float>() * (nesterov ? mu * v + g : v);
-  }
-};
-
-void SgdGpu(const KernelContext& ctx) {
-  Launch(GpuOf(ctx), ctx.OutputShape(kParam).numel(),
-         SgdStep{Scalar(ctx, kLearningRate), ctx.Input(kParam), ctx.Input(kGrad), ctx.Output(kParam)});
+SCULL_HOST_DEVICE auto StepOf(const SgdRule& /*rule*/, float rate) {
+  return [rate](float gradient, UpdatedValues& values, bool /*has_last*/) { values.param -= rate * gradient; };
 }
 
-void MomentumGpu(const KernelContext& ctx) {
-  const auto& rule = ctx.params<MomentumRule>();
-  Launch(GpuOf(ctx), ctx.OutputShape(kParam).numel(),
-         MomentumStep{Scalar(ctx, kLearningRate), static_cast<float>(rule.mu), static_cast<float>(rule.l2_decay),
-                      rule.nesterov, ctx.Input(kParam), ctx.Input(kGrad), ctx.Input(kVelocity), ctx.Output(kParam),
-                      ctx.Output(OutputFor(kVelocity))});
+// As Paddle's dense CPU kernel does, this leaves out the gradient's scale.
+SCULL_HOST_DEVICE auto StepOf(const MomentumRule& rule, float rate) {
+  return [rate, mu = AsFloat(rule.mu), decay = AsFloat(rule.l2_decay), nesterov = rule.nesterov](
+             float gradient, UpdatedValues& values, bool /*has_last*/) {
+    if (decay != 0) gradient += decay * values.param;
+    const float velocity = values.state[0] = mu * values.state[0] + gradient;
+    values.param -= rate * (nesterov ? mu * velocity + gradient : velocity);
+  };
 }
+
+SCULL_HOST_DEVICE auto StepOf(const AdagradRule& rule, float rate) {
+  return [rate, epsilon = AsFloat(rule.epsilon)](float gradient, UpdatedValues& values, bool /*has_last*/) {
+    values.state[0] += gradient * gradient;
+    values.param -= rate * (gradient / (sqrtf(values.state[0]) + epsilon));
+  };
+}
+
+SCULL_HOST_DEVICE auto StepOf(const RmspropRule& rule, float rate) {
+  return [rate, decay = AsFloat(rule.decay), fresh = AsFloat(1 - rule.decay), momentum = AsFloat(rule.momentum),
+          epsilon = AsFloat(rule.epsilon)](float gradient, UpdatedValues& values, bool is_centred) {
+    auto& [step, square, mean] = values.state;
+    square = decay * square + fresh * (gradient * gradient);
+    mean = is_centred ? decay * mean + fresh * gradient : 0;
+    step = momentum * step + rate * gradient / sqrtf(square - mean * mean + epsilon);
+    values.param -= step;
+  };
+}
+
+template <typename Rule, int kStateTensors>
+struct Descent {
+  static constexpr int kTensors = kStateTensors;
+
+  Rule rule;
+  Scalar rate;
+
+  Descent() = default;
+  explicit Descent(const KernelContext& ctx) : rule(ctx.params<Rule>()), rate(ctx, kLearningRate) {}
+
+  SCULL_HOST_DEVICE auto Read() const { return StepOf(rule, rate.Read<float>()); }
+};
 
 }  // namespace
 
 void AddDescentKernels(OpRegistry& registry) {
-  AddGpuKernel(registry, {"sgd"}, {.run = SgdGpu});
-  AddGpuKernel(registry, {"momentum"}, {.run = MomentumGpu});
+  AddGpuKernel(registry, {"sgd"}, MergedUpdates<Descent<SgdRule, 0>>::AsKernel());
+  AddGpuKernel(registry, {"momentum"}, MergedUpdates<Descent<MomentumRule, 1>>::AsKernel());
+  AddGpuKernel(registry, {"adagrad"}, MergedUpdates<Descent<AdagradRule, 1>>::AsKernel());
+  AddGpuKernel(registry, {"rmsprop"}, MergedUpdates<Descent<RmspropRule, 3>>::AsKernel());
 }
 
 }  // namespace scull::core

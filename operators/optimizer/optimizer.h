@@ -17,6 +17,7 @@ constexpr int OutputFor(int state) { return state - kFirstState + 1; }
 // A number that comes from a one-element input, read on the device that holds it, or else from an attribute.
 class Scalar {
  public:
+  Scalar() = default;
   Scalar(const KernelContext& ctx, int slot, double attribute = 0)
       : data_(ctx.Input<void>(slot)),
         is_double_(ctx.HasInput(slot) && ctx.InputType(slot).dtype == DataType::kFloat64),
@@ -29,9 +30,9 @@ class Scalar {
   }
 
  private:
-  const void* data_;
-  bool is_double_;
-  double attribute_;
+  const void* data_ = nullptr;
+  bool is_double_ = false;
+  double attribute_ = 0;
 };
 
 // Adds the slots that come before `op.inputs`, the outputs, their in-place pairs and the kernels.

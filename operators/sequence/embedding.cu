@@ -1,7 +1,8 @@
 // The ops that turn ids into rows.
 
 #include "operators/cuda/cuda_kernels.h"
-#include "operators/cuda/engines.h"
+#include "operators/cuda/packs.h"
+#include "operators/cuda/scatter_sum.h"
 #include "operators/sequence/embedding.h"
 #include "operators/tensor/one_hot.h"
 
@@ -10,78 +11,49 @@ namespace {
 
 using namespace embedding;
 
-constexpr int64_t kNoRow = -1;
-
 struct Rows {
   DeviceIntegers ids;
   int64_t padding_id;
   int64_t table_rows;
   Complaint bad_id;  // Without a format if any id will do.
 
-  SCULL_HOST_DEVICE int64_t operator[](int64_t index) const {
+  SCULL_HOST_DEVICE int64_t Target(int64_t index) const {
     const int64_t id = ids[index];
-    if (padding_id != kNoPadding && id == padding_id) return kNoRow;
+    if (padding_id != kNoPadding && id == padding_id) return kNoTarget;
     if (id >= 0 && id < table_rows) return id;
     if (bad_id.format != nullptr) bad_id.Raise(index, id, table_rows);
-    return kNoRow;
+    return kNoTarget;
   }
 };
 
-struct LookUp {
-  Rows rows;
-  int64_t width;
+struct LookUp : Rows {
+  Divider width;
   const float* table;
   float* out;
 
-  SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    const int64_t row = rows[index / width];
-    out[index] = row != kNoRow ? table[row * width + index % width] : 0;
+  template <int N>
+  SCULL_HOST_DEVICE void At(int64_t index) const {
+    const auto [entry, column] = width.Split(index);
+    const int64_t row = Target(entry);
+    (row != kNoTarget ? Pack<N>::Load(table + row * width.size() + column) : Pack<N>{}).Store(out + index);
   }
 };
 
-// The places that hold one id form a chain, which one thread then sums, with no atomics.
-struct Link {
-  int64_t next;
-  bool is_first;
-};
-
-struct LinkEqualIds {
-  DeviceIntegers ids;
-  int64_t count;
-  Link* links;
-
-  SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    int64_t before = index - 1;
-    while (before >= 0 && ids[before] != ids[index]) --before;
-    int64_t after = index + 1;
-    while (after < count && ids[after] != ids[index]) ++after;
-    links[index] = {after, before < 0};
-  }
-};
-
-struct SumChains {
-  Rows rows;
-  int64_t count;
+struct RowGradients : Rows {
   int64_t width;
-  const Link* links;
   const float* gradient;
-  float* out;
 
-  SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    const int64_t row = rows[index / width];
-    if (row == kNoRow || !links[index / width].is_first) return;
-    float sum = 0;
-    for (int64_t at = index / width; at < count; at = links[at].next) sum += gradient[at * width + index % width];
-    out[row * width + index % width] = sum;
+  SCULL_HOST_DEVICE float Term(int64_t /*block*/, int64_t entry, int64_t column) const {
+    return gradient[entry * width + column];
   }
 };
 
-struct OneHot {
-  Rows classes;
+struct OneHot : Rows {
   float* out;
+  Divider depth = table_rows;
 
   SCULL_HOST_DEVICE void operator()(int64_t index) const {
-    out[index] = classes[index / classes.table_rows] == index % classes.table_rows ? 1 : 0;
+    out[index] = Target(depth.Quotient(index)) == depth.Remainder(index) ? 1 : 0;
   }
 };
 
@@ -92,19 +64,15 @@ Rows RowsOf(const KernelContext& ctx) {
 }
 
 void LookUpGpu(const KernelContext& ctx) {
-  Launch(GpuOf(ctx), ctx.OutputShape(0).numel(),
-         LookUp{RowsOf(ctx), ctx.InputShape(kTable)[1], ctx.Input(kTable), ctx.Output(0)});
+  const LookUp body{RowsOf(ctx), ctx.InputShape(kTable)[1], ctx.Input(kTable), ctx.Output(0)};
+  LaunchPacks(GpuOf(ctx), ctx.OutputShape(0).numel(), body.width.size() % kQuad == 0 && HoldQuads(body.table, body.out),
+              body);
 }
 
 void LookUpGradientGpu(const KernelContext& ctx) {
-  CudaDevice& gpu = GpuOf(ctx);
-  const Rows rows = RowsOf(ctx);
-  const int64_t count = ctx.InputShape(kIds).numel();
-  const int64_t width = ctx.InputShape(kTable)[1];
-  const DeviceScratch<Link> links(gpu, count);
-  Fill(gpu, ctx.OutputShape(0).numel(), sizeof(float), 0, ctx.Output(0));
-  Launch(gpu, count, LinkEqualIds{rows.ids, count, links.data()});
-  Launch(gpu, count * width, SumChains{rows, count, width, links.data(), ctx.Input(kOutGrad), ctx.Output(0)});
+  const Shape& table = ctx.InputShape(kTable);
+  ScatterSum(GpuOf(ctx), {1, ctx.InputShape(kIds).numel(), table[0], table[1]},
+             RowGradients{RowsOf(ctx), table[1], ctx.Input(kOutGrad)}, ctx.Output(0));
 }
 
 void OneHotGpu(const KernelContext& ctx) {

@@ -53,30 +53,6 @@ int64_t PackedElements(const Plan& plan, int layer) {
 }
 
 template <typename T>
-CellState<const T> InputState(const KernelContext& ctx, int slot, int unit) {
-  const auto& plan = ctx.plan<Plan>();
-  const int64_t offset = unit * plan.batch * plan.cell.size;
-  return {Advance(ctx.Input<T>(slot, 0), offset), plan.HasMemory() ? Advance(ctx.Input<T>(slot, 1), offset) : nullptr};
-}
-
-template <typename T>
-CellState<T> OutputState(const KernelContext& ctx, int slot, int unit) {
-  const auto& plan = ctx.plan<Plan>();
-  const int64_t offset = unit * plan.batch * plan.cell.size;
-  return {Advance(ctx.Output<T>(slot, 0), offset),
-          plan.HasMemory() ? Advance(ctx.Output<T>(slot, 1), offset) : nullptr};
-}
-
-// The reserve may be null.
-template <typename T>
-CellTrace<T> Trace(const Plan& plan, int unit, T* output, T* reserve) {
-  T* gates = Advance(reserve, plan.ReservedTrace(unit));
-  T* extra = plan.cell.kind != CellKind::kSimple ? Advance(gates, plan.rows() * plan.cell.width()) : nullptr;
-  return {output + unit % plan.directions * plan.cell.size, plan.OutputSize(),
-          plan.HasMemory() ? Advance(extra, plan.rows() * plan.cell.size) : nullptr, gates, extra};
-}
-
-template <typename T>
 void PackCpu(const KernelContext& ctx, Memory& packed) {
   const auto& plan = ctx.plan<Plan>();
   packed.Reserve(plan.directions * (PackedElements<T>(plan, 0) + (plan.layers - 1) * PackedElements<T>(plan, 1)) *

@@ -1,5 +1,8 @@
+#include "operators/cuda/copies.h"
 #include "operators/cuda/cuda_kernels.h"
+#include "operators/cuda/products.h"
 #include "operators/cuda/recurrence.h"
+#include "operators/cuda/reductions.h"
 #include "operators/sequence/rnn_plan.h"
 
 namespace scull::core {
@@ -17,34 +20,42 @@ struct CheckLengths {
   }
 };
 
+struct Product {
+  SCULL_HOST_DEVICE float operator()(float a, float b) const { return a * b; }
+};
+
+DeviceSequences SequencesOf(const KernelContext& ctx, int direction) {
+  const auto& plan = ctx.plan<Plan>();
+  return {plan.batch, plan.steps, direction == 1, nullptr, DeviceIntegers(ctx, kLengths)};
+}
+
 void RunUnit(const KernelContext& ctx, int unit, const float* projected) {
   const auto& plan = ctx.plan<Plan>();
   const auto weight = [&](Weight which) { return ctx.Input(kWeights, plan.IndexOf(unit, which)); };
-  const int direction = unit % plan.directions;
-  const int64_t state = unit * plan.batch * plan.cell.size;
-  CellState<float> last;
-  if (ctx.HasOutput(kLast))
-    last = {ctx.Output(kLast, 0) + state, plan.HasMemory() ? ctx.Output(kLast, 1) + state : nullptr};
-  RunCells(GpuOf(ctx), plan.cell, {plan.batch, plan.steps, direction == 1, nullptr, DeviceIntegers(ctx, kLengths)},
+  RunCells(GpuOf(ctx), plan.cell, SequencesOf(ctx, unit % plan.directions),
            {weight(kHiddenMatrix), weight(kHiddenBias), nullptr, true}, projected, weight(kInputBias),
-           {ctx.Input(kInitial, 0) + state, plan.HasMemory() ? ctx.Input(kInitial, 1) + state : nullptr},
-           {ctx.Output(kOut) + direction * plan.cell.size, plan.OutputSize()}, last);
+           InputState<float>(ctx, kInitial, unit), Trace(plan, unit, ctx.Output(kOut), ctx.Output(kReserve)),
+           OutputState<float>(ctx, kLast, unit));
 }
 
 // Out holds each layer's output in turn, which is free again once the next layer has projected it.
 void RnnGpu(const KernelContext& ctx) {
   const auto& plan = ctx.plan<Plan>();
   CudaDevice& gpu = GpuOf(ctx);
+  const int64_t outputs = plan.rows() * plan.OutputSize();
+  float* reserve = ctx.Output(kReserve);
   if (ctx.HasInput(kLengths)) {
     Launch(gpu, plan.batch,
            CheckLengths{
                DeviceIntegers(ctx, kLengths), plan.steps,
                gpu.ComplaintOf("in an rnn, SequenceLength {} is {}; it must be from 0 to the {} steps of Input")});
-    Fill(gpu, ctx.OutputShape(kOut).numel(), sizeof(float), 0, ctx.Output(kOut));
+    Clear(gpu, outputs, ctx.Output(kOut));
+    CopyOrClear(gpu, plan.ReserveSize(), nullptr, reserve);
   }
   const int64_t projections = plan.rows() * plan.cell.width();
   const DeviceScratch<> projected(gpu, plan.directions * projections);
   for (int layer = 0; layer < plan.layers; ++layer) {
+    if (layer > 0) CopyOrClear(gpu, outputs, ctx.Output(kOut), Advance(reserve, plan.ReservedOutput(layer - 1)));
     const int first = layer * plan.directions;
     for (int direction = 0; direction < plan.directions; ++direction) {
       Multiply(
@@ -53,19 +64,72 @@ void RnnGpu(const KernelContext& ctx) {
            false, ctx.Input(kWeights, plan.IndexOf(first + direction, kInputMatrix)), true},
           projected.data() + direction * projections);
     }
-    for (int direction = 0; direction < plan.directions; ++direction)
-      RunUnit(ctx, first + direction, projected.data() + direction * projections);
+    const auto forwards = [&] { RunUnit(ctx, first, projected.data()); };
+    const auto backwards = [&] { RunUnit(ctx, first + 1, projected.data() + projections); };
+    plan.directions == 1 ? forwards() : gpu.SideBySide(forwards, backwards);
   }
 }
 
-bool IsInference(const OpContext& ctx) {
-  return !ctx.HasOutput(kReserve) && !ctx.HasInput(kEngine) && ctx.params<Params>().dropout == 0;
+// Writes the gradients of a layer's weights and initial state, and of its input unless that is null.
+void LayerBackward(const KernelContext& ctx, int layer, const float* input, const float* output,
+                   const float* output_grad, float* input_grad) {
+  const auto& plan = ctx.plan<Plan>();
+  CudaDevice& gpu = GpuOf(ctx);
+  const int64_t rows = plan.rows();
+  const int64_t width = plan.cell.width();
+  const DeviceScratch<> gates_grad(gpu, rows * width);
+  for (int direction = 0; direction < plan.directions; ++direction) {
+    const int unit = layer * plan.directions + direction;
+    const auto weight = [&](Weight which) { return ctx.Input(kWeights, plan.IndexOf(unit, which)); };
+    const auto gradient = [&](Weight which) { return ctx.Output(kWeights, plan.IndexOf(unit, which)); };
+    RunCellsBackward(gpu, plan.cell, SequencesOf(ctx, direction), rows,
+                     {.matrix = weight(kHiddenMatrix), .transposed = true}, InputState<float>(ctx, kInitial, unit),
+                     Trace(plan, unit, output, ctx.Input(kSavedReserve)),
+                     {.hidden = Advance(output_grad, direction * plan.cell.size),
+                      .last = InputState<float>(ctx, kLastGrad, unit),
+                      .input = gates_grad.data(),
+                      .initial = OutputState<float>(ctx, kInitial, unit),
+                      .weights = {gradient(kHiddenMatrix), gradient(kHiddenBias), nullptr, true}});
+    if (ctx.HasOutput(kWeights)) {
+      Multiply(gpu, {width, plan.InputSize(layer), rows, gates_grad.data(), true, input, false},
+               gradient(kInputMatrix));
+      SumLines(gpu, {1, rows, width}, 1, gates_grad.data(), gradient(kInputBias));
+    }
+    if (input_grad == nullptr) continue;
+    Multiply(gpu, {rows, plan.InputSize(layer), width, gates_grad.data(), false, weight(kInputMatrix), false},
+             input_grad, {.residual = direction > 0 ? input_grad : nullptr});
+  }
 }
+
+void RnnGradientGpu(const KernelContext& ctx) {
+  const auto& plan = ctx.plan<Plan>();
+  CudaDevice& gpu = GpuOf(ctx);
+  const int64_t between = plan.layers > 1 ? plan.rows() * plan.OutputSize() : 0;
+  const DeviceScratch<> gradients(gpu, 2 * between);
+  const DeviceScratch<> dropped(gpu, plan.drops ? between : 0);
+  const float* reserve = ctx.Input(kSavedReserve);
+  const float* mask = reserve + plan.ReservedMask();
+  const float* output = ctx.Input(kSavedOut);
+  const float* output_grad = ctx.Input(kOutGrad);
+  for (int layer = plan.layers - 1; layer > 0; --layer) {
+    const float* below = reserve + plan.ReservedOutput(layer - 1);
+    float* below_grad = gradients.data() + layer % 2 * between;
+    if (plan.drops) MapElements(gpu, between, Product{}, dropped.data(), mask, below);
+    LayerBackward(ctx, layer, plan.drops ? dropped.data() : below, output, output_grad, below_grad);
+    if (plan.drops) MapElements(gpu, between, Product{}, below_grad, mask, below_grad);
+    output = below;
+    output_grad = below_grad;
+  }
+  LayerBackward(ctx, 0, ctx.Input(kInput), output, output_grad, ctx.Output(kInput));
+}
+
+bool DrawsNothing(const OpContext& ctx) { return !ctx.HasInput(kEngine) && ctx.params<Params>().dropout == 0; }
 
 }  // namespace
 
-void AddRnnKernel(OpRegistry& registry) {
-  AddGpuKernel(registry, {"rnn"}, {.run = RnnGpu, .accepts = IsInference, .library = "cuBLAS"});
+void AddRnnKernels(OpRegistry& registry) {
+  AddGpuKernel(registry, {"rnn"}, {.run = RnnGpu, .accepts = DrawsNothing, .library = "cuBLAS"});
+  AddGpuKernel(registry, {"rnn_grad"}, {.run = RnnGradientGpu, .library = "cuBLAS"});
 }
 
 }  // namespace scull::core

@@ -1,6 +1,8 @@
 #include <cmath>
 
 #include "framework/op_registry.h"
+#include "operators/cpu/broadcast_loop.h"
+#include "operators/cpu/elementwise.h"
 #include "operators/cpu/parallel.h"
 #include "operators/rows.h"
 #include "operators/sequence/sequence_pool.h"
@@ -58,12 +60,17 @@ template <typename T>
 void FindLargest(const T* x, int64_t begin, int64_t end, int64_t width, T* largest, int32_t* where) {
   std::copy_n(x + begin * width, width, largest);
   if (where != nullptr) std::fill_n(where, width, static_cast<int32_t>(begin));
+  const Broadcast columns = FlatLoop(width);
   for (int64_t row = begin + 1; row < end; ++row) {
     const T* values = x + row * width;
     for (int64_t i = 0; where != nullptr && i < width; ++i) {
-      where[i] = values[i] > largest[i] ? static_cast<int32_t>(row) : where[i];
+      where[i] = Beats(values[i], largest[i]) ? static_cast<int32_t>(row) : where[i];
     }
-    for (int64_t i = 0; i < width; ++i) largest[i] = std::max(largest[i], values[i]);
+    if constexpr (std::is_same_v<T, float>) {
+      ApplyBinary(BinaryOp::kMaximum, columns, 0, width, largest, values, largest);
+    } else {
+      std::transform(largest, largest + width, values, largest, Larger<T>);
+    }
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 #include <cstdint>
+
+#include "operators/scalar_math.h"
 #include "platform/host_device.h"
 
 namespace scull::core::sequence_pool {
@@ -14,6 +16,12 @@ struct Params {
   Pool pool;
   float pad_value;
 };
+
+// For MAX. The first NaN beats all, wherever it lies.
+template <typename T>
+constexpr bool Beats(T value, T best) {
+  return value > best || (IsNaN(value) && !IsNaN(best));
+}
 
 // But for MAX, a pool is a multiple of the sum of some rows.
 struct WeightedRows {

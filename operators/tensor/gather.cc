@@ -1,4 +1,6 @@
 // Ops that read a tensor at indices.
+#include "operators/tensor/gather.h"
+
 #include <cstring>
 
 #include "operators/creation/literal.h"
@@ -11,14 +13,8 @@
 namespace scull::core {
 namespace {
 
+using namespace gather;
 using namespace one_hot;
-
-enum { kGradientIndices = kAfterForwardSlots };
-
-struct GatherParams {
-  int64_t axis;
-  bool gradient_overwrites;
-};
 
 // Paddle 1.8's gradient keeps only the last of equal indices unless it is told otherwise.
 void ResolveGather(OpDesc& op, Release release) {

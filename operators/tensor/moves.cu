@@ -1,5 +1,5 @@
+#include "operators/cuda/copies.h"
 #include "operators/cuda/cuda_kernels.h"
-#include "operators/cuda/engines.h"
 #include "operators/tensor/concat.h"
 #include "operators/tensor/moves.h"
 #include "operators/tensor/set_value.h"
@@ -13,21 +13,25 @@ void MovesGpu(const KernelContext& ctx) {
     Fill(GpuOf(ctx), ctx.OutputShape(0).numel(), SizeOf(ctx.OutputType(0).dtype), *moves.background,
          ctx.Output<void>(0));
   }
-  for (const Moves::Move& move : moves.list) {
-    Move(GpuOf(ctx), move.copy, ctx.Input<void>(0, move.input), ctx.Output<void>(0, move.output));
-  }
+  std::vector<PlannedCopy> copies;
+  copies.reserve(moves.list.size());
+  for (const Moves::Move& move : moves.list)
+    copies.push_back({move.copy, ctx.Input<void>(0, move.input), ctx.Output<void>(0, move.output)});
+  MoveAll(GpuOf(ctx), copies);
 }
 
 void JoinGpu(const KernelContext& ctx) {
   const int64_t rows = ctx.plan<concat::Rows>().count;
-  int64_t start = 0;
-  for (int i = 0; rows > 0 && i < ctx.InputCount(0); ++i) {
-    const int64_t run = ctx.InputShape(0, i).numel() / rows;
-    const std::array<CopyPlan::Axis, 2> axes{{{rows, run, ctx.OutputShape(0).numel() / rows}, {run, 1, 1}}};
-    Move(GpuOf(ctx), CopyPlan(SizeOf(ctx.OutputType(0).dtype), axes, 0, start), ctx.Input<void>(0, i),
-         ctx.Output<void>(0));
-    start += run;
+  if (rows == 0) return;
+  const auto row_bytes = [rows](const TensorType& type) { return static_cast<int64_t>(type.bytes()) / rows; };
+  std::vector<RowCopy> copies;
+  char* to = ctx.Output<char>(0);
+  for (int i = 0; i < ctx.InputCount(0); ++i) {
+    const int64_t run = row_bytes(ctx.InputType(0, i));
+    copies.push_back({to, ctx.Input<void>(0, i), run, rows, row_bytes(ctx.OutputType(0)), run});
+    to += run;
   }
+  GpuOf(ctx).CopyRows(copies);
 }
 
 void SetValueGpu(const KernelContext& ctx) {

@@ -1,4 +1,4 @@
-// The one seam between scull and NVIDIA's libraries: the CUDA runtime, cuBLAS, cuDNN, NCCL and CUPTI. Tests put a
+// The one seam between scull and NVIDIA's libraries: the CUDA runtime, cuBLAS, cuDNN, CUB, NCCL and CUPTI. Tests put a
 // simulated device behind it, so everything above it runs without a GPU.
 #pragma once
 
@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "platform/cuda/thread_block.h"
+#include "platform/precision.h"
 #include "platform/profiler/device_tracer.h"
 
 namespace scull::core {
@@ -20,33 +22,52 @@ using GraphNode = void*;
 
 enum class CopyDirection { kToDevice, kToHost, kOnDevice };
 
-// A call of `body(index)` for each index below `count`.
-struct KernelLaunch {
-  const void* device_function;  // Takes the body by value, then the count.
-  void (*call_on_host)(const void* body, int64_t index);
-  const void* body;
-  size_t body_bytes;
-  int64_t count;
+struct GpuProperties {
+  std::string name;
+  int ordinal;
+  size_t memory_bytes;
+  int multiprocessors;
+  int64_t most_conv_elements = INT32_MAX;  // In one of cuDNN's tensors.
 };
 
-// cublasSgemmStridedBatched's arguments: C[m, n] = alpha * op(A)[m, k] * op(B)[k, n], all column-major.
-struct SgemmCall {
+// A call of `body(block)` on each of the kBlockThreads threads of each block.
+struct KernelLaunch {
+  static constexpr size_t kMostBodyBytes = 32764;
+
+  const void* device_function;  // Takes the body by value. Only nvcc gives this one,
+  void (*call_on_host)(const void* body, const ThreadBlock& block);  // and only other compilers this.
+  const void* body;
+  size_t body_bytes;
+  int64_t blocks;
+  size_t shared_bytes;
+  bool cooperates;  // Whether a block's threads wait for each other.
+};
+
+// D[m, n] = alpha * op(A)[m, k] * op(B)[k, n] + C + bias[m], as cuBLAS has it: all column-major, without gaps.
+struct GemmProblem {
   bool transpose_a;
   bool transpose_b;
   int m;
   int n;
   int k;
-  float alpha;
-  const float* a;
-  int lda;
-  const float* b;
-  int ldb;
-  float* c;
-  int ldc;
   int batch = 1;
-  int64_t a_stride = 0;  // From one matrix to the next. Those of C lie back to back.
+  int64_t a_stride = 0;  // From one matrix to the next. Those of C and D lie back to back.
   int64_t b_stride = 0;
-  bool tf32 = false;
+  bool has_c = false;
+  bool has_bias = false;
+  Precision precision = Precision::kFloat32;  // With kBfloat16, that is the type of A and B.
+  int alignment = 0;                          // In bytes, of every tensor.
+
+  auto operator<=>(const GemmProblem&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm.
+};
+
+struct GemmOperands {
+  float alpha;
+  const void* a;
+  const void* b;
+  const float* c;  // May be D itself.
+  const float* bias;
+  float* d;
 };
 
 // A cross-correlation as cuDNN has it: X [N, H, W, C] with W [K, R, S, C / groups] gives Y [N, P, Q, K]. The padding is
@@ -66,6 +87,7 @@ struct ConvProblem {
   Pair stride;
   Pair dilation;
   bool tf32 = false;
+  bool accumulates = false;  // Whether the result is added to what is there.
 
   int OutputSize(int axis) const {
     return (image[axis] + 2 * padding[axis] - dilation[axis] * (window[axis] - 1) - 1) / stride[axis] + 1;
@@ -81,11 +103,25 @@ struct ConvTensors {
 };
 
 // A problem's descriptors, with an algorithm that gives the same bits every time.
-class ConvPlan {
+template <typename Operands>
+class LibraryPlan {
  public:
-  virtual ~ConvPlan() = default;
+  virtual ~LibraryPlan() = default;
   virtual size_t workspace_bytes() const = 0;
-  virtual void Run(const ConvTensors& tensors, void* workspace, Stream stream) const = 0;
+  virtual void Run(const Operands& operands, void* workspace, Stream stream) const = 0;
+};
+
+using GemmPlan = LibraryPlan<GemmOperands>;
+using ConvPlan = LibraryPlan<ConvTensors>;
+
+// A stable sort of pairs, by the low bits of their keys.
+struct PairSort {
+  int count;
+  int key_bits;
+  const uint64_t* keys;
+  const uint32_t* values;
+  uint64_t* sorted_keys;
+  uint32_t* sorted_values;
 };
 
 // An instantiated CUDA graph.
@@ -102,6 +138,10 @@ class GpuCommunicator {
  public:
   virtual ~GpuCommunicator() = default;
   virtual void AllReduce(float* data, size_t count, Stream stream) = 0;
+  // Throws if a sum that was queued has failed, as when another member has gone.
+  virtual void CheckSums() = 0;
+  // Ends the sums that are under way, so that their stream goes on. No more can be begun.
+  virtual void Abort() noexcept = 0;
 };
 
 // CUPTI's records. An activity and the link for its correlation id may come in either order, in different batches.
@@ -126,7 +166,7 @@ class CudaApi {
  public:
   virtual ~CudaApi() = default;
 
-  virtual std::string DeviceName() const = 0;
+  virtual const GpuProperties& properties() const = 0;
   virtual void MakeCurrent() = 0;
 
   virtual void* Malloc(size_t bytes) = 0;
@@ -138,6 +178,7 @@ class CudaApi {
   virtual Stream CreateStream() = 0;
   virtual void DestroyStream(Stream stream) noexcept = 0;
   virtual void Synchronize(Stream stream) = 0;
+  virtual bool IsIdle(Stream stream) = 0;
 
   virtual CudaEvent CreateEvent(bool is_timed) = 0;
   virtual void DestroyEvent(CudaEvent event) noexcept = 0;
@@ -148,21 +189,26 @@ class CudaApi {
   virtual std::optional<double> NanosecondsBetween(CudaEvent start, CudaEvent end) = 0;
 
   virtual void MemcpyAsync(void* to, const void* from, size_t bytes, CopyDirection direction, Stream stream) = 0;
+  virtual void ClearAsync(void* data, size_t bytes, Stream stream) = 0;
   virtual void Launch(const KernelLaunch& launch, Stream stream) = 0;
-  virtual void Sgemm(const SgemmCall& call, Stream stream) = 0;
-  virtual std::unique_ptr<ConvPlan> PlanConv(const ConvProblem& problem, Stream stream) = 0;
+  virtual std::unique_ptr<GemmPlan> PlanGemm(const GemmProblem& problem) = 0;
+  virtual std::unique_ptr<ConvPlan> PlanConv(const ConvProblem& problem) = 0;
+  virtual size_t SortWorkspaceBytes(const PairSort& sort) = 0;
+  virtual void Sort(const PairSort& sort, std::span<std::byte> workspace, Stream stream) = 0;
 
   virtual std::string NewCommunicatorId() = 0;
   virtual std::unique_ptr<GpuCommunicator> OpenCommunicator(const std::string& id, int index, int size) = 0;
 
   // Another stream joins a capture by waiting for one of its events, and `stream` must wait for it in turn.
   virtual void BeginCapture(Stream stream) = 0;
-  // All so far, in any order.
-  virtual std::vector<GraphNode> CapturedNodes(Stream stream) = 0;
+  // Those that the stream's next work would follow, and that no earlier call has returned.
+  virtual std::vector<GraphNode> NewCapturedNodes(Stream stream) = 0;
   // The capture is over even if this throws.
   virtual std::unique_ptr<CudaGraph> EndCapture(Stream stream) = 0;
 
   virtual void StartTracing() = 0;
+  // Work that is queued during a pause leaves no record, and costs nothing extra.
+  virtual void PauseTracing(bool pauses) = 0;
   // With `stop`, also returns unfinished records, and ends the tracing.
   virtual TraceRecords FlushTracing(bool stop) = 0;
   // Work that the calling thread queues between these is linked to `launch`.

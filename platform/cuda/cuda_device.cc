@@ -1,10 +1,13 @@
 #include "platform/cuda/cuda_device.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
+#include <thread>
 
 #include "platform/arithmetic.h"
 #include "platform/error.h"
+#include "platform/limits.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
 #include "platform/profiler/well_known.h"
@@ -15,22 +18,21 @@ namespace {
 using profiler::EventKind;
 using Kind = profiler::DeviceActivity::Kind;
 
-constexpr size_t kCacheLimitBytes = size_t{1} << 30;
-constexpr size_t kScratchLimitBytes = size_t{256} << 20;
+// Of the GPU's memory, the part that freed blocks may hold.
+constexpr size_t kIdleShare = 8;
 constexpr size_t kStagingBytes = size_t{8} << 20;
 // Several pieces fit in the staging area, so the host fills one while the last is on its way.
 constexpr size_t kPieceBytes = size_t{2} << 20;
-
-std::array<Stream, Device::kStreams + 2> CreateStreams(CudaApi& api) {
-  std::array<Stream, Device::kStreams + 2> streams{};
-  for (Stream& stream : streams) stream = api.CreateStream();
-  return streams;
-}
 
 // Calls to NVIDIA's libraries are events where ops have their phases.
 std::optional<profiler::Event> ApiEvent(profiler::NameId name) {
   return profiler::IsRecording() && profiler::RecordsPhases() ? std::optional<profiler::Event>(std::in_place, name)
                                                               : std::nullopt;
+}
+
+profiler::NameId AlgorithmName() {
+  static const profiler::NameId kName = profiler::Intern(profiler::kAlgorithmName, EventKind::kDetail);
+  return kName;
 }
 
 }  // namespace
@@ -44,7 +46,9 @@ struct CudaDevice::Call {
 class CudaDevice::Replay final : public DeviceReplay {
  public:
   explicit Replay(CudaDevice& device)
-      : scratch(device.MakeScratchPools(SIZE_MAX)), device_(device), is_traced_(device.tracer_.has_cupti()) {}
+      : scratch(device.captured_scratch_.lock()), device_(device), is_traced_(device.tracer_.is_tracing()) {
+    if (!scratch) device.captured_scratch_ = scratch = device.MakeScratchPools(/*are_for_captures=*/true);
+  }
 
   void EndStep(const std::vector<GraphNode>& nodes) {
     for (GraphNode node : nodes) captured_.try_emplace(node, steps_);
@@ -59,7 +63,7 @@ class CudaDevice::Replay final : public DeviceReplay {
   }
 
   bool is_traced() const { return is_traced_; }
-  bool CanBeTraced() const override { return is_traced_ || !device_.tracer_.has_cupti(); }
+  bool CanBeTraced() const override { return is_traced_ || !device_.tracer_.is_tracing(); }
 
   void Launch(std::span<const uint32_t> launches) override {
     static const profiler::NameId kReplay = profiler::Intern(profiler::kReplayName, EventKind::kDetail);
@@ -71,7 +75,7 @@ class CudaDevice::Replay final : public DeviceReplay {
     });
   }
 
-  ScratchPools scratch;  // Its kernels keep these addresses.
+  std::shared_ptr<ScratchPools> scratch;  // Its kernels keep these addresses.
 
  private:
   CudaDevice& device_;
@@ -85,41 +89,38 @@ class CudaDevice::Replay final : public DeviceReplay {
 class CudaDevice::Group final : public DeviceGroup {
  public:
   Group(CudaDevice& device, std::unique_ptr<GpuCommunicator> communicator)
-      : device_(device), communicator_(std::move(communicator)), event_(device.api_->CreateEvent(false)) {}
-  ~Group() override { device_.api_->DestroyEvent(event_); }
+      : device_(device), communicator_(std::move(communicator)) {}
 
   void BeginSum(float* data, size_t count) override {
     static const Call kCall{"ncclAllReduce"};
-    Follow(device_.stream_, kSumStream);
+    device_.summing_ = communicator_;
+    device_.Follow(device_.stream_, kSumStream);
     const int in_use = std::exchange(device_.stream_, kSumStream);
     device_.Queue(kCall, [&](Stream stream, uint32_t /*launch*/) { communicator_->AllReduce(data, count, stream); });
     device_.stream_ = in_use;
   }
 
-  void AwaitSums() override { Follow(kSumStream, device_.stream_); }
+  void AwaitSums() override { device_.Follow(kSumStream, device_.stream_); }
 
  private:
-  void Follow(int leader, int follower) {
-    device_.api_->RecordEvent(event_, device_.streams_[leader]);
-    device_.api_->WaitForEvent(event_, device_.streams_[follower]);
-  }
-
   CudaDevice& device_;
-  const std::unique_ptr<GpuCommunicator> communicator_;
-  CudaEvent event_;
+  const std::shared_ptr<GpuCommunicator> communicator_;
 };
 
-CudaDevice::CudaDevice(std::unique_ptr<CudaApi> api)
+CudaDevice::CudaDevice(std::unique_ptr<CudaApi> api, std::chrono::milliseconds longest_sum)
     : api_(std::move(api)),
-      streams_(CreateStreams(*api_)),
-      device_memory_(*api_, /*pinned=*/false),
-      pinned_memory_(*api_, /*pinned=*/true),
-      cache_(device_memory_, kCacheLimitBytes),
-      scratch_(MakeScratchPools(kScratchLimitBytes)),
+      longest_sum_(longest_sum),
+      streams_(CreateStreams()),
+      follow_event_(api_->CreateEvent(/*is_timed=*/false)),
+      pinned_memory_(*api_),
+      memory_(*api_, properties().memory_bytes / kIdleShare),
+      pool_(memory_),
+      scratch_(MakeScratchPools(/*are_for_captures=*/false)),
+      flags_((kWorkStreams * kCounters + 1) * sizeof(unsigned), pool_),
       fault_(sizeof(DeviceFault), pinned_memory_),
       staging_(kStagingBytes, pinned_memory_),
       tracer_(*api_, streams_.back()) {
-  *fault_.data<DeviceFault>() = {};
+  ClearFlags();
   profiler::AddDeviceTracer(tracer_);
 }
 
@@ -127,16 +128,28 @@ CudaDevice::~CudaDevice() {
   profiler::RemoveDeviceTracer(tracer_);
   for (Stream stream : streams_) api_->DestroyStream(stream);
   for (CudaEvent mark : marks_) api_->DestroyEvent(mark);
+  api_->DestroyEvent(follow_event_);
 }
 
-CudaDevice::ScratchPools CudaDevice::MakeScratchPools(size_t limit_bytes) {
-  ScratchPools pools;
-  for (auto& pool : pools) pool = std::make_unique<CachingAllocator>(device_memory_, limit_bytes);
+void CudaDevice::MakeCurrent() {
+  api_->MakeCurrent();
+  tracer_.FollowTheSwitch();
+}
+
+CudaDevice::Streams CudaDevice::CreateStreams() {
+  Streams streams{};
+  for (Stream& stream : streams) stream = api_->CreateStream();
+  return streams;
+}
+
+std::shared_ptr<CudaDevice::ScratchPools> CudaDevice::MakeScratchPools(bool are_for_captures) {
+  auto pools = std::make_shared<ScratchPools>();
+  for (int stream = 0; stream < kWorkStreams; ++stream) pools->emplace_back(memory_, are_for_captures);
   return pools;
 }
 
 Memory CudaDevice::Scratch(size_t bytes) {
-  return Memory(bytes, *(capturing_ ? capturing_->scratch : scratch_)[stream_]);
+  return bytes > 0 ? Memory(bytes, (*(capturing_ ? capturing_->scratch : scratch_))[stream_]) : Memory();
 }
 
 void CudaDevice::Queue(const Call& call, FunctionRef<void(Stream, uint32_t)> queue) {
@@ -151,7 +164,7 @@ void CudaDevice::Queue(const Call& call, FunctionRef<void(Stream, uint32_t)> que
     return timer->End(start, stream,
                       {.kind = call.kind, .name = call.name, .launch = profiler::MarkLaunch(), .stream = number});
   }
-  const uint32_t launch = tracer_.has_cupti() ? profiler::MarkLaunch() : 0;
+  const uint32_t launch = tracer_.is_tracing() ? profiler::MarkLaunch() : 0;
   if (launch == 0) return queue(stream, 0);
   api_->PushLaunch(launch);
   const auto pop = [](CudaApi* api) { api->PopLaunch(); };
@@ -159,18 +172,66 @@ void CudaDevice::Queue(const Call& call, FunctionRef<void(Stream, uint32_t)> que
   queue(stream, launch);
 }
 
+void CudaDevice::Follow(int leader, int follower) {
+  api_->RecordEvent(follow_event_, streams_[leader]);
+  api_->WaitForEvent(follow_event_, streams_[follower]);
+}
+
+// Outside a capture the events would cost the host more than the overlap saves.
+void CudaDevice::SideBySide(FunctionRef<void()> first, FunctionRef<void()> second) {
+  if (!capturing_ || stream_ >= kStreams) {
+    first();
+    return second();
+  }
+  const int own = stream_;
+  const int twin = own + kStreams;
+  Follow(own, twin);
+  first();
+  stream_ = twin;
+  second();
+  stream_ = own;
+  Follow(twin, own);
+}
+
+// A sum ends only when every member has done its part, so a plain wait for it might never return.
+void CudaDevice::WaitForSums() {
+  const std::shared_ptr<GpuCommunicator> communicator = summing_.lock();
+  if (!communicator) return;
+  const auto deadline = std::chrono::steady_clock::now() + longest_sum_;
+  try {
+    while (!api_->IsIdle(streams_[kSumStream])) {
+      communicator->CheckSums();
+      if (std::chrono::steady_clock::now() > deadline) {
+        Fail("the other GPUs did not finish a sum within {}", DescribeLimit(Limit::kRankWaitSeconds));
+      }
+      std::this_thread::yield();
+    }
+  } catch (const Error&) {
+    communicator->Abort();
+    throw;
+  }
+}
+
 void CudaDevice::WaitForStreams() {
   static const profiler::NameId kSynchronize = profiler::Intern("cudaStreamSynchronize", EventKind::kGpuApi);
   ++host_contacts_;
+  if (is_busy_[kSumStream]) WaitForSums();
   for (int stream = 0; stream <= kSumStream; ++stream) {
     if (!std::exchange(is_busy_[stream], false)) continue;
     const std::optional<profiler::Event> event = ApiEvent(kSynchronize);
     api_->Synchronize(streams_[stream]);
   }
   staged_bytes_ = 0;
-  if (fault_.data<DeviceFault>()->is_raised == 0) return;
-  const DeviceFault fault = std::exchange(*fault_.data<DeviceFault>(), {});
+  const DeviceFault fault = *fault_.data<DeviceFault>();
+  if (fault.format == nullptr) return;
+  ClearFlags();
   throw Error(fmt::format(fmt::runtime(fault.format), fault.values[0], fault.values[1], fault.values[2]));
+}
+
+void CudaDevice::ClearFlags() {
+  *fault_.data<DeviceFault>() = {};
+  api_->ClearAsync(flags_.data(), flags_.bytes(), streams_[0]);
+  api_->Synchronize(streams_[0]);
 }
 
 void CudaDevice::Synchronize() {
@@ -194,7 +255,7 @@ void CudaDevice::BeginCapture() {
 }
 
 void CudaDevice::EndCapturedStep() {
-  if (capturing_->is_traced()) capturing_->EndStep(api_->CapturedNodes(streams_[0]));
+  if (capturing_->is_traced()) capturing_->EndStep(api_->NewCapturedNodes(streams_[stream_]));
 }
 
 std::unique_ptr<DeviceReplay> CudaDevice::EndCapture() {
@@ -217,10 +278,11 @@ void CudaDevice::Recover() noexcept {
     }
   };
   if (capturing_) quietly([&] { EndCapture(); });
+  quietly([&] { WaitForSums(); });
   for (int stream = 0; stream <= kSumStream; ++stream) quietly([&] { api_->Synchronize(streams_[stream]); });
   is_busy_ = {};
   staged_bytes_ = 0;
-  *fault_.data<DeviceFault>() = {};
+  quietly([&] { ClearFlags(); });
 }
 
 char* CudaDevice::Stage(size_t bytes) {
@@ -257,42 +319,57 @@ void CudaDevice::Download(void* host, const void* device, size_t bytes) {
 }
 
 void CudaDevice::Copy(void* to, const void* from, size_t bytes) {
-  if (to != from && bytes > 0) QueueCopy(to, from, bytes, CopyDirection::kOnDevice);
+  const DeviceCopy copy{to, from, bytes};
+  CopyAll({&copy, 1});
+}
+
+void CudaDevice::CopyAll(std::span<const DeviceCopy> copies) {
+  std::vector<RowCopy> rows;
+  for (const DeviceCopy& copy : copies) {
+    if (copy.to != copy.from) rows.push_back({copy.to, copy.from, static_cast<int64_t>(copy.bytes)});
+  }
+  CopyRows(rows);
 }
 
 void CudaDevice::Launch(const KernelLaunch& launch) {
   static const Call kCall{"cudaLaunchKernel"};
-  if (launch.count > 0) Queue(kCall, [&](Stream stream, uint32_t /*launch*/) { api_->Launch(launch, stream); });
+  if (launch.blocks > 0) Queue(kCall, [&](Stream stream, uint32_t /*launch*/) { api_->Launch(launch, stream); });
 }
 
-void CudaDevice::Sgemm(SgemmCall call) {
-  static const Call kCall{"cublasSgemm"};
-  call.tf32 = tf32_;
-  Queue(kCall, [&](Stream stream, uint32_t /*launch*/) { api_->Sgemm(call, stream); });
-}
-
-const ConvPlan& CudaDevice::PlanFor(const ConvProblem& problem) {
-  if (const auto known = conv_plan_of_.find(problem); known != conv_plan_of_.end()) {
-    conv_plans_.splice(conv_plans_.begin(), conv_plans_, known->second);
-    return *known->second->second;
+void CudaDevice::Gemm(GemmProblem problem, const GemmOperands& operands) {
+  static const Call kCall{"cublasLtMatmul"};
+  constexpr uintptr_t kBestAlignment = 256;
+  uintptr_t addresses = kBestAlignment;
+  for (const void* tensor : std::array<const void*, 5>{operands.a, operands.b, operands.c, operands.bias, operands.d}) {
+    addresses |= reinterpret_cast<uintptr_t>(tensor);
   }
-  static const profiler::NameId kChoose = profiler::Intern(profiler::kAlgorithmName, EventKind::kDetail);
-  const profiler::Event event(kChoose);
-  conv_plans_.emplace_front(problem, api_->PlanConv(problem, streams_[stream_]));
-  conv_plan_of_[problem] = conv_plans_.begin();
-  if (conv_plans_.size() > kMostConvPlans) {
-    conv_plan_of_.erase(conv_plans_.back().first);
-    conv_plans_.pop_back();
-  }
-  return *conv_plans_.front().second;
+  problem.alignment = 1 << std::countr_zero(addresses);
+  const GemmPlan& plan = gemm_plans_.Find(problem, [&] {
+    const profiler::Event event(AlgorithmName());
+    return api_->PlanGemm(problem);
+  });
+  const Memory workspace = Scratch(plan.workspace_bytes());
+  Queue(kCall, [&](Stream stream, uint32_t /*launch*/) { plan.Run(operands, workspace.data(), stream); });
 }
 
 void CudaDevice::Convolve(ConvProblem problem, const ConvTensors& tensors) {
   static const Call kCall{"cudnnConvolution"};
-  problem.tf32 = tf32_;
-  const ConvPlan& plan = PlanFor(problem);
+  problem.tf32 = precision_ != Precision::kFloat32;
+  const ConvPlan& plan = conv_plans_.Find(problem, [&] {
+    const profiler::Event event(AlgorithmName());
+    return api_->PlanConv(problem);
+  });
   const Memory workspace = Scratch(plan.workspace_bytes());
   Queue(kCall, [&](Stream stream, uint32_t /*launch*/) { plan.Run(tensors, workspace.data(), stream); });
+}
+
+void CudaDevice::Sort(const PairSort& sort) {
+  static const Call kCall{"cub::DeviceRadixSort"};
+  if (sort.count == 0) return;
+  const Memory workspace = Scratch(api_->SortWorkspaceBytes(sort));
+  Queue(kCall, [&](Stream stream, uint32_t /*launch*/) {
+    api_->Sort(sort, {workspace.data<std::byte>(), workspace.bytes()}, stream);
+  });
 }
 
 }  // namespace scull::core

@@ -1,30 +1,43 @@
 #pragma once
 
-#include <list>
-#include <map>
+#include <chrono>
+#include <deque>
 #include <memory>
 
-#include "platform/caching_allocator.h"
 #include "platform/cuda/cuda_api.h"
 #include "platform/cuda/cuda_tracer.h"
 #include "platform/cuda/device_fault.h"
+#include "platform/cuda/device_memory.h"
+#include "platform/cuda/recent_plans.h"
 #include "platform/device.h"
 #include "platform/function_ref.h"
 
 namespace scull::core {
 
+// Rows of bytes, from one place in a device's memory to another.
+struct RowCopy {
+  void* to;
+  const void* from;
+  int64_t row_bytes;
+  int64_t rows = 1;
+  int64_t to_stride = 0;
+  int64_t from_stride = 0;
+};
+
 // A GPU with streams of its own. Everything that it queues is tagged for the profiler.
 class CudaDevice final : public Device {
  public:
-  static constexpr size_t kMostConvPlans = 1024;
+  static constexpr int kCounters = 1024;
 
-  explicit CudaDevice(std::unique_ptr<CudaApi> api);
+  // A sum between GPUs that takes longer than `longest_sum` is given up.
+  CudaDevice(std::unique_ptr<CudaApi> api, std::chrono::milliseconds longest_sum);
   ~CudaDevice() override;
 
-  std::string Name() const override { return api_->DeviceName(); }
-  Allocator& allocator() override { return cache_; }
+  std::string Name() const override { return properties().name; }
+  Allocator& allocator() override { return pool_; }
   void Upload(void* device, const void* host, size_t bytes) override;
   void Download(void* host, const void* device, size_t bytes) override;
+  void CopyAll(std::span<const DeviceCopy> copies) override;
   void Synchronize() override;
   uint64_t host_contacts() const override { return host_contacts_; }
 
@@ -41,64 +54,88 @@ class CudaDevice final : public Device {
   std::string NewGroupId() override { return api_->NewCommunicatorId(); }
   std::unique_ptr<DeviceGroup> JoinGroup(const std::string& id, int index, int size) override;
 
-  void AllowTf32(bool allows) override { tf32_ = allows; }
+  void SetPrecision(Precision precision) override { precision_ = precision; }
   void BeginRange(const char* name) noexcept override { api_->PushRange(name); }
   void EndRange() noexcept override { api_->PopRange(); }
 
+  const GpuProperties& properties() const { return api_->properties(); }
+  Precision precision() const { return precision_; }
+  // As many blocks as the GPU runs at once, of a kernel with up to 64 registers.
+  int64_t resident_blocks() const { return int64_t{4} * properties().multiprocessors; }
+
   void Copy(void* to, const void* from, size_t bytes);
+  void CopyRows(std::span<const RowCopy> copies);
   void Launch(const KernelLaunch& launch);
-  void Sgemm(SgemmCall call);
+  void Gemm(GemmProblem problem, const GemmOperands& operands);
   void Convolve(ConvProblem problem, const ConvTensors& tensors);
+  void Sort(const PairSort& sort);
+
+  // Queues two pieces of work that share no output. In a replay they run side by side.
+  void SideBySide(FunctionRef<void()> first, FunctionRef<void()> second);
 
   // Memory for work on the stream in use, which may be freed as soon as that has been queued.
   Memory Scratch(size_t bytes);
+  // The kCounters zeros of the stream in use, for ThreadBlock::IsLastToArrive.
+  unsigned* counters() const { return flags_.data<unsigned>() + stream_ * kCounters; }
 
-  Complaint ComplaintOf(const char* format) const { return {fault_.data<DeviceFault>(), format}; }
+  Complaint ComplaintOf(const char* format) const { return {fault_flag(), fault_.data<DeviceFault>(), format}; }
+  // Not 0 from when a kernel has met bad data until the wait that throws.
+  unsigned* fault_flag() const { return flags_.data<unsigned>() + kWorkStreams * kCounters; }
 
  private:
-  class RawAllocator final : public Allocator {
+  class PinnedAllocator final : public Allocator {
    public:
-    RawAllocator(CudaApi& api, bool pinned) : api_(api), pinned_(pinned) {}
-    void* Allocate(size_t bytes) override { return pinned_ ? api_.MallocPinned(bytes) : api_.Malloc(bytes); }
-    void Free(void* data, size_t /*bytes*/) noexcept override { pinned_ ? api_.FreePinned(data) : api_.Free(data); }
+    explicit PinnedAllocator(CudaApi& api) : api_(api) {}
+    void* Allocate(size_t bytes) override { return api_.MallocPinned(bytes); }
+    void Free(void* data, size_t /*bytes*/) noexcept override { api_.FreePinned(data); }
 
    private:
     CudaApi& api_;
-    bool pinned_;
   };
   class Group;
   class Replay;
   struct Call;
-  static constexpr int kSumStream = kStreams;
-  using ScratchPools = std::array<std::unique_ptr<CachingAllocator>, kStreams>;
-  using ConvPlans = std::list<std::pair<ConvProblem, std::unique_ptr<ConvPlan>>>;
+  // Each of the executor's streams has a twin, for SideBySide. Then come that of the sums, and the tracer's.
+  static constexpr int kWorkStreams = 2 * kStreams;
+  static constexpr int kSumStream = kWorkStreams;
+  using Streams = std::array<Stream, kWorkStreams + 2>;
+  using ScratchPools = std::deque<DeviceMemory::Pool>;  // By stream.
 
-  void MakeCurrent() override { api_->MakeCurrent(); }
-  ScratchPools MakeScratchPools(size_t limit_bytes);
+  void MakeCurrent() override;
+  Streams CreateStreams();
+  std::shared_ptr<ScratchPools> MakeScratchPools(bool are_for_captures);
   // Runs `queue` on the stream in use, and links its work to the innermost open event.
   void Queue(const Call& call, FunctionRef<void(Stream, uint32_t launch)> queue);
+  // The follower's later work waits for what the leader has now.
+  void Follow(int leader, int follower);
   // Pinned space that stays untouched until the next wait.
   char* Stage(size_t bytes);
   void QueueCopy(void* to, const void* from, size_t bytes, CopyDirection direction);
   void WaitForStreams();
-  const ConvPlan& PlanFor(const ConvProblem& problem);
+  void WaitForSums();
+  void ClearFlags();
 
   const std::unique_ptr<CudaApi> api_;
-  std::array<Stream, kStreams + 2> streams_{};  // The last two are for sums, and the tracer's.
-  std::array<bool, kStreams + 1> is_busy_{};
+  const std::chrono::milliseconds longest_sum_;
+  const Streams streams_;
+  std::array<bool, kSumStream + 1> is_busy_{};
   int stream_ = 0;
   std::vector<CudaEvent> marks_;
-  RawAllocator device_memory_;
-  RawAllocator pinned_memory_;
-  CachingAllocator cache_;
-  ScratchPools scratch_;
+  CudaEvent follow_event_;
+  PinnedAllocator pinned_memory_;
+  DeviceMemory memory_;
+  DeviceMemory::Pool pool_;
+  const std::shared_ptr<ScratchPools> scratch_;
+  std::weak_ptr<ScratchPools> captured_scratch_;  // Replays never overlap, so they all share it.
+  Memory flags_;
   Memory fault_;
   Memory staging_;
   size_t staged_bytes_ = 0;
   uint64_t host_contacts_ = 0;
-  bool tf32_ = false;
-  ConvPlans conv_plans_;  // The most recently used first.
-  std::map<ConvProblem, ConvPlans::iterator> conv_plan_of_;
+  Precision precision_ = Precision::kFloat32;
+  RecentPlans<GemmProblem, GemmPlan> gemm_plans_;
+  RecentPlans<ConvProblem, ConvPlan> conv_plans_;
+  std::weak_ptr<GpuCommunicator> summing_;  // That of the last sum.
   std::unique_ptr<Replay> capturing_;
   CudaTracer tracer_;
 };

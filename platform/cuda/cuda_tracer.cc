@@ -1,6 +1,7 @@
 #include "platform/cuda/cuda_tracer.h"
 
 #include "platform/error.h"
+#include "platform/profiler/event.h"
 
 namespace scull::core {
 namespace {
@@ -12,8 +13,10 @@ constexpr size_t kMostReplaysKept = 1 << 15;
 
 void CudaTracer::Start() {
   try {
+    const std::lock_guard lock(switch_mutex_);
     api_.StartTracing();
-    has_cupti_.store(true, std::memory_order_release);
+    has_cupti_ = true;
+    is_tracing_ = true;
   } catch (const Error& error) {
     api_.MakeCurrent();
     auto timer = std::make_shared<EventTimer>(api_, idle_stream_);
@@ -23,6 +26,15 @@ void CudaTracer::Start() {
     timer_ = std::move(timer);
     has_timer_ = true;
   }
+}
+
+void CudaTracer::FollowTheSwitch() {
+  if (!has_cupti_.load(std::memory_order_acquire)) return;
+  const std::lock_guard lock(switch_mutex_);
+  const bool is_wanted = profiler::IsRecording();
+  if (!has_cupti_ || is_wanted == is_tracing_) return;
+  api_.PauseTracing(!is_wanted);
+  is_tracing_ = is_wanted;
 }
 
 std::shared_ptr<EventTimer> CudaTracer::timer() const {
@@ -37,6 +49,8 @@ profiler::DeviceActivityBatch CudaTracer::Collect() {
 }
 
 profiler::DeviceActivityBatch CudaTracer::Stop() {
+  const std::lock_guard switching(switch_mutex_);
+  is_tracing_ = false;
   profiler::DeviceActivityBatch batch = has_cupti_.exchange(false) ? Join(api_.FlushTracing(true), true) : Collect();
   launch_of_ = {};
   const std::lock_guard lock(mutex_);
@@ -52,35 +66,35 @@ void CudaTracer::AddReplay(uint32_t launch, std::shared_ptr<const StepOfNode> st
   replays_.newer[launch] = {std::move(steps), {launches.begin(), launches.end()}};
 }
 
-uint32_t CudaTracer::LaunchOf(const TraceRecords::Activity& activity) const {
-  const uint32_t* launch = launch_of_.Find(activity.correlation);
-  if (launch == nullptr) return 0;
-  const Replay* replay = activity.graph_node != 0 ? replays_.Find(*launch) : nullptr;
-  if (replay == nullptr) return *launch;
-  const auto step = replay->steps->find(activity.graph_node);
+uint32_t CudaTracer::LaunchOf(uint32_t linked, uint64_t graph_node) const {
+  const Replay* replay = graph_node != 0 ? replays_.Find(linked) : nullptr;
+  if (replay == nullptr) return linked;
+  const auto step = replay->steps->find(graph_node);
   return step != replay->steps->end() && step->second < replay->launches.size() ? replay->launches[step->second] : 0;
 }
 
 profiler::DeviceActivityBatch CudaTracer::Join(TraceRecords records, bool last) {
   launch_of_.Age(kMostKept);
   for (const TraceRecords::Link& link : records.links) launch_of_.newer[link.correlation] = link.launch;
-  const bool stops_waiting = last || waiting_.size() > kMostKept;
+  const size_t overdue = waiting_.size() > kMostKept ? waiting_.size() : 0;
   std::vector<TraceRecords::Activity> candidates = std::exchange(waiting_, {});
   std::move(records.activities.begin(), records.activities.end(), std::back_inserter(candidates));
 
   profiler::DeviceActivityBatch batch{.dropped = records.dropped};
   const std::lock_guard lock(mutex_);
-  for (TraceRecords::Activity& candidate : candidates) {
+  for (size_t index = 0; index < candidates.size(); ++index) {
+    TraceRecords::Activity& candidate = candidates[index];
     profiler::DeviceActivity& activity = candidate.activity;
     // CUPTI leaves the times at zero when it is short of device memory, or was flushed too early.
     if (activity.start_ns == 0 || activity.end_ns < activity.start_ns) {
       ++batch.dropped;
       continue;
     }
-    activity.launch = LaunchOf(candidate);
-    if (activity.launch != 0 || stops_waiting) {
+    // Work that never gets a link is not ours: another library in the process queued it.
+    if (const uint32_t* linked = launch_of_.Find(candidate.correlation)) {
+      activity.launch = LaunchOf(*linked, candidate.graph_node);
       batch.activities.push_back(std::move(activity));
-    } else {
+    } else if (!last && index >= overdue) {
       waiting_.push_back(std::move(candidate));
     }
   }

@@ -22,7 +22,9 @@ class CudaTracer final : public profiler::DeviceTracer {
   profiler::DeviceActivityBatch Collect() override;
   profiler::DeviceActivityBatch Stop() override;
 
-  bool has_cupti() const { return has_cupti_.load(std::memory_order_acquire); }
+  // Pauses CUPTI while the profiler leaves steps out, and resumes it after.
+  void FollowTheSwitch();
+  bool is_tracing() const { return is_tracing_.load(std::memory_order_acquire); }
   // Set while it runs without CUPTI.
   std::shared_ptr<EventTimer> timer() const;
 
@@ -53,11 +55,13 @@ class CudaTracer final : public profiler::DeviceTracer {
   };
 
   profiler::DeviceActivityBatch Join(TraceRecords records, bool last);
-  uint32_t LaunchOf(const TraceRecords::Activity& activity) const;
+  uint32_t LaunchOf(uint32_t linked, uint64_t graph_node) const;
 
   CudaApi& api_;
   Stream idle_stream_;
+  std::mutex switch_mutex_;  // Held to change the next two.
   std::atomic<bool> has_cupti_ = false;
+  std::atomic<bool> is_tracing_ = false;
   std::atomic<bool> has_timer_ = false;
   std::string notice_;
   std::vector<TraceRecords::Activity> waiting_;

@@ -6,23 +6,24 @@
 
 namespace scull::core {
 
-// A kernel cannot throw. The first thread to meet bad data fills this in, and the next wait throws.
+// A kernel cannot throw. The first thread to meet bad data fills this in, and the next wait throws. It lies in the
+// host's memory.
 struct DeviceFault {
-  unsigned is_raised = 0;
   const char* format = nullptr;  // The host's, with {} for some of the values. It lives for ever.
   int64_t values[3] = {};
 };
 
 // A fault that a kernel may raise.
 struct Complaint {
+  unsigned* is_raised;  // In the device's memory, where later kernels can afford to look.
   DeviceFault* fault;
   const char* format;
 
   SCULL_HOST_DEVICE void Raise(int64_t first, int64_t second, int64_t third) const {
 #if defined(__CUDA_ARCH__)
-    if (atomicExch(&fault->is_raised, 1U) != 0) return;
+    if (atomicExch(is_raised, 1U) != 0) return;
 #else
-    if (__atomic_exchange_n(&fault->is_raised, 1U, __ATOMIC_RELAXED) != 0) return;
+    if (__atomic_exchange_n(is_raised, 1U, __ATOMIC_RELAXED) != 0) return;
 #endif
     fault->format = format;
     fault->values[0] = first;

@@ -26,6 +26,7 @@ CudaEvent EventTimer::Begin(Stream stream) {
 
 void EventTimer::End(CudaEvent start, Stream stream, profiler::DeviceActivity activity) {
   CudaEvent end = Begin(stream);
+  activity.device = api_.properties().ordinal;
   const std::lock_guard lock(mutex_);
   pending_.push_back({start, end, std::move(activity)});
 }

@@ -218,9 +218,9 @@ class Runner {
 
 Runner LoadModel(const nb::bytes& path, const nb::bytes& params, const nb::bytes& startup, int threads,
                  const std::string& device, const std::string& passes, const std::string& paddle_version,
-                 bool keep_subnormals, bool tf32, int places, nb::object convert) {
+                 bool keep_subnormals, bool tf32, int places, const std::string& precision, nb::object convert) {
   const ModelOptions options{StringOf(params), StringOf(startup), threads, device, passes,
-                             paddle_version,   keep_subnormals,   tf32,    places};
+                             paddle_version,   keep_subnormals,   tf32,    places, precision};
   std::shared_ptr<core::Session> session;
   WithoutGilInterruptibly([&, file = StringOf(path)] { session = std::make_shared<core::Session>(file, options); });
   return {session, std::move(convert)};

@@ -75,6 +75,7 @@ def load_model(
     keep_subnormals: bool,
     tf32: bool,
     places: int,
+    precision: str,
     convert: _Convert,
 ) -> Runner: ...
 def count_gpus() -> int: ...

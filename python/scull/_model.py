@@ -77,6 +77,7 @@ def load(
     keep_subnormals: bool = False,
     tf32: bool = False,
     places: int = 1,
+    precision: str = "float32",
 ) -> Model:
     """Loads a program or its folder. Each option means what the flag of that name means to `scull run`."""
     files = [os.fsencode(file) for file in (path, params, startup)]
@@ -92,6 +93,7 @@ def load(
             keep_subnormals,
             tf32,
             places,
+            precision,
             as_feed,
         )
     )

@@ -216,7 +216,7 @@ def _start_profile() -> Callable[[], None]:
 
 
 class Predictor(MissingNames):
-    """Serves one thread at a time. Its clones share the parameters, and run side by side."""
+    """Serves one thread at a time. Its clones share the parameters, and on the CPU they run side by side."""
 
     def __init__(self, runner: _core.Runner) -> None:
         self._runner = runner

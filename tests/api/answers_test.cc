@@ -5,14 +5,9 @@
 #include <filesystem>
 #include <random>
 
-#include "framework/io/model_files.h"
-#include "framework/io/npz.h"
-#include "framework/io/parameters.h"
-#include "framework/io/plain_arrays.h"
-#include "framework/io/program_file.h"
-#include "framework/resolve.h"
 #include "tests/simulated_gpu/simulated_gpu.h"
 #include "tests/support/files.h"
+#include "tests/support/stored_model.h"
 #include "tests/support/test_program.h"
 
 namespace scull::core {
@@ -36,6 +31,8 @@ std::vector<Case> Cases() {
       cases.push_back({name + version[0], folder, folder, true, 1e-5});
     }
   }
+  const std::string transformer = SourcePath("tests/data/paddle-2.6/transformer");
+  cases.push_back({"transformer", transformer, transformer, true, 1e-5});
   for (const std::string name : {"conv_mean", "embed_cnn", "fluid_fc", "fluid_lenet", "mlp", "stn_gru"}) {
     cases.push_back({name, SharedPath("cases/" + name), SharedPath("cases/" + name), true, 1e-3});
   }
@@ -46,12 +43,6 @@ std::vector<Case> Cases() {
     cases.push_back({name, SharedPath("models/" + model), SharedPath("cases/" + name), false, 1e-3});
   }
   return cases;
-}
-
-std::shared_ptr<const Program> Load(const std::string& path) {
-  auto program = std::make_shared<Program>(ReadProgram(path));
-  ResolveOpsOrFail(*program, program->StampedRelease(), Builtins());
-  return program;
 }
 
 // Rows of label, score and box. Scores tie, so they may come in any order, and one in a hundred may have no match.
@@ -78,31 +69,16 @@ testing::AssertionResult DetectionsAgree(const Array& got, const Array& expected
 }
 
 void Replay(const Case& replayed, const std::string& answers, const Backend& backend, ExecutorOptions options) {
-  const ProgramFiles files = FindPrograms(replayed.model);
-  Request request{.program = Load(files.main)};
-  Scope scope;
+  StoredModel model(replayed.model, replayed.folder, answers);
+  const std::vector<NamedTensor>& expected = model.expected;
   std::vector<Tensor> results;
-  if (!files.startup.empty()) {
-    Executor(Builtins(), scope).Run({.program = Load(files.startup)}, {}, results);
-  } else if (const std::string parameters = FindParameters(*request.program); !parameters.empty()) {
-    LoadParameters(*request.program, parameters, scope);
-  }
-  const std::vector<NamedTensor> feeds = WithLods(ReadNpz(replayed.folder + "/feed.npz"), *request.program);
-  const std::vector<NamedTensor> expected = ReadNpz(replayed.folder + "/" + answers);
-  std::vector<TensorView> views;
-  for (const NamedTensor& feed : feeds) {
-    request.feeds.push_back(feed.name);
-    views.push_back(feed.tensor.view());
-  }
-  for (const NamedTensor& answer : expected) request.fetches.push_back(answer.name);
-
   const bool stacked = replayed.stacked && answers == "expect.npz";
   const int64_t steps = stacked ? expected[0].tensor.shape()[0] : 1;
   options.device = backend.device;
-  Executor executor(*backend.registry, scope, options);
+  Executor executor(*backend.registry, model.scope, options);
   std::vector<Array> history(expected.size());
   for (int64_t step = 0; step < steps; ++step) {
-    executor.Run(request, views, results);
+    executor.Run(model.request, model.views, results);
     for (size_t i = 0; i < results.size(); ++i) {
       const Array result = Array::From(results[i]);
       if (step == 0) history[i] = {stacked ? Shape{steps} : Shape{}, {}, result.dtype};
@@ -167,10 +143,17 @@ TEST_P(PaddlesAnswersOnGpu, Real) {
   Check(*gpu, 1);
 }
 
+// A GPU's dropout draws other numbers than the CPU's.
+std::vector<Case> CasesWithoutDropout() {
+  std::vector<Case> cases = Cases();
+  std::erase_if(cases, [](const Case& replayed) { return replayed.name == "transformer"; });
+  return cases;
+}
+
 std::string CaseName(const testing::TestParamInfo<Case>& info) { return info.param.name; }
 
 INSTANTIATE_TEST_SUITE_P(Stored, PaddlesAnswers, testing::ValuesIn(Cases()), CaseName);
-INSTANTIATE_TEST_SUITE_P(Stored, PaddlesAnswersOnGpu, testing::ValuesIn(Cases()), CaseName);
+INSTANTIATE_TEST_SUITE_P(Stored, PaddlesAnswersOnGpu, testing::ValuesIn(CasesWithoutDropout()), CaseName);
 
 TEST(SharedCases, AreAllReplayed) {
   if (!HasSharedFolder()) GTEST_SKIP() << "../shared is absent";
@@ -190,9 +173,9 @@ std::vector<Array> TrainCtrDnn(const std::string& suffix) {
   scope.Set(kRandomEngineName, {{DataType::kUint8, {sizeof(engine)}}, &engine});
   Executor executor(Builtins(), scope);
   std::vector<Tensor> results;
-  executor.Run({.program = Load(folder + "startup_program" + suffix)}, {}, results);
+  executor.Run({.program = LoadProgram(folder + "startup_program" + suffix)}, {}, results);
 
-  const Request request{.program = Load(folder + "main_program" + suffix),
+  const Request request{.program = LoadProgram(folder + "main_program" + suffix),
                         .feeds = {"cvm_input", "label_ctr", "ins_weight"},
                         .fetches = {"loss_ctr", "fc_0.w_0@GRAD", "fc_5.b_0@GRAD"}};
   const std::array feeds = {Random({4, 3672}).ToTensor(), Array{{4, 1}, {0, 1, 1, 1}}.ToTensor(),

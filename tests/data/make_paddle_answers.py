@@ -193,6 +193,31 @@ def training() -> None:
     write_case("training", main, startup, feed, {name: np.stack(values) for name, values in zip(names, zip(*steps))})
 
 
+def transformer() -> None:
+    """An encoder as people train it: with a padding mask, dropout, clipped gradients and AdamW."""
+    if OLD:
+        return
+    paddle.seed(3)
+    main, startup = static.Program(), static.Program()
+    main.random_seed = startup.random_seed = 3
+    with static.program_guard(main, startup):
+        ids, label = static.data("ids", [-1, 6], "int64"), static.data("label", [-1, 1], "int64")
+        is_word = paddle.unsqueeze(paddle.not_equal(ids, paddle.zeros_like(ids)), [1, 2])
+        layer = paddle.nn.TransformerEncoderLayer(8, 2, 16, dropout=0.1, activation="gelu")
+        states = paddle.nn.TransformerEncoder(layer, 2)(paddle.nn.Embedding(20, 8)(ids), is_word)
+        by_position = paddle.transpose(states, [1, 0, 2])
+        first = paddle.gather(by_position, paddle.zeros([1], "int64"))
+        pooled = paddle.where(first > 0, first, paddle.max(by_position, axis=0, keepdim=True))
+        loss = paddle.nn.functional.cross_entropy(paddle.nn.Linear(8, 3)(paddle.squeeze(pooled, 0)), label)
+        paddle.optimizer.AdamW(0.02, epsilon=1e-4, grad_clip=paddle.nn.ClipGradByGlobalNorm(1.0)).minimize(loss)
+    own = np.random.RandomState(1)
+    feed = {"ids": own.randint(0, 20, (11, 6)).astype("int64"), "label": own.randint(0, 3, (11, 1)).astype("int64")}
+    executor = static.Executor(PLACE)
+    executor.run(startup)
+    losses = [np.array(executor.run(main, feed=feed, fetch_list=[loss])[0]) for _ in range(4)]
+    write_case("transformer", main, startup, feed, {loss.name: np.stack(losses)})
+
+
 def image_network() -> None:
     """Saved as users save models: a file for each parameter by Paddle 1.8, and a combined file by 2.6."""
     main, startup = static.Program(), static.Program()
@@ -221,5 +246,5 @@ def image_network() -> None:
     write_case("image_network", None, None, feed, {out.name: answer[None]})
 
 
-for make in (convolutions, resampling, arithmetic, training, image_network):
+for make in (convolutions, resampling, arithmetic, training, image_network, transformer):
     make()

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "framework/io/program_file.h"
 #include "tests/differential/replay.h"
 #include "tests/simulated_gpu/simulated_gpu.h"
 #include "tests/support/files.h"
@@ -32,8 +33,17 @@ std::vector<std::string> TestNames() {
 
 using Scull = testing::TestWithParam<std::string>;
 
+// A GPU's dropout draws other numbers than the CPU's, and has a test of its own.
+bool DropsAtRandom(const RecordedCase& recorded) {
+  return std::ranges::any_of(ParseProgram(recorded.program, recorded.name).blocks[0].ops, [](const OpDesc& op) {
+    const double probability = op.attrs.Double("dropout_prob", 0.5);
+    return op.type == "dropout" && !op.attrs.Bool("is_test", false) && probability > 0 && probability < 1;
+  });
+}
+
 void ExpectAgreement(const std::string& test, const Backend& backend) {
   for (const RecordedCase& recorded : CasesByTest().at(test)) {
+    if (backend.device && DropsAtRandom(recorded)) continue;
     EXPECT_EQ(Disagreement(recorded, backend), "") << "Paddle " << recorded.release << ", case " << recorded.label;
   }
 }

@@ -154,3 +154,11 @@ def test_the_profile_has_one_step_for_all_places(executor):
     calls = {event["name"]: event["calls"] for event in report["events"]}
     assert (report["steps"]["count"], calls["Scale LossGrad"], calls["all_reduce"]) == (5, 10, 10)
     assert report["budget"]["parts"]["communication"] > 0
+
+
+def test_a_gpu_plans_memory_and_replays_unless_told_not_to():
+    strategy = fluid.BuildStrategy()
+    assert strategy._passes(("cpu",)) == "none"
+    assert strategy._passes(("gpu:0",)) == "replay_steps,plan_memory"
+    strategy.memory_optimize = False
+    assert strategy._passes(("gpu:0",)) == "none"

@@ -1,6 +1,8 @@
 #include "tests/simulated_gpu/reference_libraries.h"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
 namespace scull::core {
 namespace {
@@ -25,23 +27,49 @@ void AddTap(const ConvProblem& problem, const ConvTensors& tensors, int64_t x, i
   }
 }
 
+float ElementOf(const GemmProblem& problem, const void* matrix, int64_t index) {
+  if (problem.precision != Precision::kBfloat16) return static_cast<const float*>(matrix)[index];
+  return std::bit_cast<float>(uint32_t{static_cast<const uint16_t*>(matrix)[index]} << 16);
+}
+
+// `count` vectors of k elements, one after another, however the matrix lies.
+std::vector<float> VectorsOf(const GemmProblem& problem, const void* matrix, int64_t first, int64_t count,
+                             bool are_whole) {
+  std::vector<float> vectors(count * problem.k);
+  for (int64_t vector = 0; vector < count; ++vector) {
+    for (int64_t i = 0; i < problem.k; ++i)
+      vectors[vector * problem.k + i] =
+          ElementOf(problem, matrix, first + (are_whole ? vector * problem.k + i : vector + i * count));
+  }
+  return vectors;
+}
+
 }  // namespace
 
-// Element (row, column) of a matrix is at row + column * ld.
-void ColumnMajorGemm(const SgemmCall& call) {
-  for (int64_t matrix = 0; matrix < call.batch; ++matrix) {
-    const float* a = call.a + matrix * call.a_stride;
-    const float* b = call.b + matrix * call.b_stride;
-    for (int64_t column = 0; column < call.n; ++column) {
-      for (int64_t row = 0; row < call.m; ++row) {
-        double sum = 0;
-        for (int64_t i = 0; i < call.k; ++i) {
-          sum += double{a[call.transpose_a ? i + row * call.lda : row + i * call.lda]} *
-                 b[call.transpose_b ? column + i * call.ldb : i + column * call.ldb];
-        }
-        call.c[row + (matrix * call.n + column) * call.ldc] = static_cast<float>(call.alpha * sum);
+void ColumnMajorGemm(const GemmProblem& problem, const GemmOperands& operands) {
+  for (int64_t matrix = 0, at = 0; matrix < problem.batch; ++matrix) {
+    const std::vector<float> rows =
+        VectorsOf(problem, operands.a, matrix * problem.a_stride, problem.m, problem.transpose_a);
+    const std::vector<float> columns =
+        VectorsOf(problem, operands.b, matrix * problem.b_stride, problem.n, !problem.transpose_b);
+    for (int64_t column = 0; column < problem.n; ++column) {
+      for (int64_t row = 0; row < problem.m; ++row, ++at) {
+        const float* a = &rows[row * problem.k];
+        const double sum = operands.alpha * std::transform_reduce(a, a + problem.k, &columns[column * problem.k], 0.0) +
+                           (problem.has_c ? operands.c[at] : 0) + (problem.has_bias ? operands.bias[row] : 0);
+        operands.d[at] = static_cast<float>(sum);
       }
     }
+  }
+}
+
+void StableSort(const PairSort& sort) {
+  std::vector<int> order(sort.count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](int index) { return sort.keys[index] << (64 - sort.key_bits); });
+  for (int place = 0; place < sort.count; ++place) {
+    sort.sorted_keys[place] = sort.keys[order[place]];
+    sort.sorted_values[place] = sort.values[order[place]];
   }
 }
 
@@ -55,6 +83,8 @@ std::array<int64_t, 3> ConvElements(const ConvProblem& problem) {
 void CrossCorrelate(const ConvProblem& problem, const ConvTensors& tensors) {
   const int written = problem.result == ConvProblem::kX ? 0 : problem.result == ConvProblem::kW ? 1 : 2;
   std::vector<double> sums(ConvElements(problem)[written]);
+  float* result = std::array{tensors.x, tensors.w, tensors.y}[written];
+  if (problem.accumulates) std::copy_n(result, sums.size(), sums.begin());
   const int64_t height = problem.OutputSize(0);
   const int64_t width = problem.OutputSize(1);
   for (int64_t pixel = 0; pixel < problem.batch * height * width; ++pixel) {
@@ -70,7 +100,7 @@ void CrossCorrelate(const ConvProblem& problem, const ConvTensors& tensors) {
              pixel * problem.filters, sums.data());
     }
   }
-  std::ranges::copy(sums, std::array{tensors.x, tensors.w, tensors.y}[written]);
+  std::ranges::copy(sums, result);
 }
 
 }  // namespace scull::core

@@ -17,6 +17,7 @@
 #include "platform/cuda/cuda_device.h"
 #include "platform/error.h"
 #include "tests/simulated_gpu/reference_libraries.h"
+#include "tests/simulated_gpu/simulated_blocks.h"
 #include "tests/simulated_gpu/simulated_group.h"
 #include "tests/simulated_gpu/simulated_heap.h"
 #include "tests/simulated_gpu/simulated_stream.h"
@@ -51,7 +52,7 @@ class SimulatedApi final : public CudaApi {
  public:
   explicit SimulatedApi(SimulatedGpuOptions options) : options_(std::move(options)) {}
 
-  std::string DeviceName() const override { return "simulated"; }
+  const GpuProperties& properties() const override { return properties_; }
   void MakeCurrent() override {}
 
   void* Malloc(size_t bytes) override {
@@ -69,8 +70,10 @@ class SimulatedApi final : public CudaApi {
   void DestroyStream(Stream stream) noexcept override { Of(stream)->Wait(); }
   void Synchronize(Stream stream) override {
     CHECK(!capture_) << "a wait cannot be captured";
+    ++options_.counts->waits;
     Of(stream)->Wait();
   }
+  bool IsIdle(Stream stream) override { return Of(stream)->IsIdle(); }
 
   CudaEvent CreateEvent(bool /*is_timed*/) override { return new SimulatedEvent; }
   void DestroyEvent(CudaEvent event) noexcept override { delete static_cast<SimulatedEvent*>(event); }
@@ -104,38 +107,39 @@ class SimulatedApi final : public CudaApi {
     Queue(stream, Kind::kCopy, [=] { std::memcpy(to, from, bytes); });
   }
 
+  void ClearAsync(void* data, size_t bytes, Stream stream) override {
+    CHECK(device_.Holds(data, bytes));
+    Of(stream)->Queue([=] { std::memset(data, 0, bytes); });
+  }
+
   void Launch(const KernelLaunch& launch, Stream stream) override {
-    constexpr size_t kMostArgumentBytes = 4096;
-    CHECK_LE(launch.body_bytes + sizeof(launch.count), kMostArgumentBytes);
+    constexpr size_t kMostSharedBytes = 48 << 10;
+    CHECK(launch.blocks <= INT32_MAX && launch.shared_bytes <= kMostSharedBytes);
     const auto body = std::make_shared<Memory>(launch.body_bytes);
     std::memcpy(body->data(), launch.body, launch.body_bytes);
-    // Backwards, since a body may not rely on the order of the indices.
-    Queue(stream, Kind::kKernel, [=] {
-      for (int64_t index = launch.count - 1; index >= 0; --index) launch.call_on_host(body->data(), index);
-    });
+    KernelLaunch kept = launch;
+    kept.body = body->data();
+    Queue(stream, Kind::kKernel, [kept, body, seed = ++launches_] { RunBlocks(kept, seed); });
   }
 
-  void Sgemm(const SgemmCall& call, Stream stream) override {
-    const auto check = [&](const float* first, int64_t stride, int rows, int columns, int ld) {
-      CHECK_GE(ld, std::max(rows, 1));
-      CHECK(device_.Holds(first, ((call.batch - 1) * stride + int64_t{ld} * (columns - 1) + rows) * sizeof(float)));
-    };
-    check(call.a, call.a_stride, call.transpose_a ? call.k : call.m, call.transpose_a ? call.m : call.k, call.lda);
-    check(call.b, call.b_stride, call.transpose_b ? call.n : call.k, call.transpose_b ? call.k : call.n, call.ldb);
-    check(call.c, int64_t{call.ldc} * call.n, call.m, call.n, call.ldc);
-    options_.counts->tf32_calls += call.tf32 ? 1 : 0;
-    Queue(stream, Kind::kKernel, [call, time = options_.gemm_time] {
-      ColumnMajorGemm(call);
-      std::this_thread::sleep_for(time);
-    });
+  std::unique_ptr<GemmPlan> PlanGemm(const GemmProblem& problem) override {
+    CHECK(problem.m > 0 && problem.n > 0 && problem.k > 0 && problem.batch > 0);
+    return std::make_unique<Product>(*this, problem);
   }
 
-  std::unique_ptr<ConvPlan> PlanConv(const ConvProblem& problem, Stream /*stream*/) override {
+  size_t SortWorkspaceBytes(const PairSort& sort) override { return sort.count; }
+  void Sort(const PairSort& sort, std::span<std::byte> workspace, Stream stream) override {
+    CHECK(device_.Holds(workspace.data(), sort.count));
+    Queue(stream, Kind::kKernel, [sort] { StableSort(sort); });
+  }
+
+  std::unique_ptr<ConvPlan> PlanConv(const ConvProblem& problem) override {
     for (const int axis : {0, 1}) {
       CHECK_GE(problem.padding[axis], 0);
       CHECK_GT(problem.image[axis] + 2 * problem.padding[axis], problem.dilation[axis] * (problem.window[axis] - 1));
     }
     CHECK_GT(problem.batch, 0);
+    CHECK_LE(std::max(ConvElements(problem)[0], ConvElements(problem)[2]), properties_.most_conv_elements);
     ++options_.counts->conv_plans;
     return std::make_unique<Convolution>(*this, problem);
   }
@@ -149,12 +153,15 @@ class SimulatedApi final : public CudaApi {
   }
 
   void BeginCapture(Stream stream) override {
+    ++options_.counts->captures;
     capture_.emplace();
+    listed_ = 0;
     capturing_streams_ = {Of(stream)};
   }
-  std::vector<GraphNode> CapturedNodes(Stream /*stream*/) override {
+  std::vector<GraphNode> NewCapturedNodes(Stream /*stream*/) override {
     std::vector<GraphNode> nodes;
-    for (const Command& command : capture_.value()) {
+    for (const Command& command :
+         std::span(capture_.value()).subspan(std::exchange(listed_, capture_.value().size()))) {
       if (command.type == Command::kWork)
         nodes.push_back(reinterpret_cast<GraphNode>(command.node));  // NOLINT(performance-no-int-to-ptr)
     }
@@ -163,21 +170,24 @@ class SimulatedApi final : public CudaApi {
   }
   std::unique_ptr<CudaGraph> EndCapture(Stream stream) override {
     std::vector<Command> commands = std::exchange(capture_, std::nullopt).value();
-    std::map<SimulatedStream*, int> last;
+    // Going backwards finds all that the stream's end follows.
+    std::set<SimulatedStream*> joined = {Of(stream)};
     std::set<int> awaited;
-    for (int index = 0; index < std::ssize(commands); ++index) {
-      last[commands[index].stream] = index;
-      if (commands[index].stream == stream) awaited.insert(commands[index].awaited);
+    for (auto index = static_cast<int>(commands.size()) - 1; index >= 0; --index) {
+      if (awaited.contains(index)) joined.insert(commands[index].stream);
+      Require(joined.contains(commands[index].stream), "a stream did not rejoin the capture");
+      awaited.insert(commands[index].awaited);
     }
-    for (const auto& [other, index] : last)
-      Require(other == stream || awaited.contains(index), "a stream did not rejoin the capture");
     return std::make_unique<Graph>(*this, std::move(commands));
   }
 
   void StartTracing() override {
     Require(options_.has_cupti, "the simulated GPU has no CUPTI");
     tracing_ = true;
+    is_paused_ = false;
   }
+
+  void PauseTracing(bool pauses) override { is_paused_ = pauses; }
 
   // Activities come out of order, and a flush before their links.
   TraceRecords FlushTracing(bool stop) override {
@@ -195,6 +205,33 @@ class SimulatedApi final : public CudaApi {
   void PopRange() noexcept override { --options_.counts->open_ranges; }
 
  private:
+  class Product final : public GemmPlan {
+   public:
+    Product(SimulatedApi& api, const GemmProblem& problem) : api_(api), problem_(problem) {}
+
+    size_t workspace_bytes() const override { return 0; }
+    void Run(const GemmOperands& operands, void* /*workspace*/, Stream stream) const override {
+      const GemmProblem& p = problem_;
+      const auto check = [&](const void* first, int64_t elements, size_t element_bytes) {
+        CHECK(api_.device_.Holds(first, elements * element_bytes) &&
+              reinterpret_cast<uintptr_t>(first) % p.alignment == 0);
+      };
+      const size_t operand_bytes = p.precision == Precision::kBfloat16 ? 2 : 4;
+      check(operands.a, (p.batch - 1) * p.a_stride + int64_t{p.m} * p.k, operand_bytes);
+      check(operands.b, (p.batch - 1) * p.b_stride + int64_t{p.k} * p.n, operand_bytes);
+      check(operands.d, int64_t{p.batch} * p.m * p.n, sizeof(float));
+      ++api_.options_.counts->products[static_cast<int>(p.precision)];
+      api_.Queue(stream, Kind::kKernel, [p, operands, time = api_.options_.gemm_time] {
+        ColumnMajorGemm(p, operands);
+        std::this_thread::sleep_for(time);
+      });
+    }
+
+   private:
+    SimulatedApi& api_;
+    const GemmProblem problem_;
+  };
+
   class Convolution final : public ConvPlan {
    public:
     Convolution(SimulatedApi& api, const ConvProblem& problem) : api_(api), problem_(problem) {}
@@ -225,6 +262,8 @@ class SimulatedApi final : public CudaApi {
       api_.Queue(stream, Kind::kKernel,
                  [group = group_, index = index_, data, count] { group->Sum(index, data, count); });
     }
+    void CheckSums() override {}
+    void Abort() noexcept override { group_->Abort(); }
 
    private:
     SimulatedApi& api_;
@@ -276,7 +315,7 @@ class SimulatedApi final : public CudaApi {
   }
 
   uint32_t Correlate() {
-    const uint32_t correlation = tracing_ ? ++last_correlation_ : 0;
+    const uint32_t correlation = tracing_ && !is_paused_ ? ++last_correlation_ : 0;
     if (correlation != 0 && pushed_launch != 0) {
       const std::lock_guard lock(records_mutex_);
       records_.links.push_back({correlation, pushed_launch});
@@ -285,6 +324,7 @@ class SimulatedApi final : public CudaApi {
   }
 
   void Queue(Stream stream, Kind kind, std::function<void()> work) {
+    options_.counts->launches += kind == Kind::kKernel ? 1 : 0;
     Command command{Command::kWork, Of(stream), kind, std::move(work)};
     capture_ ? Capture(std::move(command)) : Submit(command, Correlate());
   }
@@ -311,9 +351,13 @@ class SimulatedApi final : public CudaApi {
   }
 
   const SimulatedGpuOptions options_;
+  const GpuProperties properties_{"simulated", 0, options_.memory_bytes, 4, options_.most_conv_elements};
   SimulatedHeap device_;
   SimulatedHeap pinned_;
   std::atomic<bool> tracing_ = false;
+  std::atomic<bool> is_paused_ = false;
+  uint32_t launches_ = 0;
+  size_t listed_ = 0;  // Of the capture's commands.
   uint32_t last_correlation_ = 0;
   uint64_t last_node_ = 0;
   std::mutex records_mutex_;
@@ -333,7 +377,14 @@ Backend SimulatedGpu(const SimulatedGpuOptions& options) {
     AddCudaKernels(registry);
     return registry;
   }();
-  return {&kRegistry, std::make_shared<CudaDevice>(std::make_unique<SimulatedApi>(options))};
+  return {&kRegistry, std::make_shared<CudaDevice>(std::make_unique<SimulatedApi>(options), options.longest_sum)};
+}
+
+void OnEitherGpu::SetUp() {
+  std::string why_not;
+  const std::optional<Backend> gpu = GetParam() == "Real" ? RealGpu(why_not) : SimulatedGpu();
+  if (!gpu) GTEST_SKIP() << why_not;
+  gpu_ = *gpu;
 }
 
 std::optional<Backend> RealGpu(std::string& why_not) {

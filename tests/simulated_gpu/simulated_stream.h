@@ -29,6 +29,11 @@ class SimulatedStream {
     changed_.wait(lock, [this] { return queue_.empty(); });
   }
 
+  bool IsIdle() {
+    const std::lock_guard lock(mutex_);
+    return queue_.empty();
+  }
+
  private:
   void Serve(uint32_t seed) {
     std::minstd_rand engine(seed);

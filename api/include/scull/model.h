@@ -24,6 +24,7 @@ struct ModelOptions {
   bool keep_subnormals = false;
   bool tf32 = false;
   int places = 1;
+  std::string precision = "float32";
 };
 
 // A Paddle program with its persistable variables. Copies share them. Errors are thrown as std::runtime_error, and

@@ -2,11 +2,10 @@
 
 #include "platform/cuda/nvidia/shared_library.h"
 
-#if __has_include(<cudnn.h>)
+#if defined(SCULL_HAS_CUDNN)
 #include <cudnn.h>
 
 #include <algorithm>
-#include <map>
 
 namespace scull::core {
 namespace {
@@ -63,29 +62,11 @@ Owned<Struct> Create(cudnnStatus_t (*create)(Struct**), cudnnStatus_t (*destroy)
   return {made, destroy};
 }
 
-class Handles final : public Cudnn {
- public:
-  std::unique_ptr<ConvPlan> Plan(const ConvProblem& problem, Stream stream) override;
-
-  cudnnHandle_t Of(Stream stream) {
-    if (!by_stream_.contains(stream)) {
-      Owned<cudnnContext> handle = Create(Api().cudnnCreate, Api().cudnnDestroy);
-      Check(Api().cudnnSetStream(handle.get(), static_cast<cudaStream_t>(stream)), "cudnnSetStream");
-      by_stream_.emplace(stream, std::move(handle));
-    }
-    return by_stream_.at(stream).get();
-  }
-
- private:
-  std::map<Stream, Owned<cudnnContext>> by_stream_;
-};
-
 class CudnnPlan final : public ConvPlan {
  public:
-  CudnnPlan(Handles& handles, const ConvProblem& problem, Stream stream) : handles_(handles), problem_(problem) {
+  CudnnPlan(cudnnHandle_t handle, const ConvProblem& problem) : handle_(handle), problem_(problem) {
     Describe();
     const Functions& api = Api();
-    cudnnHandle_t handle = handles.Of(stream);
     if (problem.result == ConvProblem::kY) {
       Choose(api.cudnnGetConvolutionForwardAlgorithm_v7, api.cudnnGetConvolutionForwardWorkspaceSize, handle, x_.get(),
              w_.get(), y_.get());
@@ -102,23 +83,23 @@ class CudnnPlan final : public ConvPlan {
 
   void Run(const ConvTensors& tensors, void* workspace, Stream stream) const override {
     constexpr float kOne = 1;
-    constexpr float kZero = 0;
-    cudnnHandle_t handle = handles_.Of(stream);
+    const float beta = problem_.accumulates ? 1 : 0;
+    Check(Api().cudnnSetStream(handle_, static_cast<cudaStream_t>(stream)), "cudnnSetStream");
     const auto& [x, w, y] = tensors;
     if (problem_.result == ConvProblem::kY) {
-      Check(Api().cudnnConvolutionForward(handle, &kOne, x_.get(), x, w_.get(), w, conv_.get(),
+      Check(Api().cudnnConvolutionForward(handle_, &kOne, x_.get(), x, w_.get(), w, conv_.get(),
                                           static_cast<cudnnConvolutionFwdAlgo_t>(algorithm_), workspace,
-                                          workspace_bytes_, &kZero, y_.get(), y),
+                                          workspace_bytes_, &beta, y_.get(), y),
             "cudnnConvolutionForward");
     } else if (problem_.result == ConvProblem::kX) {
-      Check(Api().cudnnConvolutionBackwardData(handle, &kOne, w_.get(), w, y_.get(), y, conv_.get(),
+      Check(Api().cudnnConvolutionBackwardData(handle_, &kOne, w_.get(), w, y_.get(), y, conv_.get(),
                                                static_cast<cudnnConvolutionBwdDataAlgo_t>(algorithm_), workspace,
-                                               workspace_bytes_, &kZero, x_.get(), x),
+                                               workspace_bytes_, &beta, x_.get(), x),
             "cudnnConvolutionBackwardData");
     } else {
-      Check(Api().cudnnConvolutionBackwardFilter(handle, &kOne, x_.get(), x, y_.get(), y, conv_.get(),
+      Check(Api().cudnnConvolutionBackwardFilter(handle_, &kOne, x_.get(), x, y_.get(), y, conv_.get(),
                                                  static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm_), workspace,
-                                                 workspace_bytes_, &kZero, w_.get(), w),
+                                                 workspace_bytes_, &beta, w_.get(), w),
             "cudnnConvolutionBackwardFilter");
     }
   }
@@ -142,8 +123,11 @@ class CudnnPlan final : public ConvPlan {
           "describing the convolution");
     Check(api.cudnnSetConvolutionGroupCount(conv_.get(), p.groups), "cudnnSetConvolutionGroupCount");
     // cuDNN's default allows TF32.
-    Check(api.cudnnSetConvolutionMathType(conv_.get(), p.tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH),
-          "cudnnSetConvolutionMathType");
+    SetMath(p.tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH);
+  }
+
+  void SetMath(cudnnMathType_t math) const {
+    Check(Api().cudnnSetConvolutionMathType(conv_.get(), math), "cudnnSetConvolutionMathType");
   }
 
   // By cuDNN's heuristics. Timing the candidates would take up to a second for each new shape, and vary the results.
@@ -154,18 +138,22 @@ class CudnnPlan final : public ConvPlan {
     int count = 0;
     Check(rank(handle, a, b, conv_.get(), out, kCandidates, &count, candidates.data()), "ranking the algorithms");
     const auto ranked = std::span(candidates).first(count);
-    std::stable_partition(ranked.begin(), ranked.end(),
-                          [](const Candidate& c) { return c.determinism == CUDNN_DETERMINISTIC; });
+    // An algorithm is ranked once for each kind of arithmetic, and its place holds for that kind alone.
+    const auto is_ours = [&](const Candidate& candidate) {
+      return problem_.tf32 || candidate.mathType != CUDNN_TENSOR_OP_MATH;
+    };
+    std::ranges::stable_partition(ranked, is_ours);
     for (const Candidate& candidate : ranked) {
-      if (candidate.status != CUDNN_STATUS_SUCCESS) continue;
+      if (candidate.status != CUDNN_STATUS_SUCCESS || candidate.determinism != CUDNN_DETERMINISTIC) continue;
+      if (problem_.tf32 && candidate.mathType != CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION) SetMath(candidate.mathType);
       if (size_of(handle, a, b, conv_.get(), out, candidate.algo, &workspace_bytes_) != CUDNN_STATUS_SUCCESS) continue;
       algorithm_ = candidate.algo;
       if (workspace_bytes_ <= kMostWorkspaceBytes) return;
     }
-    Fail("cuDNN has no algorithm for this convolution; use a smaller batch, or --device=cpu");
+    Fail("cuDNN has no algorithm for this convolution whose results repeat; use a smaller batch, or --device=cpu");
   }
 
-  Handles& handles_;
+  cudnnHandle_t handle_;
   const ConvProblem problem_;
   const Owned<cudnnTensorStruct> x_ = Create(Api().cudnnCreateTensorDescriptor, Api().cudnnDestroyTensorDescriptor);
   const Owned<cudnnTensorStruct> y_ = Create(Api().cudnnCreateTensorDescriptor, Api().cudnnDestroyTensorDescriptor);
@@ -176,16 +164,19 @@ class CudnnPlan final : public ConvPlan {
   size_t workspace_bytes_ = 0;
 };
 
-std::unique_ptr<ConvPlan> Handles::Plan(const ConvProblem& problem, Stream stream) {
-  return std::make_unique<CudnnPlan>(*this, problem, stream);
-}
+class Handle final : public Cudnn {
+ public:
+  std::unique_ptr<ConvPlan> Plan(const ConvProblem& problem) override {
+    return std::make_unique<CudnnPlan>(handle_.get(), problem);
+  }
+
+ private:
+  const Owned<cudnnContext> handle_ = Create(Api().cudnnCreate, Api().cudnnDestroy);
+};
 
 }  // namespace
 
-std::unique_ptr<Cudnn> OpenCudnn() {
-  Api();
-  return std::make_unique<Handles>();
-}
+std::unique_ptr<Cudnn> OpenCudnn() { return std::make_unique<Handle>(); }
 
 }  // namespace scull::core
 #else

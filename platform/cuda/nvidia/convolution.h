@@ -4,12 +4,12 @@
 
 namespace scull::core {
 
-// cuDNN on the current GPU, with a handle for each stream.
+// cuDNN on the current GPU.
 class Cudnn {
  public:
   virtual ~Cudnn() = default;
   // The plan may not outlive this.
-  virtual std::unique_ptr<ConvPlan> Plan(const ConvProblem& problem, Stream stream) = 0;
+  virtual std::unique_ptr<ConvPlan> Plan(const ConvProblem& problem) = 0;
 };
 
 // Throws if the library does not load, or scull was built without its header.

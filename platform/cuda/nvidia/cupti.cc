@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "platform/clock.h"
@@ -40,10 +41,14 @@ struct Library {
   SCULL_LIBRARY_FUNCTION(cuptiActivityPushExternalCorrelationId);
   SCULL_LIBRARY_FUNCTION(cuptiActivityPopExternalCorrelationId);
 
+  std::mutex control_mutex;  // For the next three.
   CUpti_SubscriberHandle subscriber = nullptr;
   bool has_our_clock = false;
-  std::mutex records_mutex;  // Never held across a flush, which calls back into us.
-  TraceRecords records;
+  std::set<int> tracing;  // The GPUs that have started, and are not paused.
+
+  std::mutex records_mutex;             // For the rest. Never held across a flush, which calls back into us.
+  std::map<int, TraceRecords> records;  // Of each GPU that has started.
+  KernelNames names;
 };
 
 std::atomic<bool> is_tracing = false;
@@ -89,52 +94,97 @@ void CUPTIAPI TakeBuffer(CUcontext context, uint32_t stream, uint8_t* buffer, si
   size_t dropped = 0;
   cupti.cuptiActivityGetNumDroppedRecords(context, stream, &dropped);  // Reading resets the count.
   const std::lock_guard lock(cupti.records_mutex);
-  cupti.records.dropped += dropped;
+  TraceRecords decoded;
   for (CUpti_Activity* record = nullptr;
        used > 0 && cupti.cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;) {
-    Decode(*record, cupti.records);
+    Decode(*record, cupti.names, decoded);
   }
   std::free(buffer);
+  for (TraceRecords::Activity& activity : decoded.activities) {
+    const auto own = cupti.records.find(static_cast<int>(activity.activity.device));
+    if (own != cupti.records.end()) own->second.activities.push_back(std::move(activity));
+  }
+  // Links and losses do not say which GPU they belong to.
+  for (auto& [gpu, records] : cupti.records) {
+    records.links.insert(records.links.end(), decoded.links.begin(), decoded.links.end());
+    records.dropped += std::exchange(dropped, 0);
+  }
+}
+
+void Subscribe(Library& cupti) {
+  // Once for the process, as each further registration corrupts a record. And first, as subscribing fixes the clock.
+  if (!cupti.has_our_clock) Check(cupti.cuptiActivityRegisterTimestampCallback(Now), "registering the clock");
+  cupti.has_our_clock = true;
+  // There can be one subscriber, so this is how to learn that another tool is tracing.
+  CUpti_SubscriberHandle subscriber = nullptr;
+  const CUptiResult status = cupti.cuptiSubscribe(&subscriber, NoteClone, nullptr);
+  Require(status != CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, "another tool holds CUPTI; run without it");
+  Check(status, "cuptiSubscribe");
+  cupti.subscriber = subscriber;
+  Check(cupti.cuptiActivityRegisterCallbacks(GiveBuffer, TakeBuffer), "cuptiActivityRegisterCallbacks");
+  Check(cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED),
+        "cuptiEnableCallback");
+}
+
+void SetTracing(Library& cupti, int gpu, bool traces) {
+  if (traces) {
+    cupti.tracing.insert(gpu);
+  } else {
+    cupti.tracing.erase(gpu);
+  }
+  const bool is_wanted = !cupti.tracing.empty();
+  if (is_tracing.exchange(is_wanted) == is_wanted) return;
+  for (const CUpti_ActivityKind kind : kKinds) {
+    if (is_wanted) {
+      Check(cupti.cuptiActivityEnable(kind), "cuptiActivityEnable");
+    } else {
+      cupti.cuptiActivityDisable(kind);
+    }
+  }
 }
 
 // cuptiFinalize is left alone: it is known to crash, and to race with the next start.
-void Disable() {
-  is_tracing = false;
-  for (const CUpti_ActivityKind kind : kKinds) Cupti().cuptiActivityDisable(kind);
-  Cupti().cuptiUnsubscribe(Cupti().subscriber);
+TraceRecords Leave(Library& cupti, int gpu) {
+  SetTracing(cupti, gpu, false);
+  std::unique_lock lock(cupti.records_mutex);
+  TraceRecords rest = std::move(cupti.records[gpu]);
+  cupti.records.erase(gpu);
+  const bool was_last = cupti.records.empty();
+  lock.unlock();
+  if (was_last && cupti.subscriber != nullptr) cupti.cuptiUnsubscribe(std::exchange(cupti.subscriber, nullptr));
+  return rest;
 }
 
 }  // namespace
 
-void Start() {
+void Start(int gpu) {
   Library& cupti = Cupti();
-  // There can be one subscriber, so this is how to learn that another tool is tracing.
-  const CUptiResult status = cupti.cuptiSubscribe(&cupti.subscriber, NoteClone, nullptr);
-  Require(status != CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED, "another tool holds CUPTI; run without it");
-  Check(status, "cuptiSubscribe");
+  const std::lock_guard control(cupti.control_mutex);
+  {
+    const std::lock_guard lock(cupti.records_mutex);
+    cupti.records[gpu] = {};
+  }
   try {
-    // Once for the process: each further registration corrupts a record.
-    if (!cupti.has_our_clock) Check(cupti.cuptiActivityRegisterTimestampCallback(Now), "registering the clock");
-    cupti.has_our_clock = true;
-    Check(cupti.cuptiActivityRegisterCallbacks(GiveBuffer, TakeBuffer), "cuptiActivityRegisterCallbacks");
-    for (const CUpti_ActivityKind kind : kKinds) Check(cupti.cuptiActivityEnable(kind), "cuptiActivityEnable");
-    Check(
-        cupti.cuptiEnableCallback(1, cupti.subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED),
-        "cuptiEnableCallback");
-    is_tracing = true;
+    if (cupti.subscriber == nullptr) Subscribe(cupti);
+    SetTracing(cupti, gpu, true);
   } catch (const Error&) {
-    Disable();
+    Leave(cupti, gpu);
     throw;
   }
 }
 
-TraceRecords Flush(bool stop) {
+void Pause(int gpu, bool pauses) {
+  const std::lock_guard control(Cupti().control_mutex);
+  SetTracing(Cupti(), gpu, !pauses);
+}
+
+TraceRecords Flush(int gpu, bool stop) {
   Library& cupti = Cupti();
   const CUptiResult status = cupti.cuptiActivityFlushAll(stop ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
-  if (stop) Disable();
+  const std::lock_guard lock(stop ? cupti.control_mutex : cupti.records_mutex);
+  TraceRecords records = stop ? Leave(cupti, gpu) : std::exchange(cupti.records[gpu], {});
   Check(status, "cuptiActivityFlushAll");
-  const std::lock_guard lock(cupti.records_mutex);
-  return std::exchange(cupti.records, {});
+  return records;
 }
 
 NodeIds IdsOfNodes(std::span<const GraphNode> nodes, FunctionRef<void()> instantiate) {

@@ -9,8 +9,10 @@
 
 namespace scull::core::cupti {
 
-void Start();
-TraceRecords Flush(bool stop);
+// Each GPU starts and stops by itself, and gets its own activities. CUPTI runs while any of them is not paused.
+void Start(int gpu);
+void Pause(int gpu, bool pauses);
+TraceRecords Flush(int gpu, bool stop);
 
 using NodeIds = std::multimap<GraphNode, uint64_t>;
 // Runs `instantiate`, which must not throw. While tracing, returns the ids of `nodes` and of the clones that it made.

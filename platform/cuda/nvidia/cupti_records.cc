@@ -11,10 +11,29 @@ namespace {
 using Kind = profiler::DeviceActivity::Kind;
 
 std::string Demangled(const char* name) {
-  if (name == nullptr) return "kernel";
   const std::unique_ptr<char, void (*)(void*)> readable(abi::__cxa_demangle(name, nullptr, nullptr, nullptr),
                                                         std::free);
   return readable ? readable.get() : name;
+}
+
+// Without the result, the parameters and our own namespaces. The libraries' templates run to thousands of characters.
+std::string Shortened(std::string name) {
+  constexpr size_t kLongest = 120;
+  for (const std::string_view noise : {"void ", "(anonymous namespace)::", "scull::core::", "detail::"}) {
+    for (size_t at = 0; (at = name.find(noise, at)) != std::string::npos;) name.erase(at, noise.size());
+  }
+  int depth = 0;
+  for (size_t at = 0; at < name.size(); ++at) {
+    depth += name[at] == '<' ? 1 : name[at] == '>' ? -1 : 0;
+    if (name[at] == '(' && depth == 0) name.resize(at);
+  }
+  return name.substr(0, kLongest);
+}
+
+const std::string& NameOf(const char* mangled, KernelNames& names) {
+  if (mangled == nullptr) mangled = "kernel";
+  const auto known = names.find(std::string_view(mangled));
+  return (known != names.end() ? known : names.emplace(mangled, Shortened(Demangled(mangled))).first)->second;
 }
 
 const char* CopyName(uint8_t kind) {
@@ -45,10 +64,10 @@ void Add(const Record& record, Kind kind, const std::string& name, uint64_t byte
 
 }  // namespace
 
-void Decode(const CUpti_Activity& record, TraceRecords& out) {
+void Decode(const CUpti_Activity& record, KernelNames& names, TraceRecords& out) {
   if (record.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
     const auto& kernel = reinterpret_cast<const KernelRecord&>(record);
-    Add(kernel, Kind::kKernel, Demangled(kernel.name), 0, out);
+    Add(kernel, Kind::kKernel, NameOf(kernel.name, names), 0, out);
   } else if (record.kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
     const auto& copy = reinterpret_cast<const CopyRecord&>(record);
     Add(copy, Kind::kCopy, CopyName(copy.copyKind), copy.bytes, out);

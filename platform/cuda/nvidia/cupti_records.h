@@ -2,6 +2,8 @@
 
 #include <cupti_activity.h>
 
+#include <map>
+
 #include "platform/cuda/cuda_api.h"
 
 namespace scull::core::cupti {
@@ -17,7 +19,10 @@ using CopyRecord = CUpti_ActivityMemcpy5;
 
 inline constexpr CUpti_ExternalCorrelationKind kOurCorrelationKind = CUPTI_EXTERNAL_CORRELATION_KIND_CUSTOM0;
 
+// By mangled name, the short one that a timeline holds. A process has only so many kernels.
+using KernelNames = std::map<std::string, std::string, std::less<>>;
+
 // Adds what `record` says to `out`, if it is of a kind that we keep.
-void Decode(const CUpti_Activity& record, TraceRecords& out);
+void Decode(const CUpti_Activity& record, KernelNames& names, TraceRecords& out);
 
 }  // namespace scull::core::cupti

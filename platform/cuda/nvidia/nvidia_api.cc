@@ -1,18 +1,18 @@
 #include "platform/cuda/nvidia/nvidia_api.h"
 
-#include <cublas_v2.h>
 #include <cuda_runtime_api.h>
 #include <nvtx3/nvToolsExt.h>
 
 #include <algorithm>
 #include <array>
-#include <map>
+#include <unordered_set>
 #include <utility>
 
-#include "platform/arithmetic.h"
 #include "platform/cuda/nvidia/convolution.h"
 #include "platform/cuda/nvidia/cupti.h"
+#include "platform/cuda/nvidia/gemm.h"
 #include "platform/cuda/nvidia/nccl.h"
+#include "platform/cuda/nvidia/sort.h"
 #include "platform/error.h"
 #include "platform/text.h"
 
@@ -25,11 +25,6 @@ void Check(cudaError_t status, const char* call) {
   Fail("{} failed: {}; check the GPU with nvidia-smi", call, cudaGetErrorString(status));
 }
 
-void Check(cublasStatus_t status, const char* call) {
-  if (status != CUBLAS_STATUS_SUCCESS)
-    Fail("{} failed: {}; check the GPU with nvidia-smi", call, cublasGetStatusString(status));
-}
-
 cudaStream_t Native(Stream stream) { return static_cast<cudaStream_t>(stream); }
 
 cudaEvent_t NativeEvent(CudaEvent event) { return static_cast<cudaEvent_t>(event); }
@@ -40,6 +35,36 @@ std::vector<GraphNode> NodesOf(cudaGraph_t graph) {
   std::vector<cudaGraphNode_t> nodes(count);
   if (count > 0) Check(cudaGraphGetNodes(graph, nodes.data(), &count), "cudaGraphGetNodes");
   return {nodes.begin(), nodes.end()};
+}
+
+// CUDA 13 added the edges' data to these two calls.
+std::vector<cudaGraphNode_t> LastCapturedOn(cudaStream_t stream) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  const cudaGraphNode_t* nodes = nullptr;
+  size_t count = 0;
+#if CUDART_VERSION >= 13000
+  const cudaGraphEdgeData* edges = nullptr;
+  Check(cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &nodes, &edges, &count),
+        "cudaStreamGetCaptureInfo");
+#else
+  Check(cudaStreamGetCaptureInfo(stream, &status, nullptr, nullptr, &nodes, &count), "cudaStreamGetCaptureInfo");
+#endif
+  return {nodes, nodes + count};
+}
+
+std::vector<cudaGraphNode_t> PredecessorsOf(cudaGraphNode_t node) {
+  size_t count = 0;
+#if CUDART_VERSION >= 13000
+  Check(cudaGraphNodeGetDependencies(node, nullptr, nullptr, &count), "cudaGraphNodeGetDependencies");
+  std::vector<cudaGraphNode_t> nodes(count);
+  std::vector<cudaGraphEdgeData> edges(count);
+  if (count > 0) Check(cudaGraphNodeGetDependencies(node, nodes.data(), edges.data(), &count), "reading a capture");
+#else
+  Check(cudaGraphNodeGetDependencies(node, nullptr, &count), "cudaGraphNodeGetDependencies");
+  std::vector<cudaGraphNode_t> nodes(count);
+  if (count > 0) Check(cudaGraphNodeGetDependencies(node, nodes.data(), &count), "reading a capture");
+#endif
+  return nodes;
 }
 
 class NvidiaGraph final : public CudaGraph {
@@ -64,58 +89,19 @@ class NvidiaGraph final : public CudaGraph {
   cupti::NodeIds ids_;
 };
 
-// For one stream. With a workspace of its own, cuBLAS allocates nothing in a capture, and its results repeat.
-class Blas {
- public:
-  Blas(CudaApi& api, Stream stream) : api_(api), workspace_(api.Malloc(kWorkspaceBytes)) {
-    Check(cublasCreate(&handle_), "cublasCreate");
-    Check(cublasSetStream(handle_, Native(stream)), "cublasSetStream");  // First, as it resets the workspace.
-    Check(cublasSetWorkspace(handle_, workspace_, kWorkspaceBytes), "cublasSetWorkspace");
-  }
-  ~Blas() {
-    cublasDestroy(handle_);
-    api_.Free(workspace_);
-  }
-  Blas(const Blas&) = delete;
-  Blas& operator=(const Blas&) = delete;
-
-  void Sgemm(const SgemmCall& call) {
-    if (std::exchange(tf32_, call.tf32) != call.tf32) {  // The default mode computes in full float32.
-      Check(cublasSetMathMode(handle_, tf32_ ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH), "cublasSetMathMode");
-    }
-    const float beta = 0;
-    const cublasOperation_t op_a = call.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N;
-    const cublasOperation_t op_b = call.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N;
-    Check(call.batch == 1 ? cublasSgemm(handle_, op_a, op_b, call.m, call.n, call.k, &call.alpha, call.a, call.lda,
-                                        call.b, call.ldb, &beta, call.c, call.ldc)
-                          : cublasSgemmStridedBatched(handle_, op_a, op_b, call.m, call.n, call.k, &call.alpha, call.a,
-                                                      call.lda, call.a_stride, call.b, call.ldb, call.b_stride, &beta,
-                                                      call.c, call.ldc, int64_t{call.ldc} * call.n, call.batch),
-          "cublasSgemm");
-  }
-
- private:
-  static constexpr size_t kWorkspaceBytes = size_t{32} << 20;  // What NVIDIA advises for Hopper, and enough before it.
-
-  CudaApi& api_;
-  void* const workspace_;
-  cublasHandle_t handle_ = nullptr;
-  bool tf32_ = false;
-};
-
 class NvidiaApi final : public CudaApi {
  public:
   explicit NvidiaApi(int ordinal) : ordinal_(ordinal) {
     const int count = CountNvidiaGpus();
     Require(ordinal < count, "this machine has {}; choose from gpu:0 to gpu:{}", Count(count, "GPU"), count - 1);
     MakeCurrent();
-    cudaDeviceProp properties{};
-    Check(cudaGetDeviceProperties(&properties, ordinal), "cudaGetDeviceProperties");
-    name_ = fmt::format("gpu:{} ({})", ordinal, properties.name);
+    cudaDeviceProp device{};
+    Check(cudaGetDeviceProperties(&device, ordinal), "cudaGetDeviceProperties");
+    properties_ = {fmt::format("gpu:{} ({})", ordinal, device.name), ordinal, device.totalGlobalMem,
+                   device.multiProcessorCount};
   }
-  ~NvidiaApi() override { blas_.clear(); }
 
-  std::string DeviceName() const override { return name_; }
+  const GpuProperties& properties() const override { return properties_; }
   void MakeCurrent() override { Check(cudaSetDevice(ordinal_), "cudaSetDevice"); }
 
   void* Malloc(size_t bytes) override {
@@ -124,14 +110,17 @@ class NvidiaApi final : public CudaApi {
     const cudaError_t status = cudaMalloc(&data, bytes);
     if (status == cudaErrorMemoryAllocation) {
       cudaGetLastError();
-      throw OutOfMemory(fmt::format("out of memory on {}: {} more are needed; use a smaller batch", name_,
+      throw OutOfMemory(fmt::format("out of memory on {}: {} more are needed; use a smaller batch", properties_.name,
                                     FormatBytes(static_cast<double>(bytes))));
     }
     Check(status, "cudaMalloc");
     return data;
   }
-  // cudaFree waits for the work that may still use the memory.
-  void Free(void* data) noexcept override { cudaFree(data); }
+  // cudaFree waits for the work that may still use the memory. On a thread that is new to CUDA it would open GPU 0.
+  void Free(void* data) noexcept override {
+    cudaSetDevice(ordinal_);
+    cudaFree(data);
+  }
 
   void* MallocPinned(size_t bytes) override {
     void* data = nullptr;
@@ -150,6 +139,11 @@ class NvidiaApi final : public CudaApi {
     cudaStreamDestroy(Native(stream));
   }
   void Synchronize(Stream stream) override { Check(cudaStreamSynchronize(Native(stream)), "cudaStreamSynchronize"); }
+  bool IsIdle(Stream stream) override {
+    const cudaError_t status = cudaStreamQuery(Native(stream));
+    if (status != cudaErrorNotReady) Check(status, "cudaStreamQuery");
+    return status == cudaSuccess;
+  }
 
   CudaEvent CreateEvent(bool is_timed) override {
     cudaEvent_t event = nullptr;
@@ -176,23 +170,38 @@ class NvidiaApi final : public CudaApi {
     Check(cudaMemcpyAsync(to, from, bytes, kKinds[static_cast<size_t>(direction)], Native(stream)), "cudaMemcpyAsync");
   }
 
+  void ClearAsync(void* data, size_t bytes, Stream stream) override {
+    Check(cudaMemsetAsync(data, 0, bytes, Native(stream)), "cudaMemsetAsync");
+  }
+
   void Launch(const KernelLaunch& launch, Stream stream) override {
-    constexpr int64_t kBlockThreads = 256;
-    constexpr int64_t kMostBlocks = 1 << 16;  // The kernel strides over the rest.
-    const auto blocks = static_cast<unsigned>(std::min(CeilDiv(launch.count, kBlockThreads), kMostBlocks));
-    int64_t count = launch.count;
-    std::array<void*, 2> arguments = {const_cast<void*>(launch.body), &count};
-    Check(cudaLaunchKernel(launch.device_function, blocks, kBlockThreads, arguments.data(), 0, Native(stream)),
-          "cudaLaunchKernel");
+    void* body = const_cast<void*>(launch.body);
+    const cudaError_t status = cudaLaunchKernel(launch.device_function, static_cast<unsigned>(launch.blocks),
+                                                kBlockThreads, &body, launch.shared_bytes, Native(stream));
+    Require(status != cudaErrorNoKernelImageForDevice,
+            "this build has no kernels for {}; build scull again with CMAKE_CUDA_ARCHITECTURES=native",
+            properties_.name);
+    Check(status, "cudaLaunchKernel");
   }
 
-  void Sgemm(const SgemmCall& call, Stream stream) override {
-    blas_.try_emplace(stream, *this, stream).first->second.Sgemm(call);
+  std::unique_ptr<GemmPlan> PlanGemm(const GemmProblem& problem) override {
+    if (!blas_) blas_ = OpenBlas();
+    return blas_->Plan(problem);
   }
 
-  std::unique_ptr<ConvPlan> PlanConv(const ConvProblem& problem, Stream stream) override {
+  std::unique_ptr<ConvPlan> PlanConv(const ConvProblem& problem) override {
     if (!cudnn_) cudnn_ = OpenCudnn();
-    return cudnn_->Plan(problem, stream);
+    return cudnn_->Plan(problem);
+  }
+
+  size_t SortWorkspaceBytes(const PairSort& sort) override {
+    size_t bytes = 0;
+    Check(RadixSort(sort, nullptr, bytes, nullptr), "cub::DeviceRadixSort");
+    return bytes;
+  }
+  void Sort(const PairSort& sort, std::span<std::byte> workspace, Stream stream) override {
+    size_t bytes = workspace.size();
+    Check(RadixSort(sort, workspace.data(), bytes, Native(stream)), "cub::DeviceRadixSort");
   }
 
   std::string NewCommunicatorId() override { return nccl::NewId(); }
@@ -203,12 +212,18 @@ class NvidiaApi final : public CudaApi {
   // The relaxed mode lets this thread allocate meanwhile, and other threads do as they like.
   void BeginCapture(Stream stream) override {
     Check(cudaStreamBeginCapture(Native(stream), cudaStreamCaptureModeRelaxed), "cudaStreamBeginCapture");
+    captured_.clear();
   }
-  std::vector<GraphNode> CapturedNodes(Stream stream) override {
-    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-    cudaGraph_t graph = nullptr;
-    Check(cudaStreamGetCaptureInfo(Native(stream), &status, nullptr, &graph), "cudaStreamGetCaptureInfo");
-    return NodesOf(graph);
+  std::vector<GraphNode> NewCapturedNodes(Stream stream) override {
+    std::vector<GraphNode> found;
+    for (std::vector<cudaGraphNode_t> open = LastCapturedOn(Native(stream)); !open.empty();) {
+      cudaGraphNode_t node = open.back();
+      open.pop_back();
+      if (!captured_.insert(node).second) continue;
+      found.push_back(node);
+      std::ranges::copy(PredecessorsOf(node), std::back_inserter(open));
+    }
+    return found;
   }
   std::unique_ptr<CudaGraph> EndCapture(Stream stream) override {
     cudaGraph_t graph = nullptr;
@@ -217,8 +232,9 @@ class NvidiaApi final : public CudaApi {
     return std::make_unique<NvidiaGraph>(graph);
   }
 
-  void StartTracing() override { cupti::Start(); }
-  TraceRecords FlushTracing(bool stop) override { return cupti::Flush(stop); }
+  void StartTracing() override { cupti::Start(ordinal_); }
+  void PauseTracing(bool pauses) override { cupti::Pause(ordinal_, pauses); }
+  TraceRecords FlushTracing(bool stop) override { return cupti::Flush(ordinal_, stop); }
   void PushLaunch(uint32_t launch) noexcept override { cupti::PushLaunch(launch); }
   void PopLaunch() noexcept override { cupti::PopLaunch(); }
   void PushRange(const char* name) noexcept override { nvtxRangePushA(name); }
@@ -226,8 +242,9 @@ class NvidiaApi final : public CudaApi {
 
  private:
   const int ordinal_;
-  std::string name_;
-  std::map<Stream, Blas> blas_;
+  GpuProperties properties_;
+  std::unordered_set<cudaGraphNode_t> captured_;
+  std::unique_ptr<Blas> blas_;
   std::unique_ptr<Cudnn> cudnn_;
 };
 

@@ -13,7 +13,8 @@ class SharedLibrary {
  public:
   explicit SharedLibrary(std::string name)
       : name_(std::move(name)), handle_(dlopen(name_.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-    Require(handle_ != nullptr, "{} does not load; install it, or put its folder on LD_LIBRARY_PATH", name_);
+    if (handle_ != nullptr) return;
+    Fail("{} does not load ({}); install it with pip, or put its folder on LD_LIBRARY_PATH", name_, dlerror());
   }
 
   void* Find(const char* function) const {

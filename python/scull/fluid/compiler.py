@@ -76,7 +76,7 @@ class BuildStrategy(_Settings):
     trainers_endpoints: list[str] = field(default_factory=list)
     use_hierarchical_allreduce: bool = False
 
-    def _passes(self) -> str:
+    def _passes(self, devices: tuple[str, ...]) -> str:
         refuse(
             "BuildStrategy",
             "leave it as it was",
@@ -93,6 +93,8 @@ class BuildStrategy(_Settings):
             "fuse_chains": self.fuse_elewise_add_act_ops or self.fuse_relu_depthwise_conv,
             "fuse_updates": self.fuse_all_optimizer_ops,
         }
+        # Ops still run one to one with these two, and a GPU is several times slower without them.
+        wanted["replay_steps"] = devices[0] != "cpu" and self.memory_optimize is not False
         wanted["plan_memory"] = bool(self.memory_optimize) or any(wanted.values())
         return ",".join(name for name, is_on in wanted.items() if is_on) or "none"
 
@@ -137,9 +139,9 @@ class CompiledProgram(MissingNames):
         execution = self._exec_strategy or ExecutionStrategy()
         refuse("ExecutionStrategy", "leave it at 1", num_iteration_per_run=execution.num_iteration_per_run != 1)
         if self._places is None:
-            return (place._device,), None, execution.num_threads, build._passes()
+            return (place._device,), None, execution.num_threads, build._passes((place._device,))
         devices = tuple(each._device for each in self._places or _default_places(place))
-        return devices, int(build.gradient_scale_strategy), execution.num_threads, build._passes()
+        return devices, int(build.gradient_scale_strategy), execution.num_threads, build._passes(devices)
 
 
 __getattr__ = missing_names(__name__)

@@ -1,5 +1,8 @@
 #include <numeric>
 
+#include "platform/cuda/cuda_device.h"
+#include "platform/profiler/recording.h"
+#include "report/analysis/analysis.h"
 #include "tests/simulated_gpu/simulated_gpu.h"
 #include "tests/support/files.h"
 #include "tests/support/reports.h"
@@ -29,19 +32,22 @@ class GpuProgram {
   Executor executor_;
 };
 
-void CopiesMoreThanTheStagingAreaHolds(const Backend& gpu) {
+using AnyGpu = OnEitherGpu;
+SCULL_ON_EITHER_GPU(AnyGpu);
+
+TEST_P(AnyGpu, CopiesMoreThanTheStagingAreaHolds) {
   std::vector<int> sent(5'000'003);
   std::iota(sent.begin(), sent.end(), 0);
   std::vector<int> received(sent.size());
-  const auto lock = gpu.device->Lock();
-  const Memory memory(sent.size() * sizeof(int), gpu.device->allocator());
-  gpu.device->Upload(memory.data(), sent.data(), memory.bytes());
-  gpu.device->Download(received.data(), memory.data(), memory.bytes());
+  const auto lock = gpu_.device->Lock();
+  const Memory memory(sent.size() * sizeof(int), gpu_.device->allocator());
+  gpu_.device->Upload(memory.data(), sent.data(), memory.bytes());
+  gpu_.device->Download(received.data(), memory.data(), memory.bytes());
   EXPECT_TRUE(received == sent);
 }
 
-void StateMovesBetweenHostAndDevice(const Backend& gpu) {
-  GpuProgram model(gpu);
+TEST_P(AnyGpu, StateMovesBetweenHostAndDevice) {
+  GpuProgram model(gpu_);
   EXPECT_EQ(model.Step(), 6);
   EXPECT_EQ(model.Step(), 2);
   EXPECT_EQ(Array::From(model.program.scope.Get("w")).values[0], -1);
@@ -49,14 +55,12 @@ void StateMovesBetweenHostAndDevice(const Backend& gpu) {
   EXPECT_EQ(model.Step(), -6);
 }
 
-void EachRecordingChargesDeviceTimeToItsOp(const Backend& gpu) {
-  GpuProgram model(gpu);
+TEST_P(AnyGpu, EachRecordingChargesDeviceTimeToItsOp) {
+  GpuProgram model(gpu_);
   model.Step();
   for (int cycle = 0; cycle < 20; ++cycle) {
     const EventsReport report = Profile(TracerOption::kOpDetail, [&] { model.Step(); });
-    // Once the step is replayed, it has no phases.
-    for (const char* row :
-         {"mul", cycle == 0 ? "mul/compute" : "sgd", "GpuMemcpyAsync:CPU->GPU", "Fetch/GpuMemcpyAsync:GPU->CPU"}) {
+    for (const char* row : {"mul", "mul/compute", "sgd", "GpuMemcpyAsync:CPU->GPU", "Fetch/GpuMemcpyAsync:GPU->CPU"}) {
       const EventRow found = RowNamed(report, row);
       ASSERT_GT(found.gpu_ns, 0) << row;
       ASSERT_EQ(found.total_ns, found.host_ns + found.gpu_ns);
@@ -67,19 +71,26 @@ void EachRecordingChargesDeviceTimeToItsOp(const Backend& gpu) {
   }
 }
 
-void CheckDevice(const Backend& gpu) {
-  CopiesMoreThanTheStagingAreaHolds(gpu);
-  StateMovesBetweenHostAndDevice(gpu);
-  EachRecordingChargesDeviceTimeToItsOp(gpu);
-}
-
-TEST(CudaDevice, WorksWhenSimulated) { CheckDevice(SimulatedGpu()); }
-
-TEST(CudaDevice, WorksOnARealGpu) {
-  std::string why_not;
-  const std::optional<Backend> gpu = RealGpu(why_not);
-  if (!gpu) GTEST_SKIP() << why_not;
-  CheckDevice(*gpu);
+TEST_P(AnyGpu, PausedStepsLeaveNoActivities) {
+  GpuProgram model(gpu_);
+  for (int step = 0; step < 4; ++step) model.Step();
+  const TemporaryFolder folder;
+  const auto activities = [&](int paused_steps) {
+    const std::string path = folder / "timeline";
+    RecordInto(path, profiler::State::kAll, TracerOption::kDefault, [&] {
+      model.Step();
+      profiler::SetRecordingPaused(true);
+      for (int step = 0; step < paused_steps; ++step) model.Step();
+      profiler::SetRecordingPaused(false);
+      model.Step();
+    });
+    uint64_t calls = 0;
+    for (const GpuRow& row : Analysis({&path, 1}).gpu.Activities()) calls += row.calls;
+    return calls;
+  };
+  const uint64_t unpaused = activities(0);
+  EXPECT_GT(unpaused, 0);
+  EXPECT_EQ(activities(20), unpaused);
 }
 
 // Long enough that the profiler's periodic flush sees the activities before their links.
@@ -110,12 +121,32 @@ TEST(CudaDevice, RunsWithoutCuptiAndSaysSo) {
 }
 
 TEST(CudaDevice, SurvivesRunningOutOfMemory) {
-  GpuProgram model(SimulatedGpu({.memory_bytes = 4096}));
+  GpuProgram model(SimulatedGpu({.memory_bytes = 50'000}));
   model.program.Feed("x", Random({1, 5000})).State("w", Random({5000, 1}));
   EXPECT_THAT(ErrorFrom([&] { model.Step(); }),
               testing::AllOf(HasSubstr("out of memory"), testing::ContainsRegex("w.*5000, 1.*persistable")));
   model.program.Feed("x", {{1, 1}, {2}}).State("w", {{1, 1}, {3}});
   EXPECT_EQ(model.Step(), 6);
+}
+
+TEST(CudaDevice, GivesBackWhatItsPoolsKeepBeforeItRunsOut) {
+  constexpr size_t kMib = 1 << 20;
+  const Backend gpu = SimulatedGpu({.memory_bytes = 65 * kMib});
+  auto& device = static_cast<CudaDevice&>(*gpu.device);
+  EXPECT_NE(device.Scratch(6 * kMib).data(), nullptr);
+  EXPECT_EQ(Memory(63 * kMib, device.allocator()).bytes(), 63 * kMib);
+  EXPECT_THAT(ErrorFrom([&] { const Memory all(65 * kMib, device.allocator()); }), HasSubstr("out of memory"));
+}
+
+TEST(CudaDevice, GivesUpASumThatAnotherGpuNeverJoins) {
+  const Backend gpu = SimulatedGpu({.longest_sum = std::chrono::milliseconds(20)});
+  const auto lock = gpu.device->Lock();
+  const Memory addend(sizeof(float), gpu.device->allocator());
+  const std::unique_ptr<DeviceGroup> group = gpu.device->JoinGroup(gpu.device->NewGroupId(), 0, 2);
+  group->BeginSum(addend.data<float>(), 1);
+  group->AwaitSums();
+  EXPECT_THAT(ErrorFrom([&] { gpu.device->Synchronize(); }), HasSubstr("did not finish a sum"));
+  gpu.device->Recover();
 }
 
 }  // namespace

@@ -43,6 +43,7 @@ class GpuSteps : public testing::Test {
       ASSERT_TRUE(Agrees(on_gpu, program_.Run({"out"})[0], 1e-5)) << "step " << step;
     }
   }
+  int Products(Precision precision) const { return counts_->products[static_cast<int>(precision)]; }
   int Copies(CopyDirection direction) const { return counts_->copies[static_cast<int>(direction)]; }
 
   std::shared_ptr<SimulatedGpuCounts> counts_ = std::make_shared<SimulatedGpuCounts>();
@@ -76,6 +77,28 @@ TEST_F(GpuSteps, AReplayFollowsNewWeightsAndShapes) {
   EXPECT_GT(counts_->replays, replays);
 }
 
+TEST_F(GpuSteps, ShapesThatAlternateAreEachCapturedOnce) {
+  AddBranches();
+  for (int step = 0; step < 30; ++step) {
+    program_.Feed("x", Random({1 + step % 3, 5}, step));
+    ExpectTheHostsAnswers(1);
+  }
+  EXPECT_EQ(counts_->captures, 3);
+  EXPECT_EQ(counts_->replays, 24);
+}
+
+TEST_F(GpuSteps, ABatchTooLargeForCudnnGoesInParts) {
+  gpu_ = SimulatedGpu({.most_conv_elements = 200, .counts = counts_});
+  program_.Feed("x", Random({5, 3, 5, 5})).State("w", Random({2, 3, 3, 3}, 1));
+  program_.Op("conv2d", {{"Input", {"x"}}, {"Filter", {"w"}}}, {{"Output", {"y"}}});
+  program_.Op("conv2d_grad", {{"Input", {"x"}}, {"Filter", {"w"}}, {"Output@GRAD", {"y"}}},
+              {{"Input@GRAD", {"dx"}}, {"Filter@GRAD", {"dw"}}});
+  program_.Op("conv2d", {{"Input", {"dx"}}, {"Filter", {"dw"}}}, {{"Output", {"out"}}});
+  ExpectTheHostsAnswers(1);
+  program_.Feed("x", Random({1, 3, 9, 9}));
+  EXPECT_THAT(ErrorFrom([&] { Step(); }), HasSubstr("cut the image into tiles"));
+}
+
 TEST_F(GpuSteps, AReplayFollowsConstantsThatChange) {
   program_.Feed("x", Random({4})).State("w", Random({4}, 1));
   Unary("sin", "w", "on_host");
@@ -93,11 +116,12 @@ TEST_F(GpuSteps, AReplayHasTheSameRows) {
     executor_.reset();
     options_.passes = PassSet::Parse(passes);
     ExpectTheHostsAnswers(4);
-    const EventsReport report = Profile(TracerOption::kDefault, [&] { Step(), Step(), Step(); });
+    const EventsReport report = Profile(TracerOption::kOpDetail, [&] { Step(), Step(), Step(); });
     EXPECT_EQ(report.health.gpu_unattributed, 0);
     std::map<std::string, uint64_t> calls;
     for (const std::string& name : RowNames(report.merged)) {
-      calls[name] = RowNamed(report, name).calls;
+      if (name.find("cu") == std::string::npos && !name.starts_with("replay"))
+        calls[name] = RowNamed(report, name).calls;
     }
     for (const char* name : {"mul", "softmax", "sum"})
       EXPECT_GT(RowNamed(report, name).gpu_ns, 0) << name << " with " << passes;
@@ -125,8 +149,8 @@ TEST_F(GpuSteps, AnOpWithoutAKernelRunsOnTheHost) {
 
 TEST_F(GpuSteps, TheReportNamesAFallback) {
   program_.Feed("x", Random({50000}));
-  Unary("argsort", "x", "sorted");
-  Unary("relu", "sorted", "out");
+  Unary("sin", "x", "sines");
+  Unary("relu", "sines", "out");
   Step();
   const TemporaryFolder folder;
   const std::string path = folder / "timeline";
@@ -134,8 +158,8 @@ TEST_F(GpuSteps, TheReportNamesAFallback) {
     for (int step = 0; step < 10; ++step) Step();
   });
   const Analysis analysis({&path, 1});
-  EXPECT_THAT(ReportAsText(analysis, "summary"), testing::ContainsRegex("argsort.*has no GPU kernel"));
-  EXPECT_THAT(ReportAsText(analysis, "ops"), testing::ContainsRegex("host fallback.*argsort"));
+  EXPECT_THAT(ReportAsText(analysis, "summary"), testing::ContainsRegex("sin.*has no GPU kernel"));
+  EXPECT_THAT(ReportAsText(analysis, "ops"), testing::ContainsRegex("host fallback.*sin"));
 }
 
 TEST_F(GpuSteps, ShapeArithmeticStaysOnTheHost) {
@@ -163,11 +187,11 @@ TEST_F(GpuSteps, ElementwiseOpsAreOneKernel) {
 TEST_F(GpuSteps, Tf32IsOffUnlessAskedFor) {
   AddBranches();
   Step();
-  EXPECT_EQ(counts_->tf32_calls, 0);
+  EXPECT_EQ(Products(Precision::kTf32), 0);
   executor_.reset();
-  options_.tf32 = true;
+  options_.precision = Precision::kTf32;
   Step();
-  EXPECT_EQ(counts_->tf32_calls, 4);
+  EXPECT_EQ(Products(Precision::kTf32), 4);
 }
 
 TEST_F(GpuSteps, BadDataIsAnErrorInAReplayToo) {
@@ -183,13 +207,13 @@ TEST_F(GpuSteps, BadDataIsAnErrorInAReplayToo) {
 }
 
 TEST_F(GpuSteps, KeepsOnlySoManyConvolutionPlans) {
-  program_.State("w", Random({1, 1, 1, 1})).Op("conv2d", {{"Input", {"x"}}, {"Filter", {"w"}}}, {{"Output", {"out"}}});
+  program_.State("w", Random({1, 1, 2, 1})).Op("conv2d", {{"Input", {"x"}}, {"Filter", {"w"}}}, {{"Output", {"out"}}});
   const auto plans_after = [&](int64_t width) {
-    program_.Feed("x", Random({1, 1, 1, width}));
+    program_.Feed("x", Random({1, 1, 2, width}));
     Step();
     return counts_->conv_plans;
   };
-  constexpr int kMost = CudaDevice::kMostConvPlans;
+  constexpr int kMost = RecentPlans<ConvProblem, ConvPlan>::kMost;
   for (int width = 1; width <= kMost + 1; ++width) plans_after(width);
   EXPECT_EQ(plans_after(2), kMost + 1);
   EXPECT_EQ(plans_after(1), kMost + 2);

@@ -8,7 +8,8 @@ namespace {
 template <typename Record>
 TraceRecords Decoded(const Record& record) {
   TraceRecords out;
-  Decode(reinterpret_cast<const CUpti_Activity&>(record), out);
+  KernelNames names;
+  Decode(reinterpret_cast<const CUpti_Activity&>(record), names, out);
   return out;
 }
 
@@ -21,7 +22,7 @@ TEST(CuptiRecords, DecodesAKernel) {
   kernel.streamId = 7;
   kernel.correlationId = 42;
   const auto [activity, correlation, graph_node] = Decoded(kernel).activities.at(0);
-  EXPECT_EQ(activity.name, "step(float*)");
+  EXPECT_EQ(activity.name, "step");
   EXPECT_EQ(activity.end_ns - activity.start_ns, 150);
   EXPECT_EQ(activity.stream, 7);
   EXPECT_EQ(correlation, 42);

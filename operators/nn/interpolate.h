@@ -1,0 +1,7 @@
+#pragma once
+
+namespace scull::core::interpolate {
+
+enum { kX, kSizeList, kOutSize, kScale, kOutGradient };
+
+}  // namespace scull::core::interpolate
