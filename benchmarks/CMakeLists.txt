@@ -2,7 +2,7 @@ find_package(benchmark REQUIRED)
 add_executable(overhead_benchmark overhead_benchmark.cc)
 target_link_libraries(overhead_benchmark PRIVATE scull_internal benchmark::benchmark_main)
 
-foreach(name graph_benchmark peak_benchmark profiler_benchmark sizes_benchmark step_benchmark)
+foreach(name bandwidth_benchmark graph_benchmark peak_benchmark profiler_benchmark sizes_benchmark step_benchmark)
   add_executable(${name} ${name}.cc)
   target_link_libraries(${name} PRIVATE scull_internal)
 endforeach()

@@ -2,7 +2,7 @@
 // It fails unless the first step's first result is Paddle's. Given several thread counts, of which 0 is the default, it
 // takes them in turn and prints a time for each.
 //
-// usage: step_benchmark MODEL CASE_FOLDER THREADS,... [DEVICE]
+// usage: step_benchmark MODEL CASE_FOLDER THREADS,... [DEVICE [tf32|traced]]
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -13,6 +13,7 @@
 #include "framework/io/program_file.h"
 #include "platform/clock.h"
 #include "platform/error.h"
+#include "platform/profiler/recording.h"
 #include "platform/text.h"
 #include "scull/model.h"
 
@@ -50,17 +51,22 @@ void RequirePaddlesAnswer(const scull::Tensor& result, const Tensor& expected) {
   }
 }
 
-void Measure(const std::string& path, const std::string& folder, const std::string& threads,
-             const std::string& device) {
+void Measure(const std::string& path, const std::string& folder, const std::string& threads, const std::string& device,
+             const std::string& mode) {
   constexpr int kTurns = 20;
   const std::map<std::string, scull::Tensor> feeds =
       ReadFeeds(folder + "/feed.npz", ReadProgram(FindPrograms(path).main));
   std::vector<Model> models;
   for (const std::string& count : Split(threads, ',')) {
-    const Model& model = models.emplace_back(path, ModelOptions{.threads = std::stoi(count), .device = device});
+    const Model& model =
+        models.emplace_back(path, ModelOptions{.threads = std::stoi(count), .device = device, .tf32 = mode == "tf32"});
     RequirePaddlesAnswer(model.Run(feeds)[0], ReadNpz(folder + "/expect.npz")[0].tensor);
     // As the peers are timed: four steps to warm up, then a second or 2,000 steps.
     for (int step = 1; step < 4; ++step) model.Run(feeds);
+  }
+  if (mode == "traced") {
+    profiler::StartRecording({profiler::State::kAll, profiler::TracerOption::kDefault, "step_benchmark.timeline"});
+    for (const Model& model : models) model.Run(feeds);  // A traced step is captured anew.
   }
   std::vector<std::vector<int64_t>> times(models.size());
   for (size_t turn = 0; turn < kTurns * models.size(); ++turn) {
@@ -71,6 +77,7 @@ void Measure(const std::string& path, const std::string& folder, const std::stri
       times[turn % models.size()].push_back(SteadyNanoseconds() - start);
     }
   }
+  if (mode == "traced") profiler::StopRecording(profiler::SortKey::kFirstEnd);
   for (std::vector<int64_t>& own : times) {
     std::ranges::sort(own);
     const int64_t median = own[own.size() / 2];
@@ -82,8 +89,9 @@ void Measure(const std::string& path, const std::string& folder, const std::stri
 }  // namespace scull::core
 
 int main(int argc, char** argv) try {
-  scull::core::Require(argc == 4 || argc == 5, "usage: step_benchmark MODEL CASE_FOLDER THREADS,... [DEVICE]");
-  scull::core::Measure(argv[1], argv[2], argv[3], argc == 5 ? argv[4] : "cpu");
+  scull::core::Require(argc >= 4 && argc <= 6,
+                       "usage: step_benchmark MODEL CASE_FOLDER THREADS,... [DEVICE [tf32|traced]]");
+  scull::core::Measure(argv[1], argv[2], argv[3], argc > 4 ? argv[4] : "cpu", argc > 5 ? argv[5] : "");
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());
