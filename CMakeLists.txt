@@ -29,6 +29,8 @@ scull_precompile_headers(scull)
 add_library(scull_internal INTERFACE)
 target_link_libraries(scull_internal INTERFACE scull scull_settings)
 
+file(GLOB_RECURSE SCULL_CUDA_KERNELS CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/operators/*.cu)
+list(APPEND SCULL_CUDA_KERNELS ${PROJECT_SOURCE_DIR}/platform/cuda/row_copies.cu)
 add_subdirectory(proto)
 add_subdirectory(operators)
 include(cmake/page.cmake)

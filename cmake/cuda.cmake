@@ -1,6 +1,4 @@
 # What lies above the seam to NVIDIA's libraries. The tests compile it as plain C++, for the simulated device.
-file(GLOB_RECURSE SCULL_CUDA_KERNELS CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/operators/*.cu)
-list(APPEND SCULL_CUDA_KERNELS ${PROJECT_SOURCE_DIR}/platform/cuda/row_copies.cu)
 add_library(scull_cuda_common OBJECT platform/cuda/cuda_device.cc platform/cuda/cuda_tracer.cc
   platform/cuda/device_memory.cc platform/cuda/event_timer.cc operators/cuda/cuda_kernels.cc)
 target_link_libraries(scull_cuda_common PRIVATE scull_settings)

@@ -16,3 +16,11 @@ endif()
 add_library(scull_operators OBJECT ${sources})
 target_link_libraries(scull_operators PRIVATE scull_settings hwy::hwy)
 target_compile_options(scull_operators PRIVATE -fno-semantic-interposition)
+
+# The GPU's kernels as plain C++, for the tests' simulated device.
+if(SCULL_BUILD_TESTS)
+  set_source_files_properties(${SCULL_CUDA_KERNELS} PROPERTIES LANGUAGE CXX)
+  add_library(scull_host_kernels OBJECT ${SCULL_CUDA_KERNELS})
+  target_link_libraries(scull_host_kernels PRIVATE scull_settings)
+  target_compile_options(scull_host_kernels PRIVATE -O1)
+endif()

@@ -7,13 +7,11 @@ target_compile_definitions(scull_test_support PUBLIC SCULL_SOURCE_DIR="${PROJECT
 # Tests build in half the time, and wait on the library anyway.
 target_compile_options(scull_test_support PUBLIC ${SCULL_LIGHT_OPTIMISATION})
 
-# The GPU's kernels as plain C++, for the simulated device.
-set_source_files_properties(${SCULL_CUDA_KERNELS} PROPERTIES LANGUAGE CXX)
 find_package(Boost REQUIRED COMPONENTS context)
 scull_glob(simulator_sources simulated_gpu/*.cc)
-add_library(scull_simulated_gpu STATIC ${simulator_sources} ${SCULL_CUDA_KERNELS})
+add_library(scull_simulated_gpu STATIC ${simulator_sources})
 set_source_files_properties(simulated_gpu/reference_libraries.cc PROPERTIES COMPILE_OPTIONS -O3)
-target_link_libraries(scull_simulated_gpu PUBLIC scull_test_support PRIVATE scull_cuda_common Boost::context)
+target_link_libraries(scull_simulated_gpu PUBLIC scull_test_support PRIVATE scull_cuda_common scull_host_kernels Boost::context)
 
 # scull's side of tools/differential. It does without GoogleTest, to build and start quickly.
 add_library(scull_replay STATIC differential/replay.cc)

@@ -148,9 +148,9 @@ TEST_F(GpuSteps, AnOpWithoutAKernelRunsOnTheHost) {
 }
 
 TEST_F(GpuSteps, TheReportNamesAFallback) {
-  program_.Feed("x", Random({50000}));
-  Unary("sin", "x", "sines");
-  Unary("relu", "sines", "out");
+  program_.Feed("x", {{50000}, Random({50000}).values, DataType::kFloat64});
+  Unary("argsort", "x", "sorted");
+  Unary("cast", "sorted", "out", {{"out_dtype", static_cast<int64_t>(DataType::kFloat32)}});
   Step();
   const TemporaryFolder folder;
   const std::string path = folder / "timeline";
@@ -158,8 +158,8 @@ TEST_F(GpuSteps, TheReportNamesAFallback) {
     for (int step = 0; step < 10; ++step) Step();
   });
   const Analysis analysis({&path, 1});
-  EXPECT_THAT(ReportAsText(analysis, "summary"), testing::ContainsRegex("sin.*has no GPU kernel"));
-  EXPECT_THAT(ReportAsText(analysis, "ops"), testing::ContainsRegex("host fallback.*sin"));
+  EXPECT_THAT(ReportAsText(analysis, "summary"), testing::ContainsRegex("argsort.*has no GPU kernel"));
+  EXPECT_THAT(ReportAsText(analysis, "ops"), testing::ContainsRegex("host fallback.*argsort"));
 }
 
 TEST_F(GpuSteps, ShapeArithmeticStaysOnTheHost) {
