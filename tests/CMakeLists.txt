@@ -11,6 +11,10 @@ find_package(Boost REQUIRED COMPONENTS context)
 scull_glob(simulator_sources simulated_gpu/*.cc)
 add_library(scull_simulated_gpu STATIC ${simulator_sources})
 set_source_files_properties(simulated_gpu/reference_libraries.cc PROPERTIES COMPILE_OPTIONS -O3)
+if(SCULL_SANITIZE MATCHES thread)
+  # A fiber's first frames never return, and would pile up on ThreadSanitizer's own stack. The kernels stay instrumented.
+  set_source_files_properties(simulated_gpu/simulated_blocks.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+endif()
 target_link_libraries(scull_simulated_gpu PUBLIC scull_test_support PRIVATE scull_cuda_common scull_host_kernels Boost::context)
 
 # scull's side of tools/differential. It does without GoogleTest, to build and start quickly.
