@@ -80,10 +80,21 @@ struct TapGradients {
 };
 
 template <ResizeMethod kMethod>
-void InterpolateGpu(const KernelContext& ctx) {
+void Resize(const KernelContext& ctx) {
   const auto& resize = ctx.plan<ResizeGeometry>();
   const ResizePixels<kMethod> body{resize, {resize.y.out, resize.x.out, resize.channels}, ctx.Input(0), ctx.Output(0)};
   LaunchPacks(GpuOf(ctx), ctx.OutputShape(0).numel(), body.outputs.AllowQuads() && HoldQuads(body.in, body.out), body);
+}
+
+void InterpolateGpu(const KernelContext& ctx) {
+  switch (ctx.plan<ResizeGeometry>().method) {
+    case ResizeMethod::kNearest:
+      return Resize<ResizeMethod::kNearest>(ctx);
+    case ResizeMethod::kLinear:
+      return Resize<ResizeMethod::kLinear>(ctx);
+    case ResizeMethod::kCubic:
+      return Resize<ResizeMethod::kCubic>(ctx);
+  }
 }
 
 void InterpolateGradientGpu(const KernelContext& ctx) {
@@ -100,20 +111,14 @@ void InterpolateGradientGpu(const KernelContext& ctx) {
       ctx.Output(0));
 }
 
-template <ResizeMethod kMethod>
-void AddWithGradients(OpRegistry& registry, std::initializer_list<std::string> types) {
-  for (const std::string& type : types) {
-    AddGpuKernel(registry, {type.c_str()}, {.run = InterpolateGpu<kMethod>});
-    AddGpuKernel(registry, {(type + "_grad").c_str()}, {.run = InterpolateGradientGpu});
-  }
-}
-
 }  // namespace
 
 void AddInterpolateKernels(OpRegistry& registry) {
-  AddWithGradients<ResizeMethod::kNearest>(registry, {"nearest_interp", "nearest_interp_v2"});
-  AddWithGradients<ResizeMethod::kLinear>(registry, {"bilinear_interp", "bilinear_interp_v2", "linear_interp_v2"});
-  AddWithGradients<ResizeMethod::kCubic>(registry, {"bicubic_interp", "bicubic_interp_v2"});
+  for (const std::string type : {"nearest_interp", "bilinear_interp", "bicubic_interp", "nearest_interp_v2",
+                                 "bilinear_interp_v2", "bicubic_interp_v2", "linear_interp_v2"}) {
+    AddGpuKernel(registry, {type.c_str()}, {.run = InterpolateGpu});
+    AddGpuKernel(registry, {(type + "_grad").c_str()}, {.run = InterpolateGradientGpu});
+  }
 }
 
 }  // namespace scull::core

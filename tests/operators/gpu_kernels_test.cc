@@ -158,6 +158,15 @@ TEST_P(GpuKernels, WorkOnImages) {
   }
 }
 
+TEST_P(GpuKernels, ResizeByTheMethodThatTheAttributeNames) {
+  for (const char* type : {"nearest_interp_v2", "bilinear_interp_v2", "bicubic_interp_v2"}) {
+    for (const std::string method : {"nearest", "bilinear", "bicubic"}) {
+      Compare(type, {{"X", Random({2, 4, 5, 6})}}, {"Out"},
+              {{"interp_method", method}, {"out_h", int64_t{11}}, {"out_w", int64_t{9}}}, {"X"});
+    }
+  }
+}
+
 TEST_P(GpuKernels, PassANanThroughAFusedRelu) {
   TestProgram program;
   Array x = Random({64, 64});
