@@ -50,7 +50,7 @@ struct Labels {
   }
 
   // For a valid sample, given its largest logit and the logarithm of its softmax's divisor.
-  SCULL_HOST_DEVICE T Loss(int64_t sample, const T* logits, T largest, T log_sum) const {
+  T Loss(int64_t sample, const T* logits, T largest, T log_sum) const {
     const auto surprise = [&](int64_t position) {
       const T shifted = logits[position] - largest;
       return log_sum - (shifted < kSoftmaxFloor ? T{kSoftmaxFloor} : shifted);

@@ -110,13 +110,6 @@ Recurrence<T> RecurrenceOf(const KernelContext& ctx) {
   return {plan.cell, {.lanes = plan.lanes, .reverse = params.reverse}, params.peepholes};
 }
 
-// The peepholes come at the end of the bias.
-template <typename T>
-CellWeights<T> WeightsOf(const KernelContext& ctx, T* matrix, T* bias) {
-  const bool peepholes = ctx.params<Params>().peepholes && bias != nullptr;
-  return {matrix, bias, peepholes ? bias + ctx.InputShape(kWeights)[1] : nullptr};
-}
-
 template <typename T>
 void PackCpu(const KernelContext& ctx, Memory& packed) {
   const Recurrence<T> recurrence = RecurrenceOf<T>(ctx);

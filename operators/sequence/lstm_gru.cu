@@ -26,13 +26,6 @@ class Batch {
   DeviceSequences sequences_{};
 };
 
-// The peepholes come at the end of the bias.
-template <typename T>
-CellWeights<T> WeightsOf(const KernelContext& ctx, T* matrix, T* bias) {
-  const bool peepholes = ctx.params<Params>().peepholes && bias != nullptr;
-  return {matrix, bias, peepholes ? bias + ctx.plan<Plan>().cell.width() : nullptr};
-}
-
 void ForwardGpu(const KernelContext& ctx) {
   const Cell& cell = ctx.plan<Plan>().cell;
   RunCells(GpuOf(ctx), cell, Batch(ctx).sequences(), WeightsOf(ctx, ctx.Input(kWeights), ctx.Input(kBias)),

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <vector>
+
+#include "framework/op_context.h"
 #include "operators/sequence/recurrence.h"
 
 namespace scull::core::lstm_gru {
@@ -20,5 +22,12 @@ struct Plan {
   Cell cell;
   std::vector<Lane> lanes;
 };
+
+// The peepholes come at the end of the bias.
+template <typename T>
+CellWeights<T> WeightsOf(const KernelContext& ctx, T* matrix, T* bias) {
+  const bool peepholes = ctx.params<Params>().peepholes && bias != nullptr;
+  return {matrix, bias, peepholes ? bias + ctx.InputShape(kWeights)[1] : nullptr};
+}
 
 }  // namespace scull::core::lstm_gru

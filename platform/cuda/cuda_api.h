@@ -20,7 +20,7 @@ using Stream = void*;
 using CudaEvent = void*;
 using GraphNode = void*;
 
-enum class CopyDirection { kToDevice, kToHost, kOnDevice };
+enum class CopyDirection { kToDevice, kToHost };
 
 struct GpuProperties {
   std::string name;

@@ -15,7 +15,7 @@ namespace detail {
 template <typename Body>
 __global__ void __launch_bounds__(kBlockThreads, 2) Kernel(const __grid_constant__ Body body) {
   extern __shared__ float4 shared[];
-  body(ThreadBlock{blockIdx.x, gridDim.x, static_cast<int>(threadIdx.x), shared, nullptr});
+  body(ThreadBlock{blockIdx.x, static_cast<int>(threadIdx.x), shared, nullptr});
 }
 #endif
 

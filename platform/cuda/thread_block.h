@@ -39,7 +39,6 @@ class BlockSimulator {
 // All threads of the block must make the same calls, in the same order.
 struct ThreadBlock {
   unsigned index;
-  unsigned count;
   int thread;
   void* shared;
   BlockSimulator* simulator;

@@ -33,8 +33,7 @@ class FiberBlock final : public BlockSimulator {
           fiber(std::allocator_arg, boost::context::fixedsize_stack(kStackBytes), [this, thread](fiber&& scheduler) {
             threads_[thread].scheduler = std::move(scheduler);
             for (; block_ >= 0; Stop(thread, Waiting::kForNextBlock))
-              launch_.call_on_host(launch_.body, {static_cast<unsigned>(block_), static_cast<unsigned>(launch_.blocks),
-                                                  thread, shared_.data(), this});
+              launch_.call_on_host(launch_.body, {static_cast<unsigned>(block_), thread, shared_.data(), this});
             return std::move(threads_[thread].scheduler);
           });
     }
@@ -118,8 +117,7 @@ void RunBlocks(const KernelLaunch& launch, uint32_t seed) {
   const std::vector<int> threads = Shuffled(kBlockThreads, engine);
   for (const int block : blocks) {
     for (const int thread : threads)
-      launch.call_on_host(
-          launch.body, {static_cast<unsigned>(block), static_cast<unsigned>(launch.blocks), thread, nullptr, nullptr});
+      launch.call_on_host(launch.body, {static_cast<unsigned>(block), thread, nullptr, nullptr});
   }
 }
 

@@ -70,7 +70,6 @@ class SimulatedApi final : public CudaApi {
   void DestroyStream(Stream stream) noexcept override { Of(stream)->Wait(); }
   void Synchronize(Stream stream) override {
     CHECK(!capture_) << "a wait cannot be captured";
-    ++options_.counts->waits;
     Of(stream)->Wait();
   }
   bool IsIdle(Stream stream) override { return Of(stream)->IsIdle(); }
@@ -102,7 +101,7 @@ class SimulatedApi final : public CudaApi {
   void MemcpyAsync(void* to, const void* from, size_t bytes, CopyDirection direction, Stream stream) override {
     CHECK((direction == CopyDirection::kToHost ? pinned_ : device_).Holds(to, bytes));
     CHECK((direction == CopyDirection::kToDevice ? pinned_ : device_).Holds(from, bytes));
-    CHECK(!capture_ || direction == CopyDirection::kOnDevice) << "a replay would copy stale staging memory";
+    CHECK(!capture_) << "a replay would copy stale staging memory";
     ++options_.counts->copies[static_cast<int>(direction)];
     Queue(stream, Kind::kCopy, [=] { std::memcpy(to, from, bytes); });
   }

@@ -16,9 +16,8 @@ namespace scull::core {
 
 // What the device has been asked for.
 struct SimulatedGpuCounts {
-  std::array<int, 3> copies{};  // By CopyDirection.
+  std::array<int, 2> copies{};  // By CopyDirection.
   int launches = 0;             // Of kernels and libraries, whether run or captured.
-  int waits = 0;
   int captures = 0;
   int replays = 0;
   int all_reduces = 0;

@@ -166,7 +166,7 @@ class NvidiaApi final : public CudaApi {
   }
 
   void MemcpyAsync(void* to, const void* from, size_t bytes, CopyDirection direction, Stream stream) override {
-    constexpr std::array kKinds = {cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice};
+    constexpr std::array kKinds = {cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost};
     Check(cudaMemcpyAsync(to, from, bytes, kKinds[static_cast<size_t>(direction)], Native(stream)), "cudaMemcpyAsync");
   }
 
