@@ -23,7 +23,6 @@ target_link_libraries(scull PRIVATE scull_settings scull_proto scull_operators h
 # Calls within the library stay direct, though its plug-ins can see every symbol.
 target_compile_options(scull PRIVATE -fno-semantic-interposition)
 target_link_options(scull PRIVATE LINKER:-Bsymbolic-functions)
-scull_precompile_headers(scull)
 
 # What the project's own programs link to reach the library's insides.
 add_library(scull_internal INTERFACE)
@@ -31,11 +30,13 @@ target_link_libraries(scull_internal INTERFACE scull scull_settings)
 
 file(GLOB_RECURSE SCULL_CUDA_KERNELS CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/operators/*.cu)
 list(APPEND SCULL_CUDA_KERNELS ${PROJECT_SOURCE_DIR}/platform/cuda/row_copies.cu)
+scull_unite(SCULL_CUDA_KERNELS)
 add_subdirectory(proto)
 add_subdirectory(operators)
 include(cmake/page.cmake)
 scull_glob(core_sources platform/*.cc framework/*.cc report/*.cc api/*.cc)
 list(FILTER core_sources EXCLUDE REGEX "^platform/(cuda|mpi)/")
+scull_unite(core_sources)
 target_sources(scull PRIVATE ${core_sources})
 
 include(cmake/cuda.cmake)

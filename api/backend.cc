@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "api/plugin.h"
-#include "framework/gpu_plugin.h"
+#include "framework/op/gpu_plugin.h"
 #include "operators/builtin_ops.h"
 #include "platform/error.h"
 #include "platform/profiler/event.h"

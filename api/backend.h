@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 
 namespace scull::core {
 

@@ -1,9 +1,9 @@
 #include "scull/model.h"
 
 #include "api/session.h"
-#include "framework/io/plain_arrays.h"
+#include "framework/program/io/plain_arrays.h"
 #include "platform/error.h"
-#include "platform/fork.h"
+#include "platform/os/fork.h"
 #include "platform/text.h"
 
 namespace scull {

@@ -3,8 +3,8 @@
 #include <mutex>
 
 #include "api/profiling.h"
-#include "framework/io/model_files.h"
-#include "platform/fork.h"
+#include "framework/program/io/model_files.h"
+#include "platform/os/fork.h"
 #include "platform/profiler/names.h"
 
 namespace scull {

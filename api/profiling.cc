@@ -2,10 +2,10 @@
 
 #include <filesystem>
 
-#include "framework/io/model_files.h"
+#include "framework/program/io/model_files.h"
 #include "platform/collective/ranks.h"
 #include "platform/error.h"
-#include "platform/file.h"
+#include "platform/os/file.h"
 #include "platform/text.h"
 #include "report/report.h"
 

@@ -1,10 +1,10 @@
 #include "api/session.h"
 
 #include "api/places.h"
-#include "framework/io/model_files.h"
-#include "framework/io/parameters.h"
-#include "framework/io/program_file.h"
-#include "framework/resolve.h"
+#include "framework/program/io/model_files.h"
+#include "framework/program/io/parameters.h"
+#include "framework/program/io/program_file.h"
+#include "framework/program/resolve.h"
 #include "platform/error.h"
 #include "platform/text.h"
 

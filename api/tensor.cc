@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "framework/tensor.h"
+#include "framework/core/tensor.h"
 #include "platform/error.h"
 
 namespace scull {

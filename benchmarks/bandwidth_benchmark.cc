@@ -8,8 +8,8 @@
 
 #include "api/backend.h"
 #include "framework/executor/executor.h"
-#include "framework/resolve.h"
-#include "platform/clock.h"
+#include "framework/program/resolve.h"
+#include "platform/os/clock.h"
 
 namespace scull::core {
 namespace {

@@ -10,16 +10,16 @@
 #include <random>
 #include <thread>
 
-#include "framework/executor/binding.h"
-#include "framework/io/model_files.h"
-#include "framework/io/npz.h"
-#include "framework/io/parameters.h"
-#include "framework/io/program_file.h"
-#include "framework/resolve.h"
+#include "framework/compiler/lower.h"
+#include "framework/program/io/model_files.h"
+#include "framework/program/io/npz.h"
+#include "framework/program/io/parameters.h"
+#include "framework/program/io/program_file.h"
+#include "framework/program/resolve.h"
 #include "operators/builtin_ops.h"
-#include "operators/cpu/convolution.h"
-#include "platform/clock.h"
+#include "operators/cpu/conv/convolution.h"
 #include "platform/error.h"
+#include "platform/os/clock.h"
 
 namespace scull::core {
 namespace {
@@ -67,7 +67,7 @@ struct Weights {
 
 std::function<void()> ScullLayer(const ConvGeometry& layer, const Weights& weights, Team& team, const float* in,
                                  float* out) {
-  static const Ramp kRelu{.low = 0};
+  static const Activation kRelu{.low = 0};
   const ConvKernel kernel = ChooseConvKernel(layer);
   const auto packed = std::make_shared<Memory>();
   const std::vector<float> ones(layer.out_channels, 1);

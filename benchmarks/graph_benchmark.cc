@@ -8,9 +8,9 @@
 #include <random>
 
 #include "framework/executor/executor.h"
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 #include "operators/builtin_ops.h"
-#include "platform/clock.h"
+#include "platform/os/clock.h"
 
 namespace scull::core {
 namespace {

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "framework/executor/executor.h"
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 #include "operators/builtin_ops.h"
 #include "platform/profiler/recording.h"
 #include "platform/profiler/thread_log.h"

@@ -13,11 +13,11 @@
 #include <numeric>
 
 #include "api/session.h"
-#include "framework/io/npz.h"
-#include "framework/io/plain_arrays.h"
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
+#include "framework/program/io/npz.h"
+#include "framework/program/io/plain_arrays.h"
 #include "operators/builtin_ops.h"
-#include "platform/clock.h"
+#include "platform/os/clock.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
 #include "report/analysis/analysis.h"

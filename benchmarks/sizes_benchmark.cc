@@ -9,8 +9,8 @@
 #include <iterator>
 #include <sstream>
 
-#include "platform/clock.h"
 #include "platform/error.h"
+#include "platform/os/clock.h"
 #include "scull/model.h"
 
 namespace {

@@ -7,12 +7,12 @@
 #include <cmath>
 #include <cstdio>
 
-#include "framework/io/model_files.h"
-#include "framework/io/npz.h"
-#include "framework/io/plain_arrays.h"
-#include "framework/io/program_file.h"
-#include "platform/clock.h"
+#include "framework/program/io/model_files.h"
+#include "framework/program/io/npz.h"
+#include "framework/program/io/plain_arrays.h"
+#include "framework/program/io/program_file.h"
 #include "platform/error.h"
+#include "platform/os/clock.h"
 #include "platform/profiler/recording.h"
 #include "platform/text.h"
 #include "scull/model.h"

@@ -17,9 +17,6 @@ find_program(SCULL_CCACHE ccache)
 if(SCULL_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # With relative paths, a wheel or another checkout finds the same objects.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${SCULL_CCACHE})
-  if(SCULL_SANITIZE)  # Without this, ccache passes over all that has a precompiled header.
-    list(INSERT CMAKE_CXX_COMPILER_LAUNCHER 1 CCACHE_SLOPPINESS=pch_defines,time_macros)
-  endif()
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${SCULL_CCACHE})
 endif()
 
@@ -40,8 +37,8 @@ target_include_directories(scull_settings SYSTEM INTERFACE ${PROJECT_BINARY_DIR}
 target_compile_definitions(scull_settings INTERFACE SCULL_VERSION="${PROJECT_VERSION}")
 target_compile_options(scull_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;$<$<BOOL:${SCULL_WERROR}>:-Werror>>"
-  # GCC 12 warns wrongly about std::string and std::variant.
-  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+  # GCC 12 warns wrongly about std::string and std::variant, and takes a unity build's files for headers.
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-subobject-linkage>")
 
 # Kernels are compiled for AVX-512, AVX2, SSE4 and NEON, and chosen at run time. They keep vectors in arrays, which
 # rules out the targets whose vectors have no fixed size.
@@ -54,11 +51,29 @@ function(scull_glob variable)
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
 
-# Takes a third off GCC's sanitized builds. The others do without, so that they notice a missing #include.
-function(scull_precompile_headers target)
-  if(SCULL_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <chrono> <cmath> <filesystem> <functional>
-      <map> <memory> <mutex> <numeric> <optional> <set> <span> <string> <thread> <unordered_map> <variant> <vector>
-      <fmt/core.h> <glog/logging.h> ${ARGN})
-  endif()
+# Replaces the list of sources in `variable` by a unity build's: one generated file for each folder, which includes the
+# folder's files. Most of a small file's time goes on headers and templates, which a folder so pays for once. Its files
+# must then differ in their private names. CMake's own UNITY_BUILD cannot do this for CUDA before 3.31.
+function(scull_unite variable)
+  set(united)
+  set(units)
+  foreach(source ${${variable}})
+    cmake_path(ABSOLUTE_PATH source)
+    # Highway compiles a file once for each instruction set by including it again, so such a file stays alone.
+    file(STRINGS ${source} includes_itself REGEX "^#include <hwy/foreach_target.h>" LIMIT_COUNT 1)
+    if(includes_itself)
+      list(APPEND united ${source})
+      continue()
+    endif()
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(REGEX REPLACE "/[^/]*(\\.c.)$" "\\1" unit ${source})
+    list(APPEND units ${unit})
+    string(APPEND text_of_${unit} "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")
+  endforeach()
+  list(REMOVE_DUPLICATES units)
+  foreach(unit ${units})
+    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/unity/${unit} CONTENT "${text_of_${unit}}")
+    list(APPEND united ${PROJECT_BINARY_DIR}/unity/${unit})
+  endforeach()
+  set(${variable} ${united} PARENT_SCOPE)
 endfunction()

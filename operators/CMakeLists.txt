@@ -8,9 +8,10 @@ endif()
 
 scull_glob(sources *.cc)
 list(FILTER sources EXCLUDE REGEX "^cuda/")
+scull_unite(sources)
 # Otherwise Clang takes over half an hour on the unrolled tiles. AddressSanitizer still sees their every access.
 if(SCULL_SANITIZE MATCHES fuzzer)
-  set_source_files_properties(cpu/gemm_kernel.cc PROPERTIES COMPILE_OPTIONS
+  set_source_files_properties(cpu/gemm/gemm_kernel.cc PROPERTIES COMPILE_OPTIONS
     "-fno-sanitize=undefined,fuzzer-no-link;-fno-sanitize-address-use-after-scope;-fsanitize-address-outline-instrumentation")
 endif()
 add_library(scull_operators OBJECT ${sources})

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "framework/tensor.h"
+#include "framework/core/tensor.h"
 
 namespace scull::core {
 

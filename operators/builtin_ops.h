@@ -1,6 +1,6 @@
 #pragma once
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 
 namespace scull::core {
 

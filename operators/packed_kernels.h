@@ -1,7 +1,7 @@
 // For ops that pack their weights, in float32 and float64.
 #pragma once
 
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are templates.
 #define SCULL_PACKED_FLOAT_KERNELS(function, packer)                                                       \

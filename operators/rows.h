@@ -1,7 +1,7 @@
 // Small helpers for ops that see a tensor as rows.
 #pragma once
 
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/scalar_math.h"
 

@@ -1,7 +1,7 @@
 // Where Paddle 2.6 gives a result of shape [], Paddle 1.8 gives [1].
 #pragma once
 
-#include "framework/program.h"
+#include "framework/program/program.h"
 
 namespace scull::core {
 

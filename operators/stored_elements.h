@@ -4,11 +4,11 @@
 #include <numeric>
 #include <utility>
 
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 #include "operators/cpu/parallel.h"
 #include "operators/rows.h"
 #include "operators/scalar_math.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
 

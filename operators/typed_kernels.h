@@ -1,7 +1,7 @@
 // Lists of CPU kernels for an OpDef, from one function template: `.kernels = SCULL_FLOAT_KERNELS(ErfCpu)`.
 #pragma once
 
-#include "framework/op_def.h"
+#include "framework/op/op_def.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a template and a type.
 #define SCULL_KERNEL_FOR(function, type) \

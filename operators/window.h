@@ -3,8 +3,8 @@
 #include <array>
 #include <utility>
 
-#include "framework/attributes.h"
-#include "framework/op_def.h"
+#include "framework/core/attributes.h"
+#include "framework/op/op_def.h"
 
 namespace scull::core {
 

@@ -6,8 +6,8 @@
 #include <span>
 #include <string>
 
-#include "platform/allocator.h"
 #include "platform/device_kind.h"
+#include "platform/memory/allocator.h"
 #include "platform/precision.h"
 
 namespace scull::core {

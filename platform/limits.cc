@@ -6,7 +6,7 @@
 #include <charconv>
 
 #include "platform/error.h"
-#include "platform/machine.h"
+#include "platform/os/machine.h"
 #include "platform/text.h"
 
 namespace scull::core {

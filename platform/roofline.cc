@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "platform/allocator.h"
-#include "platform/clock.h"
-#include "platform/float_mode.h"
 #include "platform/function_ref.h"
+#include "platform/memory/allocator.h"
+#include "platform/os/clock.h"
+#include "platform/os/float_mode.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "platform/roofline.cc"

@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "platform/clock.h"
+#include "platform/os/clock.h"
 
 namespace scull::core {
 

@@ -4,6 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 scull_glob(sources bindings/*.cc)
+scull_unite(sources)
 nanobind_add_module(scull_python NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN scull NOMINSIZE ${sources})
 target_link_libraries(scull_python PRIVATE scull_internal)
 

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "platform/error.h"
-#include "platform/team.h"
 #include "platform/text.h"
+#include "platform/threads/team.h"
 #include "report/views/views.h"
 
 namespace scull::core {

@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 
 scull_glob(support_sources support/*.cc)
+scull_unite(support_sources)
 add_library(scull_test_support STATIC ${support_sources})
 target_link_libraries(scull_test_support PUBLIC scull_internal GTest::gmock GTest::gtest)
 target_compile_definitions(scull_test_support PUBLIC SCULL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -17,7 +18,7 @@ if(SCULL_SANITIZE MATCHES thread)
 endif()
 target_link_libraries(scull_simulated_gpu PUBLIC scull_test_support PRIVATE scull_cuda_common scull_host_kernels Boost::context)
 
-# scull's side of tools/differential. It does without GoogleTest, to build and start quickly.
+# scull's side of tests/differential. It does without GoogleTest, to build and start quickly.
 add_library(scull_replay STATIC differential/replay.cc)
 target_link_libraries(scull_replay PUBLIC scull_internal)
 target_compile_options(scull_replay PRIVATE ${SCULL_LIGHT_OPTIMISATION})
@@ -39,9 +40,9 @@ endif()
 function(scull_test name)
   scull_glob(sources ${ARGN})
   list(FILTER sources EXCLUDE REGEX "/nvidia/")
+  scull_unite(sources)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE scull_test_support GTest::gtest_main)
-  scull_precompile_headers(${name} <gmock/gmock.h> <gtest/gtest.h>)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()

@@ -2,8 +2,8 @@
 
 #include "api/places.h"
 #include "api/profiling.h"
-#include "platform/clock.h"
 #include "platform/error.h"
+#include "platform/os/clock.h"
 #include "platform/text.h"
 #include "report/report.h"
 #include "tools/model_run.h"

@@ -6,7 +6,7 @@
 
 #include "platform/collective/ranks.h"
 #include "platform/error.h"
-#include "platform/file.h"
+#include "platform/os/file.h"
 #include "platform/text.h"
 #include "tools/shared_flags.h"
 

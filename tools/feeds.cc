@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "framework/io/npy.h"
-#include "framework/io/npz.h"
-#include "framework/io/plain_arrays.h"
+#include "framework/program/io/npy.h"
+#include "framework/program/io/npz.h"
+#include "framework/program/io/plain_arrays.h"
 #include "platform/error.h"
-#include "platform/file.h"
+#include "platform/os/file.h"
 #include "platform/profiler/event.h"
 #include "platform/text.h"
 #include "tools/command.h"
@@ -33,16 +33,16 @@ std::vector<std::string> ArchivesIn(const std::string& folder) {
 }
 
 // numpy's default types, where a program's are the narrower float or the wider integer.
-bool IsHarmlessConversion(DataType from, DataType to) {
-  return (from == DataType::kFloat64 && to == DataType::kFloat32) ||
-         (from == DataType::kInt32 && to == DataType::kInt64);
+bool IsHarmlessConversion(core::DataType from, core::DataType to) {
+  return (from == core::DataType::kFloat64 && to == core::DataType::kFloat32) ||
+         (from == core::DataType::kInt32 && to == core::DataType::kInt64);
 }
 
-Tensor Converted(const Tensor& source, DataType to) {
-  Tensor result;
+core::Tensor Converted(const core::Tensor& source, core::DataType to) {
+  core::Tensor result;
   result.Reset({.dtype = to, .shape = source.shape(), .lod = source.type().lod});
   const int64_t count = source.shape().numel();
-  if (to == DataType::kFloat32) {
+  if (to == core::DataType::kFloat32) {
     std::copy_n(source.data<double>(), count, result.data<float>());
   } else {
     std::copy_n(source.data<int32_t>(), count, result.data<int64_t>());

@@ -1,9 +1,9 @@
 #include "tools/flops.h"
 
 #include "api/backend.h"
-#include "framework/executor/compiled_graph.h"
-#include "framework/infer_types.h"
-#include "framework/io/parameters.h"
+#include "framework/compiler/compile.h"
+#include "framework/compiler/graph/infer_types.h"
+#include "framework/program/io/parameters.h"
 
 namespace scull::tools {
 namespace {

@@ -1,10 +1,10 @@
 #include <map>
 
 #include "api/session.h"
-#include "framework/io/model_files.h"
-#include "framework/io/parameters.h"
-#include "framework/io/program_file.h"
-#include "framework/resolve.h"
+#include "framework/program/io/model_files.h"
+#include "framework/program/io/parameters.h"
+#include "framework/program/io/program_file.h"
+#include "framework/program/resolve.h"
 #include "platform/error.h"
 #include "platform/text.h"
 #include "tools/command.h"
@@ -223,7 +223,7 @@ std::string AsDot(const Program& program) {
   return text + "}\n";
 }
 
-void Run(const std::vector<std::string>& operands) {
+void RunInspect(const std::vector<std::string>& operands) {
   RequireChoice("format", FLAGS_format, {"text", "json", "pbtxt", "dot"});
   CheckFlag("paddle_version", [] { ParseRelease(FLAGS_paddle_version); });
   CheckFlag("shape", [] { ParseShapes(FLAGS_shape); });
@@ -245,7 +245,7 @@ Command InspectCommand() {
           {{"format", "text|json|pbtxt|dot", "pbtxt is the whole program as text, and dot its graph for Graphviz."},
            {"shape", "'x:1,3,224,224;y:1'", "The shapes to count FLOPs for, where the program does not declare them."},
            {"paddle_version", "1.8|2.6|3.3"}},
-          Run};
+          RunInspect};
 }
 
 }  // namespace scull::tools

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <set>
 
-#include "framework/io/model_files.h"
+#include "framework/program/io/model_files.h"
 #include "platform/error.h"
 #include "platform/text.h"
 #include "tools/command.h"

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "platform/clock.h"
+#include "platform/os/clock.h"
 #include "platform/text.h"
 
 namespace scull::tools {

@@ -120,7 +120,7 @@ std::vector<NamedTensor> RandomInputs(const Program& program, const InputTypeMap
   std::mt19937 engine(1);  // Runs should repeat.
   std::vector<NamedTensor> tensors;
   for (const auto& [name, type] : inputs) {
-    Tensor& tensor = tensors.emplace_back(NamedTensor{name}).tensor;
+    core::Tensor& tensor = tensors.emplace_back(NamedTensor{name}).tensor;
     tensor.Reset(type);
     const int64_t limit = IsFloat(type.dtype) ? 1 : IntegerLimit(program, name);
     VisitDataType(type.dtype, [&]<typename T>(T) {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "framework/program.h"
-#include "framework/tensor.h"
+#include "framework/core/tensor.h"
+#include "framework/program/program.h"
 
 namespace scull::tools {
 

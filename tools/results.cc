@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "framework/io/plain_arrays.h"
+#include "framework/program/io/plain_arrays.h"
 #include "platform/error.h"
 #include "platform/text.h"
 
@@ -18,7 +18,7 @@ using namespace core;
 
 std::string FirstValues(const TensorView& array) {
   constexpr int64_t kShown = 6;
-  if (array.type.dtype == DataType::kFloat16) return "";
+  if (array.type.dtype == core::DataType::kFloat16) return "";
   const int64_t count = array.type.shape.numel();
   std::string text;
   VisitDataType(array.type.dtype, [&]<typename T>(T) {
@@ -40,7 +40,7 @@ void History::Add(const std::vector<core::Tensor>& results) {
       if (step == 0) {
         Shape shape = {most_steps_};
         for (const int64_t dim : type.shape) shape.push_back(dim);
-        stacked_.push_back({name, Tensor(type.dtype, shape)});
+        stacked_.push_back({name, core::Tensor(type.dtype, shape)});
       }
       if (next == stacked_.size()) FailToStack(name, "absent", type.ToString(), step);
       auto& [stack_name, stack] = stacked_[next++];

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "framework/io/parameters.h"
+#include "framework/program/io/parameters.h"
 #include "platform/error.h"
 #include "platform/profiler/event.h"
 #include "platform/text.h"

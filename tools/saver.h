@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/session.h"
-#include "framework/io/checkpoint.h"
+#include "framework/program/io/checkpoint.h"
 #include "tools/command.h"
 #include "tools/feeds.h"
 #include "tools/state_watch.h"

@@ -5,9 +5,9 @@
 #include <set>
 #include <utility>
 
-#include "framework/io/parameters.h"
-#include "platform/clock.h"
+#include "framework/program/io/parameters.h"
 #include "platform/error.h"
+#include "platform/os/clock.h"
 #include "platform/text.h"
 
 namespace scull::tools {
@@ -43,9 +43,9 @@ bool HasAbove(const TensorView& tensor, Bits limit) {
 // Infinity is one above the largest number, and NaNs are above that.
 bool HasAboveLargest(const TensorView& tensor, int by) {
   if (tensor.type.form != Form::kDense) return false;
-  if (tensor.type.dtype == DataType::kFloat16) return HasAbove<uint16_t>(tensor, 0x7bff + by);
-  if (tensor.type.dtype == DataType::kFloat32) return HasAbove<uint32_t>(tensor, 0x7f7f'ffff + by);
-  return tensor.type.dtype == DataType::kFloat64 && HasAbove<uint64_t>(tensor, 0x7fef'ffff'ffff'ffff + by);
+  if (tensor.type.dtype == core::DataType::kFloat16) return HasAbove<uint16_t>(tensor, 0x7bff + by);
+  if (tensor.type.dtype == core::DataType::kFloat32) return HasAbove<uint32_t>(tensor, 0x7f7f'ffff + by);
+  return tensor.type.dtype == core::DataType::kFloat64 && HasAbove<uint64_t>(tensor, 0x7fef'ffff'ffff'ffff + by);
 }
 
 std::set<std::string> WrittenBy(const Program& program) {
@@ -122,8 +122,9 @@ void StateWatch::Require(int64_t steps) {
   sound_steps_ = steps;
 }
 
-void StateWatch::Glance(int64_t steps, const std::vector<Tensor>& results) {
-  const bool are_finite = std::ranges::all_of(results, [](const Tensor& result) { return IsFinite(result.view()); });
+void StateWatch::Glance(int64_t steps, const std::vector<core::Tensor>& results) {
+  const bool are_finite =
+      std::ranges::all_of(results, [](const core::Tensor& result) { return IsFinite(result.view()); });
   const bool have_turned = std::exchange(were_results_finite_, are_finite) && !are_finite;
   if (have_turned || spent_ns_ < kFreeNs + (SteadyNanoseconds() - start_ns_) / kTimeOverLooking) Require(steps);
 }

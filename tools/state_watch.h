@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "framework/program.h"
-#include "framework/scope.h"
+#include "framework/core/scope.h"
+#include "framework/program/program.h"
 
 namespace scull::tools {
 

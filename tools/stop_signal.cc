@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "api/places.h"
-#include "platform/clock.h"
+#include "platform/os/clock.h"
 
 namespace scull::tools {
 namespace {

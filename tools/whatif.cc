@@ -2,7 +2,7 @@
 
 #include "platform/error.h"
 #include "platform/text.h"
-#include "platform/thread_pool.h"
+#include "platform/threads/thread_pool.h"
 #include "tools/command.h"
 #include "tools/shared_flags.h"
 

@@ -2,14 +2,14 @@
 
 #include <glog/logging.h>
 
-#include "framework/executor/largest_tensors.h"
-#include "framework/executor/record_plan.h"
-#include "framework/executor/step_runner.h"
-#include "framework/parallel/replica.h"
-#include "framework/stray_bools.h"
-#include "platform/clock.h"
-#include "platform/float_mode.h"
-#include "platform/machine.h"
+#include "framework/core/stray_bools.h"
+#include "framework/runtime/largest_tensors.h"
+#include "framework/runtime/record_plan.h"
+#include "framework/runtime/runner.h"
+#include "platform/collective/replica.h"
+#include "platform/os/clock.h"
+#include "platform/os/float_mode.h"
+#include "platform/os/machine.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
 #include "platform/profiler/well_known.h"
@@ -70,16 +70,16 @@ class Executor::ActiveRun {
   }
 
   // After Prepare, which has checked their types.
-  void MendFeeds() {
+  void NormalizeFeeds() {
     if (std::ranges::none_of(feeds_, HasStrayBools)) return;
-    mended_feeds_.assign(feeds_.begin(), feeds_.end());
-    for (TensorView& feed : mended_feeds_) {
+    normalized_feeds_.assign(feeds_.begin(), feeds_.end());
+    for (TensorView& feed : normalized_feeds_) {
       if (!HasStrayBools(feed)) continue;
       Tensor& copy = copies_.emplace_back(feed);
-      MendStrayBools(feed.type, copy.data());
+      NormalizeBools(feed.type, copy.data());
       feed.data = copy.data();
     }
-    feeds_ = mended_feeds_;
+    feeds_ = normalized_feeds_;
   }
 
   void BindMemory(std::vector<Tensor>& results) {
@@ -198,7 +198,7 @@ class Executor::ActiveRun {
   Device* const device_;
   const Request& request_;
   std::span<const TensorView> feeds_;
-  std::vector<TensorView> mended_feeds_;
+  std::vector<TensorView> normalized_feeds_;
   std::vector<Tensor> copies_;
   std::shared_lock<FairSharedMutex> reading_;
   std::unique_lock<FairSharedMutex> writing_;
@@ -232,7 +232,7 @@ profiler::StepKind Executor::RunWithinStep(const Request& request, std::span<con
   ActiveRun run(*this, request, feeds);
   try {
     run.Prepare();
-    run.MendFeeds();
+    run.NormalizeFeeds();
     run.BindMemory(results);
     run.Execute();
   } catch (...) {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "framework/executor/plan_cache.h"
-#include "framework/executor/workspace_pool.h"
-#include "platform/caching_allocator.h"
+#include "framework/runtime/workspace_pool.h"
+#include "platform/memory/caching_allocator.h"
 
 namespace scull::core {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <mutex>
 
-#include "framework/executor/binding.h"
+#include "framework/compiler/lower.h"
 
 namespace scull::core {
 

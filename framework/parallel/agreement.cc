@@ -7,7 +7,7 @@
 
 #include "framework/parallel/tensor_bytes.h"
 #include "platform/error.h"
-#include "platform/file.h"
+#include "platform/os/file.h"
 #include "platform/text.h"
 
 namespace scull::core {

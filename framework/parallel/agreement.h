@@ -1,7 +1,7 @@
 // What the ranks tell each other as a step begins, so that a difference is an error and never a hang or a wrong sum.
 #pragma once
 
-#include "framework/build_graph.h"
+#include "framework/compiler/graph/build_graph.h"
 #include "platform/collective/ranks.h"
 
 namespace scull::core {

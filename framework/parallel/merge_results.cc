@@ -6,8 +6,8 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "framework/parallel/reduction.h"
 #include "framework/parallel/tensor_bytes.h"
+#include "framework/program/batch_reduction.h"
 #include "platform/error.h"
 #include "platform/text.h"
 
@@ -68,7 +68,7 @@ void Concatenate(const std::string& name, Parts parts, Tensor& joined) {
   joined.Reset(type);
 }
 
-// Those that differ with the piece of the batch.
+// Those that differ with the shard of the batch.
 std::unordered_set<std::string> VariablesOfTheBatch(const Request& request) {
   std::unordered_set<std::string> names(request.feeds.begin(), request.feeds.end());
   const auto is_state = [&](const std::string& name) {
@@ -106,7 +106,7 @@ RankMerger::RankMerger(const Request& request) {
   const std::unordered_set<std::string> of_batch = VariablesOfTheBatch(request);
   for (const std::string& name : request.fetches) {
     const VarDesc* var = request.program->FindVar(name);
-    rules_.push_back({name, !of_batch.contains(name), ReductionOf(*request.program, name).is_sum,
+    rules_.push_back({name, !of_batch.contains(name), BatchReductionOf(*request.program, name).is_sum,
                       var != nullptr && var->shape.rank() > 0 && var->shape[0] < 0});
   }
 }

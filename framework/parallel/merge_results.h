@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "framework/build_graph.h"
+#include "framework/compiler/graph/build_graph.h"
 #include "platform/collective/communicator.h"
 
 namespace scull::core {

@@ -6,12 +6,12 @@
 #include <cfloat>
 
 #include "framework/parallel/agreement.h"
-#include "framework/parallel/replica.h"
 #include "framework/parallel/shared_state.h"
 #include "framework/parallel/split_batch.h"
 #include "platform/collective/place_group.h"
+#include "platform/collective/replica.h"
 #include "platform/error.h"
-#include "platform/machine.h"
+#include "platform/os/machine.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
 #include "platform/text.h"
@@ -64,11 +64,11 @@ void ParallelExecutor::Run(const Request& request, Feeds feeds, Results& results
 
 void ParallelExecutor::Check(const Request& request, Feeds feeds) {
   if (IsAlone()) return executors_[0]->Check(request, feeds);
-  const BatchPiece piece = Split(request, {&feeds, 1})[0];
+  const BatchShard shard = Split(request, {&feeds, 1})[0];
   try {
-    executors_[0]->Check(request, piece.feeds);
+    executors_[0]->Check(request, shard.feeds);
   } catch (const Error& error) {
-    Fail("{}{}", error.what(), WhichPiece(0, piece, WholeBatch(request, feeds).samples));
+    Fail("{}{}", error.what(), WhichShard(0, shard, WholeBatch(request, feeds).samples));
   }
 }
 
@@ -78,7 +78,7 @@ std::vector<Results> ParallelExecutor::RunApart(const Request& request, std::spa
     executors_[0]->Run(request, batches[0], by_place[0]);
     return by_place;
   }
-  const std::vector<BatchPiece> pieces = Split(request, batches);
+  const std::vector<BatchShard> shards = Split(request, batches);
   const std::unique_lock job = places_.ranks != nullptr ? places_.ranks->Lock() : std::unique_lock<std::mutex>();
   const std::lock_guard lock(scope_.places_mutex());
   profiler::CountStep();
@@ -87,17 +87,17 @@ std::vector<Results> ParallelExecutor::RunApart(const Request& request, std::spa
   std::vector<profiler::StepKind> kinds(place_count());
   std::vector<Results> kept;
   try {
-    const int64_t samples = OpenStep(prepared, pieces);
+    const int64_t samples = OpenStep(prepared, shards);
     const auto run = [&](int place) {
       try {
-        kinds[place] = executors_[place]->RunWithinStep(request, pieces[place].feeds, by_place[place]);
+        kinds[place] = executors_[place]->RunWithinStep(request, shards[place].feeds, by_place[place]);
       } catch (const Error& error) {
-        Fail("{}{}", error.what(), WhichPiece(place, pieces[place], samples));
+        Fail("{}{}", error.what(), WhichShard(place, shards[place], samples));
       }
     };
     group_ ? group_->RunOnAll(run) : run(0);
     for (int place = 0; place < place_count(); ++place) {
-      const double share = pieces[place].is_padding ? 0 : std::max(replicas_[place]->share, DBL_MIN);
+      const double share = shards[place].is_padding ? 0 : std::max(replicas_[place]->share, DBL_MIN);
       if (places_.ranks != nullptr ? prepared.merger.Merge(*places_.ranks, share, by_place[place]) : share > 0)
         kept.push_back(std::move(by_place[place]));
     }
@@ -111,17 +111,17 @@ std::vector<Results> ParallelExecutor::RunApart(const Request& request, std::spa
   return kept;
 }
 
-// A batch is split among the places, and each piece among the ranks.
-std::vector<BatchPiece> ParallelExecutor::Split(const Request& request, std::span<const Feeds> batches) const {
+// A batch is split among the places, and each shard among the ranks.
+std::vector<BatchShard> ParallelExecutor::Split(const Request& request, std::span<const Feeds> batches) const {
   CHECK(batches.size() == 1 || std::ssize(batches) == place_count());
-  std::vector<BatchPiece> pieces;
-  const BatchPiece first = WholeBatch(request, batches[0]);
+  std::vector<BatchShard> shards;
+  const BatchShard first = WholeBatch(request, batches[0]);
   for (int place = 0; place < place_count(); ++place) {
-    BatchPiece piece = batches.size() == 1 ? PieceOf(first, place, place_count()) : WholeBatch(request, batches[place]);
-    if (const Ranks* ranks = places_.ranks) piece = PieceOf(piece, ranks->index(), ranks->size());
-    pieces.push_back(std::move(piece));
+    BatchShard shard = batches.size() == 1 ? ShardOf(first, place, place_count()) : WholeBatch(request, batches[place]);
+    if (const Ranks* ranks = places_.ranks) shard = ShardOf(shard, ranks->index(), ranks->size());
+    shards.push_back(std::move(shard));
   }
-  return pieces;
+  return shards;
 }
 
 ParallelExecutor::Prepared& ParallelExecutor::Prepare(const Request& request) {
@@ -132,11 +132,11 @@ ParallelExecutor::Prepared& ParallelExecutor::Prepare(const Request& request) {
   return prepared_.front();
 }
 
-int64_t ParallelExecutor::OpenStep(Prepared& prepared, std::span<const BatchPiece> pieces) {
+int64_t ParallelExecutor::OpenStep(Prepared& prepared, std::span<const BatchShard> shards) {
   StepOpening opening{.needs_sharing = !prepared.state.IsShared()};
-  for (const BatchPiece& piece : pieces) {
-    opening.samples += piece.samples;
-    for (const TensorView& feed : piece.feeds) opening.has_sequences |= !feed.type.lod.empty();
+  for (const BatchShard& shard : shards) {
+    opening.samples += shard.samples;
+    for (const TensorView& feed : shard.feeds) opening.has_sequences |= !feed.type.lod.empty();
   }
   if (places_.ranks != nullptr) opening = Agree(*places_.ranks, prepared.request, prepared.fingerprint, opening);
   if (opening.needs_sharing) prepared.state.Share(places_.ranks);
@@ -144,17 +144,17 @@ int64_t ParallelExecutor::OpenStep(Prepared& prepared, std::span<const BatchPiec
   for (int place = 0; place < place_count(); ++place) {
     replicas_[place]->has_sequences = opening.has_sequences;
     replicas_[place]->share = opening.samples > 0
-                                  ? static_cast<double>(pieces[place].samples) / static_cast<double>(opening.samples)
+                                  ? static_cast<double>(shards[place].samples) / static_cast<double>(opening.samples)
                                   : 1.0 / replicas;
   }
   return opening.samples;
 }
 
-std::string ParallelExecutor::WhichPiece(int place, const BatchPiece& piece, int64_t samples) const {
+std::string ParallelExecutor::WhichShard(int place, const BatchShard& shard, int64_t samples) const {
   std::vector<std::string> where;
   if (group_) where.push_back(fmt::format("place {} of {}", place, place_count()));
   if (const Ranks* ranks = places_.ranks) where.push_back(fmt::format("rank {} of {}", ranks->index(), ranks->size()));
-  return fmt::format("\n  on {}, with {} of the batch's {}", Join(where, " on "), piece.samples,
+  return fmt::format("\n  on {}, with {} of the batch's {}", Join(where, " on "), shard.samples,
                      Count(samples, "sample"));
 }
 

@@ -6,13 +6,13 @@
 
 #include "framework/executor/executor.h"
 #include "framework/parallel/merge_results.h"
-#include "framework/parallel/replica.h"
 #include "platform/collective/ranks.h"
+#include "platform/collective/replica.h"
 
 namespace scull::core {
 
 class PlaceGroup;
-struct BatchPiece;
+struct BatchShard;
 
 inline constexpr int kMostPlaces = 256;
 
@@ -22,7 +22,7 @@ struct Places {
   LossWeights weights = LossWeights::kByLoss;
 };
 
-// Runs each step on pieces of its batch, with an Executor for each place. With one place and no ranks it is just that
+// Runs each step on shards of its batch, with an Executor for each place. With one place and no ranks it is just that
 // executor. Otherwise callers take turns.
 class ParallelExecutor {
  public:
@@ -45,11 +45,11 @@ class ParallelExecutor {
   struct Prepared;
 
   bool IsAlone() const { return replicas_.empty(); }
-  std::vector<BatchPiece> Split(const Request& request, std::span<const Feeds> batches) const;
+  std::vector<BatchShard> Split(const Request& request, std::span<const Feeds> batches) const;
   Prepared& Prepare(const Request& request);
   // Returns the samples of all ranks.
-  int64_t OpenStep(Prepared& prepared, std::span<const BatchPiece> pieces);
-  std::string WhichPiece(int place, const BatchPiece& piece, int64_t samples) const;
+  int64_t OpenStep(Prepared& prepared, std::span<const BatchShard> shards);
+  std::string WhichShard(int place, const BatchShard& shard, int64_t samples) const;
 
   Scope& scope_;
   const Places places_;

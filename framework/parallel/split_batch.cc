@@ -38,14 +38,14 @@ TensorView Slice(const TensorView& feed, int64_t begin, int64_t end) {
     end = part.back();
     for (int64_t& offset : part) offset -= begin;
   }
-  TensorView piece{{.dtype = feed.type.dtype, .shape = feed.type.shape, .lod = Lod(std::move(levels))}};
-  piece.type.shape[0] = end - begin;
+  TensorView shard{{.dtype = feed.type.dtype, .shape = feed.type.shape, .lod = Lod(std::move(levels))}};
+  shard.type.shape[0] = end - begin;
   const size_t row_bytes = feed.type.shape.Product(1, feed.type.shape.rank()) * SizeOf(feed.type.dtype);
-  piece.data = static_cast<const char*>(feed.data) + begin * row_bytes;
-  return piece;
+  shard.data = static_cast<const char*>(feed.data) + begin * row_bytes;
+  return shard;
 }
 
-int64_t StartOfPiece(int64_t samples, int64_t index, int64_t count) {
+int64_t StartOfShard(int64_t samples, int64_t index, int64_t count) {
   const int64_t size = CeilDiv(samples, count);
   if (size * (count - 1) < samples) return std::min(index * size, samples);
   return index * (samples / count) + std::min(index, samples % count);
@@ -53,7 +53,7 @@ int64_t StartOfPiece(int64_t samples, int64_t index, int64_t count) {
 
 }  // namespace
 
-BatchPiece WholeBatch(const Request& request, std::span<const TensorView> feeds) {
+BatchShard WholeBatch(const Request& request, std::span<const TensorView> feeds) {
   for (size_t feed = 0; feed < feeds.size(); ++feed)
     RequireValidFeed(*request.program, request.feeds[feed], feeds[feed].type);
   const std::vector<size_t> batch_feeds = BatchFeeds(request);
@@ -69,7 +69,7 @@ BatchPiece WholeBatch(const Request& request, std::span<const TensorView> feeds)
          Printable(request.program->path), Quote(request.feeds[smallest]), Count(samples, "sample"),
          Quote(request.feeds[feed]), samples_in(feed));
   }
-  BatchPiece batch{{feeds.begin(), feeds.end()}, samples};
+  BatchShard batch{{feeds.begin(), feeds.end()}, samples};
   for (size_t feed = 0; feed < feeds.size(); ++feed) {
     const bool is_of_batch = samples_in(feed) == samples || std::ranges::count(batch_feeds, feed) > 0;
     if (is_of_batch && samples_in(feed) != 1) batch.split_feeds.push_back(feed);
@@ -77,20 +77,20 @@ BatchPiece WholeBatch(const Request& request, std::span<const TensorView> feeds)
   return batch;
 }
 
-BatchPiece PieceOf(const BatchPiece& batch, int index, int count) {
+BatchShard ShardOf(const BatchShard& batch, int index, int count) {
   if (batch.samples == 0 || count == 1) return batch;
-  int64_t begin = StartOfPiece(batch.samples, index, count);
-  int64_t end = StartOfPiece(batch.samples, index + 1, count);
-  BatchPiece piece{batch.feeds, end - begin, begin == end, batch.split_feeds};
-  if (piece.is_padding) {
+  int64_t begin = StartOfShard(batch.samples, index, count);
+  int64_t end = StartOfShard(batch.samples, index + 1, count);
+  BatchShard shard{batch.feeds, end - begin, begin == end, batch.split_feeds};
+  if (shard.is_padding) {
     begin = 0;
     end = 1;
   }
   for (const size_t feed : batch.split_feeds) {
     const int64_t each = SamplesIn(batch.feeds[feed].type) / batch.samples;
-    piece.feeds[feed] = Slice(batch.feeds[feed], begin * each, end * each);
+    shard.feeds[feed] = Slice(batch.feeds[feed], begin * each, end * each);
   }
-  return piece;
+  return shard;
 }
 
 }  // namespace scull::core

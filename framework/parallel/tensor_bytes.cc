@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "platform/file.h"
+#include "platform/os/file.h"
 
 namespace scull::core {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "framework/tensor.h"
+#include "framework/core/tensor.h"
 
 namespace scull::core {
 

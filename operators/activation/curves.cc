@@ -1,10 +1,11 @@
-// The activations that are not ramps.
+// The activations that are not activations.
 #include <cmath>
 #include <numbers>
 
 #include "operators/activation/unary.h"
 
 namespace scull::core {
+namespace curves {
 namespace {
 
 using namespace unary;
@@ -140,8 +141,10 @@ constexpr Unary kGelu{.type = "gelu",
                       .vector_slope = VectorSlope::kGelu};
 
 }  // namespace
+}  // namespace curves
 
 void AddCurveOps(OpRegistry& registry) {
+  using namespace curves;
   AddUnary<kSigmoid, kLogSigmoid, kTanh, kLeakyRelu, kElu, kSelu, kSwish, kSilu, kSoftplus, kMish, kSoftsign, kGelu>(
       registry);
 }

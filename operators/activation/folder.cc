@@ -6,7 +6,7 @@ void AddCurveOps(OpRegistry& registry);
 void AddFunctionOps(OpRegistry& registry);
 void AddPowOps(OpRegistry& registry);
 void AddPreluOps(OpRegistry& registry);
-void AddRampOps(OpRegistry& registry);
+void AddClampOps(OpRegistry& registry);
 void AddSoftmaxOps(OpRegistry& registry);
 
 void AddActivationFolder(OpRegistry& registry) {
@@ -14,7 +14,7 @@ void AddActivationFolder(OpRegistry& registry) {
   AddFunctionOps(registry);
   AddPowOps(registry);
   AddPreluOps(registry);
-  AddRampOps(registry);
+  AddClampOps(registry);
   AddSoftmaxOps(registry);
 }
 

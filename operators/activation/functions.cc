@@ -6,6 +6,7 @@
 #include "operators/scalar_math.h"
 
 namespace scull::core {
+namespace functions {
 namespace {
 
 using namespace unary;
@@ -146,8 +147,10 @@ constexpr Unary kRound{
     .on_integers = Unchanged};
 
 }  // namespace
+}  // namespace functions
 
 void AddFunctionOps(OpRegistry& registry) {
+  using namespace functions;
   AddUnary<kExp, kLog, kLog2, kLog10, kLog1p, kSquare, kSqrt, kRsqrt, kReciprocal, kAbs, kSign, kSin, kCos, kTan, kAtan,
            kErf, kFloor, kCeil, kRound>(registry);
 }

@@ -6,6 +6,7 @@
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace pow {
 namespace {
 
 using namespace unary;
@@ -34,11 +35,11 @@ void PowCpu(const KernelContext& ctx) {
   }
 }
 
-constexpr PieceRule kPieces{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Piece piece) {
-                              const double factor = ScalarInputOr(ctx, kForwardFactor, ctx.params<double>());
-                              const Unary power = PowerOf(factor);
-                              MapValues(ctx, {&power, {factor}}, piece);
-                            }};
+constexpr TileRule kTiles{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Tile tile) {
+                            const double factor = ScalarInputOr(ctx, kForwardFactor, ctx.params<double>());
+                            const Unary power = PowerOf(factor);
+                            MapValues(ctx, {&power, {factor}}, tile);
+                          }};
 
 void PowGradCpu(const KernelContext& ctx) {
   const double factor = ScalarInputOr(ctx, kGradientFactor, ctx.params<double>());
@@ -47,8 +48,10 @@ void PowGradCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace pow
 
 void AddPowOps(OpRegistry& registry) {
+  using namespace pow;
   OpDef forward = ForwardOp("pow", "X to the power of `factor`.");
   OpDef gradient = GradientOp("pow", Point::kX);
   forward.gradient = gradient.type;
@@ -60,7 +63,7 @@ void AddPowOps(OpRegistry& registry) {
     ctx.RequireElements(kGradientFactor, 1);
     InferGradShape(ctx);
   };
-  forward.pieces = &kPieces;
+  forward.tiles = &kTiles;
   forward.kernels = SCULL_NUMBER_KERNELS(PowCpu);
   gradient.kernels = {{.run = PowGradCpu}, {.dtype = DataType::kFloat64, .run = PowGradCpu}};
   for (OpDef* op : {&forward, &gradient}) {

@@ -1,10 +1,9 @@
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/math/binary_kernels.h"
 
 namespace scull::core {
+namespace elementwise {
 namespace {
-
-using namespace elementwise;
 
 enum Mode { kAll, kChannel, kElement };
 
@@ -53,8 +52,10 @@ void InferShape(ShapeContext& ctx) {
 }
 
 }  // namespace
+}  // namespace elementwise
 
 void AddPreluOps(OpRegistry& registry) {
+  using namespace elementwise;
   registry.Add({.type = "prelu",
                 .doc = "X, or Alpha * X where X is negative, with one Alpha in all, a channel or an element.",
                 .inputs = {{"X", kImage}, "Alpha"},
@@ -63,7 +64,7 @@ void AddPreluOps(OpRegistry& registry) {
                 .infer_shape = InferShape,
                 .gradient = "prelu_grad",
                 .in_place = {{kX, 0}},
-                .pieces = &kBinaryPieces<Prelu::kVector>,
+                .tiles = &kBinaryTiles<Prelu::kVector>,
                 .kernels = BinaryKernels<Prelu, float, double>()});
   registry.Add({.type = "prelu_grad",
                 .doc = "The gradients of prelu.",

@@ -1,16 +1,17 @@
 #include "operators/cpu/softmax.h"
-#include "framework/piece_rule.h"
+#include "framework/op/tile_rule.h"
 
 #include <cmath>
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/broadcast_loop.h"
 #include "operators/cpu/lines.h"
 #include "operators/typed_kernels.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace softmax {
 namespace {
 
 enum { kOut, kOutGrad };
@@ -36,14 +37,14 @@ void SoftmaxCpu(const KernelContext& ctx) {
   Softmax(ctx.team(), ShapeOf(ctx.plan<Lines>()), ctx.Input<T>(0), ctx.Output<T>(0), nullptr);
 }
 
-constexpr PieceRule kPieces{
+constexpr TileRule kTiles{
     .grain = [](const OpContext& ctx) { return ctx.plan<Lines>().length * ctx.plan<Lines>().stride; },
     .reads = SameElements,
     .run =
-        [](const KernelContext& ctx, Piece piece) {
+        [](const KernelContext& ctx, Tile tile) {
           SoftmaxShape shape = ShapeOf(ctx.plan<Lines>());
-          shape.outer = piece.size() / (shape.classes * shape.inner);
-          Softmax(ctx.team(), shape, ctx.Input(0) + piece.begin, ctx.Output(0) + piece.begin, nullptr);
+          shape.outer = tile.size() / (shape.classes * shape.inner);
+          Softmax(ctx.team(), shape, ctx.Input(0) + tile.begin, ctx.Output(0) + tile.begin, nullptr);
         }};
 
 template <typename T>
@@ -87,7 +88,7 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
                 .flops = [](const OpContext& ctx) { return 5 * ctx.InputShape(0).numel(); },
                 .gradient = type + "_grad",
                 .in_place = IsLog ? std::vector<InPlace>() : std::vector<InPlace>{{0, 0}},
-                .pieces = IsLog ? nullptr : &kPieces,
+                .tiles = IsLog ? nullptr : &kTiles,
                 .kernels = kernels});
   registry.Add(
       {.type = type + "_grad",
@@ -102,8 +103,10 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
 }
 
 }  // namespace
+}  // namespace softmax
 
 void AddSoftmaxOps(OpRegistry& registry) {
+  using namespace softmax;
   AddWithGradient<false>(registry, "softmax", "exp(X), scaled to sum to 1 along an axis.",
                          SCULL_FLOAT_KERNELS(SoftmaxCpu));
   AddWithGradient<true>(registry, "log_softmax", "The logarithm of softmax.", SCULL_FLOAT_KERNELS(LogSoftmaxCpu));

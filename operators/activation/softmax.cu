@@ -3,6 +3,7 @@
 #include "operators/cuda/reductions.h"
 
 namespace scull::core {
+namespace softmax {
 namespace {
 
 enum { kOut, kOutGrad };
@@ -43,8 +44,10 @@ void SoftmaxGradientGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace softmax
 
 void AddSoftmaxKernels(OpRegistry& registry) {
+  using namespace softmax;
   AddGpuKernel(registry, {"softmax"}, {.run = SoftmaxGpu<false>});
   AddGpuKernel(registry, {"softmax_grad"}, {.run = SoftmaxGradientGpu<false>});
   AddGpuKernel(registry, {"log_softmax"}, {.run = SoftmaxGpu<true>});

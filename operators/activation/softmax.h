@@ -1,6 +1,6 @@
 #pragma once
 
-#include "framework/shape.h"
+#include "framework/core/shape.h"
 
 namespace scull::core {
 

@@ -9,13 +9,13 @@ namespace {
 constexpr double kLibraryCallNs = 8;
 
 template <typename T>
-void MapValuesOf(const Params& params, const T* in, T* out, Piece piece) {
+void MapValuesOf(const Params& params, const T* in, T* out, Tile tile) {
   const Unary& function = *params.function;
   if constexpr (std::is_same_v<T, float>) {
     if (function.vector)
-      return ApplyFunction(*function.vector, params.constants[0], piece.size(), in + piece.begin, out + piece.begin);
+      return ApplyFunction(*function.vector, params.constants[0], tile.size(), in + tile.begin, out + tile.begin);
   }
-  for (int64_t i = piece.begin; i < piece.end; ++i) out[i] = function.value(in[i], params.constants);
+  for (int64_t i = tile.begin; i < tile.end; ++i) out[i] = function.value(in[i], params.constants);
 }
 
 template <typename T>
@@ -28,24 +28,23 @@ void MapValuesOf(const KernelContext& ctx, const Params& params, const T* in) {
 }
 
 template <typename T>
-void MapSlopesOf(const KernelContext& ctx, const Params& params, Piece piece) {
+void MapSlopesOf(const KernelContext& ctx, const Params& params, Tile tile) {
   const Unary& function = *params.function;
-  const T* gradient = ctx.Input<T>(kOutGrad) + piece.begin;
-  const T* at = function.point == Point::kNone ? gradient : ctx.Input<T>(kPoint) + piece.begin;
-  T* out = ctx.Output<T>(0) + piece.begin;
+  const T* gradient = ctx.Input<T>(kOutGrad) + tile.begin;
+  const T* at = function.point == Point::kNone ? gradient : ctx.Input<T>(kPoint) + tile.begin;
+  T* out = ctx.Output<T>(0) + tile.begin;
   if constexpr (std::is_same_v<T, float>) {
     if (function.vector_slope)
-      return ApplySlope(*function.vector_slope, params.constants[0], piece.size(), at, gradient, out);
+      return ApplySlope(*function.vector_slope, params.constants[0], tile.size(), at, gradient, out);
   }
-  for (int64_t i = 0; i < piece.size(); ++i) out[i] = gradient[i] * function.slope(at[i], params.constants);
+  for (int64_t i = 0; i < tile.size(); ++i) out[i] = gradient[i] * function.slope(at[i], params.constants);
 }
 
-constexpr PieceRule kValuePieces{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Piece piece) {
-                                   MapValues(ctx, ctx.params<Params>(), piece);
-                                 }};
-constexpr PieceRule kSlopePieces{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Piece piece) {
-                                   MapSlopesOf<float>(ctx, ctx.params<Params>(), piece);
-                                 }};
+constexpr TileRule kValueTiles{CacheLineOfFloats, SameElements,
+                               [](const KernelContext& ctx, Tile tile) { MapValues(ctx, ctx.params<Params>(), tile); }};
+constexpr TileRule kSlopeTiles{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Tile tile) {
+                                 MapSlopesOf<float>(ctx, ctx.params<Params>(), tile);
+                               }};
 
 template <typename T>
 void IntegersCpu(const KernelContext& ctx) {
@@ -100,8 +99,8 @@ void MapValues(const KernelContext& ctx, const Params& params) {
   MapValuesOf(ctx, params, ctx.Input<double>(0));
 }
 
-void MapValues(const KernelContext& ctx, const Params& params, Piece piece) {
-  MapValuesOf(params, ctx.Input(0), ctx.Output(0), piece);
+void MapValues(const KernelContext& ctx, const Params& params, Tile tile) {
+  MapValuesOf(params, ctx.Input(0), ctx.Output(0), tile);
 }
 
 void MapSlopes(const KernelContext& ctx, const Params& params) {
@@ -129,7 +128,7 @@ void AddOps(OpRegistry& registry, const Unary& function, std::any (*parse)(const
   };
   OpDef forward = complete(ForwardOp(function.type, function.doc),
                            [](const KernelContext& ctx) { MapValues(ctx, ctx.params<Params>()); });
-  forward.pieces = &kValuePieces;
+  forward.tiles = &kValueTiles;
   if (function.integers_give_floats) forward.infer_shape = InferFloatShape;
   if (function.integers_give_floats || function.on_integers != nullptr) {
     forward.kernels.push_back({.dtype = DataType::kInt32, .run = IntegersCpu<int32_t>});
@@ -140,7 +139,7 @@ void AddOps(OpRegistry& registry, const Unary& function, std::any (*parse)(const
   if (function.slope != nullptr) {
     OpDef gradient = complete(GradientOp(function.type, function.point),
                               [](const KernelContext& ctx) { MapSlopes(ctx, ctx.params<Params>()); });
-    gradient.pieces = &kSlopePieces;
+    gradient.tiles = &kSlopeTiles;
     forward.gradient = gradient.type;
     registry.Add(std::move(gradient));
   }

@@ -3,9 +3,8 @@
 #include "operators/cuda/element_chain.h"
 
 namespace scull::core {
+namespace unary {
 namespace {
-
-using namespace unary;
 
 enum class Slope {
   kAbs,
@@ -102,8 +101,10 @@ bool HasFixedFactor(const OpContext& ctx) {
 }
 
 }  // namespace
+}  // namespace unary
 
 void AddUnaryKernels(OpRegistry& registry) {
+  using namespace unary;
   AddGpuKernel(registry,
                {"abs", "elu", "exp", "floor", "gelu", "leaky_relu", "log", "mish", "reciprocal", "rsqrt", "sigmoid",
                 "silu", "sqrt", "square", "swish", "tanh"},

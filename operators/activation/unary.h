@@ -1,8 +1,8 @@
 // Ops that are a function of each element alone. One is described by a Unary, and registered by AddUnary.
 #pragma once
 
-#include "framework/op_registry.h"
-#include "framework/piece_rule.h"
+#include "framework/op/op_registry.h"
+#include "framework/op/tile_rule.h"
 #include "operators/cpu/unary.h"
 
 namespace scull::core::unary {
@@ -53,7 +53,7 @@ struct Params {
 void MapValues(const KernelContext& ctx, const Params& params);
 void MapSlopes(const KernelContext& ctx, const Params& params);
 // For float32.
-void MapValues(const KernelContext& ctx, const Params& params, Piece piece);
+void MapValues(const KernelContext& ctx, const Params& params, Tile tile);
 
 std::any Parse(const Unary& function, const Attributes& attrs);
 void AddOps(OpRegistry& registry, const Unary& function, std::any (*parse)(const Attributes&));

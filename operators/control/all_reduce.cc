@@ -1,17 +1,16 @@
-// The ops by which data-parallel replicas share their gradients. See framework/parallel/add_all_reduces.h.
+// The ops by which data-parallel replicas share their gradients. See framework/compiler/passes/add_all_reduces.h.
 #include "operators/control/all_reduce.h"
 
 #include <cstring>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/stored_elements.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace all_reduce {
 namespace {
-
-using namespace all_reduce;
 
 enum { kOut, kDone };
 enum { kLike = 1 };
@@ -110,8 +109,10 @@ void Add(OpRegistry& registry, OpDef op) {
 }
 
 }  // namespace
+}  // namespace all_reduce
 
 void AddAllReduceOps(OpRegistry& registry) {
+  using namespace all_reduce;
   Add(registry, {.type = "scale_loss_grad",
                  .doc = "The gradient of a place's loss, weighted by its part of the batch.",
                  .inputs = {{"Averaged", kOptional | kAnyType | kShapeOnly}},

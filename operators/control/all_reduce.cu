@@ -3,9 +3,8 @@
 #include "operators/cuda/launch.h"
 
 namespace scull::core {
+namespace all_reduce {
 namespace {
-
-using namespace all_reduce;
 
 void SeedGpu(const KernelContext& ctx) {
   const auto seed = static_cast<float>(WeightedSeed(ctx));
@@ -30,8 +29,10 @@ void WaitGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace all_reduce
 
 void AddAllReduceKernels(OpRegistry& registry) {
+  using namespace all_reduce;
   AddGpuKernel(registry, {"scale_loss_grad"}, {.dtype = kEveryType, .run = SeedGpu, .accepts = GivesFloats});
   AddGpuKernel(registry, {"all_reduce"}, {.run = BeginGpu});
   AddGpuKernel(registry, {"all_reduce_wait"}, {.run = WaitGpu});

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "framework/op_context.h"
-#include "framework/parallel/replica.h"
+#include "framework/op/loss_seed.h"
+#include "framework/op/op_context.h"
 
 namespace scull::core::all_reduce {
 

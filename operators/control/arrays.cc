@@ -1,11 +1,12 @@
 // The ops on tensor arrays, which loops use to gather their results.
 #include <cstring>
 
-#include "framework/op_registry.h"
-#include "framework/sub_block.h"
+#include "framework/op/op_registry.h"
+#include "framework/op/sub_block.h"
 #include "operators/control/pass_on.h"
 
 namespace scull::core {
+namespace arrays {
 namespace {
 
 enum { kX, kIndex, kPrior };
@@ -103,8 +104,10 @@ void JoinCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace arrays
 
 void AddArrayOps(OpRegistry& registry) {
+  using namespace arrays;
   const auto add = [&](OpDef op, KernelFunction run) {
     op.flops = NoFlops;
     op.sizes_outputs = true;

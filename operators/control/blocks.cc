@@ -1,11 +1,12 @@
 // The ops that run a block, and those that choose between its results.
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
-#include "framework/sub_block.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
+#include "framework/op/sub_block.h"
 #include "operators/control/pass_on.h"
 #include "platform/limits.h"
 
 namespace scull::core {
+namespace blocks {
 namespace {
 
 enum { kCondition };
@@ -94,8 +95,10 @@ void AssertCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace blocks
 
 void AddBlockOps(OpRegistry& registry) {
+  using namespace blocks;
   const auto add = [&](OpDef op, KernelFunction run) {
     op.flops = NoFlops;
     op.sizes_outputs = true;

@@ -1,9 +1,10 @@
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/scalar_math.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace increment {
 namespace {
 
 std::any Parse(const Attributes& attrs) {
@@ -23,8 +24,10 @@ void IncrementCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace increment
 
 void AddIncrementOp(OpRegistry& registry) {
+  using namespace increment;
   registry.Add({.type = "increment",
                 .doc = "A counter plus a step.",
                 .inputs = {"X"},

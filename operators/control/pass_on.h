@@ -1,6 +1,6 @@
 #pragma once
 
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 #include "operators/cpu/parallel.h"
 #include "operators/rows.h"
 

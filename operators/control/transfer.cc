@@ -1,13 +1,14 @@
 // The ops that move a tensor without changing its value.
-#include "framework/autodiff/gradient_builder.h"
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
+#include "framework/program/autodiff/gradient_builder.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/strided_copy.h"
 #include "operators/cpu/transpose.h"
 #include "operators/stored_elements.h"
 
 namespace scull::core {
+namespace transfer {
 namespace {
 
 template <typename T>
@@ -21,7 +22,7 @@ bool LiesAlike(const TensorType& from, const TensorType& to) {
   return from.form == to.form && (from.layout == to.layout || from.shape[1] == 1 || from.shape.Product(2, 4) == 1);
 }
 
-void MoveOverlays(const OpContext& ctx, FunctionRef<void(const Overlay&)> offer) {
+void MoveAliases(const OpContext& ctx, FunctionRef<void(const Alias&)> offer) {
   if (LiesAlike(ctx.InputType(0), ctx.OutputType(0))) offer({0, 0, 0});
 }
 
@@ -53,13 +54,15 @@ OpDef MoveOp(const char* type, const char* doc) {
           .outputs = {"Out"},
           .infer_shape = InferDense,
           .flops = NoFlops,
-          .overlays = MoveOverlays,
+          .aliases = MoveAliases,
           .kernels = {{.dtype = std::nullopt, .run = MoveCpu}}};
 }
 
 }  // namespace
+}  // namespace transfer
 
 void AddTransferOps(OpRegistry& registry) {
+  using namespace transfer;
   OpDef feed = MoveOp("feed", "Hands an input to the program. On the CPU it is read where it lies.");
   feed.is_transfer = true;
   OpDef download = feed;

@@ -3,6 +3,7 @@
 #include "platform/profiler/event.h"
 
 namespace scull::core {
+namespace transfer {
 namespace {
 
 void UploadGpu(const KernelContext& ctx) {
@@ -32,8 +33,10 @@ void ViewGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace transfer
 
 void AddTransferKernels(OpRegistry& registry) {
+  using namespace transfer;
   AddGpuKernel(registry, {"feed"}, {.dtype = kEveryType, .run = UploadGpu});
   AddGpuKernel(registry, {"download"}, {.dtype = kEveryType, .run = DownloadGpu});
   AddGpuKernel(registry, {"fetch"}, {.dtype = kEveryType, .run = FetchGpu});

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "operators/cpu/parallel.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "operators/cpu/channel_loops.cc"

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "platform/team.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "framework/data_type.h"
-#include "platform/team.h"
+#include "framework/core/data_type.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 

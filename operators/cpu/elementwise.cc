@@ -72,20 +72,20 @@ void BinaryRows(BinaryOp op, int64_t rows, int64_t columns, StridedRows x, Strid
   kInOrder[static_cast<int>(op)](rows, columns, x, y, out);
 }
 
-void RampElements(const Ramp& ramp, int64_t count, const float* in, float* out) {
-  const VectorRamp vector_ramp(&ramp);
-  constexpr int64_t kVectors = 4;  // For each choice of the ramp's form.
+void ActivationElements(const Activation& activation, int64_t count, const float* in, float* out) {
+  const VectorActivation vector_activation(&activation);
+  constexpr int64_t kVectors = 4;  // For each choice of the activation's form.
   for (; count >= kVectors * kLanes; count -= kVectors * kLanes, in += kVectors * kLanes, out += kVectors * kLanes) {
     Vec x[kVectors];
     SCULL_UNROLL_FULLY
     for (int64_t i = 0; i < kVectors; ++i) x[i] = hn::LoadU(Floats(), in + i * kLanes);
-    vector_ramp.Apply<kVectors>(Floats(), x);
+    vector_activation.Apply<kVectors>(Floats(), x);
     SCULL_UNROLL_FULLY
     for (int64_t i = 0; i < kVectors; ++i) hn::StoreU(x[i], Floats(), out + i * kLanes);
   }
   ForEachVector(count, [&](auto at) HWY_ATTR {
     Vec x = at.Load(in);
-    vector_ramp.Apply<1>(Floats(), &x);
+    vector_activation.Apply<1>(Floats(), &x);
     at.Store(x, out);
   });
 }
@@ -105,7 +105,7 @@ HWY_AFTER_NAMESPACE();
 namespace scull::core {
 
 HWY_EXPORT(BinaryRows);
-HWY_EXPORT(RampElements);
+HWY_EXPORT(ActivationElements);
 HWY_EXPORT(AccumulateRows);
 
 void ApplyBinary(BinaryOp op, const Broadcast& loop, int64_t begin, int64_t end, const float* x, const float* y,
@@ -123,8 +123,8 @@ void ApplyBinary(Team& team, BinaryOp op, const Broadcast& loop, const float* x,
                       [&](int64_t begin, int64_t end) { ApplyBinary(op, loop, begin, end, x, y, out); });
 }
 
-void ApplyRamp(const Ramp& ramp, int64_t count, const float* in, float* out) {
-  HWY_DYNAMIC_DISPATCH(RampElements)(ramp, count, in, out);
+void ApplyActivation(const Activation& activation, int64_t count, const float* in, float* out) {
+  HWY_DYNAMIC_DISPATCH(ActivationElements)(activation, count, in, out);
 }
 
 void AccumulateRows(int64_t rows, int64_t columns, const float* in, int64_t in_stride, float* out, int64_t out_stride) {

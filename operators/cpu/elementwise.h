@@ -1,9 +1,9 @@
 // The loops that element-wise ops share. An output may be in the memory of an input of its own shape.
 #pragma once
 
-#include "framework/ramp.h"
+#include "framework/op/activation.h"
 #include "operators/broadcast.h"
-#include "platform/team.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 
@@ -22,7 +22,7 @@ void ApplyBinary(Team& team, BinaryOp op, const Broadcast& loop, const float* x,
 // These run on the calling thread.
 void ApplyBinary(BinaryOp op, const Broadcast& loop, int64_t begin, int64_t end, const float* x, const float* y,
                  float* out);
-void ApplyRamp(const Ramp& ramp, int64_t count, const float* in, float* out);
+void ApplyActivation(const Activation& activation, int64_t count, const float* in, float* out);
 void AccumulateRows(int64_t rows, int64_t columns, const float* in, int64_t in_stride, float* out, int64_t out_stride);
 
 }  // namespace scull::core

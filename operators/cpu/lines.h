@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "framework/shape.h"
-#include "platform/team.h"
+#include "framework/core/shape.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 

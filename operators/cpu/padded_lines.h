@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "operators/cpu/convolution.h"
-#include "platform/scratch.h"
+#include "operators/cpu/conv/convolution.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
 

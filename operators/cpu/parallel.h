@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "platform/arithmetic.h"
-#include "platform/team.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 

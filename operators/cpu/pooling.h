@@ -5,7 +5,7 @@
 
 #include "operators/window.h"
 #include "platform/arithmetic.h"
-#include "platform/team.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 

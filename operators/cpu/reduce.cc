@@ -1,7 +1,7 @@
 #include "operators/cpu/reduce.h"
 
 #include "operators/cpu/parallel.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "operators/cpu/reduce.cc"

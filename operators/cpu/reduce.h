@@ -2,7 +2,7 @@
 #pragma once
 
 #include "operators/broadcast.h"
-#include "platform/team.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 

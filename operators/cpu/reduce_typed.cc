@@ -3,7 +3,7 @@
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/reduce.h"
 #include "operators/scalar_math.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
 namespace {

@@ -8,7 +8,7 @@
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/pixel_loops.h"
 #include "operators/resize_taps.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "framework/data_type.h"
-#include "platform/team.h"
+#include "framework/core/data_type.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 

@@ -11,7 +11,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "framework/ramp.h"
+#include "framework/op/activation.h"
 
 #ifndef SCULL_UNROLL_FULLY
 // An array of vectors lives in registers only if every loop over it is gone.
@@ -123,36 +123,36 @@ HWY_INLINE V ClampKeepingNaN(V x, V low, V high) {
   return kSecondOperandWins ? hn::Min(high, AtLeast(x, low)) : hn::IfThenElse(hn::Gt(x, high), high, AtLeast(x, low));
 }
 
-// A ramp for vectors in registers, which has decided once which of its forms to use.
-class VectorRamp {
+// An activation for vectors in registers, which has decided once which of its forms to use.
+class VectorActivation {
  public:
   // Null for none.
-  explicit VectorRamp(const Ramp* ramp)
-      : ramp_(ramp != nullptr ? *ramp : Ramp()),
-        form_(ramp == nullptr   ? kNone
-              : ramp->IsClamp() ? (ramp->high == Ramp().high ? kFloor : kClamp)
-              : ramp->gated     ? kGated
-                                : kLine) {}
+  explicit VectorActivation(const Activation* activation)
+      : activation_(activation != nullptr ? *activation : Activation()),
+        form_(activation == nullptr   ? kNone
+              : activation->IsClamp() ? (activation->high == Activation().high ? kFloor : kClamp)
+              : activation->gated     ? kGated
+                                      : kLine) {}
 
   template <int Count, typename Tag>
   HWY_INLINE void Apply(Tag tag, hn::Vec<Tag>* values) const {
     if (form_ == kNone) return;
-    const auto low = hn::Set(tag, ramp_.low);
+    const auto low = hn::Set(tag, activation_.low);
     if (form_ == kFloor) {
       SCULL_UNROLL_FULLY
       for (int i = 0; i < Count; ++i) values[i] = AtLeast(values[i], low);
       return;
     }
-    const auto high = hn::Set(tag, ramp_.high);
+    const auto high = hn::Set(tag, activation_.high);
     if (form_ == kClamp) {
       SCULL_UNROLL_FULLY
       for (int i = 0; i < Count; ++i) values[i] = ClampKeepingNaN(values[i], low, high);
       return;
     }
-    const auto slope = hn::Set(tag, ramp_.slope);
-    const auto offset = hn::Set(tag, ramp_.offset);
+    const auto slope = hn::Set(tag, activation_.slope);
+    const auto offset = hn::Set(tag, activation_.offset);
     if (form_ == kGated) {
-      const auto shift = hn::Set(tag, ramp_.shift);
+      const auto shift = hn::Set(tag, activation_.shift);
       SCULL_UNROLL_FULLY
       for (int i = 0; i < Count; ++i)
         values[i] = hn::MulAdd(values[i], ClampKeepingNaN(hn::MulAdd(values[i], slope, offset), low, high), shift);
@@ -165,7 +165,7 @@ class VectorRamp {
  private:
   enum Form { kNone, kFloor, kClamp, kLine, kGated };
 
-  Ramp ramp_;
+  Activation activation_;
   Form form_;
 };
 

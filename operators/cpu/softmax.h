@@ -1,7 +1,7 @@
 #pragma once
 
 #include "operators/activation/softmax.h"
-#include "platform/team.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 

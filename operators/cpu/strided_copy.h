@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "framework/shape.h"
-#include "platform/team.h"
+#include "framework/core/shape.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 

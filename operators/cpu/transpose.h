@@ -1,6 +1,6 @@
 #pragma once
 
-#include "platform/team.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 

@@ -164,18 +164,20 @@ void ApplySlope(VectorSlope slope, float constant, int64_t count, const float* p
   }
 }
 
-void ApplyRampSlope(const Ramp& ramp, int64_t count, const float* point, const float* gradient, float* out) {
-  const Vec slope = Splat(ramp.slope), offset = Splat(ramp.offset), low = Splat(ramp.low), high = Splat(ramp.high);
+void ApplyActivationSlope(const Activation& activation, int64_t count, const float* point, const float* gradient,
+                          float* out) {
+  const Vec slope = Splat(activation.slope), offset = Splat(activation.offset), low = Splat(activation.low),
+            high = Splat(activation.high);
   const auto map = [&](const auto& of) HWY_ATTR {
     ForEachVector(count, [&](auto at) HWY_ATTR { at.Store(of(at.Load(point), at.Load(gradient)), out); });
   };
-  if (ramp.gated) {
+  if (activation.gated) {
     map([&](Vec x, Vec g) HWY_ATTR {
       const Vec line = hn::MulAdd(x, slope, offset);
       const Vec rising = hn::IfThenElse(hn::Le(line, low), low, hn::MulAdd(x, slope, line));
       return hn::Mul(g, hn::IfThenElse(hn::Ge(line, high), high, rising));
     });
-  } else if (ramp.IsClamp() && ramp.high == kInfinity) {
+  } else if (activation.IsClamp() && activation.high == kInfinity) {
     map([&](Vec y, Vec g) HWY_ATTR { return hn::IfThenElseZero(hn::Gt(y, low), g); });
   } else {
     map([&](Vec y, Vec g)
@@ -191,7 +193,7 @@ namespace scull::core {
 
 HWY_EXPORT(ApplyFunction);
 HWY_EXPORT(ApplySlope);
-HWY_EXPORT(ApplyRampSlope);
+HWY_EXPORT(ApplyActivationSlope);
 
 void ApplyFunction(VectorFunction function, float constant, int64_t count, const float* in, float* out) {
   HWY_DYNAMIC_DISPATCH(ApplyFunction)(function, constant, count, in, out);
@@ -201,8 +203,9 @@ void ApplySlope(VectorSlope slope, float constant, int64_t count, const float* a
   HWY_DYNAMIC_DISPATCH(ApplySlope)(slope, constant, count, at, gradient, out);
 }
 
-void ApplyRampSlope(const Ramp& ramp, int64_t count, const float* at, const float* gradient, float* out) {
-  HWY_DYNAMIC_DISPATCH(ApplyRampSlope)(ramp, count, at, gradient, out);
+void ApplyActivationSlope(const Activation& activation, int64_t count, const float* at, const float* gradient,
+                          float* out) {
+  HWY_DYNAMIC_DISPATCH(ApplyActivationSlope)(activation, count, at, gradient, out);
 }
 
 }  // namespace scull::core

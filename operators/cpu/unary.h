@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "framework/ramp.h"
+#include "framework/op/activation.h"
 
 namespace scull::core {
 
@@ -36,7 +36,8 @@ enum class VectorSlope { kGelu, kSigmoid, kSquare, kSwish, kTanh };
 // out = gradient * slope(at).
 void ApplySlope(VectorSlope slope, float constant, int64_t count, const float* at, const float* gradient, float* out);
 
-// The same for a ramp, whose slope is 0 at its corners. `at` is its input if it is gated, and else its output.
-void ApplyRampSlope(const Ramp& ramp, int64_t count, const float* at, const float* gradient, float* out);
+// The same for an activation, whose slope is 0 at its corners. `at` is its input if it is gated, and else its output.
+void ApplyActivationSlope(const Activation& activation, int64_t count, const float* at, const float* gradient,
+                          float* out);
 
 }  // namespace scull::core

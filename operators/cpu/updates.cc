@@ -1,6 +1,6 @@
 #include "operators/cpu/updates.h"
 
-#include "platform/float_mode.h"
+#include "platform/os/float_mode.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "operators/cpu/updates.cc"

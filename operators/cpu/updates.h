@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <variant>
 
-#include "framework/data_type.h"
+#include "framework/core/data_type.h"
 
 namespace scull::core {
 

@@ -1,6 +1,6 @@
 #include "operators/creation/dropout.h"
-#include "framework/op_registry.h"
-#include "framework/piece_rule.h"
+#include "framework/op/op_registry.h"
+#include "framework/op/tile_rule.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/parallel.h"
 #include "operators/creation/distributions.h"
@@ -8,9 +8,8 @@
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace dropout {
 namespace {
-
-using namespace dropout;
 
 constexpr EngineSlots kEngineSlots{kEngine, kEngineOut};
 
@@ -73,14 +72,14 @@ void ScaleCpu(const KernelContext& ctx) {
 }
 
 // Training is not cut, since it draws in order.
-constexpr PieceRule kPieces{
+constexpr TileRule kTiles{
     .grain = [](const OpContext& ctx) { return ctx.params<Params>().is_test ? CacheLineOfFloats(ctx) : 0; },
     .reads = SameElements,
     .run =
-        [](const KernelContext& ctx, Piece piece) {
+        [](const KernelContext& ctx, Tile tile) {
           const auto& params = ctx.params<Params>();
-          ApplyRamp({.slope = params.upscales ? 1 : 1 - params.probability}, piece.size(), ctx.Input(kX) + piece.begin,
-                    ctx.Output(kOut) + piece.begin);
+          ApplyActivation({.slope = params.upscales ? 1 : 1 - params.probability}, tile.size(),
+                          ctx.Input(kX) + tile.begin, ctx.Output(kOut) + tile.begin);
         }};
 
 template <typename T>
@@ -123,8 +122,10 @@ LayoutRule LayoutOf(const Attributes& attrs) {
 }
 
 }  // namespace
+}  // namespace dropout
 
 void AddDropoutOps(OpRegistry& registry) {
+  using namespace dropout;
   registry.Add({.type = "dropout",
                 .doc = "Zeroes elements at random in training, and scales either then or in inference.",
                 .inputs = {{"X", kImage}, {"Seed", kOptional | kAnyType}, {"Engine", kOptional | kAnyType}},
@@ -135,7 +136,7 @@ void AddDropoutOps(OpRegistry& registry) {
                 .layout = LayoutOf,
                 .gradient = "dropout_grad",
                 .in_place = {{kX, kOut}, {kEngine, kEngineOut}},
-                .pieces = &kPieces,
+                .tiles = &kTiles,
                 .kernels = SCULL_FLOAT_KERNELS(DropoutCpu)});
   registry.Add({.type = "dropout_grad",
                 .doc = "The gradient of dropout.",

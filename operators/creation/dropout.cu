@@ -6,9 +6,8 @@
 #include "operators/cuda/element_chain.h"
 
 namespace scull::core {
+namespace dropout {
 namespace {
-
-using namespace dropout;
 
 constexpr uint64_t kGoldenStep = 0x9e3779b97f4a7c15;
 
@@ -84,7 +83,7 @@ struct ApplyMask {
 
 ElementOp DescribeInference(const KernelContext& ctx) {
   const auto& params = ctx.params<Params>();
-  return {.ramp = {.slope = params.upscales ? 1 : 1 - params.probability}};
+  return {.activation = {.slope = params.upscales ? 1 : 1 - params.probability}};
 }
 
 float FactorOf(const Params& params) { return params.Divisor() > 0 ? 1 / params.Divisor() : 0; }
@@ -112,8 +111,10 @@ void GradientGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace dropout
 
 void AddDropoutKernels(OpRegistry& registry) {
+  using namespace dropout;
   AddGpuKernel(registry, {"dropout"}, {.run = DropoutGpu});
   AddGpuKernel(registry, {"dropout_grad"}, {.run = GradientGpu});
 }

@@ -3,12 +3,13 @@
 
 #include <charconv>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/creation/literal.h"
 #include "platform/text.h"
 
 namespace scull::core {
+namespace fill_constant {
 namespace {
 
 using fill_constant::kValueTensor;
@@ -100,8 +101,10 @@ void AssignValueCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace fill_constant
 
 void AddFillOps(OpRegistry& registry) {
+  using namespace fill_constant;
   const auto add = [&](OpDef op, KernelFunction kernel) {
     op.outputs = {"Out"};
     op.flops = NoFlops;

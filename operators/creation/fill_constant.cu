@@ -3,9 +3,8 @@
 #include "operators/cuda/cuda_kernels.h"
 
 namespace scull::core {
+namespace fill_constant {
 namespace {
-
-using namespace fill_constant;
 
 void FillWith(const KernelContext& ctx, uint64_t bits) {
   Fill(GpuOf(ctx), ctx.OutputShape(0).numel(), SizeOf(ctx.OutputType(0).dtype), bits, ctx.Output<void>(0));
@@ -16,8 +15,10 @@ void FillLikeGpu(const KernelContext& ctx) { FillWith(ctx, ctx.plan<uint64_t>())
 bool HasFixedValue(const OpContext& ctx) { return !ctx.HasInput(kValueTensor); }
 
 }  // namespace
+}  // namespace fill_constant
 
 void AddFillKernels(OpRegistry& registry) {
+  using namespace fill_constant;
   AddGpuKernel(registry, {"fill_constant"}, {.dtype = kEveryType, .run = FillGpu, .accepts = HasFixedValue});
   AddGpuKernel(registry, {"empty", "fill_constant_batch_size_like"}, {.dtype = kEveryType, .run = FillGpu});
   AddGpuKernel(registry, {"fill_any_like", "fill_zeros_like"}, {.dtype = kEveryType, .run = FillLikeGpu});

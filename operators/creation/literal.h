@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 
 namespace scull::core {
 

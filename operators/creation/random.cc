@@ -3,12 +3,13 @@
 #include <limits>
 #include <numbers>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/creation/distributions.h"
 #include "operators/creation/random_engine.h"
 #include "operators/creation/requested_shape.h"
 
 namespace scull::core {
+namespace random {
 namespace {
 
 enum { kBatchInput, kEngine };
@@ -174,8 +175,10 @@ OpDef RandomOp(const char* type, const char* doc, std::any (*parse)(const Attrib
 }
 
 }  // namespace
+}  // namespace random
 
 void AddRandomOps(OpRegistry& registry) {
+  using namespace random;
   registry.Add(RandomOp("uniform_random", "Uniform values in [min, max).", ParseUniform));
   registry.Add(
       RandomOp("uniform_random_batch_size_like", "uniform_random, with one size taken from the input.", ParseUniform));

@@ -4,8 +4,8 @@
 
 #include <random>
 
-#include "framework/op_context.h"
-#include "framework/scope.h"
+#include "framework/core/scope.h"
+#include "framework/op/op_context.h"
 
 namespace scull::core {
 

@@ -2,11 +2,12 @@
 #include <cmath>
 #include <cstring>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/creation/literal.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace range {
 namespace {
 
 enum { kStart, kEnd, kStep, kCount = kStep };
@@ -116,8 +117,10 @@ void EyeCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace range
 
 void AddRangeOps(OpRegistry& registry) {
+  using namespace range;
   registry.Add({.type = "range",
                 .doc = "The numbers from Start up to End, a Step apart.",
                 .inputs = {{"Start", kSizes}, {"End", kSizes}, {"Step", kSizes}},

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 
 namespace scull::core {
 

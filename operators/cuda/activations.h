@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "framework/ramp.h"
+#include "framework/op/activation.h"
 #include "platform/host_device.h"
 
 namespace scull::core {
@@ -19,10 +19,12 @@ SCULL_HOST_DEVICE inline float NormalBelow(float x, bool approximate) {
   return approximate ? Sigmoid(4 * kNormalPeak * x * (1 + kGeluCubic * x * x)) : erfcf(-x * kHalfRootOfTwo) / 2;
 }
 
-SCULL_HOST_DEVICE inline float RampAt(const Ramp& ramp, float x) {
-  const float line = ramp.slope * x + ramp.offset;
-  const float clamped = line < ramp.low ? ramp.low : line > ramp.high ? ramp.high : line;  // Lets a NaN through.
-  return ramp.gated ? x * clamped + ramp.shift : clamped;
+SCULL_HOST_DEVICE inline float ActivationAt(const Activation& activation, float x) {
+  const float line = activation.slope * x + activation.offset;
+  const float clamped = line < activation.low    ? activation.low
+                        : line > activation.high ? activation.high
+                                                 : line;  // Lets a NaN through.
+  return activation.gated ? x * clamped + activation.shift : clamped;
 }
 
 }  // namespace scull::core

@@ -1,7 +1,7 @@
 // A convolution that is not transposed, and its two gradients. Images and filters are channels-last.
 #pragma once
 
-#include "operators/cpu/convolution.h"
+#include "operators/cpu/conv/convolution.h"
 #include "operators/cuda/epilogue.h"
 
 namespace scull::core {

@@ -24,7 +24,7 @@ void AddCudaKernels(OpRegistry& registry) {
   AddMatmulKernels(registry);
   AddMoveKernels(registry);
   AddPoolKernels(registry);
-  AddRampKernels(registry);
+  AddClampKernels(registry);
   AddRankingKernels(registry);
   AddReduceKernels(registry);
   AddRnnKernels(registry);

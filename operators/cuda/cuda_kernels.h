@@ -1,6 +1,6 @@
 #pragma once
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 
 namespace scull::core {
 
@@ -29,7 +29,7 @@ void AddMaskKernels(OpRegistry& registry);
 void AddMatmulKernels(OpRegistry& registry);
 void AddMoveKernels(OpRegistry& registry);
 void AddPoolKernels(OpRegistry& registry);
-void AddRampKernels(OpRegistry& registry);
+void AddClampKernels(OpRegistry& registry);
 void AddRankingKernels(OpRegistry& registry);
 void AddReduceKernels(OpRegistry& registry);
 void AddRnnKernels(OpRegistry& registry);

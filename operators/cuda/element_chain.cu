@@ -79,7 +79,8 @@ SCULL_HOST_DEVICE Pack<N> Apply(const ElementOp& op, int64_t index, Pack<N> so_f
     if (op.y != nullptr) y = op.loop.LoadY<N>(op.y, at);
   } else {
     if (op.x != nullptr) x = Pack<N>::Load(op.x + index);
-    if (op.kind == ElementOp::kRamp) return Pack<N>::Of([&](int lane) { return RampAt(op.ramp, x[lane]); });
+    if (op.kind == ElementOp::kClamp)
+      return Pack<N>::Of([&](int lane) { return ActivationAt(op.activation, x[lane]); });
     if (op.kind == ElementOp::kFunction) return FunctionAt(op.function, op.constant, x);
     y = Pack<N>::Splat(op.constant);
   }

@@ -10,10 +10,10 @@ namespace scull::core {
 enum class Operation { kAdd, kSubtract, kMultiply, kDivide, kMaximum, kMinimum, kPrelu, kPower };
 
 struct ElementOp {
-  enum Kind { kRamp, kFunction, kPower, kBinary };
+  enum Kind { kClamp, kFunction, kPower, kBinary };
 
-  Kind kind = kRamp;
-  Ramp ramp;
+  Kind kind = kClamp;
+  Activation activation;
   VectorFunction function = VectorFunction::kAbs;
   float constant = 0;
   Operation operation = Operation::kPower;  // An op of kind kPower raises X to the constant.

@@ -10,11 +10,11 @@ struct Epilogue {
   Divider channels;  // The innermost axis.
   const float* biases = nullptr;
   const float* residual = nullptr;
-  Ramp ramp;
+  Activation activation;
   const float* last_scale = nullptr;  // These two are one number each.
   const float* last_shift = nullptr;
 
-  bool HasWork() const { return biases || residual || last_scale || last_shift || !ramp.IsIdentity(); }
+  bool HasWork() const { return biases || residual || last_scale || last_shift || !activation.IsIdentity(); }
   bool AllowsQuads() const { return channels.size() % kQuad == 0 && HoldQuads(biases, residual); }
 
   template <int N>
@@ -23,7 +23,7 @@ struct Epilogue {
     const auto added = Pack<N>::LoadOr(0, residual, index);
     const float factor = last_scale != nullptr ? *last_scale : 1;
     const float shift = last_shift != nullptr ? *last_shift : 0;
-    return Pack<N>::Of([&](int i) { return RampAt(ramp, sums[i] + bias[i] + added[i]) * factor + shift; });
+    return Pack<N>::Of([&](int i) { return ActivationAt(activation, sums[i] + bias[i] + added[i]) * factor + shift; });
   }
 };
 

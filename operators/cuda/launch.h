@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "platform/cuda/divider.h"
 #include "platform/cuda/kernel.h"
 

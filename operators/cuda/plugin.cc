@@ -1,4 +1,4 @@
-#include "framework/gpu_plugin.h"
+#include "framework/op/gpu_plugin.h"
 #include "operators/cuda/cuda_kernels.h"
 #include "platform/cuda/cuda_device.h"
 #include "platform/cuda/nvidia/nvidia_api.h"

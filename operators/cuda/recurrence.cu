@@ -1,7 +1,7 @@
 #include "operators/cuda/recurrence.h"
 
 #include "operators/cuda/copies.h"
-#include "operators/cuda/products.h"
+#include "operators/cuda/gemm.h"
 
 namespace scull::core {
 namespace {

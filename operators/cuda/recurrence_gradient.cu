@@ -1,5 +1,5 @@
 #include "operators/cuda/copies.h"
-#include "operators/cuda/products.h"
+#include "operators/cuda/gemm.h"
 #include "operators/cuda/recurrence.h"
 #include "operators/cuda/reductions.h"
 
@@ -138,8 +138,8 @@ void SumWeightGradients(CudaDevice& gpu, const CellStepBack& steps, int64_t rows
   const ProductGradient& early = steps.early;
   if (out.matrix != nullptr) {
     Multiply(gpu,
-             out.transposed ? MatrixProduct{early.width, size, rows, early.by_row, true, steps.previous, false}
-                            : MatrixProduct{size, early.width, rows, steps.previous, true, early.by_row, false},
+             out.transposed ? DeviceGemm{early.width, size, rows, early.by_row, true, steps.previous, false}
+                            : DeviceGemm{size, early.width, rows, steps.previous, true, early.by_row, false},
              out.matrix);
     Multiply(gpu, {size, steps.late.width, rows, steps.trace.extra, true, steps.late.by_row, false},
              out.matrix + size * early.width);

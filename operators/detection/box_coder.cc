@@ -1,10 +1,11 @@
 #include <cmath>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/detection/boxes.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace box_coder {
 namespace {
 
 enum { kTargets, kPriors, kVariances };
@@ -68,8 +69,10 @@ void BoxCoderCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace box_coder
 
 void AddBoxCoderOp(OpRegistry& registry) {
+  using namespace box_coder;
   registry.Add({.type = "box_coder",
                 .doc = "Boxes to or from their offsets from prior boxes.",
                 .inputs = {"TargetBox", "PriorBox", {"PriorBoxVar", kOptional}},

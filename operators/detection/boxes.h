@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 #include "operators/scalar_math.h"
 
 namespace scull::core {

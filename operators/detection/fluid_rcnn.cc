@@ -1,11 +1,12 @@
 // Steps of Faster R-CNN that are ops in Paddle 1.x, and that later releases build from tensor arithmetic.
 #include <cmath>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/detection/boxes.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace fluid_rcnn {
 namespace {
 
 struct Anchors {
@@ -108,8 +109,10 @@ void CollectCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace fluid_rcnn
 
 void AddFluidRcnnOps(OpRegistry& registry) {
+  using namespace fluid_rcnn;
   registry.Add({.type = "anchor_generator",
                 .doc = "Faster R-CNN's anchors for each cell of a feature map.",
                 .inputs = {{"Input", kShapeOnly}},

@@ -1,11 +1,12 @@
 // Non-maximum suppression.
 #include <cmath>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/detection/boxes.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace nms {
 namespace {
 
 enum { kBoxes, kScores, kRoisNum };
@@ -169,8 +170,10 @@ OpDef MulticlassOp(const char* type, const char* doc, const char* counts) {
 }
 
 }  // namespace
+}  // namespace nms
 
 void AddNmsOps(OpRegistry& registry) {
+  using namespace nms;
   registry.Add(MulticlassOp("multiclass_nms",
                             "Rows of (label, score, box) left by suppression within each class, with images as LoD.",
                             "NmsRoisNum"));

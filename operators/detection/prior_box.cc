@@ -1,11 +1,12 @@
 // The default boxes of SSD and its kin: the same few shapes around the centre of each cell.
 #include <cmath>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/detection/boxes.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace prior_box {
 namespace {
 
 enum { kInput, kPicture };
@@ -144,8 +145,10 @@ OpDef PriorOp(const char* type, const char* doc, std::any (*parse)(const Attribu
 }
 
 }  // namespace
+}  // namespace prior_box
 
 void AddPriorBoxOps(OpRegistry& registry) {
+  using namespace prior_box;
   registry.Add(PriorOp("prior_box", "SSD's default boxes for each cell of a feature map.", ParsePriors));
   registry.Add(PriorOp("density_prior_box", "Default boxes on a finer grid within each cell.", ParseDensities));
 }

@@ -2,12 +2,13 @@
 #include <cmath>
 #include <tuple>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/detection/boxes.h"
 #include "operators/typed_kernels.h"
 #include "operators/window.h"
 
 namespace scull::core {
+namespace proposals {
 namespace {
 
 namespace generate {
@@ -161,8 +162,10 @@ void RunCpu(const KernelContext& ctx) {
 
 }  // namespace distribute
 }  // namespace
+}  // namespace proposals
 
 void AddProposalOps(OpRegistry& registry) {
+  using namespace proposals;
   OpDef propose = {.type = "generate_proposals_v2",
                    .doc = "The best boxes of a region proposal network, decoded, clipped and suppressed.",
                    .inputs = {{"Scores", kImage}, {"BboxDeltas", kImage}, "ImShape", "Anchors", "Variances"},

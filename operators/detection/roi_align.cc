@@ -1,12 +1,13 @@
 #include <cmath>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/detection/boxes.h"
 #include "operators/typed_kernels.h"
 #include "operators/window.h"
-#include "platform/team.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
+namespace roi_align {
 namespace {
 
 enum { kX, kRois, kRoisNum };
@@ -107,8 +108,10 @@ void RoiAlignCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace roi_align
 
 void AddRoiAlignOp(OpRegistry& registry) {
+  using namespace roi_align;
   registry.Add({.type = "roi_align",
                 .doc = "Each box of a feature map resampled to a fixed size.",
                 .inputs = {{"X", kImage}, "ROIs", {"RoisNum", kOptional | kAnyType}},

@@ -1,10 +1,11 @@
 #include <cmath>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/detection/boxes.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace yolo_box {
 namespace {
 
 enum { kX, kImageSizes };
@@ -98,8 +99,10 @@ void YoloBoxCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace yolo_box
 
 void AddYoloBoxOp(OpRegistry& registry) {
+  using namespace yolo_box;
   registry.Add(
       {.type = "yolo_box",
        .doc = "Boxes and class scores from a YOLO head.",

@@ -2,12 +2,13 @@
 // a histogram's state is one for each step, then their sum, and then the count of steps.
 #include <cmath>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/rows.h"
 #include "operators/scalar_rank.h"
 
 namespace scull::core {
+namespace auc {
 namespace {
 
 enum { kPredictions, kPositives, kNegatives, kLabel, kTagWeights };  // The histograms are outputs in the same places.
@@ -91,8 +92,10 @@ void AucCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace auc
 
 void AddAucOp(OpRegistry& registry) {
+  using namespace auc;
   registry.Add(
       {.type = "auc",
        .doc = "The area under the ROC curve, over all steps or the last few.",

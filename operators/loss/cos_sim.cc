@@ -1,11 +1,12 @@
 #include <cmath>
 #include <numeric>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/rows.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace cos_sim {
 namespace {
 
 enum { kX, kY, kSavedOut, kSavedXNorm, kSavedYNorm, kOutGrad };  // The first two are also the gradient's outputs.
@@ -74,8 +75,10 @@ void BackwardCpu(const KernelContext& ctx) {
 int64_t Flops(const OpContext& ctx) { return 6 * ctx.InputShape(kX).numel(); }
 
 }  // namespace
+}  // namespace cos_sim
 
 void AddCosSimOps(OpRegistry& registry) {
+  using namespace cos_sim;
   registry.Add({.type = "cos_sim",
                 .doc = "The cosine of the angle between each row of X and that of Y, or Y's only row.",
                 .inputs = {"X", "Y"},

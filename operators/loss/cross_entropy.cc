@@ -1,13 +1,14 @@
 #include "operators/loss/cross_entropy.h"
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/softmax.h"
 #include "operators/typed_kernels.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace softmax_entropy {
 namespace {
 
 using namespace cross_entropy;
@@ -96,6 +97,7 @@ void BackwardCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace softmax_entropy
 
 void cross_entropy::PlanClasses(ShapeContext& ctx, const Shape& scores, int axis) {
   Require(scores[axis] > 0, "there are no classes; axis {} must not be empty", axis);
@@ -123,6 +125,7 @@ void cross_entropy::ForEachSample(const KernelContext& ctx, double sample_ns, Fu
 }
 
 void AddCrossEntropyOps(OpRegistry& registry) {
+  using namespace softmax_entropy;
   registry.Add({.type = "softmax_with_cross_entropy",
                 .doc = "A softmax, and each sample's cross-entropy against hard or soft labels.",
                 .inputs = {"Logits", {"Label", kAnyType}},

@@ -5,9 +5,8 @@
 #include "operators/loss/cross_entropy.h"
 
 namespace scull::core {
+namespace cross_entropy {
 namespace {
-
-using namespace cross_entropy;
 
 struct SoftmaxAndLoss {
   Labels<> labels;
@@ -128,8 +127,10 @@ void ProbabilityGradientGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace cross_entropy
 
 void AddCrossEntropyKernels(OpRegistry& registry) {
+  using namespace cross_entropy;
   AddGpuKernel(registry, {"softmax_with_cross_entropy"}, {.run = ForwardGpu, .accepts = TakesLogits});
   AddGpuKernel(registry, {"softmax_with_cross_entropy_grad"}, {.run = BackwardGpu, .accepts = TakesLogits});
   AddGpuKernel(registry, {"cross_entropy"}, {.run = ProbabilityLossGpu<false>});

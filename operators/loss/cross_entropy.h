@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 #include "operators/activation/softmax.h"
 #include "platform/host_device.h"
 

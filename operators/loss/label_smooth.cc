@@ -1,8 +1,9 @@
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace label_smooth {
 namespace {
 
 enum { kX, kPrior };
@@ -38,8 +39,10 @@ void BackwardCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace label_smooth
 
 void AddLabelSmoothOps(OpRegistry& registry) {
+  using namespace label_smooth;
   registry.Add({.type = "label_smooth",
                 .doc = "Mixes labels with epsilon of a prior, by default the uniform one.",
                 .inputs = {"X", {"PriorDist", kOptional}},

@@ -1,10 +1,11 @@
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/activation/softmax.h"
 #include "operators/rows.h"
 #include "operators/scalar_rank.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace nll_loss {
 namespace {
 
 enum { kX, kLabel, kClassWeights, kOutGrad, kSavedTotalWeight };
@@ -95,8 +96,10 @@ void BackwardCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace nll_loss
 
 void AddNllLossOps(OpRegistry& registry) {
+  using namespace nll_loss;
   registry.Add({.type = "nll_loss",
                 .doc = "Minus the score of each sample's class, weighted by class: their mean, their sum, or each.",
                 .inputs = {"X", {"Label", kAnyType}, {"Weight", kOptional}},

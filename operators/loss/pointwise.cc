@@ -1,16 +1,15 @@
 // Binary cross-entropies, with a label for each element. Each is a class with a Loss and its Slope.
 #include <cmath>
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/loss/pointwise.h"
 #include "operators/scalar_math.h"
 
 namespace scull::core {
+namespace pointwise {
 namespace {
-
-using namespace pointwise;
 
 template <typename T>
 class LogLoss {
@@ -142,8 +141,10 @@ void AddWithGradient(OpRegistry& registry, OpDef op) {
 }
 
 }  // namespace
+}  // namespace pointwise
 
 void AddPointwiseLossOps(OpRegistry& registry) {
+  using namespace pointwise;
   AddWithGradient<LogLoss>(registry,
                            {.type = "log_loss",
                             .doc = "The binary cross-entropy of probabilities, with epsilon inside each logarithm.",

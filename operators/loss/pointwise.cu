@@ -5,9 +5,8 @@
 #include "operators/loss/pointwise.h"
 
 namespace scull::core {
+namespace pointwise {
 namespace {
-
-using namespace pointwise;
 
 // The loss, or with `gradient` that of the prediction.
 struct LogLoss {
@@ -34,8 +33,10 @@ void LogLossGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace pointwise
 
 void AddLogLossKernels(OpRegistry& registry) {
+  using namespace pointwise;
   AddGpuKernel(registry, {"log_loss"}, {.run = LogLossGpu<false>});
   AddGpuKernel(registry, {"log_loss_grad"}, {.run = LogLossGpu<true>});
 }

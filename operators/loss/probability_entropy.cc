@@ -1,5 +1,5 @@
 // Cross-entropy of scores that are probabilities already.
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/loss/cross_entropy.h"
 #include "operators/rows.h"
@@ -42,6 +42,7 @@ template void ProbabilityGradient<double>(const KernelContext&);
 
 }  // namespace cross_entropy
 
+namespace probability_entropy {
 namespace {
 
 using namespace cross_entropy;
@@ -117,8 +118,10 @@ void Backward2Cpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace probability_entropy
 
 void AddProbabilityEntropyOps(OpRegistry& registry) {
+  using namespace probability_entropy;
   const SlotDef label("Label", kAnyType);
   registry.Add({.type = "cross_entropy",
                 .doc = "Each sample's cross-entropy, of probabilities against hard or soft labels.",

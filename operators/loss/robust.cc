@@ -1,11 +1,12 @@
 // Losses on a difference that grow with its square up to a bound, and in a line beyond.
 #include <cmath>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/rows.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace robust {
 namespace {
 
 enum { kX, kY, kInsideWeight, kOutsideWeight };  // The first two are also the gradients' outputs.
@@ -120,8 +121,10 @@ void SmoothGradCpu(const KernelContext& ctx) {
 int64_t Flops(const OpContext& ctx) { return 4 * ctx.InputShape(0).numel(); }
 
 }  // namespace
+}  // namespace robust
 
 void AddRobustLossOps(OpRegistry& registry) {
+  using namespace robust;
   const std::vector<SlotDef> gradients = {{"X@GRAD", kOptional}, {"Y@GRAD", kOptional}};
   registry.Add({.type = "huber_loss",
                 .doc = "Half the square of Y - X up to delta, and a line beyond.",

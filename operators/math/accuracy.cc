@@ -1,12 +1,11 @@
 #include "operators/math/accuracy.h"
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/scalar_rank.h"
 
 namespace scull::core {
+namespace accuracy {
 namespace {
-
-using namespace accuracy;
 
 void InferShape(ShapeContext& ctx) {
   ctx.RequireElements(kLabel, ctx.InputOfRank(kIndices, 2)[0]);
@@ -29,8 +28,10 @@ void AccuracyCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace accuracy
 
 void AddAccuracyOp(OpRegistry& registry) {
+  using namespace accuracy;
   registry.Add({.type = "accuracy",
                 .doc = "The share of samples whose label is among the indices that top_k found.",
                 .inputs = {"Indices", "Label", {"Out", kShapeOnly | kAnyType}},

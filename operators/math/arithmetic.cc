@@ -1,10 +1,11 @@
 #include <cmath>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/strided_copy.h"
 #include "operators/math/binary_kernels.h"
 
 namespace scull::core {
+namespace arithmetic {
 namespace {
 
 using namespace elementwise;
@@ -142,7 +143,7 @@ OpDef GradientOf(OpDef& forward, std::vector<Kernel> kernels, unsigned operand_f
 template <typename Op, typename... MoreTypes>
 OpDef Arithmetic(const char* type, const char* doc) {
   OpDef op = BinaryOpDef(type, doc, BinaryKernels<Op, float, double, int32_t, int64_t, MoreTypes...>());
-  if constexpr (requires { Op::kVector; }) op.pieces = &kBinaryPieces<Op::kVector>;
+  if constexpr (requires { Op::kVector; }) op.tiles = &kBinaryTiles<Op::kVector>;
   return op;
 }
 
@@ -173,8 +174,10 @@ void AddWithGradient(OpRegistry& registry, const char* type, const char* doc, un
 }
 
 }  // namespace
+}  // namespace arithmetic
 
 void AddArithmeticOps(OpRegistry& registry) {
+  using namespace arithmetic;
   AddLinear<1>(registry, Arithmetic<Add, uint8_t, bool>("elementwise_add", "X + Y, broadcast from `axis`."));
   AddLinear<-1>(registry, Arithmetic<Subtract>("elementwise_sub", "X - Y, broadcast from `axis`."));
   AddWithGradient<Multiply, bool>(registry, "elementwise_mul", "X * Y, broadcast from `axis`.", kSparse);

@@ -63,10 +63,10 @@ std::vector<Kernel> BinaryKernels() {
 }
 
 template <BinaryOp Op>
-inline constexpr PieceRule kBinaryPieces{CacheLineOfFloats, OperandOf, [](const KernelContext& ctx, Piece piece) {
-                                           ApplyBinary(Op, ctx.plan<Broadcast>(), piece.begin, piece.end, ctx.Input(kX),
-                                                       ctx.Input(kY), ctx.Output(0));
-                                         }};
+inline constexpr TileRule kBinaryTiles{CacheLineOfFloats, OperandOf, [](const KernelContext& ctx, Tile tile) {
+                                         ApplyBinary(Op, ctx.plan<Broadcast>(), tile.begin, tile.end, ctx.Input(kX),
+                                                     ctx.Input(kY), ctx.Output(0));
+                                       }};
 
 template <typename Op, typename T>
 void GradientsCpu(const KernelContext& ctx) {

@@ -1,9 +1,10 @@
-#include "framework/autodiff/gradient_builder.h"
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
+#include "framework/program/autodiff/gradient_builder.h"
 #include "operators/cpu/convert.h"
 
 namespace scull::core {
+namespace cast {
 namespace {
 
 void InferShape(ShapeContext& ctx) {
@@ -26,8 +27,10 @@ void MakeGradient(GradientBuilder& builder) {
 }
 
 }  // namespace
+}  // namespace cast
 
 void AddCastOp(OpRegistry& registry) {
+  using namespace cast;
   registry.Add({.type = "cast",
                 .doc = "X in another type. Floats round towards zero.",
                 .inputs = {"X"},

@@ -1,6 +1,6 @@
 #include "operators/math/clip.h"
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/broadcast_loop.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/scalar_input.h"
@@ -8,9 +8,8 @@
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace clip {
 namespace {
-
-using namespace clip;
 
 std::any Parse(const Attributes& attrs) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -48,7 +47,7 @@ struct Bounds {
 
   void Apply(int64_t count, const T* in, T* out) const {
     if constexpr (std::is_same_v<T, float>) {
-      ApplyRamp({.low = low, .high = high}, count, in, out);
+      ApplyActivation({.low = low, .high = high}, count, in, out);
     } else {
       for (int64_t i = 0; i < count; ++i) out[i] = in[i] < low ? low : in[i] > high ? high : in[i];
     }
@@ -83,8 +82,10 @@ void ClipGradCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace clip
 
 void AddClipOps(OpRegistry& registry) {
+  using namespace clip;
   constexpr unsigned kBound = kOptional | kAnyType;
   registry.Add({.type = "clip",
                 .doc = "X clamped to [min, max].",

@@ -1,12 +1,13 @@
-#include "framework/autodiff/gradient_builder.h"
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
+#include "framework/program/autodiff/gradient_builder.h"
 #include "operators/cpu/broadcast_loop.h"
 #include "operators/cpu/lines.h"
 #include "operators/scalar_math.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace cumsum {
 namespace {
 
 struct Params {
@@ -53,8 +54,10 @@ void MakeGradient(GradientBuilder& builder) {
 }
 
 }  // namespace
+}  // namespace cumsum
 
 void AddCumsumOp(OpRegistry& registry) {
+  using namespace cumsum;
   registry.Add({.type = "cumsum",
                 .doc = "The running sum along an axis, from either end, with or without each element itself.",
                 .inputs = {"X"},

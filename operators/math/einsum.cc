@@ -1,16 +1,17 @@
 // Each operand is rearranged into a batch of matrices, those are multiplied, and the product is rearranged.
 #include <map>
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
+#include "operators/cpu/gemm/typed_gemm.h"
 #include "operators/cpu/reduce.h"
 #include "operators/cpu/strided_copy.h"
-#include "operators/cpu/typed_gemm.h"
 #include "operators/math/einsum_equation.h"
 #include "operators/typed_kernels.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace einsum {
 namespace {
 
 using LabelSizes = std::map<char, int64_t>;
@@ -155,8 +156,10 @@ void EinsumCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace einsum
 
 void AddEinsumOp(OpRegistry& registry) {
+  using namespace einsum;
   registry.Add(
       {.type = "einsum",
        .doc = "Sums of products of one or two operands, in Einstein's notation.",
@@ -165,7 +168,7 @@ void AddEinsumOp(OpRegistry& registry) {
        .parse = [](const Attributes& attrs) { return std::any(EinsumEquation::Parse(attrs.String("equation", ""))); },
        .infer_shape = InferShape,
        .flops = Flops,
-       .method = GemmMethod,
+       .algorithm = GemmAlgorithm,
        .kernels = SCULL_NUMBER_KERNELS(EinsumCpu)});
 }
 

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 
-#include "framework/shape.h"
+#include "framework/core/shape.h"
 #include "platform/error.h"
 #include "platform/text.h"
 
 namespace scull::core {
+namespace einsum_equation {
 namespace {
 
 constexpr char kEllipsis = '.';
@@ -34,8 +35,10 @@ std::string Expand(std::string term, int ellipsis_rank) {
 }
 
 }  // namespace
+}  // namespace einsum_equation
 
 EinsumEquation EinsumEquation::Parse(std::string_view text) {
+  using namespace einsum_equation;
   const size_t arrow = text.find("->");
   const std::string_view left = text.substr(0, arrow);
   EinsumEquation equation;
@@ -62,6 +65,7 @@ EinsumEquation EinsumEquation::Parse(std::string_view text) {
 }
 
 EinsumEquation EinsumEquation::ForRanks(const std::vector<int>& ranks) const {
+  using namespace einsum_equation;
   Require(ranks.size() == operands.size(), "the equation has {} operands but the op has {}; they must be as many",
           operands.size(), ranks.size());
   EinsumEquation expanded;

@@ -44,7 +44,7 @@ void PlanOutput(ShapeContext& ctx, DataType dtype) {
                               BroadcastStrides(ctx.InputType(kY), aligned.y)));
 }
 
-Piece OperandOf(const OpContext& ctx, int slot, int index, Piece piece) {
+Tile OperandOf(const OpContext& ctx, int slot, int index, Tile tile) {
   const auto& loop = ctx.plan<Broadcast>();
   const Shape& strides = slot == kX ? loop.x_strides : loop.y_strides;
   // It moves with the output if its strides are those of the output's leading axes, and then 0.
@@ -54,7 +54,7 @@ Piece OperandOf(const OpContext& ctx, int slot, int index, Piece piece) {
   for (int64_t stride = 1; axis >= 0; stride *= loop.sizes[axis--]) {
     if (loop.sizes[axis] > 1 && strides[axis] != stride) return WholeInput(ctx, slot, index);
   }
-  return {piece.begin / repeats, CeilDiv(piece.end, repeats)};
+  return {tile.begin / repeats, CeilDiv(tile.end, repeats)};
 }
 
 OpDef BinaryOpDef(const char* type, const char* doc, std::vector<Kernel> kernels) {

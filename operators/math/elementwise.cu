@@ -5,9 +5,8 @@
 #include "operators/math/elementwise.h"
 
 namespace scull::core {
+namespace elementwise {
 namespace {
-
-using namespace elementwise;
 
 // For the operations that are not linear.
 struct GradientTerm {
@@ -132,8 +131,10 @@ void SumGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace elementwise
 
 void AddElementwiseKernels(OpRegistry& registry) {
+  using namespace elementwise;
   AddGpuKernel(registry, {"elementwise_add"}, ElementKernel<DescribeBinary<Operation::kAdd>>());
   AddGpuKernel(registry, {"elementwise_sub"}, ElementKernel<DescribeBinary<Operation::kSubtract>>());
   AddGpuKernel(registry, {"elementwise_mul"}, ElementKernel<DescribeBinary<Operation::kMultiply>>());

@@ -1,7 +1,7 @@
 // The shape rules of ops that broadcast two operands.
 #pragma once
 
-#include "framework/piece_rule.h"
+#include "framework/op/tile_rule.h"
 #include "operators/broadcast.h"
 
 namespace scull::core::elementwise {
@@ -30,7 +30,7 @@ Aligned AlignOperands(const ShapeContext& ctx);
 void PlanOutput(ShapeContext& ctx, DataType dtype);
 
 // For ops whose plan is a Broadcast.
-Piece OperandOf(const OpContext& ctx, int slot, int index, Piece piece);
+Tile OperandOf(const OpContext& ctx, int slot, int index, Tile tile);
 
 // An op of X and Y, in either layout and in place.
 OpDef BinaryOpDef(const char* type, const char* doc, std::vector<Kernel> kernels);

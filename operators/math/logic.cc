@@ -2,10 +2,11 @@
 #include <cmath>
 #include <functional>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/math/binary_kernels.h"
 
 namespace scull::core {
+namespace logic {
 namespace {
 
 using namespace elementwise;
@@ -74,8 +75,10 @@ OpDef Test(const char* type, const char* doc, Op /*op*/) {
 }
 
 }  // namespace
+}  // namespace logic
 
 void AddLogicOps(OpRegistry& registry) {
+  using namespace logic;
   registry.Add(Predicate<Equality<true>>("equal", "X == Y. Before Paddle 3, floats within 1e-8 are equal."));
   registry.Add(Predicate<Equality<false>>("not_equal", "The opposite of equal."));
   registry.Add(Predicate<std::less<>>("less_than", "X < Y."));

@@ -7,6 +7,7 @@
 #include "operators/scalar_math.h"
 
 namespace scull::core {
+namespace masks {
 namespace {
 
 enum class Relation { kEqual, kUnequal, kLess, kAtMost, kGreater, kAtLeast, kAnd, kOr, kXor };
@@ -199,8 +200,10 @@ void AddKernelsOf(OpRegistry& registry) {
 }
 
 }  // namespace
+}  // namespace masks
 
 void AddMaskKernels(OpRegistry& registry) {
+  using namespace masks;
   AddKernelsOf<float>(registry);
   AddKernelsOf<int32_t>(registry);
   AddKernelsOf<int64_t>(registry);

@@ -1,28 +1,27 @@
 #include "operators/math/matmul.h"
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
-#include "framework/piece_rule.h"
-#include "framework/ramp_attribute.h"
-#include "operators/cpu/gemm.h"
+#include "framework/op/activation_attribute.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
+#include "framework/op/tile_rule.h"
+#include "operators/cpu/gemm/gemm.h"
+#include "operators/cpu/gemm/typed_gemm.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/reduce.h"
-#include "operators/cpu/typed_gemm.h"
 #include "operators/math/matmul_plan.h"
 #include "operators/scalar_math.h"
 #include "operators/scalar_rank.h"
 #include "operators/typed_kernels.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace matmul {
 namespace {
-
-using namespace matmul;
 
 std::any ParseMul(const Attributes& attrs) {
   return Params{.flattens = true,
                 .x_row_axes = attrs.Int("x_num_col_dims", 1),
                 .y_row_axes = attrs.Int("y_num_col_dims", 1),
-                .ramp = FusedRamp(attrs)};
+                .activation = FusedActivation(attrs)};
 }
 
 void RequireNoFusedLayouts(const Attributes& attrs) {
@@ -40,17 +39,17 @@ std::any ParseMatmul(const Attributes& attrs) {
                 .transposes_vectors = true,
                 .alpha = attrs.Float("alpha", 1),
                 .scalar = ScalarShape(attrs),
-                .ramp = FusedRamp(attrs)};
+                .activation = FusedActivation(attrs)};
 }
 
 std::any ParseMatmulV2(const Attributes& attrs) {
   RequireNoFusedLayouts(attrs);
   return Params{.transpose_x = attrs.Bool("trans_x", false),
                 .transpose_y = attrs.Bool("trans_y", false),
-                .ramp = FusedRamp(attrs)};
+                .activation = FusedActivation(attrs)};
 }
 
-std::any ParseBmm(const Attributes& attrs) { return Params{.ramp = FusedRamp(attrs)}; }
+std::any ParseBmm(const Attributes& attrs) { return Params{.activation = FusedActivation(attrs)}; }
 
 // One operand as a batch of matrices, after any transpose.
 struct Matrices {
@@ -120,7 +119,7 @@ void InferShape(ShapeContext& ctx) {
   ctx.RequireElements(kFusedBias, ctx.plan<Plan>().forward.n);
   ctx.RequireShape(kFusedResidual, out);
   const bool is_fused =
-      ctx.HasInput(kFusedBias) || ctx.HasInput(kFusedResidual) || !ctx.params<Params>().ramp.IsIdentity();
+      ctx.HasInput(kFusedBias) || ctx.HasInput(kFusedResidual) || !ctx.params<Params>().activation.IsIdentity();
   Require(!is_fused || ctx.KernelDtype() == DataType::kFloat32, "only a float32 product takes fused ops");
   ctx.SetOutput(0, out);
 }
@@ -138,15 +137,14 @@ int64_t Flops(const OpContext& ctx) {
 }
 
 // Many small products are shared out whole, and a few large ones each use the team.
-void ForEachProduct(Team& team, int64_t count, const Product& product, FunctionRef<void(Team&, int64_t)> multiply) {
-  if (product.m == 0 || product.n == 0) return;
+void ForEachGemm(Team& team, int64_t count, const GemmShape& gemm, FunctionRef<void(Team&, int64_t)> multiply) {
+  if (gemm.m == 0 || gemm.n == 0) return;
   if (count < 2 * int64_t{team.threads()}) {
     for (int64_t index = 0; index < count; ++index) multiply(team, index);
     return;
   }
-  const double product_ns =
-      50 + static_cast<double>(product.m * product.n) * static_cast<double>(product.k) * kMultiplyAddNs;
-  team.ParallelFor(count, product_ns, [&](int64_t begin, int64_t end) {
+  const double gemm_ns = 50 + static_cast<double>(gemm.m * gemm.n) * static_cast<double>(gemm.k) * kMultiplyAddNs;
+  team.ParallelFor(count, gemm_ns, [&](int64_t begin, int64_t end) {
     Team alone;
     for (int64_t index = begin; index < end; ++index) multiply(alone, index);
   });
@@ -157,18 +155,17 @@ void PackCpu(const KernelContext& ctx, Memory& packed) {
   const PanelLayout layout(plan.forward.k, plan.forward.n);
   const int64_t matrices = plan.own_batch[kY].numel();
   packed.Reserve(matrices * layout.floats() * sizeof(float));
-  ForEachProduct(
-      ctx.team(), matrices, {.m = 8, .n = layout.columns, .k = layout.depth}, [&](Team& team, int64_t index) {
-        PackMatrix(team, {ctx.Input(kY) + index * plan.MatrixSize(kY), plan.forward.b_transposed}, plan.alpha, layout,
-                   packed.data<float>() + index * layout.floats(), ctx.Input(kFusedBias));
-      });
+  ForEachGemm(ctx.team(), matrices, {.m = 8, .n = layout.columns, .k = layout.depth}, [&](Team& team, int64_t index) {
+    PackMatrix(team, {ctx.Input(kY) + index * plan.MatrixSize(kY), plan.forward.b_transposed}, plan.alpha, layout,
+               packed.data<float>() + index * layout.floats(), ctx.Input(kFusedBias));
+  });
 }
 
 // For the part of the output that begins at element `start`.
 GemmEpilogue EpilogueAt(const KernelContext& ctx, int64_t start) {
-  const Ramp& ramp = ctx.params<Params>().ramp;
+  const Activation& activation = ctx.params<Params>().activation;
   return {ctx.Input(kFusedBias), ctx.HasInput(kFusedResidual) ? ctx.Input(kFusedResidual) + start : nullptr,
-          ramp.IsIdentity() ? nullptr : &ramp};
+          activation.IsIdentity() ? nullptr : &activation};
 }
 
 // Some rows of one product of the batch: all of them, if X is transposed.
@@ -179,51 +176,51 @@ void MultiplyRows(const KernelContext& ctx, Team& team, int64_t index, int64_t f
   const GemmEpilogue epilogue = EpilogueAt(ctx, start);
   GemmPacked(team, rows, {ctx.Input(kX) + plan.Offset(kX, index) + first_row * layout.depth, plan.forward.a_transposed},
              layout, ctx.packed() + plan.MatrixIndex(kY, index) * layout.floats(), ctx.Output(0) + start,
-             epilogue.residual, epilogue.ramp);
+             epilogue.residual, epilogue.activation);
 }
 
 void MatmulCpu(const KernelContext& ctx) {
   const auto& plan = ctx.plan<Plan>();
-  ForEachProduct(ctx.team(), plan.batch.numel(), plan.forward,
-                 [&](Team& team, int64_t index) { MultiplyRows(ctx, team, index, 0, plan.forward.m); });
+  ForEachGemm(ctx.team(), plan.batch.numel(), plan.forward,
+              [&](Team& team, int64_t index) { MultiplyRows(ctx, team, index, 0, plan.forward.m); });
 }
 
-constexpr PieceRule kPieces{
-    .grain =
-        [](const OpContext& ctx) {
-          const auto& plan = ctx.plan<Plan>();
-          return (plan.forward.a_transposed ? plan.forward.m : kGemmRowMultiple) * plan.forward.n;
-        },
-    .reads =
-        [](const OpContext& ctx, int slot, int index, Piece piece) {
-          const auto& plan = ctx.plan<Plan>();
-          if (slot == kFusedResidual) return piece;
-          if (plan.own_batch[kX] != plan.batch) return WholeInput(ctx, slot, index);
-          return MatchingParts(ctx, slot, index, piece, plan.forward.n);
-        },
-    .run =
-        [](const KernelContext& ctx, Piece piece) {
-          const Product& product = ctx.plan<Plan>().forward;
-          for (int64_t row = piece.begin / product.n, rows = 0; row < piece.end / product.n; row += rows) {
-            rows = std::min(piece.end / product.n - row, product.m - row % product.m);
-            MultiplyRows(ctx, ctx.team(), row / product.m, row % product.m, rows);
-          }
-        }};
+constexpr TileRule kTiles{.grain =
+                              [](const OpContext& ctx) {
+                                const auto& plan = ctx.plan<Plan>();
+                                return (plan.forward.a_transposed ? plan.forward.m : kGemmRowMultiple) * plan.forward.n;
+                              },
+                          .reads =
+                              [](const OpContext& ctx, int slot, int index, Tile tile) {
+                                const auto& plan = ctx.plan<Plan>();
+                                if (slot == kFusedResidual) return tile;
+                                if (plan.own_batch[kX] != plan.batch) return WholeInput(ctx, slot, index);
+                                return MatchingParts(ctx, slot, index, tile, plan.forward.n);
+                              },
+                          .run =
+                              [](const KernelContext& ctx, Tile tile) {
+                                const GemmShape& gemm = ctx.plan<Plan>().forward;
+                                for (int64_t row = tile.begin / gemm.n, rows = 0; row < tile.end / gemm.n;
+                                     row += rows) {
+                                  rows = std::min(tile.end / gemm.n - row, gemm.m - row % gemm.m);
+                                  MultiplyRows(ctx, ctx.team(), row / gemm.m, row % gemm.m, rows);
+                                }
+                              }};
 
 // One product for each of the batch, with no weights packed beforehand.
 template <typename T>
-void MultiplyBatch(const KernelContext& ctx, const Product& product, T* out, bool is_forward = false) {
+void MultiplyBatch(const KernelContext& ctx, const GemmShape& gemm, T* out, bool is_forward = false) {
   const auto& plan = ctx.plan<Plan>();
-  const int64_t size = product.m * product.n;
-  ForEachProduct(ctx.team(), plan.batch.numel(), product, [&](Team& team, int64_t index) {
-    const T* a = ctx.Input<T>(product.a) + plan.Offset(product.a, index);
-    const T* b = ctx.Input<T>(product.b) + plan.Offset(product.b, index);
+  const int64_t size = gemm.m * gemm.n;
+  ForEachGemm(ctx.team(), plan.batch.numel(), gemm, [&](Team& team, int64_t index) {
+    const T* a = ctx.Input<T>(gemm.a) + plan.Offset(gemm.a, index);
+    const T* b = ctx.Input<T>(gemm.b) + plan.Offset(gemm.b, index);
     T* result = out + index * size;
     if constexpr (std::is_same_v<T, float>) {
-      Gemm(team, product.m, product.n, product.k, {a, product.a_transposed}, {b, product.b_transposed}, plan.alpha,
-           result, is_forward ? EpilogueAt(ctx, index * size) : GemmEpilogue());
+      Gemm(team, gemm.m, gemm.n, gemm.k, {a, gemm.a_transposed}, {b, gemm.b_transposed}, plan.alpha, result,
+           is_forward ? EpilogueAt(ctx, index * size) : GemmEpilogue());
     } else {
-      TypedGemm(team, product.m, product.n, product.k, a, product.a_transposed, b, product.b_transposed, result);
+      TypedGemm(team, gemm.m, gemm.n, gemm.k, a, gemm.a_transposed, b, gemm.b_transposed, result);
       if (plan.alpha == 1) return;
       for (int64_t i = 0; i < size; ++i) result[i] = Times(result[i], Convert<T>(plan.alpha));
     }
@@ -257,10 +254,10 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
                 .parse = parse,
                 .infer_shape = InferShape,
                 .flops = Flops,
-                .method = GemmMethod,
+                .algorithm = GemmAlgorithm,
                 .gradient = type + "_grad",
                 .in_place = {{kFusedResidual, 0}},
-                .pieces = &kPieces,
+                .tiles = &kTiles,
                 .kernels = {{.run = MatmulCpu, .pack = PackCpu, .run_unpacked = UnpackedMatmulCpu<float>},
                             SCULL_KERNEL_FOR(UnpackedMatmulCpu, double),
                             SCULL_KERNEL_FOR(UnpackedMatmulCpu, int32_t),
@@ -273,13 +270,15 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
        .parse = parse,
        .infer_shape = InferGradShape,
        .flops = [](const OpContext& ctx) { return Flops(ctx) * (int{ctx.HasOutput(kX)} + int{ctx.HasOutput(kY)}); },
-       .method = GemmMethod,
+       .algorithm = GemmAlgorithm,
        .kernels = SCULL_FLOAT_KERNELS(MatmulGradCpu)});
 }
 
 }  // namespace
+}  // namespace matmul
 
 void AddMatmulOps(OpRegistry& registry) {
+  using namespace matmul;
   AddWithGradient(registry, "mul", "The product of X and Y, each flattened to a matrix.", ParseMul);
   AddWithGradient(registry, "matmul", "alpha times a batched matrix product.", ParseMatmul);
   AddWithGradient(registry, "matmul_v2", "A batched matrix product, broadcast as numpy does.", ParseMatmulV2);

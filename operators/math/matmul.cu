@@ -1,12 +1,11 @@
 #include "operators/cuda/cuda_kernels.h"
-#include "operators/cuda/products.h"
+#include "operators/cuda/gemm.h"
 #include "operators/cuda/reductions.h"
 #include "operators/math/matmul.h"
 
 namespace scull::core {
+namespace matmul {
 namespace {
-
-using namespace matmul;
 
 // From one of the operand's matrices to that of the next product, if that is always the same.
 std::optional<int64_t> StrideOf(const Plan& plan, Operand operand) {
@@ -14,25 +13,26 @@ std::optional<int64_t> StrideOf(const Plan& plan, Operand operand) {
   return plan.own_batch[operand].numel() == 1 ? std::optional<int64_t>(0) : std::nullopt;
 }
 
-void MultiplyBatch(const KernelContext& ctx, const Product& product, float* out, Epilogue epilogue = {}) {
+void MultiplyBatch(const KernelContext& ctx, const GemmShape& gemm, float* out, Epilogue epilogue = {}) {
   const auto& plan = ctx.plan<Plan>();
-  const std::optional<int64_t> a_stride = StrideOf(plan, product.a);
-  const std::optional<int64_t> b_stride = StrideOf(plan, product.b);
+  const std::optional<int64_t> a_stride = StrideOf(plan, gemm.a);
+  const std::optional<int64_t> b_stride = StrideOf(plan, gemm.b);
   const int64_t at_once = a_stride && b_stride ? plan.batch.numel() : 1;
   for (int64_t index = 0; index < plan.batch.numel(); index += at_once) {
     Multiply(GpuOf(ctx),
-             {product.m, product.n, product.k, ctx.Input(product.a) + plan.Offset(product.a, index),
-              product.a_transposed, ctx.Input(product.b) + plan.Offset(product.b, index), product.b_transposed,
-              plan.alpha, at_once, a_stride.value_or(0), b_stride.value_or(0)},
-             out + index * product.m * product.n, epilogue);
-    if (epilogue.residual != nullptr) epilogue.residual += at_once * product.m * product.n;
+             {gemm.m, gemm.n, gemm.k, ctx.Input(gemm.a) + plan.Offset(gemm.a, index), gemm.a_transposed,
+              ctx.Input(gemm.b) + plan.Offset(gemm.b, index), gemm.b_transposed, plan.alpha, at_once,
+              a_stride.value_or(0), b_stride.value_or(0)},
+             out + index * gemm.m * gemm.n, epilogue);
+    if (epilogue.residual != nullptr) epilogue.residual += at_once * gemm.m * gemm.n;
   }
 }
 
 void MatmulGpu(const KernelContext& ctx) {
-  MultiplyBatch(
-      ctx, ctx.plan<Plan>().forward, ctx.Output(0),
-      {.biases = ctx.Input(kFusedBias), .residual = ctx.Input(kFusedResidual), .ramp = ctx.params<Params>().ramp});
+  MultiplyBatch(ctx, ctx.plan<Plan>().forward, ctx.Output(0),
+                {.biases = ctx.Input(kFusedBias),
+                 .residual = ctx.Input(kFusedResidual),
+                 .activation = ctx.params<Params>().activation});
 }
 
 void MatmulGradGpu(const KernelContext& ctx) {
@@ -51,8 +51,10 @@ void MatmulGradGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace matmul
 
 void AddMatmulKernels(OpRegistry& registry) {
+  using namespace matmul;
   AddGpuKernel(registry, {"mul", "matmul", "matmul_v2", "bmm"}, {.run = MatmulGpu, .library = "cuBLAS"});
   AddGpuKernel(registry, {"mul_grad", "matmul_grad", "matmul_v2_grad", "bmm_grad"},
                {.run = MatmulGradGpu, .library = "cuBLAS"});

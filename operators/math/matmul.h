@@ -1,11 +1,11 @@
 #pragma once
 
-#include "framework/ramp.h"
+#include "framework/op/activation.h"
 #include "operators/math/matmul_plan.h"
 
 namespace scull::core::matmul {
 
-// These two slots, and the ramp, are filled by the fuse_matmul pass.
+// These two slots, and the activation, are filled by the fuse_matmul pass.
 enum { kFusedBias = kY + 1, kFusedResidual };
 
 struct Params {
@@ -17,7 +17,7 @@ struct Params {
   bool transposes_vectors = false;  // matmul does, and matmul_v2 does not.
   float alpha = 1;
   Shape scalar;
-  Ramp ramp;
+  Activation activation;
 };
 
 }  // namespace scull::core::matmul

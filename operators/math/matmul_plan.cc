@@ -19,14 +19,14 @@ int64_t Plan::MatrixSize(Operand operand) const {
   return operand == kX ? forward.m * forward.k : operand == kY ? forward.k * forward.n : forward.m * forward.n;
 }
 
-Product Plan::Gradient(Operand operand) const {
+GemmShape Plan::Gradient(Operand operand) const {
   const auto [m, n, k, x, x_transposed, y, y_transposed] = forward;
   if (operand == kX) {
-    return x_transposed ? Product{k, m, n, y, y_transposed, kOutGrad, true}
-                        : Product{m, k, n, kOutGrad, false, y, !y_transposed};
+    return x_transposed ? GemmShape{k, m, n, y, y_transposed, kOutGrad, true}
+                        : GemmShape{m, k, n, kOutGrad, false, y, !y_transposed};
   }
-  return y_transposed ? Product{n, k, m, kOutGrad, true, x, x_transposed}
-                      : Product{k, n, m, x, !x_transposed, kOutGrad, false};
+  return y_transposed ? GemmShape{n, k, m, kOutGrad, true, x, x_transposed}
+                      : GemmShape{k, n, m, x, !x_transposed, kOutGrad, false};
 }
 
 std::optional<Reduction> Plan::GradientSum(Operand operand) const {

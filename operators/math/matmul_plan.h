@@ -10,7 +10,7 @@ namespace scull::core::matmul {
 enum Operand { kX, kY, kOutGrad };
 
 // result[m, n] = a[m, k] * b[k, n], where either may be stored as its transpose.
-struct Product {
+struct GemmShape {
   int64_t m;
   int64_t n;
   int64_t k;
@@ -21,7 +21,7 @@ struct Product {
 };
 
 struct Plan {
-  Product forward;
+  GemmShape forward;
   float alpha = 1;
   Shape batch;                     // Empty for a single product.
   std::array<Shape, 2> own_batch;  // Of X and Y, with 1 where they are repeated.
@@ -33,7 +33,7 @@ struct Plan {
   int64_t MatrixSize(Operand operand) const;
 
   // Gives one matrix of the gradient of X or Y for each product of the batch.
-  Product Gradient(Operand operand) const;
+  GemmShape Gradient(Operand operand) const;
   // How those sum down to the operand's own batch, if it was repeated.
   std::optional<Reduction> GradientSum(Operand operand) const;
 };

@@ -1,11 +1,12 @@
 #include <cmath>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/lines.h"
 #include "operators/math/binary_kernels.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace norms {
 namespace {
 
 struct Params {
@@ -112,8 +113,10 @@ int64_t Flops(const OpContext& ctx) {
 }
 
 }  // namespace
+}  // namespace norms
 
 void AddNormOps(OpRegistry& registry) {
+  using namespace norms;
   registry.Add({.type = "p_norm",
                 .doc = "The norm of any order, along an axis or of all elements.",
                 .inputs = {"X"},

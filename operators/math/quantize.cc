@@ -1,10 +1,11 @@
 // The ops that PaddleSlim puts in a model. They round to the levels of a narrow integer, and compute in floats.
 #include <cmath>
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 
 namespace scull::core {
+namespace quantize {
 namespace {
 
 enum { kX, kScales };
@@ -122,8 +123,10 @@ void QuantizeCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace quantize
 
 void AddQuantizeOps(OpRegistry& registry) {
+  using namespace quantize;
   struct Row {
     const char* type;
     const char* scales;  // The slot. Ops whose scale is X's largest magnitude leave it empty.

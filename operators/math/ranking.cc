@@ -2,19 +2,18 @@
 #include <bit>
 #include <functional>
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/broadcast_loop.h"
 #include "operators/cpu/lines.h"
 #include "operators/math/ranking.h"
 #include "operators/scalar_math.h"
 #include "operators/typed_kernels.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace ranking {
 namespace {
-
-using namespace ranking;
 
 template <bool Largest>
 std::any ParseArg(const Attributes& attrs) {
@@ -156,8 +155,10 @@ OpDef SortOp(const char* type, const char* doc, std::any (*parse)(const Attribut
 }
 
 }  // namespace
+}  // namespace ranking
 
 void AddRankingOps(OpRegistry& registry) {
+  using namespace ranking;
   registry.Add(ArgOp("arg_max", "The position of the first largest element along an axis.", ParseArg<true>));
   registry.Add(ArgOp("arg_min", "The position of the first smallest element along an axis.", ParseArg<false>));
   registry.Add(SortOp("top_k", "The k largest elements of each row, and their positions.", ParseTopK, {{"K", "k"}}));

@@ -9,9 +9,8 @@
 #include "operators/math/ranking.h"
 
 namespace scull::core {
+namespace ranking {
 namespace {
-
-using namespace ranking;
 
 // Selection takes k passes over a line. Past that, the line is sorted.
 constexpr int64_t kMostSelected = 32;
@@ -179,8 +178,10 @@ void AccuracyGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace ranking
 
 void AddRankingKernels(OpRegistry& registry) {
+  using namespace ranking;
   AddGpuKernel(registry, {"arg_max", "arg_min"}, {.run = ArgGpu});
   AddGpuKernel(registry, {"top_k", "top_k_v2", "argsort"}, {.run = SortGpu});
   AddGpuKernel(registry, {"accuracy"}, {.dtype = DataType::kInt64, .run = AccuracyGpu});

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <optional>
-#include "framework/data_type.h"
+#include "framework/core/data_type.h"
 
 namespace scull::core::ranking {
 

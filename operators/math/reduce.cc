@@ -2,16 +2,15 @@
 
 #include <cmath>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/convert.h"
 #include "operators/math/binary_kernels.h"
 #include "operators/scalar_rank.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace reduce {
 namespace {
-
-using namespace reduce;
 
 void Resolve(OpDesc& op, Release release) {
   ResolveScalarRank(op, release);
@@ -134,19 +133,19 @@ void MeanCpu(const KernelContext& ctx) {
 }
 
 // Only a mean over the last axes is cut.
-constexpr PieceRule kMeanPieces{.grain =
-                                    [](const OpContext& ctx) {
-                                      const Reduction& reduction = ctx.plan<Plan>().reduction;
-                                      return int64_t{reduction.sizes.rank() == 2 && !reduction.first_is_summed};
-                                    },
-                                .reads = [](const OpContext& ctx, int slot, int index,
-                                            Piece piece) { return MatchingParts(ctx, slot, index, piece, 1); },
-                                .run =
-                                    [](const KernelContext& ctx, Piece piece) {
-                                      const int64_t count = ctx.plan<Plan>().count;
-                                      SumMiddleAxis(ctx.team(), piece.size(), count, 1, 1 / static_cast<float>(count),
-                                                    ctx.Input(kX) + piece.begin * count, ctx.Output(0) + piece.begin);
-                                    }};
+constexpr TileRule kMeanTiles{.grain =
+                                  [](const OpContext& ctx) {
+                                    const Reduction& reduction = ctx.plan<Plan>().reduction;
+                                    return int64_t{reduction.sizes.rank() == 2 && !reduction.first_is_summed};
+                                  },
+                              .reads = [](const OpContext& ctx, int slot, int index,
+                                          Tile tile) { return MatchingParts(ctx, slot, index, tile, 1); },
+                              .run =
+                                  [](const KernelContext& ctx, Tile tile) {
+                                    const int64_t count = ctx.plan<Plan>().count;
+                                    SumMiddleAxis(ctx.team(), tile.size(), count, 1, 1 / static_cast<float>(count),
+                                                  ctx.Input(kX) + tile.begin * count, ctx.Output(0) + tile.begin);
+                                  }};
 
 template <typename T>
 void LogSumExpCpu(const KernelContext& ctx) {
@@ -230,8 +229,10 @@ void AddWithGradient(OpRegistry& registry, OpDef op, std::vector<SlotDef> inputs
 }
 
 }  // namespace
+}  // namespace reduce
 
 void AddReduceOps(OpRegistry& registry) {
+  using namespace reduce;
   using enum ReduceOp;
   const SlotDef x_shape = {"X", kShapeOnly};
   const SlotDef unused_out = {"Out", kOptional | kShapeOnly | kAnyType};
@@ -239,7 +240,7 @@ void AddReduceOps(OpRegistry& registry) {
   mean.parse = ParseMean;
   AddWithGradient(registry, std::move(mean), {x_shape, "Out@GRAD", unused_out}, SCULL_FLOAT_KERNELS(MeanGradCpu));
   OpDef mean_over_axes = ReduceOpDef("reduce_mean", "The mean over some axes.", SCULL_NUMBER_KERNELS(MeanCpu));
-  mean_over_axes.pieces = &kMeanPieces;
+  mean_over_axes.tiles = &kMeanTiles;
   AddWithGradient(registry, std::move(mean_over_axes), {x_shape, "Out@GRAD", unused_out},
                   SCULL_FLOAT_KERNELS(MeanGradCpu));
   AddWithGradient(registry, ReduceOpDef("reduce_sum", "The sum over some axes.", Reducing<kSum>()),

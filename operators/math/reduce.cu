@@ -7,9 +7,8 @@
 #include "operators/math/reduce.h"
 
 namespace scull::core {
+namespace reduce {
 namespace {
-
-using namespace reduce;
 
 struct Spread {
   BroadcastIndex loop;
@@ -121,8 +120,10 @@ void SumRepeatsGpu(const KernelContext& ctx) {
 bool TakesFloats(const OpContext& ctx) { return ctx.InputType(kOutGrad).dtype == DataType::kFloat32; }
 
 }  // namespace
+}  // namespace reduce
 
 void AddReduceKernels(OpRegistry& registry) {
+  using namespace reduce;
   AddGpuKernel(registry, {"mean", "reduce_mean"}, {.run = SumGpu<true>, .accepts = GivesFloats});
   AddGpuKernel(registry, {"mean_grad", "reduce_mean_grad"}, {.run = SumGradientGpu<true>});
   AddGpuKernel(registry, {"reduce_sum"}, {.run = SumGpu<false>, .accepts = GivesFloats});

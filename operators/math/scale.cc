@@ -1,17 +1,16 @@
 #include "operators/math/scale.h"
-#include "framework/autodiff/gradient_builder.h"
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
-#include "framework/piece_rule.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
+#include "framework/op/tile_rule.h"
+#include "framework/program/autodiff/gradient_builder.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/scalar_input.h"
 #include "operators/stored_elements.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace scaling {
 namespace {
-
-using namespace scaling;
 
 std::any Parse(const Attributes& attrs) {
   return Params{attrs.Double("scale", 1), attrs.Double("bias", 0), attrs.Bool("bias_after_scale", true)};
@@ -25,15 +24,15 @@ void InferShape(ShapeContext& ctx) {
 
 // For integers, the scale and bias are truncated first.
 template <typename T>
-void Scale(const KernelContext& ctx, const T* in, T* out, Piece piece) {
+void Scale(const KernelContext& ctx, const T* in, T* out, Tile tile) {
   const auto& params = ctx.params<Params>();
   const T scale = Convert<T>(ScalarInputOr(ctx, kScaleTensor, params.scale));
   const T bias = Convert<T>(ScalarInputOr(ctx, kBiasTensor, params.bias));
   const T offset = params.bias_after_scale ? bias : Times(scale, bias);
   if constexpr (std::is_same_v<T, float>) {
-    ApplyRamp({.slope = scale, .offset = offset}, piece.size(), in + piece.begin, out + piece.begin);
+    ApplyActivation({.slope = scale, .offset = offset}, tile.size(), in + tile.begin, out + tile.begin);
   } else {
-    for (int64_t i = piece.begin; i < piece.end; ++i) out[i] = Plus(Times(scale, in[i]), offset);
+    for (int64_t i = tile.begin; i < tile.end; ++i) out[i] = Plus(Times(scale, in[i]), offset);
   }
 }
 
@@ -52,13 +51,14 @@ void MakeGradient(GradientBuilder& builder) {
   builder.Emit(std::move(op));
 }
 
-constexpr PieceRule kPieces{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Piece piece) {
-                              Scale(ctx, ctx.Input(kX), ctx.Output(0), piece);
-                            }};
+constexpr TileRule kTiles{CacheLineOfFloats, SameElements,
+                          [](const KernelContext& ctx, Tile tile) { Scale(ctx, ctx.Input(kX), ctx.Output(0), tile); }};
 
 }  // namespace
+}  // namespace scaling
 
 void AddScaleOp(OpRegistry& registry) {
+  using namespace scaling;
   registry.Add(
       {.type = "scale",
        .doc = "scale * X + bias, or scale * (X + bias).",
@@ -68,7 +68,7 @@ void AddScaleOp(OpRegistry& registry) {
        .infer_shape = InferShape,
        .make_gradient = MakeGradient,
        .in_place = {{kX, 0}},
-       .pieces = &kPieces,
+       .tiles = &kTiles,
        .kernels = SCULL_ALL_KERNELS(ScaleCpu)});
 }
 

@@ -1,9 +1,10 @@
-#include "framework/autodiff/gradient_builder.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
+#include "framework/program/autodiff/gradient_builder.h"
 #include "operators/math/binary_kernels.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace sum {
 namespace {
 
 // Empty inputs are left out, as gradients that were never computed.
@@ -74,8 +75,10 @@ void MakeGradient(GradientBuilder& builder) {
 }
 
 }  // namespace
+}  // namespace sum
 
 void AddSumOp(OpRegistry& registry) {
+  using namespace sum;
   registry.Add({.type = "sum",
                 .doc = "The sum of tensors of one shape, which is sparse if they all are.",
                 .inputs = {{"X", kList | kImage | kSparse}},

@@ -1,15 +1,14 @@
 #include "operators/math/where.h"
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/broadcast_loop.h"
 #include "operators/cpu/parallel.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace where {
 namespace {
-
-using namespace where;
 
 // Paddle's front end broadcasts the three beforehand.
 void RequireLikeX(const ShapeContext& ctx, int slot) {
@@ -57,8 +56,10 @@ void WhereGradCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace where
 
 void AddWhereOps(OpRegistry& registry) {
+  using namespace where;
   registry.Add({.type = "where",
                 .doc = "X where Condition holds, and Y elsewhere.",
                 .inputs = {"X", "Y", {"Condition", kAnyType}},

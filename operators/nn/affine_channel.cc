@@ -1,9 +1,10 @@
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/nn/normalize.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace affine_channel {
 namespace {
 
 enum { kX, kScale, kBias };
@@ -27,8 +28,10 @@ void AffineChannelCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace affine_channel
 
 void AddAffineChannelOp(OpRegistry& registry) {
+  using namespace affine_channel;
   registry.Add({.type = "affine_channel",
                 .doc = "Scale * X + Bias, with a scale and a bias for each channel.",
                 .inputs = {{"X", kImage}, "Scale", "Bias"},

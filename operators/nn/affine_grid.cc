@@ -1,16 +1,15 @@
 #include <algorithm>
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/nn/affine_grid.h"
 #include "operators/typed_kernels.h"
-#include "platform/scratch.h"
-#include "platform/team.h"
+#include "platform/memory/scratch.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
+namespace affine_grid {
 namespace {
-
-using namespace affine_grid;
 
 std::any Parse(const Attributes& attrs) {
   const std::vector<int64_t> shape = attrs.Ints("output_shape");
@@ -80,8 +79,10 @@ void AffineGridGradientCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace affine_grid
 
 void AddAffineGridOps(OpRegistry& registry) {
+  using namespace affine_grid;
   registry.Add({.type = "affine_grid",
                 .doc = "Theta * (x, y, 1) at each pixel, as a grid for grid_sampler.",
                 .inputs = {"Theta"},

@@ -3,9 +3,8 @@
 #include "operators/nn/affine_grid.h"
 
 namespace scull::core {
+namespace affine_grid {
 namespace {
-
-using namespace affine_grid;
 
 // Points are counted across the batch.
 struct Points {
@@ -51,8 +50,10 @@ void AffineGridGradientGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace affine_grid
 
 void AddAffineGridKernels(OpRegistry& registry) {
+  using namespace affine_grid;
   AddGpuKernel(registry, {"affine_grid"}, {.run = AffineGridGpu});
   AddGpuKernel(registry, {"affine_grid_grad"}, {.run = AffineGridGradientGpu});
 }

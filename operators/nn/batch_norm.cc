@@ -1,16 +1,15 @@
 #include "operators/nn/batch_norm.h"
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/nn/normalize.h"
 #include "operators/typed_kernels.h"
 #include "operators/window.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace batch_norm {
 namespace {
-
-using namespace batch_norm;
 
 constexpr const char* kRunningStatistics = "scull.running_statistics";
 
@@ -155,6 +154,7 @@ void AddBatchNorm(OpRegistry& registry, const std::string& type, const char* doc
 }
 
 }  // namespace
+}  // namespace batch_norm
 
 template <typename T>
 void batch_norm::NormalizeAndLearn(const KernelContext& ctx, const T* batch) {
@@ -202,6 +202,7 @@ template void batch_norm::PassGradientThrough<float>(const KernelContext&);
 template void batch_norm::PassGradientThrough<double>(const KernelContext&);
 
 void AddBatchNormOps(OpRegistry& registry) {
+  using namespace batch_norm;
   AddBatchNorm(registry, "batch_norm",
                "Normalises each channel by its running statistics, or by the batch's, which then update those.");
   AddBatchNorm(registry, "sync_batch_norm",

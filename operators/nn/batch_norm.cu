@@ -6,9 +6,8 @@
 #include "operators/nn/normalize.h"
 
 namespace scull::core {
+namespace batch_norm {
 namespace {
-
-using namespace batch_norm;
 
 struct Channels {
   Divider inner;
@@ -225,8 +224,10 @@ void BatchNormGradientGpu(const KernelContext& ctx) {
 bool HasFixedMomentum(const OpContext& ctx) { return !ctx.HasInput(kMomentum); }
 
 }  // namespace
+}  // namespace batch_norm
 
 void AddBatchNormKernels(OpRegistry& registry) {
+  using namespace batch_norm;
   AddGpuKernel(registry, {"batch_norm", "sync_batch_norm"}, {.run = BatchNormGpu, .accepts = HasFixedMomentum});
   AddGpuKernel(registry, {"batch_norm_grad", "sync_batch_norm_grad"}, {.run = BatchNormGradientGpu});
 }

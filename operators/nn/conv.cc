@@ -1,18 +1,17 @@
 #include <cmath>
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
-#include "framework/ramp_attribute.h"
-#include "operators/cpu/conv_piece.h"
-#include "operators/cpu/convolution.h"
+#include "framework/op/activation_attribute.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
+#include "operators/cpu/conv/conv_tile.h"
+#include "operators/cpu/conv/convolution.h"
 #include "operators/nn/conv.h"
 #include "operators/packed_kernels.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace convolution {
 namespace {
-
-using namespace convolution;
 
 // Only Paddle's oneDNN kernels read Bias, and they read ResidualData only under an attribute that Parse refuses.
 void Resolve(OpDesc& op, Release /*release*/) {
@@ -30,7 +29,7 @@ std::any Parse(const Attributes& attrs) {
                 ParsePair(attrs, "output_size", 0, 0),
                 ParsePair(attrs, "output_padding", 0, 0),
                 attrs.Float("scull.epsilon", 0),
-                FusedRamp(attrs)};
+                FusedActivation(attrs)};
   Require(params.groups >= 1, "the attribute groups is {}; it must be positive", params.groups);
   return params;
 }
@@ -127,57 +126,57 @@ void PackCpu(const KernelContext& ctx, Memory& packed) {
   ChooseConvKernel<T>(conv).pack(conv, {ctx.Input<T>(kFilter), scales.data(), biases.data()}, packed);
 }
 
-// The scaling after the activation joins it where a Ramp can say both. If not, it takes a pass of its own.
+// The scaling after the activation joins it where an Activation can say both. If not, it takes a pass of its own.
 template <typename T>
-class Activation {
+class Tail {
  public:
-  explicit Activation(const KernelContext& ctx)
-      : ramp_(ctx.params<Params>().ramp),
+  explicit Tail(const KernelContext& ctx)
+      : activation_(ctx.params<Params>().activation),
         scale_(NumberOr<T>(ctx, kFusedOutScale, 1)),
         shift_(NumberOr<T>(ctx, kFusedOutShift, 0)) {
     if (std::is_same_v<T, float> && std::isnormal(scale_) && std::isfinite(shift_)) {
-      ramp_ = ramp_.Then(std::exchange(scale_, 1), std::exchange(shift_, 0));
+      activation_ = activation_.Then(std::exchange(scale_, 1), std::exchange(shift_, 0));
     }
   }
 
-  const Ramp* ramp() const { return ramp_.IsIdentity() ? nullptr : &ramp_; }
-  void Finish(T* out, Piece piece) const {
+  const Activation* activation() const { return activation_.IsIdentity() ? nullptr : &activation_; }
+  void Finish(T* out, Tile tile) const {
     if (scale_ == 1 && shift_ == 0) return;
-    for (int64_t i = piece.begin; i < piece.end; ++i) out[i] = out[i] * scale_ + shift_;
+    for (int64_t i = tile.begin; i < tile.end; ++i) out[i] = out[i] * scale_ + shift_;
   }
 
  private:
-  Ramp ramp_;
+  Activation activation_;
   T scale_;
   T shift_;
 };
 
 template <typename T>
-ConvOperandsOf<T> OperandsOf(const KernelContext& ctx, const Activation<T>& activation) {
+ConvOperandsOf<T> OperandsOf(const KernelContext& ctx, const Tail<T>& tail) {
   const T* residual = ctx.plan<ConvGeometry>().transposed ? nullptr : ctx.Input<T>(kFusedResidual);
-  return {ctx.Input<T>(kInput), PackedAs<T>(ctx), ctx.Output<T>(0), residual, activation.ramp()};
+  return {ctx.Input<T>(kInput), PackedAs<T>(ctx), ctx.Output<T>(0), residual, tail.activation()};
 }
 
 template <typename T>
 void ConvCpu(const KernelContext& ctx) {
   const auto& conv = ctx.plan<ConvGeometry>();
-  const Activation<T> activation(ctx);
-  ChooseConvKernel<T>(conv).run(ctx.team(), conv, OperandsOf(ctx, activation));
-  activation.Finish(ctx.Output<T>(0), {0, ctx.OutputShape(0).numel()});
+  const Tail<T> tail(ctx);
+  ChooseConvKernel<T>(conv).run(ctx.team(), conv, OperandsOf(ctx, tail));
+  tail.Finish(ctx.Output<T>(0), {0, ctx.OutputShape(0).numel()});
 }
 
-constexpr PieceRule kPieces{.grain = [](const OpContext& ctx) { return ConvGrain(ctx.plan<ConvGeometry>()); },
-                            .reads =
-                                [](const OpContext& ctx, int slot, int index, Piece piece) {
-                                  return slot == kInput ? ConvInputOf(ctx.plan<ConvGeometry>(), piece)
-                                                        : SameElements(ctx, slot, index, piece);
-                                },
-                            .run =
-                                [](const KernelContext& ctx, Piece piece) {
-                                  const Activation<float> activation(ctx);
-                                  ConvolvePiece(ctx.plan<ConvGeometry>(), OperandsOf(ctx, activation), piece);
-                                  activation.Finish(ctx.Output(0), piece);
-                                }};
+constexpr TileRule kTiles{.grain = [](const OpContext& ctx) { return ConvGrain(ctx.plan<ConvGeometry>()); },
+                          .reads =
+                              [](const OpContext& ctx, int slot, int index, Tile tile) {
+                                return slot == kInput ? ConvInputOf(ctx.plan<ConvGeometry>(), tile)
+                                                      : SameElements(ctx, slot, index, tile);
+                              },
+                          .run =
+                              [](const KernelContext& ctx, Tile tile) {
+                                const Tail<float> tail(ctx);
+                                ConvolveTile(ctx.plan<ConvGeometry>(), OperandsOf(ctx, tail), tile);
+                                tail.Finish(ctx.Output(0), tile);
+                              }};
 
 template <typename T>
 void PackGradientCpu(const KernelContext& ctx, Memory& packed) {
@@ -208,8 +207,8 @@ int64_t GradientFlops(const OpContext& ctx) {
   return Flops(ctx) * (ctx.OutputCount(kInputGradient) + ctx.OutputCount(kFilterGradient));
 }
 
-const char* Method(const OpContext& ctx) {
-  return ctx.KernelDtype() == DataType::kFloat32 ? ChooseConvKernel(ctx.plan<ConvGeometry>()).method : "";
+const char* Algorithm(const OpContext& ctx) {
+  return ctx.KernelDtype() == DataType::kFloat32 ? ChooseConvKernel(ctx.plan<ConvGeometry>()).algorithm : "";
 }
 
 void AddConv(OpRegistry& registry, const std::string& type, bool transposed, const char* doc) {
@@ -229,10 +228,10 @@ void AddConv(OpRegistry& registry, const std::string& type, bool transposed, con
            .parse = Parse,
            .infer_shape = transposed ? InferShape<true> : InferShape<false>,
            .flops = Flops,
-           .method = Method,
+           .algorithm = Algorithm,
            .layout = ChannelsLastByDataFormat,
            .gradient = type + "_grad",
-           .pieces = &kPieces,
+           .tiles = &kTiles,
            .kernels = SCULL_PACKED_FLOAT_KERNELS(ConvCpu, PackCpu)};
   if (!transposed) {
     op.inputs.emplace_back("FusedResidual", kOptional | kImage);
@@ -247,14 +246,16 @@ void AddConv(OpRegistry& registry, const std::string& type, bool transposed, con
                 .parse = Parse,
                 .infer_shape = transposed ? InferGradientShape<true> : InferGradientShape<false>,
                 .flops = GradientFlops,
-                .method = Method,
+                .algorithm = Algorithm,
                 .layout = ChannelsLastByDataFormat,
                 .kernels = SCULL_PACKED_FLOAT_KERNELS(ConvGradientCpu, PackGradientCpu)});
 }
 
 }  // namespace
+}  // namespace convolution
 
 void AddConvOps(OpRegistry& registry) {
+  using namespace convolution;
   AddConv(registry, "conv2d", false, "A 2-D convolution, with groups, strides, dilation and any padding.");
   AddConv(registry, "depthwise_conv2d", false, "conv2d, under the name that Paddle uses for one group a channel.");
   AddConv(registry, "conv2d_transpose", true, "A transposed 2-D convolution.");

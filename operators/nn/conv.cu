@@ -5,9 +5,8 @@
 #include "operators/nn/conv.h"
 
 namespace scull::core {
+namespace convolution {
 namespace {
-
-using namespace convolution;
 
 // What the fused ops before the activation come to: a factor and a bias for each output channel.
 struct FusedWeights {
@@ -127,7 +126,7 @@ void ConvGpu(const KernelContext& ctx) {
   const Epilogue epilogue{.channels = conv.out_channels,
                           .biases = HasBias(ctx) ? biases : nullptr,
                           .residual = conv.transposed ? nullptr : ctx.Input(kFusedResidual),
-                          .ramp = ctx.params<Params>().ramp,
+                          .activation = ctx.params<Params>().activation,
                           .last_scale = ctx.Input(kFusedOutScale),
                           .last_shift = ctx.Input(kFusedOutShift)};
   if (conv.transposed) return CorrelateBack(GpuOf(ctx), conv.Adjoint(), in, filter, epilogue, out);
@@ -170,8 +169,10 @@ void ConvGradientGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace convolution
 
 void AddConvKernels(OpRegistry& registry) {
+  using namespace convolution;
   for (const std::string type : {"conv2d", "depthwise_conv2d", "conv2d_transpose", "depthwise_conv2d_transpose"}) {
     AddGpuKernel(registry, {type.c_str()}, {.run = ConvGpu, .pack = PackGpu, .library = "cuDNN"});
     AddGpuKernel(registry, {(type + "_grad").c_str()}, {.run = ConvGradientGpu, .library = "cuDNN"});

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <vector>
-#include "framework/ramp.h"
+#include "framework/op/activation.h"
 #include "operators/window.h"
 
 namespace scull::core::convolution {
@@ -32,7 +32,7 @@ struct Params {
   std::vector<int64_t> output_size;  // These two are conv2d_transpose's.
   std::vector<int64_t> output_padding;
   float epsilon;
-  Ramp ramp;
+  Activation activation;
 };
 
 }  // namespace scull::core::convolution

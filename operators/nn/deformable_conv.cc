@@ -1,13 +1,14 @@
 // A deformable convolution samples each output pixel's window into a line of a new image, and convolves that.
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
-#include "operators/cpu/convolution.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
+#include "operators/cpu/conv/convolution.h"
 #include "operators/cpu/parallel.h"
 #include "operators/nn/bilinear_taps.h"
 #include "operators/packed_kernels.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace deformable_conv {
 namespace {
 
 enum { kInput, kOffset, kFilter, kMask };
@@ -130,14 +131,16 @@ OpDef DeformableOp(const char* type, const char* doc) {
           .parse = Parse,
           .infer_shape = InferShape,
           .flops = Flops,
-          .method = GemmMethod,
+          .algorithm = GemmAlgorithm,
           .layout = AlwaysChannelsLast,
           .kernels = SCULL_PACKED_FLOAT_KERNELS(DeformableConvCpu, PackCpu)};
 }
 
 }  // namespace
+}  // namespace deformable_conv
 
 void AddDeformableConvOps(OpRegistry& registry) {
+  using namespace deformable_conv;
   registry.Add(DeformableOp("deformable_conv", "A convolution whose taps are moved by Offset and weighted by Mask."));
   registry.Add(DeformableOp("deformable_conv_v1", "deformable_conv without Mask."));
 }

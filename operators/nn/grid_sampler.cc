@@ -1,18 +1,17 @@
 #include <algorithm>
 #include <numeric>
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/nn/bilinear_taps.h"
 #include "operators/nn/grid_sampler.h"
 #include "operators/typed_kernels.h"
-#include "platform/scratch.h"
-#include "platform/team.h"
+#include "platform/memory/scratch.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
+namespace grid_sampler {
 namespace {
-
-using namespace grid_sampler;
 
 constexpr double kPointNs = 20;
 
@@ -152,8 +151,10 @@ void GridSamplerGradientCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace grid_sampler
 
 void AddGridSamplerOps(OpRegistry& registry) {
+  using namespace grid_sampler;
   registry.Add({.type = "grid_sampler",
                 .doc = "Samples images at the points of Grid, bilinearly or at the nearest pixel.",
                 .inputs = {{"X", kImage}, "Grid"},

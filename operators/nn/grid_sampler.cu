@@ -4,9 +4,8 @@
 #include "operators/nn/grid_sampler.h"
 
 namespace scull::core {
+namespace grid_sampler {
 namespace {
-
-using namespace grid_sampler;
 
 struct PointTaps {
   Position<float> x;
@@ -120,8 +119,10 @@ void GridSamplerGradientGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace grid_sampler
 
 void AddGridSamplerKernels(OpRegistry& registry) {
+  using namespace grid_sampler;
   AddGpuKernel(registry, {"grid_sampler"}, {.run = GridSamplerGpu});
   AddGpuKernel(registry, {"grid_sampler_grad"}, {.run = GridSamplerGradientGpu});
 }

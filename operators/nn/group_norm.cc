@@ -1,13 +1,14 @@
 // group_norm, and instance_norm, which has a group for each channel and saves 1 / deviation in place of the variance.
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/nn/normalize.h"
 #include "operators/typed_kernels.h"
 #include "operators/window.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace group_norm {
 namespace {
 
 // As in Paddle, group_norm_grad's kX is Y, from which it recovers the normalised input.
@@ -168,8 +169,10 @@ OpDef GradientOp(const OpDef& forward, std::vector<SlotDef> inputs) {
 }
 
 }  // namespace
+}  // namespace group_norm
 
 void AddGroupNormOps(OpRegistry& registry) {
+  using namespace group_norm;
   OpDef group = NormOp("group_norm", "Normalises each sample over groups of channels.", "Mean", "Variance");
   group.parse = ParseGroupNorm;
   group.layout = FollowInputsUnlessNhwc;

@@ -1,19 +1,18 @@
 // The *_interp ops are one op under several names: the attribute interp_method chooses what it does.
 #include "operators/nn/interpolate.h"
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
-#include "framework/piece_rule.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
+#include "framework/op/tile_rule.h"
 #include "operators/cpu/resize.h"
 #include "operators/scalar_math.h"
 #include "operators/typed_kernels.h"
 #include "operators/window.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace interpolate {
 namespace {
-
-using namespace interpolate;
 
 struct Params {
   ImageFormat format;
@@ -164,20 +163,20 @@ void InterpolateCpu(const KernelContext& ctx) { Interpolate(ctx, ctx.plan<Resize
 int64_t OutputLine(const OpContext& ctx) {
   return ctx.plan<ResizeGeometry>().x.out * ctx.plan<ResizeGeometry>().channels;
 }
-LineRange LinesOf(const OpContext& ctx, Piece piece) {
-  return {piece.begin / OutputLine(ctx), piece.end / OutputLine(ctx)};
+LineRange LinesOf(const OpContext& ctx, Tile tile) {
+  return {tile.begin / OutputLine(ctx), tile.end / OutputLine(ctx)};
 }
 
-constexpr PieceRule kPieces{
-    // Each piece works out the taps along a line afresh, and blends its first input lines again.
+constexpr TileRule kTiles{
+    // Each tile works out the taps along a line afresh, and blends its first input lines again.
     .grain = [](const OpContext& ctx) { return (ctx.plan<ResizeGeometry>().taps() == 1 ? 1 : 8) * OutputLine(ctx); },
     .reads =
-        [](const OpContext& ctx, int /*slot*/, int /*index*/, Piece piece) {
+        [](const OpContext& ctx, int /*slot*/, int /*index*/, Tile tile) {
           const auto& resize = ctx.plan<ResizeGeometry>();
-          const auto [begin, end] = resize.SourcesOf(LinesOf(ctx, piece));
-          return Piece{begin * resize.x.in * resize.channels, end * resize.x.in * resize.channels};
+          const auto [begin, end] = resize.SourcesOf(LinesOf(ctx, tile));
+          return Tile{begin * resize.x.in * resize.channels, end * resize.x.in * resize.channels};
         },
-    .run = [](const KernelContext& ctx, Piece piece) { Interpolate(ctx, LinesOf(ctx, piece)); }};
+    .run = [](const KernelContext& ctx, Tile tile) { Interpolate(ctx, LinesOf(ctx, tile)); }};
 
 template <typename T>
 void InterpolateGradientCpu(const KernelContext& ctx) {
@@ -204,7 +203,7 @@ void AddInterpolate(OpRegistry& registry, const std::string& type, const char* d
            .flops = Flops,
            .layout = ChannelsLastByDataLayout,
            .gradient = type + "_grad",
-           .pieces = &kPieces,
+           .tiles = &kTiles,
            .kernels = {{.dtype = std::nullopt, .run = InterpolateCpu}}};
   registry.Add(op);
 
@@ -214,14 +213,16 @@ void AddInterpolate(OpRegistry& registry, const std::string& type, const char* d
   op.inputs.emplace_back("Out@GRAD", kImage);
   op.outputs = {{"X@GRAD", kImage}};
   op.infer_shape = InferGradientShape;
-  op.pieces = nullptr;
+  op.tiles = nullptr;
   op.kernels = SCULL_FLOAT_KERNELS(InterpolateGradientCpu);
   registry.Add(std::move(op));
 }
 
 }  // namespace
+}  // namespace interpolate
 
 void AddInterpolateOps(OpRegistry& registry) {
+  using namespace interpolate;
   AddInterpolate(registry, "nearest_interp_v2", "Resizes images by taking the nearest pixel.");
   AddInterpolate(registry, "bilinear_interp_v2", "Resizes images by blending the 2 by 2 nearest pixels.");
   AddInterpolate(registry, "bicubic_interp_v2", "Resizes images by a cubic through the 4 by 4 nearest pixels.");

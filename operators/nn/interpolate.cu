@@ -5,6 +5,7 @@
 #include "operators/resize_taps.h"
 
 namespace scull::core {
+namespace interpolate {
 namespace {
 
 // The input pixels that make one output pixel, as offsets in pixels from the image's corner.
@@ -112,8 +113,10 @@ void InterpolateGradientGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace interpolate
 
 void AddInterpolateKernels(OpRegistry& registry) {
+  using namespace interpolate;
   for (const std::string type : {"nearest_interp", "bilinear_interp", "bicubic_interp", "nearest_interp_v2",
                                  "bilinear_interp_v2", "bicubic_interp_v2", "linear_interp_v2"}) {
     AddGpuKernel(registry, {type.c_str()}, {.run = InterpolateGpu});

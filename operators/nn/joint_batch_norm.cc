@@ -1,14 +1,15 @@
 // sync_batch_norm on a batch that is split among places or ranks. AddAllReduces makes three nodes of it, and of its
-// gradient: one sums each channel over this piece of the batch, all_reduce_statistics adds the other pieces' sums, and
+// gradient: one sums each channel over this shard of the batch, all_reduce_statistics adds the other shards' sums, and
 // one normalises by the totals.
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/nn/batch_norm.h"
 #include "operators/nn/normalize.h"
 #include "operators/typed_kernels.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace joint_batch_norm {
 namespace {
 
 using namespace batch_norm;
@@ -73,7 +74,7 @@ void JointCpu(const KernelContext& ctx) {
   NormalizeAndLearn<T>(ctx, batch.data());
 }
 
-// The parameters' gradients are this piece's own, since they are summed later like any other.
+// The parameters' gradients are this shard's own, since they are summed later like any other.
 template <typename T>
 void JointGradientCpu(const KernelContext& ctx) {
   const auto& block = ctx.plan<ChannelBlock>();
@@ -117,8 +118,10 @@ OpDef Joint(OpDef op, std::initializer_list<const char*> sums, std::vector<Kerne
 }
 
 }  // namespace
+}  // namespace joint_batch_norm
 
 void AddJointBatchNormOps(OpRegistry& registry) {
+  using namespace joint_batch_norm;
   const OpDef& forward = registry.Get("sync_batch_norm");
   Add(registry, {.type = "batch_norm_sums",
                  .doc = "What one piece of a batch adds to the statistics of sync_batch_norm, or of its gradient.",

@@ -1,17 +1,16 @@
 // Each row of X is a channel while it is normalised, and each column while it is scaled.
 #include "operators/nn/layer_norm.h"
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
-#include "framework/piece_rule.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
+#include "framework/op/tile_rule.h"
 #include "operators/cpu/parallel.h"
 #include "operators/nn/normalize.h"
 #include "operators/typed_kernels.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace layer_norm {
 namespace {
-
-using namespace layer_norm;
 
 void Resolve(OpDesc& op, Release release) {
   op.attrs.Set("scull.flat_statistics", int64_t{release == Release::k1_8 ? 1 : 0});
@@ -84,14 +83,14 @@ void LayerNormCpu(const KernelContext& ctx) {
                          [&](int64_t begin, int64_t end) { NormalizeInBlocks<T>(ctx, begin, end); });
 }
 
-constexpr PieceRule kPieces{.grain = [](const OpContext& ctx) { return ctx.plan<Matrix>().columns; },
-                            .reads = [](const OpContext& ctx, int slot, int index,
-                                        Piece piece) { return slot == kX ? piece : WholeInput(ctx, slot, index); },
-                            .run =
-                                [](const KernelContext& ctx, Piece piece) {
-                                  const int64_t columns = ctx.plan<Matrix>().columns;
-                                  NormalizeInBlocks<float>(ctx, piece.begin / columns, piece.end / columns);
-                                }};
+constexpr TileRule kTiles{.grain = [](const OpContext& ctx) { return ctx.plan<Matrix>().columns; },
+                          .reads = [](const OpContext& ctx, int slot, int index,
+                                      Tile tile) { return slot == kX ? tile : WholeInput(ctx, slot, index); },
+                          .run =
+                              [](const KernelContext& ctx, Tile tile) {
+                                const int64_t columns = ctx.plan<Matrix>().columns;
+                                NormalizeInBlocks<float>(ctx, tile.begin / columns, tile.end / columns);
+                              }};
 
 template <typename T>
 void LayerNormGradientCpu(const KernelContext& ctx) {
@@ -118,8 +117,10 @@ void LayerNormGradientCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace layer_norm
 
 void AddLayerNormOps(OpRegistry& registry) {
+  using namespace layer_norm;
   registry.Add({.type = "layer_norm",
                 .doc = "Normalises over all axes from begin_norm_axis, and then scales and shifts each element.",
                 .inputs = {"X", {"Scale", kOptional}, {"Bias", kOptional}},
@@ -130,7 +131,7 @@ void AddLayerNormOps(OpRegistry& registry) {
                 .flops = [](const OpContext& ctx) { return 8 * ctx.InputShape(kX).numel(); },
                 .gradient = "layer_norm_grad",
                 .in_place = {{kX, kY}},
-                .pieces = &kPieces,
+                .tiles = &kTiles,
                 .kernels = SCULL_FLOAT_KERNELS(LayerNormCpu)});
   registry.Add({.type = "layer_norm_grad",
                 .doc = "The gradients of layer_norm.",

@@ -5,9 +5,8 @@
 #include "operators/nn/normalize.h"
 
 namespace scull::core {
+namespace layer_norm {
 namespace {
-
-using namespace layer_norm;
 
 // The variance takes a pass of its own, since a sum of squares would cancel where the mean is large.
 struct NormalizeRow {
@@ -109,8 +108,10 @@ void LayerNormGradientGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace layer_norm
 
 void AddLayerNormKernels(OpRegistry& registry) {
+  using namespace layer_norm;
   AddGpuKernel(registry, {"layer_norm"}, {.run = LayerNormGpu});
   AddGpuKernel(registry, {"layer_norm_grad"}, {.run = LayerNormGradientGpu});
 }

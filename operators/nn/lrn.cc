@@ -2,13 +2,14 @@
 #include <cmath>
 #include <numeric>
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/typed_kernels.h"
 #include "operators/window.h"
-#include "platform/team.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
+namespace lrn {
 namespace {
 
 enum { kOut, kMidOut };
@@ -59,8 +60,10 @@ void LrnCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace lrn
 
 void AddLrnOp(OpRegistry& registry) {
+  using namespace lrn;
   registry.Add({.type = "lrn",
                 .doc = "X / (k + alpha * the sum of squares over n neighbouring channels) ^ beta.",
                 .inputs = {{"X", kImage}},

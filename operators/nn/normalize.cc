@@ -5,7 +5,7 @@
 
 #include "operators/window.h"
 #include "platform/error.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
 

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "framework/op_def.h"
+#include "framework/op/op_def.h"
 #include "operators/cpu/channel_loops.h"
 #include "platform/host_device.h"
 

@@ -1,17 +1,16 @@
 #include <limits>
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/pooling.h"
-#include "operators/image_pieces.h"
+#include "operators/image_tiles.h"
 #include "operators/nn/pool.h"
 #include "operators/scalar_math.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace pooling {
 namespace {
-
-using namespace pooling;
 
 struct Params {
   WindowParams window;
@@ -123,24 +122,24 @@ void PoolCpu(const KernelContext& ctx) {
 int64_t InputLine(const OpContext& ctx) { return ctx.plan<PoolGeometry>().x.in * ctx.plan<PoolGeometry>().channels; }
 int64_t OutputLine(const OpContext& ctx) { return ctx.plan<PoolGeometry>().x.out * ctx.plan<PoolGeometry>().channels; }
 
-constexpr PieceRule kPieces{.grain =
-                                [](const OpContext& ctx) {
-                                  const auto& pool = ctx.plan<PoolGeometry>();
-                                  return (pool.adaptive ? pool.y.out : 1) * OutputLine(ctx);
-                                },
-                            .reads =
-                                [](const OpContext& ctx, int slot, int index, Piece piece) {
-                                  const auto& pool = ctx.plan<PoolGeometry>();
-                                  if (pool.adaptive)
-                                    return MatchingParts(ctx, slot, index, piece, pool.y.out * OutputLine(ctx));
-                                  return UnderWindows(pool.y, piece.begin / OutputLine(ctx),
-                                                      piece.end / OutputLine(ctx), InputLine(ctx));
-                                },
-                            .run =
-                                [](const KernelContext& ctx, Piece piece) {
-                                  Pool(ctx.team(), ctx.plan<PoolGeometry>(), piece.begin / OutputLine(ctx),
-                                       piece.size() / OutputLine(ctx), ctx.Input(kX), ctx.Output(kOut));
-                                }};
+constexpr TileRule kTiles{.grain =
+                              [](const OpContext& ctx) {
+                                const auto& pool = ctx.plan<PoolGeometry>();
+                                return (pool.adaptive ? pool.y.out : 1) * OutputLine(ctx);
+                              },
+                          .reads =
+                              [](const OpContext& ctx, int slot, int index, Tile tile) {
+                                const auto& pool = ctx.plan<PoolGeometry>();
+                                if (pool.adaptive)
+                                  return MatchingParts(ctx, slot, index, tile, pool.y.out * OutputLine(ctx));
+                                return UnderWindows(pool.y, tile.begin / OutputLine(ctx), tile.end / OutputLine(ctx),
+                                                    InputLine(ctx));
+                              },
+                          .run =
+                              [](const KernelContext& ctx, Tile tile) {
+                                Pool(ctx.team(), ctx.plan<PoolGeometry>(), tile.begin / OutputLine(ctx),
+                                     tile.size() / OutputLine(ctx), ctx.Input(kX), ctx.Output(kOut));
+                              }};
 
 template <typename T>
 PoolGradientOperands<T> GradientOperands(const KernelContext& ctx) {
@@ -162,15 +161,15 @@ int64_t GradientGrain(const OpContext& ctx) {
   return pool.y.in * LinesInGrain(pool) / pool.y.out * InputLine(ctx);
 }
 
-constexpr PieceRule kGradientPieces{
+constexpr TileRule kGradientTiles{
     .grain = GradientGrain,
     .reads = [](const OpContext& ctx, int slot, int index,
-                Piece piece) { return MatchingParts(ctx, slot, index, piece, GradientGrain(ctx)); },
+                Tile tile) { return MatchingParts(ctx, slot, index, tile, GradientGrain(ctx)); },
     .run =
-        [](const KernelContext& ctx, Piece piece) {
+        [](const KernelContext& ctx, Tile tile) {
           const auto& pool = ctx.plan<PoolGeometry>();
-          PoolGradientOfLines(pool, piece.begin / GradientGrain(ctx) * LinesInGrain(pool),
-                              piece.end / GradientGrain(ctx) * LinesInGrain(pool), GradientOperands<float>(ctx));
+          PoolGradientOfLines(pool, tile.begin / GradientGrain(ctx) * LinesInGrain(pool),
+                              tile.end / GradientGrain(ctx) * LinesInGrain(pool), GradientOperands<float>(ctx));
         }};
 
 // Numbers the first pixel of the window that holds each channel's maximum or a NaN, or gives -1 if none does.
@@ -232,8 +231,10 @@ void PoolWithIndexGradientCpu(const KernelContext& ctx) {
 int64_t Flops(const OpContext& ctx) { return ctx.InputShape(kX).numel(); }
 
 }  // namespace
+}  // namespace pooling
 
 void AddPoolOps(OpRegistry& registry) {
+  using namespace pooling;
   registry.Add({.type = "pool2d",
                 .doc = "The maximum or average over windows: sliding, adaptive or global.",
                 .inputs = {{"X", kImage}},
@@ -244,7 +245,7 @@ void AddPoolOps(OpRegistry& registry) {
                 .flops = Flops,
                 .layout = ChannelsLastByDataFormat,
                 .gradient = "pool2d_grad",
-                .pieces = &kPieces,
+                .tiles = &kTiles,
                 .kernels = SCULL_FLOAT_KERNELS(PoolCpu)});
   registry.Add({.type = "pool2d_grad",
                 .doc = "The gradient of pool2d. Of equal maxima, the first gets it.",
@@ -254,7 +255,7 @@ void AddPoolOps(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferGradientShape,
                 .layout = ChannelsLastByDataFormat,
-                .pieces = &kGradientPieces,
+                .tiles = &kGradientTiles,
                 .kernels = SCULL_FLOAT_KERNELS(PoolGradientCpu)});
   registry.Add({.type = "max_pool2d_with_index",
                 .doc = "The maximum over windows, and the number of the pixel that holds it.",

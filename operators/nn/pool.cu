@@ -7,9 +7,8 @@
 #include "operators/nn/pool.h"
 
 namespace scull::core {
+namespace pooling {
 namespace {
-
-using namespace pooling;
 
 struct Windows {
   PoolGeometry pool;
@@ -127,8 +126,10 @@ void PoolGradientGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace pooling
 
 void AddPoolKernels(OpRegistry& registry) {
+  using namespace pooling;
   AddGpuKernel(registry, {"pool2d"}, {.run = PoolGpu});
   AddGpuKernel(registry, {"pool2d_grad"}, {.run = PoolGradientGpu});
 }

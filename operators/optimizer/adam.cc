@@ -1,11 +1,10 @@
 #include "operators/optimizer/adam.h"
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 
 namespace scull::core {
+namespace adam {
 namespace {
-
-using namespace adam;
 
 constexpr int kMoments = 3;
 
@@ -101,8 +100,10 @@ OpDef Adam(const char* type, const char* doc, std::any (*parse)(const Attributes
 }
 
 }  // namespace
+}  // namespace adam
 
 void AddAdamOps(OpRegistry& registry) {
+  using namespace adam;
   registry.Add(Adam("adam", "One step of Adam or AMSGrad.", ParseAdam));
   registry.Add(Adam("adamw", "adam, after the parameter has decayed.", ParseAdamW));
 }

@@ -3,9 +3,8 @@
 #include "operators/optimizer/adam.h"
 
 namespace scull::core {
+namespace adam {
 namespace {
-
-using namespace adam;
 
 struct Adam {
   static constexpr int kTensors = 3;
@@ -35,8 +34,10 @@ struct Adam {
 bool NeverSkips(const OpContext& ctx) { return !ctx.HasInput(kSkipUpdate); }
 
 }  // namespace
+}  // namespace adam
 
 void AddAdamKernels(OpRegistry& registry) {
+  using namespace adam;
   AddGpuKernel(registry, {"adam", "adamw"}, MergedUpdates<Adam>::AsKernel(NeverSkips));
 }
 

@@ -1,11 +1,10 @@
 // The optimizers whose rule is the same at every step: sgd, momentum, adagrad and rmsprop.
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/optimizer/optimizer.h"
 
 namespace scull::core {
+namespace optimizer {
 namespace {
-
-using namespace optimizer;
 
 std::any ParseSgd(const Attributes& /*attrs*/) { return SgdRule{}; }
 
@@ -54,8 +53,10 @@ OpDef Descent(OpDef op, const std::vector<SlotDef>& state) {
 }
 
 }  // namespace
+}  // namespace optimizer
 
 void AddDescentOps(OpRegistry& registry) {
+  using namespace optimizer;
   registry.Add(Descent<SgdRule, 0, AtRest::kStays, 2>(
       {.type = "sgd", .doc = "Param - LearningRate * Grad.", .parse = ParseSgd}, {}));
   registry.Add(Descent<MomentumRule, 1, AtRest::kMoves, 4>(

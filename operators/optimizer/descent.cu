@@ -4,9 +4,8 @@
 #include "operators/cuda/updates.h"
 
 namespace scull::core {
+namespace optimizer {
 namespace {
-
-using namespace optimizer;
 
 SCULL_HOST_DEVICE float AsFloat(double value) { return static_cast<float>(value); }
 
@@ -56,8 +55,10 @@ struct Descent {
 };
 
 }  // namespace
+}  // namespace optimizer
 
 void AddDescentKernels(OpRegistry& registry) {
+  using namespace optimizer;
   AddGpuKernel(registry, {"sgd"}, MergedUpdates<Descent<SgdRule, 0>>::AsKernel());
   AddGpuKernel(registry, {"momentum"}, MergedUpdates<Descent<MomentumRule, 1>>::AsKernel());
   AddGpuKernel(registry, {"adagrad"}, MergedUpdates<Descent<AdagradRule, 1>>::AsKernel());

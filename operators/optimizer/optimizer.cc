@@ -76,7 +76,7 @@ void CarryOver(const KernelContext& ctx, int input, int output) {
 void Update(const KernelContext& ctx, int tensors, const UpdateRule& rule,
             const std::optional<UpdateRule>& other_rows) {
   const TensorType& param = ctx.InputType(kParam);
-  // The last piece of state may be optional, and is needed here even if nothing reads its output.
+  // The last tile of state may be optional, and is needed here even if nothing reads its output.
   const int last = kFirstState + tensors - 1;
   const bool last_is_unread = tensors > 0 && ctx.HasInput(last) && !ctx.HasOutput(OutputFor(last));
   const Scratch<char> unread(last_is_unread ? static_cast<int64_t>(param.bytes()) : 0);

@@ -3,13 +3,13 @@
 
 #include <optional>
 
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 #include "operators/cpu/updates.h"
 #include "platform/host_device.h"
 
 namespace scull::core::optimizer {
 
-// The inputs that all have. Their state comes next, and each piece of it is an output too, after the parameter.
+// The inputs that all have. Their state comes next, and each tile of it is an output too, after the parameter.
 enum { kParam, kGrad, kLearningRate, kFirstState };
 
 constexpr int OutputFor(int state) { return state - kFirstState + 1; }
@@ -38,7 +38,7 @@ class Scalar {
 // Adds the slots that come before `op.inputs`, the outputs, their in-place pairs and the kernels.
 OpDef Define(OpDef op, const std::vector<SlotDef>& state, KernelFunction run);
 
-// For an op whose first `tensors` pieces of state are as large as the parameter.
+// For an op whose first `tensors` tiles of state are as large as the parameter.
 void InferShape(const ShapeContext& ctx, int tensors);
 void RequireScalar(const ShapeContext& ctx, int slot, const char* name);
 
@@ -46,10 +46,10 @@ bool HasSparseGradient(const OpContext& ctx);
 // The elements that the gradient holds: for a sparse one, those of the rows touched.
 int64_t GradientElements(const OpContext& ctx);
 
-// Copies a piece of state to its output, unless the two are one, as they are in a real program.
+// Copies a tile of state to its output, unless the two are one, as they are in a real program.
 void CarryOver(const KernelContext& ctx, int input, int output);
 
-// Updates the parameter and its first `tensors` pieces of state. The rows that a sparse gradient lacks follow
+// Updates the parameter and its first `tensors` tiles of state. The rows that a sparse gradient lacks follow
 // `other_rows`, with a gradient of zero, or without it are not touched.
 void Update(const KernelContext& ctx, int tensors, const UpdateRule& rule,
             const std::optional<UpdateRule>& other_rows = std::nullopt);

@@ -3,12 +3,13 @@
 #include <cmath>
 #include <numeric>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/rows.h"
 #include "operators/typed_kernels.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace crf {
 namespace {
 
 // The first two are also the gradient's outputs.
@@ -199,8 +200,10 @@ void DecodeCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace crf
 
 void AddCrfOps(OpRegistry& registry) {
+  using namespace crf;
   const SlotDef lengths("Length", kOptional | kAnyType);
   registry.Add({.type = "linear_chain_crf",
                 .doc = "The negative log-likelihood of each sequence's tags under a conditional random field.",

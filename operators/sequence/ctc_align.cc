@@ -1,9 +1,10 @@
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/rows.h"
 #include "operators/typed_kernels.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace ctc_align {
 namespace {
 
 enum { kTokens, kLengths };
@@ -81,8 +82,10 @@ void AlignCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace ctc_align
 
 void AddCtcAlignOp(OpRegistry& registry) {
+  using namespace ctc_align;
   registry.Add({.type = "ctc_align",
                 .doc = "Merges each sequence's repeated tokens, and drops its blanks.",
                 .inputs = {"Input", {"InputLength", kOptional | kAnyType}},

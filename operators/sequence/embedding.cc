@@ -1,6 +1,6 @@
 // Embeddings, and the ops on their sparse gradients.
 #include "operators/sequence/embedding.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/rows.h"
 #include "operators/sequence/merged_rows.h"
@@ -8,9 +8,8 @@
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace embedding {
 namespace {
-
-using namespace embedding;
 
 template <bool kReplacesLastAxis>
 std::any Parse(const Attributes& attrs) {
@@ -147,8 +146,10 @@ void StoredRowsCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace embedding
 
 void AddEmbeddingOps(OpRegistry& registry) {
+  using namespace embedding;
   AddLookUp(registry, "lookup_table", "A row of the table for each id, in place of the ids' last axis.", Parse<true>);
   AddLookUp(registry, "lookup_table_v2", "A row of the table for each id, along a new axis.", Parse<false>);
   registry.Add(

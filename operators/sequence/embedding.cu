@@ -7,9 +7,8 @@
 #include "operators/tensor/one_hot.h"
 
 namespace scull::core {
+namespace embedding {
 namespace {
-
-using namespace embedding;
 
 struct Rows {
   DeviceIntegers ids;
@@ -84,8 +83,10 @@ void OneHotGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace embedding
 
 void AddEmbeddingKernels(OpRegistry& registry) {
+  using namespace embedding;
   AddGpuKernel(registry, {"lookup_table", "lookup_table_v2"}, {.run = LookUpGpu});
   AddGpuKernel(registry, {"lookup_table_grad", "lookup_table_v2_grad"}, {.run = LookUpGradientGpu});
   AddGpuKernel(registry, {"one_hot", "one_hot_v2"}, {.dtype = kEveryType, .run = OneHotGpu, .accepts = GivesFloats});

@@ -1,10 +1,11 @@
 // Turns each image into a sequence, with a row for each position of a sliding window.
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/rows.h"
 #include "operators/typed_kernels.h"
 #include "platform/arithmetic.h"
 
 namespace scull::core {
+namespace im2sequence {
 namespace {
 
 enum { kX, kRealSizes };
@@ -120,8 +121,10 @@ void BackwardCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace im2sequence
 
 void AddIm2SequenceOps(OpRegistry& registry) {
+  using namespace im2sequence;
   registry.Add({.type = "im2sequence",
                 .doc = "Each image as a sequence of its windows.",
                 .inputs = {"X", {"Y", kSizes}},

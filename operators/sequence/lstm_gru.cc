@@ -1,17 +1,16 @@
 // The recurrent ops of fluid, whose input is already projected: lstm and gru along sequences, and gru_unit for one
 // step.
 #include "operators/sequence/lstm_gru.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/packed_kernels.h"
 #include "operators/rows.h"
 #include "operators/sequence/recurrence.h"
 #include "operators/typed_kernels.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace lstm_gru {
 namespace {
-
-using namespace lstm_gru;
 
 GateActivation NamedActivation(const Attributes& attrs, const char* name, GateActivation fallback) {
   if (!attrs.Has(name)) return fallback;
@@ -154,7 +153,7 @@ void AddWithGradient(OpRegistry& registry, OpDef op, const Slots& slots) {
   op.outputs.insert(op.outputs.begin(), {"Hidden", {slots.gates, kOptional}, {slots.extra, kOptional}});
   op.infer_shape = InferShape;
   op.flops = Flops;
-  op.method = GemmMethod;
+  op.algorithm = GemmAlgorithm;
   op.gradient = gradient.type = op.type + "_grad";
   op.kernels = SCULL_PACKED_FLOAT_KERNELS(ForwardCpu, PackCpu);
 
@@ -165,7 +164,7 @@ void AddWithGradient(OpRegistry& registry, OpDef op, const Slots& slots) {
   gradient.outputs.clear();
   for (const SlotDef& input : op.inputs) gradient.outputs.emplace_back((input.name + "@GRAD").c_str(), kOptional);
   gradient.infer_shape = InferGradShape;
-  gradient.method = GemmMethod;
+  gradient.algorithm = GemmAlgorithm;
   gradient.flops = [](const OpContext& ctx) { return 2 * Flops(ctx); };
   gradient.kernels = SCULL_FLOAT_KERNELS(BackwardCpu);
   registry.Add(std::move(op));
@@ -173,8 +172,10 @@ void AddWithGradient(OpRegistry& registry, OpDef op, const Slots& slots) {
 }
 
 }  // namespace
+}  // namespace lstm_gru
 
 void AddLstmAndGruOps(OpRegistry& registry) {
+  using namespace lstm_gru;
   AddWithGradient(registry,
                   {.type = "lstm",
                    .doc = "An LSTM along each sequence of a projected input, with or without peepholes.",

@@ -3,9 +3,8 @@
 #include "operators/sequence/lstm_gru.h"
 
 namespace scull::core {
+namespace lstm_gru {
 namespace {
-
-using namespace lstm_gru;
 
 // The op's sequences, with their offsets on the device.
 class Batch {
@@ -49,8 +48,10 @@ void BackwardGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace lstm_gru
 
 void AddLstmAndGruKernels(OpRegistry& registry) {
+  using namespace lstm_gru;
   AddGpuKernel(registry, {"lstm", "gru", "gru_unit"}, {.run = ForwardGpu, .library = "cuBLAS"});
   AddGpuKernel(registry, {"lstm_grad", "gru_grad", "gru_unit_grad"}, {.run = BackwardGpu, .library = "cuBLAS"});
 }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 #include "operators/sequence/recurrence.h"
 
 namespace scull::core::lstm_gru {

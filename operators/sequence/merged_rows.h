@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "framework/tensor.h"
-#include "platform/scratch.h"
+#include "framework/core/tensor.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
 

@@ -2,13 +2,14 @@
 // and another adds the gradient back along the same runs.
 #include <cstring>
 
-#include "framework/autodiff/gradient_builder.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
+#include "framework/program/autodiff/gradient_builder.h"
 #include "operators/cpu/parallel.h"
 #include "operators/rows.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace move_rows {
 namespace {
 
 enum { kX, kOther };  // A gradient op has Out@GRAD between the two.
@@ -242,8 +243,10 @@ void ReverseCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace move_rows
 
 void AddRowMovingOps(OpRegistry& registry) {
+  using namespace move_rows;
   const SlotDef pattern("Y", kShapeOnly | kAnyType);
   AddWithGradient(registry,
                   {.type = "sequence_expand",

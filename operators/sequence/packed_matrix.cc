@@ -1,7 +1,7 @@
 #include "operators/sequence/packed_matrix.h"
 
-#include "operators/cpu/gemm.h"
-#include "operators/cpu/typed_gemm.h"
+#include "operators/cpu/gemm/gemm.h"
+#include "operators/cpu/gemm/typed_gemm.h"
 #include "operators/rows.h"
 #include "platform/arithmetic.h"
 

@@ -1,13 +1,14 @@
 #include "operators/sequence/recurrence.h"
 
+#include "operators/cpu/gemm/typed_gemm.h"
 #include "operators/cpu/parallel.h"
-#include "operators/cpu/typed_gemm.h"
 #include "operators/rows.h"
 #include "operators/sequence/packed_matrix.h"
-#include "platform/float_mode.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
+#include "platform/os/float_mode.h"
 
 namespace scull::core {
+namespace recurrence {
 namespace {
 
 // The columns that multiply the hidden state itself, and those that wait for the reset gate.
@@ -84,6 +85,7 @@ void SumPeepholeGradients(const Cell& cell, const Walk& walk, const T* initial_m
 }
 
 }  // namespace
+}  // namespace recurrence
 
 void SortLanes(std::span<Lane> lanes) {
   std::sort(lanes.begin(), lanes.end(), [](const Lane& a, const Lane& b) {
@@ -98,6 +100,7 @@ int64_t Walk::LanesAt(int64_t step) const {
 // The early matrix, the late one, and room for peepholes.
 template <typename T>
 int64_t Recurrence<T>::PackedElements() const {
+  using namespace recurrence;
   return PackedMatrix<T>{cell.size, EarlyColumns(cell)}.Elements() +
          PackedMatrix<T>{cell.size, LateColumns(cell)}.Elements() +
          RoundUp(has_peepholes ? 3 * cell.size : 0, kCacheLineBytes / sizeof(T));
@@ -105,6 +108,7 @@ int64_t Recurrence<T>::PackedElements() const {
 
 template <typename T>
 void Recurrence<T>::Pack(Team& team, const CellWeights<const T>& weights, T* packed) const {
+  using namespace recurrence;
   const PackedMatrix<T> early{cell.size, EarlyColumns(cell)};
   const PackedMatrix<T> late{cell.size, LateColumns(cell)};
   early.Pack(team, weights.matrix, weights.transposed, weights.bias, packed);
@@ -116,6 +120,7 @@ void Recurrence<T>::Pack(Team& team, const CellWeights<const T>& weights, T* pac
 template <typename T>
 void Recurrence<T>::Forward(Team& team, const T* packed, const T* input, CellState<const T> initial,
                             const CellTrace<T>& trace, CellState<T> last) const {
+  using namespace recurrence;
   const FlushScope flush(std::is_same_v<T, float>);  // Once, or the product of each step would change the mode twice.
   const int64_t lanes = std::ssize(walk.lanes);
   const PackedMatrix<T> early{cell.size, EarlyColumns(cell)};
@@ -159,6 +164,7 @@ void Recurrence<T>::Forward(Team& team, const T* packed, const T* input, CellSta
 template <typename T>
 void Recurrence<T>::Backward(Team& team, const CellWeights<const T>& weights, CellState<const T> initial,
                              const CellTrace<const T>& trace, const RecurrenceGradients<T>& gradients) const {
+  using namespace recurrence;
   const FlushScope flush(std::is_same_v<T, float>);
   const int64_t size = cell.size;
   const int64_t lanes = std::ssize(walk.lanes);

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "operators/cpu/gates.h"
-#include "platform/team.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 

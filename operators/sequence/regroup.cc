@@ -1,9 +1,10 @@
 // The ops that keep a tensor's elements as they lie, and change how they are grouped into sequences.
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/parallel.h"
 #include "operators/rows.h"
 
 namespace scull::core {
+namespace regroup {
 namespace {
 
 enum { kX, kY };
@@ -68,8 +69,10 @@ void AddWithGradient(OpRegistry& registry, OpDef op) {
 }
 
 }  // namespace
+}  // namespace regroup
 
 void AddRegroupingOps(OpRegistry& registry) {
+  using namespace regroup;
   AddWithGradient(registry, {.type = "lod_reset",
                              .doc = "Gives X the LoD of Y, or the offsets that Y or an attribute holds.",
                              .inputs = {"X", {"Y", kSizes}},

@@ -1,7 +1,7 @@
 // The recurrent op of Paddle 2: stacked layers, in one or both directions, over a padded batch in time-major order.
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
+#include "operators/cpu/gemm/typed_gemm.h"
 #include "operators/cpu/parallel.h"
-#include "operators/cpu/typed_gemm.h"
 #include "operators/creation/distributions.h"
 #include "operators/creation/random_engine.h"
 #include "operators/packed_kernels.h"
@@ -10,12 +10,11 @@
 #include "operators/sequence/recurrence.h"
 #include "operators/sequence/rnn_plan.h"
 #include "operators/typed_kernels.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace rnn {
 namespace {
-
-using namespace rnn;
 
 // The sequences of a batch, in the thread's scratch memory.
 class Batch {
@@ -91,7 +90,7 @@ void ApplyMask(const T* mask, int64_t count, const T* in, T* out) {
 void ForEachDirection(Team& team, const Plan& plan, FunctionRef<void(Team&, int)> run) {
   const double step_ns =
       static_cast<double>(plan.batch * plan.cell.size) * static_cast<double>(plan.cell.width()) * kMultiplyAddNs;
-  if (plan.directions == 1 || step_ns > 4 * kSmallestPieceNs) {
+  if (plan.directions == 1 || step_ns > 4 * kSmallestShardNs) {
     for (int direction = 0; direction < plan.directions; ++direction) run(team, direction);
     return;
   }
@@ -204,8 +203,10 @@ void Resolve(OpDesc& op, Release /*release*/) {
 }
 
 }  // namespace
+}  // namespace rnn
 
 void AddRnnOps(OpRegistry& registry) {
+  using namespace rnn;
   registry.Add({.type = "rnn",
                 .doc = "Layers of LSTM, GRU or simple cells over a padded batch, in one or both directions.",
                 .inputs = {"Input",
@@ -218,7 +219,7 @@ void AddRnnOps(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferShape,
                 .flops = Flops,
-                .method = GemmMethod,
+                .algorithm = GemmAlgorithm,
                 .gradient = "rnn_grad",
                 .in_place = {{kEngine, kEngineOut}},
                 .kernels = SCULL_PACKED_FLOAT_KERNELS(ForwardCpu, PackCpu)});
@@ -239,7 +240,7 @@ void AddRnnOps(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferGradShape,
                 .flops = [](const OpContext& ctx) { return 2 * Flops(ctx); },
-                .method = GemmMethod,
+                .algorithm = GemmAlgorithm,
                 .kernels = SCULL_FLOAT_KERNELS(BackwardCpu)});
 }
 

@@ -1,14 +1,13 @@
 #include "operators/cuda/copies.h"
 #include "operators/cuda/cuda_kernels.h"
-#include "operators/cuda/products.h"
+#include "operators/cuda/gemm.h"
 #include "operators/cuda/recurrence.h"
 #include "operators/cuda/reductions.h"
 #include "operators/sequence/rnn_plan.h"
 
 namespace scull::core {
+namespace rnn {
 namespace {
-
-using namespace rnn;
 
 struct CheckLengths {
   DeviceIntegers lengths;
@@ -126,8 +125,10 @@ void RnnGradientGpu(const KernelContext& ctx) {
 bool DrawsNothing(const OpContext& ctx) { return !ctx.HasInput(kEngine) && ctx.params<Params>().dropout == 0; }
 
 }  // namespace
+}  // namespace rnn
 
 void AddRnnKernels(OpRegistry& registry) {
+  using namespace rnn;
   AddGpuKernel(registry, {"rnn"}, {.run = RnnGpu, .accepts = DrawsNothing, .library = "cuBLAS"});
   AddGpuKernel(registry, {"rnn_grad"}, {.run = RnnGradientGpu, .library = "cuBLAS"});
 }

@@ -1,7 +1,7 @@
 // The attributes, shapes and memory layout of rnn and its gradient.
 #pragma once
 
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 #include "operators/creation/random_engine.h"
 #include "operators/rows.h"
 #include "operators/sequence/recurrence.h"

@@ -1,14 +1,15 @@
 // A convolution along each sequence: every row's window is laid out as one long row, and those multiply the filter.
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
+#include "operators/cpu/gemm/typed_gemm.h"
 #include "operators/cpu/parallel.h"
-#include "operators/cpu/typed_gemm.h"
 #include "operators/packed_kernels.h"
 #include "operators/rows.h"
 #include "operators/sequence/packed_matrix.h"
 #include "operators/typed_kernels.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
+namespace sequence_conv {
 namespace {
 
 // The first three are also the gradient's outputs.
@@ -139,8 +140,10 @@ void BackwardCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace sequence_conv
 
 void AddSequenceConvOps(OpRegistry& registry) {
+  using namespace sequence_conv;
   registry.Add({.type = "sequence_conv",
                 .doc = "A convolution along each sequence, padded with zeros or with learned rows.",
                 .inputs = {"X", {"Filter", kWeight}, {"PaddingData", kOptional}},
@@ -149,7 +152,7 @@ void AddSequenceConvOps(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferShape,
                 .flops = Flops,
-                .method = GemmMethod,
+                .algorithm = GemmAlgorithm,
                 .gradient = "sequence_conv_grad",
                 .kernels = SCULL_PACKED_FLOAT_KERNELS(ForwardCpu, PackCpu)});
   registry.Add({.type = "sequence_conv_grad",
@@ -160,7 +163,7 @@ void AddSequenceConvOps(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferGradShape,
                 .flops = [](const OpContext& ctx) { return 2 * Flops(ctx); },
-                .method = GemmMethod,
+                .algorithm = GemmAlgorithm,
                 .kernels = SCULL_FLOAT_KERNELS(BackwardCpu)});
 }
 

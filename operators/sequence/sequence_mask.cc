@@ -1,9 +1,10 @@
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/scalar_math.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace sequence_mask {
 namespace {
 
 enum { kLengths, kLengthsAsSizes };
@@ -47,8 +48,10 @@ void MaskCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace sequence_mask
 
 void AddSequenceMaskOp(OpRegistry& registry) {
+  using namespace sequence_mask;
   registry.Add({.type = "sequence_mask",
                 .doc = "For each length, that many ones and then zeros, along a new axis.",
                 .inputs = {"X", {"scull.Sizes", kSizes}},

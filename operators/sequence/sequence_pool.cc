@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/broadcast_loop.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/parallel.h"
@@ -9,9 +9,8 @@
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace sequence_pool {
 namespace {
-
-using namespace sequence_pool;
 
 std::any Parse(const Attributes& attrs) {
   return Params{static_cast<Pool>(attrs.Choice("pooltype", {"AVERAGE", "SUM", "SQRT", "MAX", "FIRST", "LAST"})),
@@ -121,8 +120,10 @@ void PoolGradCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace sequence_pool
 
 void AddSequencePoolOps(OpRegistry& registry) {
+  using namespace sequence_pool;
   registry.Add(
       {.type = "sequence_pool",
        .doc = "One row for each sequence: its mean, sum, sum over the root of its length, maximum, first or last.",

@@ -3,9 +3,8 @@
 #include "operators/sequence/sequence_pool.h"
 
 namespace scull::core {
+namespace sequence_pool {
 namespace {
-
-using namespace sequence_pool;
 
 struct PoolSequences {
   Params params;
@@ -80,8 +79,10 @@ void SequencePoolGradientGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace sequence_pool
 
 void AddSequencePoolKernels(OpRegistry& registry) {
+  using namespace sequence_pool;
   AddGpuKernel(registry, {"sequence_pool"}, {.run = SequencePoolGpu});
   AddGpuKernel(registry, {"sequence_pool_grad"}, {.run = SequencePoolGradientGpu});
 }

@@ -1,11 +1,12 @@
 #include <numeric>
 
-#include "framework/op_registry.h"
+#include "framework/op/op_registry.h"
 #include "operators/cpu/softmax.h"
 #include "operators/rows.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace sequence_softmax {
 namespace {
 
 enum { kX, kSavedOut, kOutGrad };
@@ -45,8 +46,10 @@ void BackwardCpu(const KernelContext& ctx) {
 int64_t Flops(const OpContext& ctx) { return 4 * ctx.InputShape(kX).numel(); }
 
 }  // namespace
+}  // namespace sequence_softmax
 
 void AddSequenceSoftmaxOps(OpRegistry& registry) {
+  using namespace sequence_softmax;
   registry.Add({.type = "sequence_softmax",
                 .doc = "A softmax over each sequence of single numbers.",
                 .inputs = {"X"},

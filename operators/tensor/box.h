@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "framework/tensor.h"
+#include "framework/core/tensor.h"
 #include "operators/cpu/strided_copy.h"
 
 namespace scull::core {

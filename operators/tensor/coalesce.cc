@@ -4,6 +4,7 @@
 #include "operators/tensor/sizes.h"
 
 namespace scull::core {
+namespace coalesce {
 namespace {
 
 enum { kInput };
@@ -37,8 +38,10 @@ void CoalesceCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace coalesce
 
 void AddCoalesceOp(OpRegistry& registry) {
+  using namespace coalesce;
   registry.Add(MovingOp({.type = "coalesce_tensor",
                          .doc = "Copies tensors, and lays them end to end. Unlike Paddle's, the two share no memory.",
                          .inputs = {{"Input", kList}},

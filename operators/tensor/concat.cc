@@ -1,15 +1,14 @@
 // Ops that join tensors along an axis, and ops that part one.
 #include "operators/tensor/concat.h"
-#include "framework/autodiff/gradient_builder.h"
-#include "framework/piece_rule.h"
+#include "framework/op/tile_rule.h"
+#include "framework/program/autodiff/gradient_builder.h"
 #include "operators/cpu/parallel.h"
 #include "operators/tensor/moves.h"
 #include "operators/tensor/sizes.h"
 
 namespace scull::core {
+namespace concat {
 namespace {
-
-using namespace concat;
 
 enum { kX };
 
@@ -118,7 +117,7 @@ void JoinCpu(const KernelContext& ctx) {
   ctx.team().ParallelFor(rows, row_ns, [&](int64_t begin, int64_t end) { JoinRows(ctx, begin, end); });
 }
 
-void JoinOverlays(const OpContext& ctx, FunctionRef<void(const Overlay&)> offer) {
+void JoinAliases(const OpContext& ctx, FunctionRef<void(const Alias&)> offer) {
   int64_t start = 0;
   for (int i = 0; ctx.plan<Rows>().count == 1 && i < ctx.InputCount(kX); ++i) {
     offer({i, 0, -start});
@@ -128,12 +127,12 @@ void JoinOverlays(const OpContext& ctx, FunctionRef<void(const Overlay&)> offer)
 
 int64_t RowElements(const OpContext& ctx) { return ctx.OutputShape(0).numel() / ctx.plan<Rows>().count; }
 
-constexpr PieceRule kJoinPieces{
+constexpr TileRule kJoinTiles{
     .grain = RowElements,
     .reads = [](const OpContext& ctx, int slot, int index,
-                Piece piece) { return MatchingParts(ctx, slot, index, piece, RowElements(ctx)); },
+                Tile tile) { return MatchingParts(ctx, slot, index, tile, RowElements(ctx)); },
     .run = [](const KernelContext& ctx,
-              Piece piece) { JoinRows(ctx, piece.begin / RowElements(ctx), piece.end / RowElements(ctx)); }};
+              Tile tile) { JoinRows(ctx, tile.begin / RowElements(ctx), tile.end / RowElements(ctx)); }};
 
 void RequireParts(const ShapeContext& ctx, int64_t count) {
   Require(ctx.OutputCount(0) == count, "there are {} parts but {} outputs; they must be as many", count,
@@ -255,8 +254,10 @@ OpDef UnstackOp(const char* type, const char* output) {
 }
 
 }  // namespace
+}  // namespace concat
 
 void AddConcatOps(OpRegistry& registry) {
+  using namespace concat;
   AddWithGradient(registry,
                   MovingOp({.type = "concat",
                             .doc = "Joins tensors along an axis.",
@@ -265,8 +266,8 @@ void AddConcatOps(OpRegistry& registry) {
                             .attribute_inputs = {{"AxisTensor", "axis"}},
                             .parse = ParseAxis,
                             .infer_shape = InferConcat,
-                            .overlays = JoinOverlays,
-                            .pieces = &kJoinPieces},
+                            .aliases = JoinAliases,
+                            .tiles = &kJoinTiles},
                            JoinCpu),
                   InferConcatGradient);
   AddWithGradient(registry,
@@ -276,7 +277,7 @@ void AddConcatOps(OpRegistry& registry) {
                             .outputs = {"Y"},
                             .parse = ParseAxis,
                             .infer_shape = InferStack,
-                            .overlays = JoinOverlays},
+                            .aliases = JoinAliases},
                            JoinCpu),
                   InferUnstack);
   registry.Add(MovingOp({.type = "split",

@@ -6,6 +6,7 @@
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
+namespace expand {
 namespace {
 
 enum { kX, kTarget };
@@ -135,8 +136,10 @@ void AddRepeatingOp(OpRegistry& registry, OpDef op) {
 }
 
 }  // namespace
+}  // namespace expand
 
 void AddExpandOps(OpRegistry& registry) {
+  using namespace expand;
   AddRepeatingOp(registry,
                  {.type = "tile",
                   .doc = "Repeats the whole tensor along each axis.",

@@ -11,6 +11,7 @@
 #include "operators/tensor/sizes.h"
 
 namespace scull::core {
+namespace gather {
 namespace {
 
 using namespace gather;
@@ -167,8 +168,10 @@ OpDef OneHotOp(const char* type, const char* doc, void (*infer_shape)(ShapeConte
 }
 
 }  // namespace
+}  // namespace gather
 
 void AddGatherOps(OpRegistry& registry) {
+  using namespace gather;
   AddGather(registry, {.type = "gather",
                        .doc = "The slices at some indices along an axis.",
                        .attribute_inputs = {{"Axis", "axis"}},

@@ -4,9 +4,8 @@
 #include "operators/tensor/selection.h"
 
 namespace scull::core {
+namespace gather {
 namespace {
-
-using namespace gather;
 
 // Indices into axes of known sizes, where a negative one counts from the end.
 struct CheckedIndices {
@@ -111,8 +110,10 @@ void GatherNdGpu(const KernelContext& ctx) {
 bool AddsEqualIndices(const OpContext& ctx) { return !ctx.params<GatherParams>().gradient_overwrites; }
 
 }  // namespace
+}  // namespace gather
 
 void AddGatherKernels(OpRegistry& registry) {
+  using namespace gather;
   AddGpuKernel(registry, {"gather", "index_select"}, {.dtype = kEveryType, .run = GatherGpu});
   AddGpuKernel(registry, {"gather_grad", "index_select_grad"}, {.run = GatherGradientGpu, .accepts = AddsEqualIndices});
   AddGpuKernel(registry, {"gather_nd"}, {.dtype = kEveryType, .run = GatherNdGpu});

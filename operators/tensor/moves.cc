@@ -17,7 +17,7 @@ void MovesCpu(const KernelContext& ctx) {
   }
 }
 
-void MovesOverlays(const OpContext& ctx, FunctionRef<void(const Overlay&)> offer) {
+void MovesAliases(const OpContext& ctx, FunctionRef<void(const Alias&)> offer) {
   const auto& moves = ctx.plan<Moves>();
   for (const Moves::Move& move : moves.list) {
     const std::optional<int64_t> offset = move.copy.StretchThatFills(ctx.OutputType(0, move.output).bytes());
@@ -28,7 +28,7 @@ void MovesOverlays(const OpContext& ctx, FunctionRef<void(const Overlay&)> offer
 }
 
 OpDef MovingOp(OpDef op, KernelFunction kernel) {
-  if (kernel == MovesCpu && !op.is_view) op.overlays = MovesOverlays;
+  if (kernel == MovesCpu && !op.is_view) op.aliases = MovesAliases;
   op.flops = NoFlops;
   op.kernels = {{.dtype = std::nullopt, .run = kernel}};
   return op;

@@ -5,6 +5,7 @@
 #include "operators/tensor/set_value.h"
 
 namespace scull::core {
+namespace moves {
 namespace {
 
 void MovesGpu(const KernelContext& ctx) {
@@ -46,8 +47,10 @@ void SetValueGpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace moves
 
 void AddMoveKernels(OpRegistry& registry) {
+  using namespace moves;
   for (const auto& [type, op] : registry.ops()) {
     if (op.kernels.front().run == MovesCpu && !op.is_view)
       AddGpuKernel(registry, {type.c_str()}, {.dtype = kEveryType, .run = MovesGpu});

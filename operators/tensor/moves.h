@@ -1,8 +1,8 @@
 // What the ops that only rearrange elements share: the shape rule lists boxes to copy, and one kernel copies them.
 #pragma once
 
-#include "framework/op_context.h"
-#include "framework/op_registry.h"
+#include "framework/op/op_context.h"
+#include "framework/op/op_registry.h"
 #include "operators/tensor/box.h"
 
 namespace scull::core {
@@ -24,7 +24,7 @@ void SetMove(ShapeContext& ctx, const Box& from, const Box& to, std::optional<ui
 
 // Completes an op that does no arithmetic and takes any type. By default, its plan is Moves.
 void MovesCpu(const KernelContext& ctx);
-void MovesOverlays(const OpContext& ctx, FunctionRef<void(const Overlay&)> offer);
+void MovesAliases(const OpContext& ctx, FunctionRef<void(const Alias&)> offer);
 OpDef MovingOp(OpDef op, KernelFunction kernel = MovesCpu);
 // A moving op from X to Out, which works in either layout if its boxes come from their types.
 OpDef ImageOp(const char* type, const char* doc, std::any (*parse)(const Attributes&), void (*infer)(ShapeContext&));

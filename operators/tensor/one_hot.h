@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include "framework/data_type.h"
+#include "framework/core/data_type.h"
 
 namespace scull::core::one_hot {
 

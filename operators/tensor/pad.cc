@@ -1,9 +1,10 @@
 // Ops whose output is, along each axis, a few stretches of the input: pads, flips and rolls.
-#include "framework/autodiff/gradient_builder.h"
+#include "framework/program/autodiff/gradient_builder.h"
 #include "operators/creation/literal.h"
 #include "operators/tensor/moves.h"
 
 namespace scull::core {
+namespace pad {
 namespace {
 
 using Ints = std::vector<int64_t>;
@@ -158,8 +159,10 @@ void InferRoll(ShapeContext& ctx) {
 }
 
 }  // namespace
+}  // namespace pad
 
 void AddPadOps(OpRegistry& registry) {
+  using namespace pad;
   AddWithGradient(registry, ImageOp("pad", "Pads every axis with a constant.", ParsePad, InferPad<1>), InferPad<-1>);
   for (OpDef op :
        {ImageOp("pad2d", "Pads images with a constant, a reflection or their edge.", ParsePad2d, InferPad<1>),

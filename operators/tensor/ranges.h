@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "framework/program.h"
+#include "framework/program/program.h"
 #include "operators/tensor/box.h"
 
 namespace scull::core {

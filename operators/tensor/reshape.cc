@@ -1,10 +1,11 @@
 // Views: the same elements in the same order, under another shape.
-#include "framework/autodiff/gradient_builder.h"
+#include "framework/program/autodiff/gradient_builder.h"
 #include "operators/cpu/parallel.h"
 #include "operators/tensor/moves.h"
 #include "operators/tensor/sizes.h"
 
 namespace scull::core {
+namespace reshape {
 namespace {
 
 enum { kOut, kXShape };
@@ -123,8 +124,10 @@ void AddViews(OpRegistry& registry, std::initializer_list<const char*> types, Op
 }
 
 }  // namespace
+}  // namespace reshape
 
 void AddReshapeOps(OpRegistry& registry) {
+  using namespace reshape;
   AddViews(registry, {"reshape", "reshape2"},
            {.doc = "The same elements in another shape, where 0 keeps a size and -1 takes what is left.",
             .attribute_inputs = {{"ShapeTensor", "shape"}, {"Shape", "shape"}},

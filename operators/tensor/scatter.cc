@@ -5,6 +5,7 @@
 #include "operators/tensor/sizes.h"
 
 namespace scull::core {
+namespace scatter {
 namespace {
 
 enum { kValues = kIndices + 1 };
@@ -202,8 +203,10 @@ void IndexPutCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace scatter
 
 void AddScatterOps(OpRegistry& registry) {
+  using namespace scatter;
   const auto add = [&](OpDef op, KernelFunction kernel) {
     op.in_place = {{kIndexed, 0}};
     registry.Add(MovingOp(std::move(op), kernel));

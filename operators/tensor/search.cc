@@ -7,6 +7,7 @@
 #include "operators/tensor/sizes.h"
 
 namespace scull::core {
+namespace search {
 namespace {
 
 enum { kX, kMask };
@@ -135,8 +136,10 @@ void UniqueCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace search
 
 void AddSearchOps(OpRegistry& registry) {
+  using namespace search;
   registry.Add(MovingOp({.type = "where_index",
                          .doc = "The coordinates of the elements that are not zero.",
                          .inputs = {"Condition"},

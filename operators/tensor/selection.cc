@@ -5,7 +5,7 @@
 #include "operators/cpu/parallel.h"
 #include "operators/scalar_math.h"
 #include "operators/tensor/box.h"
-#include "platform/team.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 namespace {

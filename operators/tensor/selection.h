@@ -1,9 +1,9 @@
 // What the indexing ops share. Each turns its indices into offsets, and then takes or puts what lies there.
 #pragma once
 
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 #include "operators/rows.h"
-#include "platform/scratch.h"
+#include "platform/memory/scratch.h"
 
 namespace scull::core {
 

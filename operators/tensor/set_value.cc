@@ -5,9 +5,8 @@
 #include "operators/tensor/ranges.h"
 
 namespace scull::core {
+namespace set_value {
 namespace {
-
-using namespace set_value;
 
 struct Params {
   Ranges ranges;
@@ -57,8 +56,10 @@ void SetValueCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace set_value
 
 void AddSetValueOp(OpRegistry& registry) {
+  using namespace set_value;
   registry.Add(MovingOp(
       {.type = "set_value",
        .doc = "The input, with a broadcast value written into a strided slice of it.",

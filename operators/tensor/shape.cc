@@ -3,6 +3,7 @@
 #include "operators/tensor/moves.h"
 
 namespace scull::core {
+namespace shape {
 namespace {
 
 Shape SizesOf(const TensorType& type) { return type.form == Form::kArray ? Shape{type.array.size()} : type.shape; }
@@ -41,8 +42,10 @@ void InferScalar(ShapeContext& ctx) {
 std::any ParseScalar(const Attributes& attrs) { return ScalarShape(attrs); }
 
 }  // namespace
+}  // namespace shape
 
 void AddShapeOps(OpRegistry& registry) {
+  using namespace shape;
   registry.Add(MovingOp({.type = "shape",
                          .doc = "The input's sizes, or an array's length.",
                          .inputs = {{"Input", kShapeOnly | kAnyForm}},

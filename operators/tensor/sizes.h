@@ -1,7 +1,7 @@
 // Arithmetic on sizes and shapes, for the shape rules of the ops that move elements.
 #pragma once
 
-#include "framework/shape.h"
+#include "framework/core/shape.h"
 
 namespace scull::core {
 

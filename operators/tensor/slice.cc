@@ -4,6 +4,7 @@
 #include "operators/tensor/ranges.h"
 
 namespace scull::core {
+namespace slice {
 namespace {
 
 struct Params {
@@ -85,8 +86,10 @@ LayoutRule LayoutOf(const Attributes& attrs) {
 }
 
 }  // namespace
+}  // namespace slice
 
 void AddSliceOps(OpRegistry& registry) {
+  using namespace slice;
   OpDef op = MovingOp({.type = "slice",
                        .doc = "A range along some axes, which may then be dropped. It takes arrays too.",
                        .inputs = {{"Input", kImage | kAnyForm}},
@@ -99,7 +102,7 @@ void AddSliceOps(OpRegistry& registry) {
                        .parse = Parse,
                        .infer_shape = InferShape,
                        .layout = LayoutOf,
-                       .overlays = MovesOverlays},
+                       .aliases = MovesAliases},
                       SliceCpu);
   AddWithGradient(registry, op, InferGradient);
 

@@ -3,6 +3,7 @@
 #include "operators/tensor/sizes.h"
 
 namespace scull::core {
+namespace transpose {
 namespace {
 
 enum { kOut, kXShape };
@@ -112,8 +113,10 @@ void InferChannelShuffle(ShapeContext& ctx) {
 }
 
 }  // namespace
+}  // namespace transpose
 
 void AddTransposeOps(OpRegistry& registry) {
+  using namespace transpose;
   for (const char* type : {"transpose", "transpose2"}) {
     OpDef op = MovingOp({.type = type,
                          .doc = "Puts the axes in another order.",

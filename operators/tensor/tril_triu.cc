@@ -2,6 +2,7 @@
 #include "operators/tensor/moves.h"
 
 namespace scull::core {
+namespace tril_triu {
 namespace {
 
 struct Params {
@@ -33,8 +34,10 @@ void TriangleCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace tril_triu
 
 void AddTrilTriuOp(OpRegistry& registry) {
+  using namespace tril_triu;
   registry.Add(MovingOp({.type = "tril_triu",
                          .doc = "Zeroes each matrix above or below a diagonal.",
                          .inputs = {"X"},

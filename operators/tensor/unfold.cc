@@ -4,6 +4,7 @@
 #include "platform/arithmetic.h"
 
 namespace scull::core {
+namespace unfold {
 namespace {
 
 // The sliding of the window along one axis.
@@ -85,8 +86,10 @@ void UnfoldCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+}  // namespace unfold
 
 void AddUnfoldOp(OpRegistry& registry) {
+  using namespace unfold;
   registry.Add(MovingOp({.type = "unfold",
                          .doc = "A column for each place of a sliding window over images.",
                          .inputs = {{"X", kImage}},

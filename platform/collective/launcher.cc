@@ -4,7 +4,7 @@
 #include <array>
 #include <charconv>
 
-#include "platform/machine.h"
+#include "platform/os/machine.h"
 #include "platform/text.h"
 
 namespace scull::core {

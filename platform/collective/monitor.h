@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "platform/function_ref.h"
-#include "platform/thread_pool.h"
+#include "platform/threads/thread_pool.h"
 
 namespace scull::core {
 

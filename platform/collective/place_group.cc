@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "platform/error.h"
-#include "platform/fork.h"
+#include "platform/os/fork.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/well_known.h"
 
@@ -152,8 +152,8 @@ PlaceGroup::PlaceGroup(int size) {
     ReplaceWithoutDestroying(monitor_);
     runs_ = 0;
   };
-  crew_ =
-      std::make_unique<Crew>(size, Crew::Duties{"scull-place", [this](int place) { Serve(place); }, dismiss, forget});
+  workers_ = std::make_unique<Workers>(
+      size, Workers::Callbacks{"scull-place", [this](int place) { Serve(place); }, dismiss, forget});
 }
 
 PlaceGroup::~PlaceGroup() = default;

@@ -6,7 +6,7 @@
 
 #include "platform/collective/communicator.h"
 #include "platform/collective/monitor.h"
-#include "platform/crew.h"
+#include "platform/threads/workers.h"
 
 namespace scull::core {
 
@@ -50,7 +50,7 @@ class PlaceGroup {
   int first_failed_ = -1;
   std::exception_ptr error_;
 
-  std::unique_ptr<Crew> crew_;
+  std::unique_ptr<Workers> workers_;
 };
 
 }  // namespace scull::core

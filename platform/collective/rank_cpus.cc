@@ -12,7 +12,7 @@
 #include <sstream>
 
 #include "platform/collective/ranks.h"
-#include "platform/machine.h"
+#include "platform/os/machine.h"
 
 namespace scull::core {
 namespace {

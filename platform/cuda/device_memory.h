@@ -6,8 +6,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "platform/allocator.h"
 #include "platform/cuda/cuda_api.h"
+#include "platform/memory/allocator.h"
 
 namespace scull::core {
 

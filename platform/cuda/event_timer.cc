@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "platform/clock.h"
+#include "platform/os/clock.h"
 
 namespace scull::core {
 

@@ -4,11 +4,11 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "platform/clock.h"
 #include "platform/collective/ranks.h"
 #include "platform/error.h"
-#include "platform/fork.h"
 #include "platform/mpi/sum_queue.h"
+#include "platform/os/clock.h"
+#include "platform/os/fork.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
 #include "platform/profiler/well_known.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "platform/error.h"
-#include "platform/fork.h"
+#include "platform/os/fork.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/well_known.h"
 

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
-#include "platform/allocator.h"
 #include "platform/collective/communicator.h"
+#include "platform/memory/allocator.h"
 #include "platform/mpi/world.h"
 
 namespace scull::core {

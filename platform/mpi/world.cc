@@ -4,11 +4,11 @@
 #include <chrono>
 #include <thread>
 
-#include "platform/clock.h"
 #include "platform/collective/launcher.h"
 #include "platform/error.h"
 #include "platform/limits.h"
-#include "platform/machine.h"
+#include "platform/os/clock.h"
+#include "platform/os/machine.h"
 #include "platform/text.h"
 
 namespace scull::core {

@@ -22,8 +22,8 @@ void BoundedTimeline::AddRecords(const ThreadIdentity& thread, std::span<const R
   Current().AddRecords(thread, records);
 }
 
-void BoundedTimeline::AddTally(const ThreadIdentity& thread, std::span<const Tally::Row> rows) {
-  Current().AddTally(thread, rows);
+void BoundedTimeline::AddAggregate(const ThreadIdentity& thread, std::span<const Aggregate::Row> rows) {
+  Current().AddAggregate(thread, rows);
 }
 
 void BoundedTimeline::RetireThread(const ThreadIdentity& thread) {

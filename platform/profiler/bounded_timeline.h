@@ -20,7 +20,7 @@ class BoundedTimeline final : public TimelineSink {
                   uint64_t limit_bytes);
 
   void AddRecords(const ThreadIdentity& thread, std::span<const Record> records) override;
-  void AddTally(const ThreadIdentity& thread, std::span<const Tally::Row> rows) override;
+  void AddAggregate(const ThreadIdentity& thread, std::span<const Aggregate::Row> rows) override;
   void AddPlan(proto::Plan plan) override { Current().AddPlan(std::move(plan)); }
   void AddDeviceActivity(const DeviceActivityBatch& batch) override { Current().AddDeviceActivity(batch); }
   void RetireThread(const ThreadIdentity& thread) override;

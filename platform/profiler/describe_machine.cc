@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "platform/machine.h"
+#include "platform/os/machine.h"
 #include "platform/profiler/thread_log.h"
 #include "platform/roofline.h"
 

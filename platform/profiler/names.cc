@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "platform/fork.h"
+#include "platform/os/fork.h"
 #include "platform/profiler/well_known.h"
 
 namespace scull::core::profiler {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "platform/clock.h"
+#include "platform/os/clock.h"
 #include "platform/profiler/record_reader.h"
 
 namespace scull::core::profiler {
@@ -43,7 +43,7 @@ bool ReadBack::ReadChunk(FunctionRef<void()> between_rounds) {
     case proto::CHUNK_EVENTS:
       return TakeEvents();
     case proto::CHUNK_TALLY:
-      return TakeTally();
+      return TakeAggregate();
     case proto::CHUNK_DEVICE_ACTIVITY:
       return TakeDeviceActivities();
     default:  // The totals, with which each round that has events ends.
@@ -102,19 +102,19 @@ bool ReadBack::TakeEvents() {
   return is_whole;
 }
 
-bool ReadBack::TakeTally() {
+bool ReadBack::TakeAggregate() {
   proto::Tally chunk;
   const ThreadIdentity* thread = chunk.ParseFromString(payload_) ? FindThread(chunk.thread()) : nullptr;
   if (thread == nullptr) return false;
-  std::vector<Tally::Row> rows;
+  std::vector<Aggregate::Row> rows;
   for (const proto::Tally::Row& row : chunk.rows()) {
-    Tally::Row& taken = rows.emplace_back();
+    Aggregate::Row& taken = rows.emplace_back();
     taken.key = {static_cast<int>(row.parent()) - 1, row.name(), row.node(), row.outcome()};
     if (row.calls() == 0) continue;
     taken = {taken.key, row.calls(), TicksOf(row.total_ns()), TicksOf(row.min_ns()), TicksOf(row.max_ns())};
-    taken.key.length_class = Tally::LengthClass(taken.key, taken.ticks / taken.calls);
+    taken.key.length_class = Aggregate::LengthClass(taken.key, taken.ticks / taken.calls);
   }
-  sink_.AddTally(*thread, rows);
+  sink_.AddAggregate(*thread, rows);
   return true;
 }
 

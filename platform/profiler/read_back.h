@@ -31,7 +31,7 @@ class ReadBack {
   bool ReadChunk(FunctionRef<void()> between_rounds);
   bool TakeDefinitions();
   bool TakeEvents();
-  bool TakeTally();
+  bool TakeAggregate();
   bool TakeDeviceActivities();
   void Retire(uint64_t before);
   const ThreadIdentity* FindThread(uint32_t id) const;

@@ -11,14 +11,14 @@
 
 #include "platform/collective/launcher.h"
 #include "platform/error.h"
-#include "platform/fork.h"
 #include "platform/limits.h"
-#include "platform/machine.h"
-#include "platform/path_claim.h"
+#include "platform/os/fork.h"
+#include "platform/os/machine.h"
+#include "platform/os/path_claim.h"
 #include "platform/profiler/bounded_timeline.h"
 #include "platform/profiler/describe_machine.h"
 #include "platform/profiler/event.h"
-#include "platform/profiler/inbox.h"
+#include "platform/profiler/pending_definitions.h"
 #include "platform/profiler/ring.h"
 #include "platform/profiler/switch.h"
 #include "platform/text.h"
@@ -129,7 +129,7 @@ class Recorder {
   }
 
   Switch on_off;
-  Inbox inbox;
+  PendingDefinitions pending;
   std::atomic<bool> records_phases = false;
   std::atomic<uint32_t> serial = 0;
 
@@ -152,7 +152,7 @@ class Recorder {
     closing_ = false;
     drainer_ = std::thread([this] { DrainUntilClosed(); });
     records_phases = options_.tracer_option != TracerOption::kDefault;
-    inbox.Open();
+    pending.Open();
     ++serial;
     start_ns_ = TicksToNanoseconds(Ticks());  // Last, so that none of the above is in the wall time.
     on_off.Open(options_.schedule);
@@ -160,7 +160,7 @@ class Recorder {
 
   FinishedRecording Close(SortKey sorted_key) {
     on_off.Close();
-    inbox.Close();
+    pending.Close();
     const uint64_t stop_ticks = Ticks();
     {
       const std::lock_guard lock(sink_mutex_);
@@ -197,10 +197,10 @@ class Recorder {
   // Returns how many records there were.
   uint64_t Gather(bool more_to_come) {
     // Retirements are taken before the records, and plans after, so that each record is here along with its plan.
-    const std::vector<uint32_t> retired = inbox.TakeRetiredPlans();
+    const std::vector<uint32_t> retired = pending.TakeRetiredPlans();
     uint64_t count = 0;
     ThreadRegistry::Get().Visit(more_to_come, [&](RecordedThread& thread) { count += TakeRecords(thread); });
-    for (proto::Plan& plan : inbox.TakePlans()) sink_->AddPlan(std::move(plan));
+    for (proto::Plan& plan : pending.TakePlans()) sink_->AddPlan(std::move(plan));
     for (const uint32_t first_node_id : retired) sink_->RetirePlan(first_node_id);
     return count;
   }
@@ -211,9 +211,9 @@ class Recorder {
       count += records.size();
       sink_->AddRecords(thread.identity, records);
     };
-    thread.log.Drain(take, [&](std::span<const Tally::Row> rows) {
-      for (const Tally::Row& row : rows) totals_.set_dropped(totals_.dropped() + row.calls);
-      sink_->AddTally(thread.identity, rows);
+    thread.log.Drain(take, [&](std::span<const Aggregate::Row> rows) {
+      for (const Aggregate::Row& row : rows) totals_.set_dropped(totals_.dropped() + row.calls);
+      sink_->AddAggregate(thread.identity, rows);
     });
     if (thread.retired) sink_->RetireThread(thread.identity);
     return count;
@@ -228,7 +228,7 @@ class Recorder {
   void Flush(uint64_t ticks) {
     totals_.set_time_ns(std::max<int64_t>(TicksToNanoseconds(ticks) - start_ns_, 0));
     totals_.set_paused_ns(on_off.OffNs());
-    inbox.Update(totals_, start_ns_);
+    pending.Update(totals_, start_ns_);
     sink_->Flush(totals_);
   }
 
@@ -275,10 +275,10 @@ void ResetRecording() { Recorder::Get().Reset(); }
 std::optional<FinishedRecording> StopRecording(SortKey sorted_key) { return Recorder::Get().Stop(sorted_key); }
 bool RecordsPhases() { return Recorder::Get().records_phases.load(std::memory_order_relaxed); }
 uint32_t RecordingSerial() { return Recorder::Get().serial.load(std::memory_order_relaxed); }
-uint32_t DefinePlan(proto::Plan plan) { return Recorder::Get().inbox.AddPlan(std::move(plan)); }
-void RetirePlan(uint32_t first_node_id) { Recorder::Get().inbox.RetirePlan(first_node_id); }
-void AddNotice(std::string text) { Recorder::Get().inbox.AddNotice(std::move(text)); }
-void AddClockReading(const ClockReading& reading) { Recorder::Get().inbox.AddClockReading(reading); }
+uint32_t DefinePlan(proto::Plan plan) { return Recorder::Get().pending.AddPlan(std::move(plan)); }
+void RetirePlan(uint32_t first_node_id) { Recorder::Get().pending.RetirePlan(first_node_id); }
+void AddNotice(std::string text) { Recorder::Get().pending.AddNotice(std::move(text)); }
+void AddClockReading(const ClockReading& reading) { Recorder::Get().pending.AddClockReading(reading); }
 void AddDeviceTracer(DeviceTracer& tracer) { Recorder::Get().AddTracer(tracer); }
 void RemoveDeviceTracer(DeviceTracer& tracer) { Recorder::Get().RemoveTracer(tracer); }
 

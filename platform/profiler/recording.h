@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "platform/open_file.h"
+#include "platform/os/open_file.h"
 #include "platform/profiler/device_tracer.h"
 #include "platform/profiler/options.h"
 

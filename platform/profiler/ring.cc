@@ -44,8 +44,8 @@ void Ring::AddRecords(const ThreadIdentity& thread, std::span<const Record> reco
   Push(Records{thread.serial, {records.begin(), records.end()}}, records.size_bytes());
 }
 
-void Ring::AddTally(const ThreadIdentity& thread, std::span<const Tally::Row> rows) {
-  if (totals_alone_) totals_alone_->AddTally(thread, rows);
+void Ring::AddAggregate(const ThreadIdentity& thread, std::span<const Aggregate::Row> rows) {
+  if (totals_alone_) totals_alone_->AddAggregate(thread, rows);
   Push(Rows{ThreadOf(thread).identity.serial, {rows.begin(), rows.end()}}, rows.size_bytes());
 }
 
@@ -89,8 +89,8 @@ void Ring::WatchSteps(Thread& thread, std::span<const Record> records) {
 
 void Ring::Evict(const Item& item) {
   if (const auto* records = std::get_if<Records>(&item)) {
-    Tally& tally = threads_.at(records->thread).evicted;
-    for (const Record& record : records->records) tally.Add(record);
+    Aggregate& aggregate = threads_.at(records->thread).evicted;
+    for (const Record& record : records->records) aggregate.Add(record);
   } else if (const auto* rows = std::get_if<Rows>(&item)) {
     threads_.at(rows->thread).evicted.Add(rows->rows);
   } else if (const auto* batch = std::get_if<DeviceActivityBatch>(&item)) {
@@ -142,14 +142,15 @@ void Ring::DumpSlowStep(proto::Totals totals) {
 void Ring::WriteTo(TimelineSink& writer, proto::Totals totals) const {
   for (const auto& [first_node_id, plan] : plans_) writer.AddPlan(plan);
   for (const auto& [serial, thread] : threads_) {
-    writer.AddTally(thread.identity, thread.evicted.rows());
+    writer.AddAggregate(thread.identity, thread.evicted.rows());
     for (const Record& begun : thread.evicted.open()) writer.AddRecords(thread.identity, {&begun, 1});
   }
-  writer.AddTally({.name = "threads that have exited"}, exited_threads_.rows());
+  writer.AddAggregate({.name = "threads that have exited"}, exited_threads_.rows());
   for (const auto& [item, bytes] : items_) {
     if (const auto* records = std::get_if<Records>(&item))
       writer.AddRecords(threads_.at(records->thread).identity, records->records);
-    if (const auto* rows = std::get_if<Rows>(&item)) writer.AddTally(threads_.at(rows->thread).identity, rows->rows);
+    if (const auto* rows = std::get_if<Rows>(&item))
+      writer.AddAggregate(threads_.at(rows->thread).identity, rows->rows);
     if (const auto* batch = std::get_if<DeviceActivityBatch>(&item)) writer.AddDeviceActivity(*batch);
   }
   totals.set_device_dropped(totals.device_dropped() + evicted_activities_);

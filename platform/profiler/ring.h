@@ -21,7 +21,7 @@ class Ring final : public TimelineSink {
   Ring(std::string path, proto::Recording recording, const int64_t& start_ns, size_t limit_bytes, int64_t slow_step_ns);
 
   void AddRecords(const ThreadIdentity& thread, std::span<const Record> records) override;
-  void AddTally(const ThreadIdentity& thread, std::span<const Tally::Row> rows) override;
+  void AddAggregate(const ThreadIdentity& thread, std::span<const Aggregate::Row> rows) override;
   void AddPlan(proto::Plan plan) override;
   void AddDeviceActivity(const DeviceActivityBatch& batch) override;
   void RetireThread(const ThreadIdentity& thread) override;
@@ -37,7 +37,7 @@ class Ring final : public TimelineSink {
  private:
   struct Thread {
     ThreadIdentity identity;
-    Tally evicted;
+    Aggregate evicted;
     std::vector<Record> open;  // As of its newest record.
   };
   struct Records {
@@ -46,7 +46,7 @@ class Ring final : public TimelineSink {
   };
   struct Rows {
     uint64_t thread;
-    std::vector<Tally::Row> rows;
+    std::vector<Aggregate::Row> rows;
   };
   struct ThreadExit {
     uint64_t thread;
@@ -75,7 +75,7 @@ class Ring final : public TimelineSink {
   std::deque<std::pair<Item, size_t>> items_;  // Oldest first, each with its bytes.
   size_t bytes_ = 0;
   std::map<uint64_t, Thread> threads_;  // By serial.
-  Tally exited_threads_;
+  Aggregate exited_threads_;
   std::map<uint32_t, proto::Plan> plans_;
   uint64_t evicted_activities_ = 0;
 

@@ -1,6 +1,6 @@
 #include "platform/profiler/switch.h"
 
-#include "platform/clock.h"
+#include "platform/os/clock.h"
 #include "platform/profiler/event.h"
 
 namespace scull::core::profiler {

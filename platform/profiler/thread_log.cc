@@ -40,25 +40,25 @@ void ThreadLog::Drop(NameId name, uint32_t detail) noexcept {
   if (name == kLaunchRecord) return;  // Its activity is counted when the reader finds no launch for it.
   dropped_open_ += name == kEndRecord ? -1 : 1;
   const std::lock_guard lock(dropped_mutex_);
-  if (!newest_->dropped) newest_->dropped = std::make_unique<Tally>();
+  if (!newest_->dropped) newest_->dropped = std::make_unique<Aggregate>();
   newest_->dropped->Add({Ticks(), name, detail});
 }
 
-std::vector<Tally::Row> ThreadLog::TakeDroppedAfter(Block& block) {
+std::vector<Aggregate::Row> ThreadLog::TakeDroppedAfter(Block& block) {
   const std::lock_guard lock(dropped_mutex_);
-  return block.dropped ? block.dropped->TakeRows() : std::vector<Tally::Row>();
+  return block.dropped ? block.dropped->TakeRows() : std::vector<Aggregate::Row>();
 }
 
 void ThreadLog::Drain(FunctionRef<void(std::span<const Record>)> consume,
-                      FunctionRef<void(std::span<const Tally::Row>)> consume_dropped) {
+                      FunctionRef<void(std::span<const Aggregate::Row>)> consume_dropped) {
   const Record* const published = cursor_.load(std::memory_order_acquire);
   const std::less_equal<const Record*> at_or_before;
   while (true) {
     Block* block = reading_.load(std::memory_order_relaxed);
     const Record* const end = block->records.data() + kBlockRecords;
     if (read_cursor_ == end) {
-      const std::vector<Tally::Row> rows = TakeDroppedAfter(*block);
-      if (std::ranges::any_of(rows, [](const Tally::Row& row) { return row.calls > 0; })) consume_dropped(rows);
+      const std::vector<Aggregate::Row> rows = TakeDroppedAfter(*block);
+      if (std::ranges::any_of(rows, [](const Aggregate::Row& row) { return row.calls > 0; })) consume_dropped(rows);
     }
     if (read_cursor_ == published) return;
     if (read_cursor_ == end) {

@@ -7,17 +7,17 @@
 #include <mutex>
 #include <span>
 
-#include "platform/allocator.h"
-#include "platform/clock.h"
 #include "platform/function_ref.h"
-#include "platform/profiler/tally.h"
+#include "platform/memory/allocator.h"
+#include "platform/os/clock.h"
+#include "platform/profiler/aggregate.h"
 
 namespace scull::core::profiler {
 
 // One thread's records: a queue from its owner to one reader, without locks, in a chain of recycled blocks.
 //
 // Begins and ends always balance. When the reader is `limit_bytes` behind, an event that begins is dropped with all
-// that it encloses, and only tallied; an event that was recorded always gets its end.
+// that it encloses, and only aggregated; an event that was recorded always gets its end.
 class ThreadLog {
  public:
   static constexpr size_t kBlockRecords = 4095;
@@ -38,13 +38,13 @@ class ThreadLog {
 
   // For the reader.
   void Drain(FunctionRef<void(std::span<const Record>)> consume,
-             FunctionRef<void(std::span<const Tally::Row>)> consume_dropped);
+             FunctionRef<void(std::span<const Aggregate::Row>)> consume_dropped);
 
  private:
   struct Block {
     std::array<Record, kBlockRecords> records;
     Block* next = nullptr;
-    std::unique_ptr<Tally> dropped;  // After its last record. Guarded by `dropped_mutex_`.
+    std::unique_ptr<Aggregate> dropped;  // After its last record. Guarded by `dropped_mutex_`.
   };
 
   void Publish(Record* record, NameId name, uint32_t detail) noexcept {
@@ -53,7 +53,7 @@ class ThreadLog {
   }
   void AppendToNextBlock(NameId name, uint32_t detail) noexcept;
   void Drop(NameId name, uint32_t detail) noexcept;
-  std::vector<Tally::Row> TakeDroppedAfter(Block& block);
+  std::vector<Aggregate::Row> TakeDroppedAfter(Block& block);
 
   std::atomic<Record*> cursor_;
   Record* limit_;

@@ -1,5 +1,5 @@
 #include "platform/profiler/thread_registry.h"
-#include "platform/fork.h"
+#include "platform/os/fork.h"
 
 #include <pthread.h>
 #include <unistd.h>

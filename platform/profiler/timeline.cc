@@ -166,8 +166,9 @@ void Timeline::Replay(EventVisitor& visitor) const {
   proto::Events chunk;
   // Stops where the definitions did, in case the file is still being written.
   ReadChunks(chunk_count_, [&](uint32_t kind, const std::string& payload) {
-    if (proto::Tally tally; kind == proto::CHUNK_TALLY) {
-      return tally.ParseFromString(payload) && ReplayTally(tally, cursors[tally.thread()].now_ns, visitor);
+    if (proto::Tally aggregate; kind == proto::CHUNK_TALLY) {
+      return aggregate.ParseFromString(payload) &&
+             ReplayAggregate(aggregate, cursors[aggregate.thread()].now_ns, visitor);
     }
     if (kind != proto::CHUNK_EVENTS) return true;
     return chunk.ParseFromString(payload) && ReplayChunk(chunk, cursors[chunk.thread()], visitor);
@@ -180,17 +181,18 @@ void Timeline::Replay(EventVisitor& visitor) const {
   }
 }
 
-bool Timeline::ReplayTally(const proto::Tally& tally, uint64_t now_ns, EventVisitor& visitor) const {
+bool Timeline::ReplayAggregate(const proto::Tally& aggregate, uint64_t now_ns, EventVisitor& visitor) const {
   // By a row's number, the children still to be visited, last first.
-  std::vector<std::vector<int>> children(tally.rows_size() + 1);
-  for (int number = tally.rows_size(); number > 0; --number) {
-    const proto::Tally::Row& row = tally.rows(number - 1);
+  std::vector<std::vector<int>> children(aggregate.rows_size() + 1);
+  for (int number = aggregate.rows_size(); number > 0; --number) {
+    const proto::Tally::Row& row = aggregate.rows(number - 1);
     if (row.parent() >= static_cast<uint32_t>(number) || !names_.contains(row.name())) return false;
     if (row.calls() > 0 || !children[number].empty()) children[row.parent()].push_back(number);
   }
   const auto event_of = [&](int number) {
-    const proto::Tally::Row& row = tally.rows(number - 1);
-    return TimelineEvent{tally.thread(), &names_.at(row.name()), row.node(), now_ns, now_ns, row.outcome(), true, &row};
+    const proto::Tally::Row& row = aggregate.rows(number - 1);
+    return TimelineEvent{
+        aggregate.thread(), &names_.at(row.name()), row.node(), now_ns, now_ns, row.outcome(), true, &row};
   };
   for (std::vector<int> open = {0}; !open.empty();) {
     if (std::vector<int>& waiting = children[open.back()]; !waiting.empty()) {

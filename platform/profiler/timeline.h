@@ -5,8 +5,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "platform/file.h"
 #include "platform/function_ref.h"
+#include "platform/os/file.h"
 #include "platform/profiler/options.h"
 #include "proto/timeline.pb.h"
 
@@ -22,11 +22,11 @@ struct TimelineEvent {
   uint32_t outcome = 0;
   bool finished = false;
 
-  // A row of a tally stands for any number of calls, at no time in particular. Its length is their sum.
-  const proto::Tally::Row* tallied = nullptr;
+  // A row of an aggregate stands for any number of calls, at no time in particular. Its length is their sum.
+  const proto::Tally::Row* aggregated = nullptr;
 
-  uint64_t calls() const { return tallied != nullptr ? tallied->calls() : 1; }
-  uint64_t length_ns() const { return tallied != nullptr ? tallied->total_ns() : end_ns - start_ns; }
+  uint64_t calls() const { return aggregated != nullptr ? aggregated->calls() : 1; }
+  uint64_t length_ns() const { return aggregated != nullptr ? aggregated->total_ns() : end_ns - start_ns; }
   bool Is(proto::EventName::Kind kind) const { return name->kind() == kind; }
 };
 
@@ -79,7 +79,7 @@ class Timeline {
   bool ParseDefinitions(const std::string& payload);
   bool AddPlan(proto::Plan plan);
   bool ReplayChunk(const proto::Events& chunk, ThreadCursor& cursor, EventVisitor& visitor) const;
-  bool ReplayTally(const proto::Tally& tally, uint64_t now_ns, EventVisitor& visitor) const;
+  bool ReplayAggregate(const proto::Tally& aggregate, uint64_t now_ns, EventVisitor& visitor) const;
 
   std::string path_;
   FileHandle file_;  // Kept open, since a ring renames new files over the path.

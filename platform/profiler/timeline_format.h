@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "platform/file.h"
+#include "platform/os/file.h"
 
 namespace scull::core::profiler {
 

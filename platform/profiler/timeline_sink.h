@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "platform/open_file.h"
+#include "platform/os/open_file.h"
 #include "platform/profiler/device_tracer.h"
 #include "platform/profiler/thread_registry.h"
 #include "proto/timeline.pb.h"
@@ -19,7 +19,7 @@ class TimelineSink {
 
   virtual void AddRecords(const ThreadIdentity& thread, std::span<const Record> records) = 0;
   // Events that happened within the thread's open one, after its records so far.
-  virtual void AddTally(const ThreadIdentity& thread, std::span<const Tally::Row> rows) = 0;
+  virtual void AddAggregate(const ThreadIdentity& thread, std::span<const Aggregate::Row> rows) = 0;
   virtual void AddPlan(proto::Plan plan) = 0;
   virtual void AddDeviceActivity(const DeviceActivityBatch& batch) = 0;
   // Nothing that is added later will refer to these.

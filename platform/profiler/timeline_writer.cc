@@ -98,13 +98,13 @@ void TimelineWriter::AddRecords(const ThreadIdentity& identity, std::span<const 
   recorded_ += begun;
 }
 
-void TimelineWriter::AddTally(const ThreadIdentity& thread, std::span<const Tally::Row> rows) {
+void TimelineWriter::AddAggregate(const ThreadIdentity& thread, std::span<const Aggregate::Row> rows) {
   if (rows.empty()) return;
   const double scale = TickScale::Get().nanoseconds_per_tick;
   const auto ns_of = [&](uint64_t ticks) { return static_cast<uint64_t>(static_cast<double>(ticks) * scale); };
   proto::Tally chunk;
   chunk.set_thread(StateOf(thread).id);
-  for (const Tally::Row& row : rows) {
+  for (const Aggregate::Row& row : rows) {
     DefineName(row.key.name);
     proto::Tally::Row& out = *chunk.add_rows();
     out.set_parent(row.key.parent + 1);

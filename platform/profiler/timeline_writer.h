@@ -3,8 +3,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "platform/file.h"
 #include "platform/function_ref.h"
+#include "platform/os/file.h"
 #include "platform/profiler/timeline_sink.h"
 
 namespace scull::core::profiler {
@@ -20,7 +20,7 @@ class TimelineWriter final : public TimelineSink {
   TimelineWriter(const std::string& path, const proto::Recording& recording, const int64_t& start_ns);
 
   void AddRecords(const ThreadIdentity& identity, std::span<const Record> records) override;
-  void AddTally(const ThreadIdentity& thread, std::span<const Tally::Row> rows) override;
+  void AddAggregate(const ThreadIdentity& thread, std::span<const Aggregate::Row> rows) override;
   void AddPlan(proto::Plan plan) override { *definitions_.add_plans() = std::move(plan); }
   void AddDeviceActivity(const DeviceActivityBatch& batch) override;
   void RetireThread(const ThreadIdentity& thread) override { threads_.erase(thread.serial); }

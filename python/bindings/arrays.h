@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "framework/tensor.h"
+#include "framework/core/tensor.h"
 #include "python/bindings/bindings.h"
 
 namespace scull::python {

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "framework/program.h"
+#include "framework/program/program.h"
 #include "platform/function_ref.h"
 
 namespace scull::python {

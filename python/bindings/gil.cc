@@ -6,9 +6,9 @@
 #include <exception>
 #include <utility>
 
-#include "platform/clock.h"
-#include "platform/fork.h"
-#include "platform/interrupt.h"
+#include "platform/os/clock.h"
+#include "platform/os/fork.h"
+#include "platform/threads/interrupt.h"
 #include "python/bindings/bindings.h"
 
 namespace scull::python {

@@ -1,8 +1,8 @@
 #include "api/places.h"
 #include "api/profiling.h"
 #include "platform/error.h"
-#include "platform/file.h"
-#include "platform/path_claim.h"
+#include "platform/os/file.h"
+#include "platform/os/path_claim.h"
 #include "python/bindings/bindings.h"
 
 namespace scull::python {

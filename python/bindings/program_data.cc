@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "framework/io/program_from_proto.h"
+#include "framework/program/io/program_from_proto.h"
 #include "platform/error.h"
 #include "platform/text.h"
 #include "python/bindings/arrays.h"
@@ -138,7 +138,7 @@ nb::dict DataOfSlots(const Slots& slots) {
   return data;
 }
 
-nb::tuple DataOfVariable(const proto::VarDesc& var) {
+nb::tuple DataOfStoredVariable(const proto::VarDesc& var) {
   const Type& type = var.type();
   const Type::LoDTensorDesc& desc = type.has_tensor_array() ? type.tensor_array() : type.lod_tensor();
   const Type::TensorDesc& tensor = type.has_selected_rows() ? type.selected_rows() : desc.tensor();
@@ -180,7 +180,7 @@ nb::tuple DataFromProto(const proto::ProgramDesc& program) {
   nb::list blocks;
   for (const proto::BlockDesc& block : program.blocks()) {
     nb::list variables;
-    for (const proto::VarDesc& var : block.vars()) variables.append(DataOfVariable(var));
+    for (const proto::VarDesc& var : block.vars()) variables.append(DataOfStoredVariable(var));
     nb::list ops;
     for (const proto::OpDesc& op : block.ops()) {
       nb::dict attrs;

@@ -3,12 +3,12 @@
 #include <nanobind/stl/vector.h>
 
 #include "api/backend.h"
-#include "framework/autodiff/backward.h"
-#include "framework/declare_types.h"
-#include "framework/io/program_file.h"
-#include "framework/io/program_from_proto.h"
+#include "framework/compiler/graph/declare_types.h"
+#include "framework/program/autodiff/backward.h"
+#include "framework/program/io/program_file.h"
+#include "framework/program/io/program_from_proto.h"
 #include "platform/error.h"
-#include "platform/file.h"
+#include "platform/os/file.h"
 #include "platform/text.h"
 #include "python/bindings/program_data.h"
 

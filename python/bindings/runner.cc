@@ -8,11 +8,11 @@
 
 #include "api/places.h"
 #include "api/session.h"
-#include "framework/io/parameters.h"
-#include "framework/io/plain_arrays.h"
-#include "framework/resolve.h"
+#include "framework/program/io/parameters.h"
+#include "framework/program/io/plain_arrays.h"
+#include "framework/program/resolve.h"
 #include "platform/error.h"
-#include "platform/machine.h"
+#include "platform/os/machine.h"
 #include "platform/text.h"
 #include "python/bindings/arrays.h"
 

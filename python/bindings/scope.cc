@@ -1,4 +1,4 @@
-#include "framework/scope.h"
+#include "framework/core/scope.h"
 
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
@@ -7,10 +7,10 @@
 #include <list>
 
 #include "api/places.h"
-#include "framework/io/array_pickler.h"
-#include "framework/io/parameters.h"
-#include "framework/io/state_dict.h"
-#include "framework/io/tensor_record.h"
+#include "framework/program/io/array_pickler.h"
+#include "framework/program/io/parameters.h"
+#include "framework/program/io/state_dict.h"
+#include "framework/program/io/tensor_record.h"
 #include "platform/error.h"
 #include "platform/text.h"
 #include "python/bindings/arrays.h"

@@ -89,9 +89,9 @@ class BudgetVisitor final : public profiler::EventVisitor {
     thread.budget[closed.part] -= unexplained_ns;
     thread.budget[Part::kUnexplained] += unexplained_ns;
     if (!outer.in_step) thread.steps_ns += ns;
-    thread.first_step_ns = std::min(thread.first_step_ns, event.tallied != nullptr ? 0 : event.start_ns);
+    thread.first_step_ns = std::min(thread.first_step_ns, event.aggregated != nullptr ? 0 : event.start_ns);
     thread.last_step_ns =
-        std::max(thread.last_step_ns, event.tallied != nullptr ? timeline_.totals().time_ns() : event.end_ns);
+        std::max(thread.last_step_ns, event.aggregated != nullptr ? timeline_.totals().time_ns() : event.end_ns);
   }
 
   Budget Finish() {
@@ -128,8 +128,8 @@ class BudgetVisitor final : public profiler::EventVisitor {
     if (gap_ns > kLongestDispatchNs) open.long_gaps_ns += gap_ns;
   }
 
-  // The cost of events is an estimate, which may overdraw a small part. And a tally that was cut off within an event
-  // has its children's time but not its own.
+  // The cost of events is an estimate, which may overdraw a small part. And an aggregate that was cut off within an
+  // event has its children's time but not its own.
   static void Balance(Budget& budget) {
     for (double& ns : budget.parts) {
       if (ns < 0 && &ns != &budget[Part::kProfiler]) budget[Part::kProfiler] += std::exchange(ns, 0);

@@ -39,13 +39,13 @@ class Attribution final : public profiler::EventVisitor {
     const bool owns = event.Is(Name::OP) || (event.Is(Name::RANGE) && (outer == nullptr || outer->kind() != Name::OP));
     thread.open.push_back({owns ? event.name : outer,
                            owns || event.Is(Name::STEP) || event.Is(Name::DETAIL) ? event.name : thread.Doing()});
-    if (event.tallied == nullptr) thread.Note(event.start_ns);
+    if (event.aggregated == nullptr) thread.Note(event.start_ns);
   }
 
   void End(const profiler::TimelineEvent& event) override {
     Thread& thread = threads_[event.thread];
     thread.open.pop_back();
-    if (event.tallied != nullptr) return;
+    if (event.aggregated != nullptr) return;
     thread.Note(event.end_ns);
     if (event.Is(Name::GPU_API)) AddCall(api_calls_, event.name->text(), thread.Owner(), event.end_ns - event.start_ns);
   }

@@ -36,7 +36,7 @@ class OpVisitor final : public profiler::EventVisitor {
                 .in_loop = outer.in_loop};
     opened.is_loop = event.Is(Name::DETAIL) && !outer.in_loop && event.name->text() == profiler::kLoopName;
     opened.in_loop |= opened.is_loop;
-    opened.is_steady = event.tallied != nullptr || !unusual_.IsUnsteadyAt(event.start_ns);
+    opened.is_steady = event.aggregated != nullptr || !unusual_.IsUnsteadyAt(event.start_ns);
     if (owns && opened.is_steady && !opened.entry->op->is_steady) ForgetUnsteadyCalls(*opened.entry);
     open.push_back(opened);
   }
@@ -59,13 +59,13 @@ class OpVisitor final : public profiler::EventVisitor {
     if (!closed.owns) return;
     const double own_ns = ns - closed.not_own_ns;
     op.calls += event.calls();
-    if (event.tallied == nullptr) ++op.kept_calls;
+    if (event.aggregated == nullptr) ++op.kept_calls;
     op.host_ns += own_ns;
-    if (event.tallied == nullptr && unusual_.slowest_steady.Contains(event.start_ns)) op.slowest_step_ns += own_ns;
+    if (event.aggregated == nullptr && unusual_.slowest_steady.Contains(event.start_ns)) op.slowest_step_ns += own_ns;
     if (!is_typical) return;
     op.typical_calls += event.calls();
     op.typical_host_ns += own_ns;
-    if (event.tallied == nullptr) AddSample(*closed.entry, own_ns);
+    if (event.aggregated == nullptr) AddSample(*closed.entry, own_ns);
   }
 
   void Launch(uint32_t thread, uint32_t launch, uint64_t /*time_ns*/) override {

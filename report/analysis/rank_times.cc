@@ -20,7 +20,7 @@ class RankVisitor final : public profiler::EventVisitor {
   void Begin(const TimelineEvent& /*event*/) override {}
 
   void End(const TimelineEvent& event) override {
-    const bool is_kept = event.tallied == nullptr;
+    const bool is_kept = event.aggregated == nullptr;
     if (!event.finished || (is_kept && unusual_.IsUnsteadyAt(event.start_ns))) return;
     if (event.Is(proto::EventName::STEP)) {
       track_.time.steps += static_cast<double>(event.calls());

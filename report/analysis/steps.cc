@@ -35,8 +35,9 @@ class StepVisitor final : public profiler::EventVisitor {
   }
 
   UnusualSteps Finish() {
-    // A tally knows what its steps cost the profiler only in sum.
-    for (Sample* sample : tallied_) sample->profiler_ns = static_cast<float>(tallied_profiler_ns_ / tallied_steps_);
+    // An aggregate knows what its steps cost the profiler only in sum.
+    for (Sample* sample : aggregated_)
+      sample->profiler_ns = static_cast<float>(aggregated_profiler_ns_ / aggregated_steps_);
     unusual_.unsteady = UnionOf(std::move(unsteady_));
     return std::move(unusual_);
   }
@@ -52,20 +53,21 @@ class StepVisitor final : public profiler::EventVisitor {
   };
 
   void AddStep(const TimelineEvent& step, double profiler_ns) {
-    if (step.tallied != nullptr) tallied_profiler_ns_ += profiler_ns;
+    if (step.aggregated != nullptr) aggregated_profiler_ns_ += profiler_ns;
     if (step.calls() == 0) return;
     const size_t kind = step.outcome < samples_.size() ? step.outcome : 0;
     const auto ns = static_cast<double>(step.length_ns());
     StepGroup& group = times_.groups[kind];
     group.count += step.calls();
     group.total_ns += ns;
-    group.max_ns = std::max(group.max_ns, step.tallied != nullptr ? static_cast<double>(step.tallied->max_ns()) : ns);
+    group.max_ns =
+        std::max(group.max_ns, step.aggregated != nullptr ? static_cast<double>(step.aggregated->max_ns()) : ns);
     samples_[kind].push_back(
         {static_cast<float>(ns / static_cast<double>(step.calls())), static_cast<float>(profiler_ns), step.calls()});
     const Interval interval{step.start_ns, step.end_ns};
-    if (step.tallied != nullptr) {
-      tallied_.push_back(&samples_[kind].back());
-      tallied_steps_ += static_cast<double>(step.calls());
+    if (step.aggregated != nullptr) {
+      aggregated_.push_back(&samples_[kind].back());
+      aggregated_steps_ += static_cast<double>(step.calls());
     } else if (kind != static_cast<size_t>(StepKind::kSteady)) {
       unsteady_.push_back(interval);
     } else if (interval.length_ns() > unusual_.slowest_steady.length_ns()) {
@@ -79,9 +81,9 @@ class StepVisitor final : public profiler::EventVisitor {
   std::unordered_map<uint32_t, Thread> threads_;
   std::vector<Interval> unsteady_;
   UnusualSteps unusual_;
-  std::vector<Sample*> tallied_;
-  double tallied_steps_ = 0;
-  double tallied_profiler_ns_ = 0;
+  std::vector<Sample*> aggregated_;
+  double aggregated_steps_ = 0;
+  double aggregated_profiler_ns_ = 0;
 };
 
 // The samples are sorted.

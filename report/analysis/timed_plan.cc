@@ -52,7 +52,7 @@ std::vector<TimedPlan> TimePlans(const OpTimes& ops) {
     const auto index = index_of.find(outermost.planned.plan);
     if (index == index_of.end()) continue;
     TimedPlan& timed = plans[index->second];
-    // A tally does not know which step a call was in, but a node that runs once was in the first.
+    // An aggregate does not know which step a call was in, but a node that runs once was in the first.
     if (op.is_steady != timed.is_steady || (timed.is_steady && outermost.planned.node->invariant())) continue;
     timed.ops.resize(timed.plan->nodes_size());
     timed.ops[outermost.planned.index].push_back(&op);

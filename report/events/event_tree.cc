@@ -73,7 +73,7 @@ void EventTree::AppendChildren(int node, const EventRow* parent, SortKey key, Ev
   });
   for (const int child : children) {
     EventRow row = nodes_[child].row;
-    // A tally that was cut off within an event has its children's time but not its own.
+    // An aggregate that was cut off within an event has its children's time but not its own.
     if (row.self_ns > row.host_ns) row.self_ns = 0;
     row.min_ns = std::min(row.min_ns, row.max_ns);
     if (parent == nullptr) {

@@ -41,7 +41,7 @@ class Accumulator final : public profiler::EventVisitor {
   void Begin(const TimelineEvent& event) override {
     Thread& thread = threads_[event.thread];
     OpenEvent opened{.children_go_under = thread.open.back().children_go_under};
-    (event.tallied != nullptr ? report_.health.summed : report_.health.recorded) += event.calls();
+    (event.aggregated != nullptr ? report_.health.summed : report_.health.recorded) += event.calls();
     if (IsRow(*event.name) && thread.open.size() <= kDeepestRow) {
       opened.children_go_under = opened.row = thread.tree.Child(opened.children_go_under, event.name->text());
       if (const Instance* instance = InstanceOf(event)) {
@@ -71,9 +71,9 @@ class Accumulator final : public profiler::EventVisitor {
                   .min_ns = total_ns,
                   .max_ns = total_ns,
                   .first_end_ns = event.end_ns};
-    if (event.tallied != nullptr && state != State::kGpu) {
-      call.min_ns = call.calls > 0 ? event.tallied->min_ns() : UINT64_MAX;
-      call.max_ns = event.tallied->max_ns();
+    if (event.aggregated != nullptr && state != State::kGpu) {
+      call.min_ns = call.calls > 0 ? event.aggregated->min_ns() : UINT64_MAX;
+      call.max_ns = event.aggregated->max_ns();
     }
     if (closed.instance >= 0) {
       thread.tree.AddCall(closed.instance, call);

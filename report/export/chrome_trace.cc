@@ -25,13 +25,13 @@ class StepFinder final : public profiler::EventVisitor {
   explicit StepFinder(StepRange range) : range_(range) {}
 
   void Begin(const TimelineEvent& event) override {
-    if (!event.Is(proto::EventName::STEP) || event.tallied != nullptr) return;
+    if (!event.Is(proto::EventName::STEP) || event.aggregated != nullptr) return;
     is_wanted_[event.thread].push_back(count >= range_.first && count <= range_.last);
     ++count;
   }
 
   void End(const TimelineEvent& event) override {
-    if (!event.Is(proto::EventName::STEP) || event.tallied != nullptr) return;
+    if (!event.Is(proto::EventName::STEP) || event.aggregated != nullptr) return;
     if (is_wanted_[event.thread].back())
       window = {std::min(window.start_ns, event.start_ns), std::max(window.end_ns, event.end_ns)};
     is_wanted_[event.thread].pop_back();
@@ -87,7 +87,7 @@ class TraceWriter final : public profiler::EventVisitor {
   }
 
   void Begin(const TimelineEvent& event) override {
-    if (event.tallied != nullptr) return;
+    if (event.aggregated != nullptr) return;
     Track& track = tracks_[event.thread];
     track.open.push_back(track.held.size());
     track.held.push_back({event, event.Is(proto::EventName::STEP) ? steps_++ : 0});
@@ -96,7 +96,7 @@ class TraceWriter final : public profiler::EventVisitor {
   // Viewers nest slices that start together by their order in the file, so a parent is written before its children,
   // once its end is known.
   void End(const TimelineEvent& event) override {
-    if (event.tallied != nullptr) return;
+    if (event.aggregated != nullptr) return;
     Track& track = tracks_[event.thread];
     track.held[track.open.back()].event = event;
     if (!IsInWindow(event.start_ns, event.end_ns)) track.held.resize(track.open.back());

@@ -50,7 +50,7 @@ class FluidWriter final : public profiler::EventVisitor {
 
   void End(const TimelineEvent& ended) override {
     Thread& thread = ThreadOf(ended.thread);
-    const bool is_call = ended.Is(proto::EventName::GPU_API) && ended.tallied == nullptr;
+    const bool is_call = ended.Is(proto::EventName::GPU_API) && ended.aggregated == nullptr;
     if (is_call || IsLevel(ended, thread)) {
       Event& event =
           Start(thread.path.empty() ? Printable(ended.name->text()) : thread.path, ended.start_ns, ended.end_ns);
@@ -76,7 +76,7 @@ class FluidWriter final : public profiler::EventVisitor {
   };
 
   static bool IsLevel(const TimelineEvent& event, const Thread& thread) {
-    return IsRow(*event.name) && event.tallied == nullptr && event.name->kind() != proto::EventName::GPU_API &&
+    return IsRow(*event.name) && event.aggregated == nullptr && event.name->kind() != proto::EventName::GPU_API &&
            thread.outer_lengths.size() <= kDeepestRow;
   }
 

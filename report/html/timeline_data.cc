@@ -29,7 +29,7 @@ class WindowFinder final : public profiler::EventVisitor {
 
   void Begin(const TimelineEvent& /*event*/) override {}
   void End(const TimelineEvent& event) override {
-    if (!event.Is(Name::STEP) || event.tallied != nullptr) return;
+    if (!event.Is(Name::STEP) || event.aggregated != nullptr) return;
     const auto keep_if = [&](const char* name, auto is_better) {
       const Interval step{event.start_ns, event.end_ns};
       if (Interval& kept = windows.try_emplace(name, step).first->second; is_better(step, kept)) kept = step;
@@ -66,7 +66,7 @@ class SliceCollector final : public profiler::EventVisitor {
   void Begin(const TimelineEvent& event) override { ++depths_[event.thread]; }
   void End(const TimelineEvent& event) override {
     const size_t depth = --depths_[event.thread];
-    if (event.tallied != nullptr || depth >= kDeepestSlice) return;
+    if (event.aggregated != nullptr || depth >= kDeepestSlice) return;
     const char* kind = event.Is(Name::STEP)     ? NameOfStepKind(event.outcome)
                        : event.Is(Name::OP)     ? "op"
                        : event.Is(Name::DETAIL) ? "detail"

@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "platform/error.h"
-#include "platform/file.h"
 #include "platform/limits.h"
+#include "platform/os/file.h"
 #include "platform/profiler/timeline_format.h"
 #include "platform/text.h"
 #include "report/import/trace.h"

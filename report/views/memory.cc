@@ -12,7 +12,7 @@ namespace {
 
 using Buffer = proto::Plan::Buffer;
 
-constexpr size_t kRowsInText = 30;
+constexpr size_t kBuffersInText = 30;
 
 const char* NameOf(Buffer::Kind kind) {
   constexpr std::array kNames = {"temporary", "parameter", "feed", "result", "constant"};
@@ -43,20 +43,20 @@ Table TensorsTable(const MemoryUse& use) {
                {"producer", "Producer"},
                {"last_reader", "Last reader"}},
               {},
-              kRowsInText};
+              kBuffersInText};
   uint64_t tail_bytes = 0;
   for (const Buffer* buffer : alive) {
     const proto::Plan::Value& value = plan.values(static_cast<int>(buffer->value()));
     const bool is_given = buffer->kind() == Buffer::PARAMETER || buffer->kind() == Buffer::FEED;
-    tail_bytes += table.rows.size() >= kRowsInText ? buffer->bytes() : 0;
+    tail_bytes += table.rows.size() >= kBuffersInText ? buffer->bytes() : 0;
     table.rows.push_back({buffer->bytes(),
                           Share(static_cast<double>(buffer->bytes()), static_cast<double>(use.peak_bytes())),
                           NameOf(buffer->kind()), value.name(), value.dtype() + ShapeText(value), value.dtype(),
                           ShapeText(value), is_given ? TableCell() : TableCell(NodeText(plan, buffer->first_node())),
                           buffer->kind() == Buffer::RESULT ? "the caller" : NodeText(plan, buffer->last_node())});
   }
-  if (alive.size() > kRowsInText)
-    table.tail = fmt::format("... and {} bytes in {} more", tail_bytes, alive.size() - kRowsInText);
+  if (alive.size() > kBuffersInText)
+    table.tail = fmt::format("... and {} bytes in {} more", tail_bytes, alive.size() - kBuffersInText);
   return table;
 }
 

@@ -2,7 +2,7 @@
 #include <filesystem>
 #include <set>
 
-#include "framework/io/model_files.h"
+#include "framework/program/io/model_files.h"
 #include "platform/cuda/cuda_api.h"
 #include "tests/simulated_gpu/simulated_gpu.h"
 #include "tests/support/files.h"

@@ -10,9 +10,9 @@
 #include <sstream>
 
 #include "api/session.h"
-#include "framework/io/npy.h"
-#include "framework/io/program_file.h"
-#include "framework/resolve.h"
+#include "framework/program/io/npy.h"
+#include "framework/program/io/program_file.h"
+#include "framework/program/resolve.h"
 #include "platform/error.h"
 
 namespace scull::core {

@@ -1,4 +1,4 @@
-// Cases with real Paddle's answers, as tools/differential writes them, and their replay in scull.
+// Cases with real Paddle's answers, as tests/differential writes them, and their replay in scull.
 #pragma once
 
 #include <set>
@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "api/backend.h"
-#include "framework/tensor.h"
+#include "framework/core/tensor.h"
 
 namespace scull::core {
 

@@ -1,4 +1,4 @@
-// scull's side of tools/differential.
+// scull's side of tests/differential.
 //
 // usage: differential_runner CASES          prints the disagreements
 //        differential_runner CASES FIRST    from that case on, prints each one's disagreement, if any, and a NUL

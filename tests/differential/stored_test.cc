@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <map>
 
-#include "framework/io/program_file.h"
+#include "framework/program/io/program_file.h"
 #include "tests/differential/replay.h"
 #include "tests/simulated_gpu/simulated_gpu.h"
 #include "tests/support/files.h"

@@ -1,7 +1,7 @@
 // What the fuzzers have found, and a short seeded run of each. A crash, a hang or any exception but an Error fails.
 #include <filesystem>
 
-#include "platform/file.h"
+#include "platform/os/file.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/files.h"
 

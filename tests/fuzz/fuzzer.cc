@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "platform/file.h"
-#include "platform/machine.h"
+#include "platform/os/file.h"
+#include "platform/os/machine.h"
 #include "tests/fuzz/targets.h"
 
 namespace {

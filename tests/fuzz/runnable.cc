@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "framework/executor/executor.h"
-#include "framework/io/parameters.h"
-#include "framework/io/program_file.h"
-#include "framework/resolve.h"
+#include "framework/program/io/parameters.h"
+#include "framework/program/io/program_file.h"
+#include "framework/program/resolve.h"
 #include "platform/error.h"
 #include "proto/framework.pb.h"
 #include "tests/fuzz/mutate_message.h"

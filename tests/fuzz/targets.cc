@@ -5,12 +5,12 @@
 #include <filesystem>
 #include <future>
 
-#include "framework/io/file_kind.h"
-#include "framework/io/npz.h"
-#include "framework/io/parameters.h"
-#include "framework/io/program_file.h"
-#include "framework/io/state_dict.h"
-#include "framework/io/tensor_record.h"
+#include "framework/program/io/file_kind.h"
+#include "framework/program/io/npz.h"
+#include "framework/program/io/parameters.h"
+#include "framework/program/io/program_file.h"
+#include "framework/program/io/state_dict.h"
+#include "framework/program/io/tensor_record.h"
 #include "platform/error.h"
 #include "platform/profiler/timeline_format.h"
 #include "proto/framework.pb.h"

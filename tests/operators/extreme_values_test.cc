@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "platform/float_mode.h"
+#include "platform/os/float_mode.h"
 #include "tests/support/test_program.h"
 
 namespace scull::core {

@@ -203,7 +203,7 @@ void AddEdges(OpCases& cases) {
   cases.insert(cases.end(), edges.begin(), edges.end());
 }
 
-void AddRefusals(OpCases& cases) {
+void AddMathRefusals(OpCases& cases) {
   const Array two = Random({2});
   const Array three = Random({3});
   const Array empty = Random({0, 2});
@@ -269,7 +269,7 @@ OpCases MathCases() {
        {{"Out", {{2}, {2, -4}}}}},
   };
   AddEdges(cases);
-  AddRefusals(cases);
+  AddMathRefusals(cases);
   AddElementwise(cases);
   AddMatmul(cases);
   return cases;

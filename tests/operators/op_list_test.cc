@@ -1,7 +1,7 @@
 // docs/op-list.md is made from the registry.
 #include <cstdlib>
 
-#include "platform/file.h"
+#include "platform/os/file.h"
 #include "platform/text.h"
 #include "tests/simulated_gpu/simulated_gpu.h"
 #include "tests/support/files.h"

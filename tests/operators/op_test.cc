@@ -5,8 +5,8 @@
 #include <cstring>
 #include <set>
 
-#include "framework/op_context.h"
-#include "platform/file.h"
+#include "framework/op/op_context.h"
+#include "platform/os/file.h"
 #include "tests/differential/replay.h"
 #include "tests/simulated_gpu/simulated_gpu.h"
 #include "tests/support/files.h"

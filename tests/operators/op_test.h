@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "framework/program.h"
+#include "framework/program/program.h"
 #include "tests/support/array.h"
 
 namespace scull::core {

@@ -5,10 +5,10 @@
 
 #include <filesystem>
 
-#include "platform/caching_allocator.h"
-#include "platform/file.h"
-#include "platform/machine.h"
-#include "platform/path_claim.h"
+#include "platform/memory/caching_allocator.h"
+#include "platform/os/file.h"
+#include "platform/os/machine.h"
+#include "platform/os/path_claim.h"
 #include "platform/text.h"
 #include "tests/support/files.h"
 

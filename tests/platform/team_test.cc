@@ -1,4 +1,4 @@
-#include "platform/team.h"
+#include "platform/threads/team.h"
 
 #include <numeric>
 #include <set>
@@ -48,25 +48,25 @@ TEST(Team, WakesSleepingWorkers) {
   }
 }
 
-TEST(Team, AloneItRunsTheSamePiecesItself) {
+TEST(Team, AloneItRunsTheSameShardsItself) {
   ThreadPool pool(3);
   Team team(pool);
   team.set_works_alone(true);
   std::atomic<int> on_caller = 0;
   team.ParallelFor(100, kSlowItemNs, [&](int64_t /*begin*/, int64_t /*end*/) {
     std::this_thread::sleep_for(std::chrono::microseconds(100));
-    on_caller += ThreadPool::CurrentSeat() == 0 ? 1 : 0;
+    on_caller += ThreadPool::WorkerIndex() == 0 ? 1 : 0;
   });
-  EXPECT_EQ(on_caller, Team(pool).Pieces(100, kSlowItemNs));
+  EXPECT_EQ(on_caller, Team(pool).Shards(100, kSlowItemNs));
 }
 
 TEST(Team, KeepsCheapLoopsOnTheCaller) {
   ThreadPool pool(4);
-  EXPECT_EQ(Team(pool).Pieces(100, 1), 1);
-  EXPECT_GE(Team(pool).Pieces(100, kSlowItemNs), 4);
+  EXPECT_EQ(Team(pool).Shards(100, 1), 1);
+  EXPECT_GE(Team(pool).Shards(100, kSlowItemNs), 4);
 }
 
-TEST(Team, RethrowsTheFirstPiecesError) {
+TEST(Team, RethrowsTheFirstShardsError) {
   ThreadPool pool(4);
   Team team(pool);
   const auto fail_from_3 = [](int64_t begin, int64_t /*end*/) { Require(begin < 3, "item {}", begin); };

@@ -5,7 +5,7 @@
 #include <random>
 #include <sstream>
 
-#include "platform/file.h"
+#include "platform/os/file.h"
 #include "platform/text.h"
 #include "proto/profiler.pb.h"
 #include "report/export/chrome_trace.h"
@@ -135,7 +135,7 @@ TEST(Import, GivesOverlappingEventsTheirFullLengthAndSaysWhatItLeftOut) {
 TEST(Export, LeavesOutWhatARingKeptOnlyTheTotalOf) {
   MadeUpTimeline made;
   made.Range("cudaMalloc", kMs, proto::EventName::GPU_API);
-  made.Tally("cudaMalloc", 9, 9 * kMs);
+  made.Aggregate("cudaMalloc", 9, 9 * kMs);
   proto::fluid::Profile exported;
   ASSERT_TRUE(
       exported.ParseFromString(Collect([&](TextSink sink) { WriteFluidProfile(std::vector{made.Save()}, sink); })));

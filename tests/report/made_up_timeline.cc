@@ -98,8 +98,8 @@ void MadeUpTimeline::Launch(const std::string& name, uint64_t ns, proto::DeviceA
   Put(activity.launch());
 }
 
-void MadeUpTimeline::Tally(const std::string& name, uint64_t calls, uint64_t total_ns, uint32_t node) {
-  proto::Tally::Row& row = *tally_.add_rows();
+void MadeUpTimeline::Aggregate(const std::string& name, uint64_t calls, uint64_t total_ns, uint32_t node) {
+  proto::Tally::Row& row = *aggregate_.add_rows();
   row.set_name(names_.at(name));
   row.set_node(node);
   row.set_calls(calls);
@@ -113,7 +113,7 @@ std::string MadeUpTimeline::Save() {
   totals.set_time_ns(now_ns_);
   totals.set_stopped(true);
   return folder_.Write("timeline", FileHeader() + ChunkOf(proto::CHUNK_DEFINITIONS, definitions_.SerializeAsString()) +
-                                       ChunkOf(proto::CHUNK_TALLY, tally_.SerializeAsString()) +
+                                       ChunkOf(proto::CHUNK_TALLY, aggregate_.SerializeAsString()) +
                                        ChunkOf(proto::CHUNK_EVENTS, events_.SerializeAsString()) +
                                        ChunkOf(proto::CHUNK_DEVICE_ACTIVITY, device_.SerializeAsString()) +
                                        ChunkOf(proto::CHUNK_TOTALS, totals.SerializeAsString()));

@@ -33,7 +33,7 @@ class MadeUpTimeline {
   void Launch(const std::string& name, uint64_t ns,
               proto::DeviceActivities::Activity::Kind kind = proto::DeviceActivities::Activity::KERNEL);
   // Calls of an earlier event that a ring kept only the total of.
-  void Tally(const std::string& name, uint64_t calls, uint64_t total_ns, uint32_t node = 0);
+  void Aggregate(const std::string& name, uint64_t calls, uint64_t total_ns, uint32_t node = 0);
 
   // Each call writes the file anew.
   std::string Save();
@@ -52,7 +52,7 @@ class MadeUpTimeline {
   proto::Definitions definitions_;
   std::map<std::string, uint32_t> names_;
   proto::Events events_;
-  proto::Tally tally_;
+  proto::Tally aggregate_;
   proto::DeviceActivities device_;
   uint64_t now_ns_ = 0;
   uint64_t recorded_ns_ = 0;

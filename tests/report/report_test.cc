@@ -1,6 +1,6 @@
 #include <simdjson.h>
 
-#include "platform/file.h"
+#include "platform/os/file.h"
 #include "platform/profiler/event.h"
 #include "report/events/event_tree.h"
 #include "report/export/chrome_trace.h"

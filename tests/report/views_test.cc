@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "platform/file.h"
+#include "platform/os/file.h"
 #include "platform/profiler/timeline_format.h"
 #include "report/diff.h"
 #include "report/export/chrome_trace.h"
@@ -25,7 +25,7 @@ TEST(OpTimes, CallsThatARingEvictedDoNotDiluteTheGpusTime) {
   MadeUpTimeline made;
   const int mul = made.Node("mul");
   made.Op(mul, [&] { made.Launch("gemm", 2 * kMs); });
-  made.Tally("mul", 9, 9 * kUs, mul + 1);
+  made.Aggregate("mul", 9, 9 * kUs, mul + 1);
   const OpTime& op = made.Analyse().op_times.front();
   EXPECT_EQ(op.calls, 10);
   EXPECT_EQ(op.median_ns(), 2 * kMs);

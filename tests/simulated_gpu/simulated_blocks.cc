@@ -7,7 +7,7 @@
 #include <numeric>
 #include <random>
 
-#include "platform/allocator.h"
+#include "platform/memory/allocator.h"
 
 namespace scull::core {
 namespace {

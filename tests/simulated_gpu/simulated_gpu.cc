@@ -13,9 +13,9 @@
 
 #include "operators/builtin_ops.h"
 #include "operators/cuda/cuda_kernels.h"
-#include "platform/clock.h"
 #include "platform/cuda/cuda_device.h"
 #include "platform/error.h"
+#include "platform/os/clock.h"
 #include "tests/simulated_gpu/reference_libraries.h"
 #include "tests/simulated_gpu/simulated_blocks.h"
 #include "tests/simulated_gpu/simulated_group.h"

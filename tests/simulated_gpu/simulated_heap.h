@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "platform/allocator.h"
+#include "platform/memory/allocator.h"
 
 namespace scull::core {
 

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "framework/tensor.h"
+#include "framework/core/tensor.h"
 
 namespace scull::core {
 

@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "platform/error.h"
-#include "platform/file.h"
+#include "platform/os/file.h"
 
 namespace scull::core {
 

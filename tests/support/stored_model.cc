@@ -1,11 +1,11 @@
 #include "tests/support/stored_model.h"
 
-#include "framework/io/model_files.h"
-#include "framework/io/npz.h"
-#include "framework/io/parameters.h"
-#include "framework/io/plain_arrays.h"
-#include "framework/io/program_file.h"
-#include "framework/resolve.h"
+#include "framework/program/io/model_files.h"
+#include "framework/program/io/npz.h"
+#include "framework/program/io/parameters.h"
+#include "framework/program/io/plain_arrays.h"
+#include "framework/program/io/program_file.h"
+#include "framework/program/resolve.h"
 #include "tests/support/test_program.h"
 
 namespace scull::core {

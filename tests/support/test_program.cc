@@ -1,7 +1,7 @@
 #include "tests/support/test_program.h"
 
 #include "api/backend.h"
-#include "framework/resolve.h"
+#include "framework/program/resolve.h"
 
 namespace scull::core {
 

@@ -7,8 +7,8 @@
 #include <filesystem>
 #include <map>
 
-#include "framework/io/npy.h"
-#include "framework/io/npz.h"
+#include "framework/program/io/npy.h"
+#include "framework/program/io/npz.h"
 #include "tests/support/array.h"
 #include "tests/support/files.h"
 

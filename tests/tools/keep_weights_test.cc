@@ -1,7 +1,7 @@
 // No command loses trained weights, unless it is told to.
 #include <cmath>
 
-#include "platform/path_claim.h"
+#include "platform/os/path_claim.h"
 #include "tests/support/reports.h"
 #include "tests/tools/cli.h"
 

@@ -9,9 +9,9 @@
 #include <set>
 #include <utility>
 
-#include "platform/clock.h"
 #include "platform/cuda/nvidia/cupti_records.h"
 #include "platform/cuda/nvidia/shared_library.h"
+#include "platform/os/clock.h"
 
 namespace scull::core::cupti {
 namespace {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "platform/cuda/nvidia/shared_library.h"
-#include "platform/file.h"
 #include "platform/limits.h"
+#include "platform/os/file.h"
 
 #if defined(SCULL_HAS_NCCL)
 #include <nccl.h>

@@ -1,8 +1,8 @@
-#include "framework/autodiff/backward.h"
+#include "framework/program/autodiff/backward.h"
 
-#include "framework/io/npz.h"
-#include "framework/io/program_file.h"
-#include "framework/resolve.h"
+#include "framework/program/io/npz.h"
+#include "framework/program/io/program_file.h"
+#include "framework/program/resolve.h"
 #include "tests/support/files.h"
 #include "tests/support/test_program.h"
 

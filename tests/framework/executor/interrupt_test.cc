@@ -1,4 +1,4 @@
-#include "platform/interrupt.h"
+#include "platform/threads/interrupt.h"
 
 #include "tests/support/test_program.h"
 

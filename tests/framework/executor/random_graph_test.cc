@@ -3,7 +3,7 @@
 #include <random>
 #include <thread>
 
-#include "framework/op_context.h"
+#include "framework/op/op_context.h"
 #include "tests/support/files.h"
 #include "tests/support/test_program.h"
 

@@ -1,11 +1,11 @@
 #include <random>
 #include <regex>
 
-#include "framework/io/npy.h"
-#include "framework/io/npz.h"
-#include "framework/io/parameters.h"
-#include "framework/io/program_file.h"
-#include "framework/resolve.h"
+#include "framework/program/io/npy.h"
+#include "framework/program/io/npz.h"
+#include "framework/program/io/parameters.h"
+#include "framework/program/io/program_file.h"
+#include "framework/program/resolve.h"
 #include "tests/framework/io/damage.h"
 #include "tests/support/test_program.h"
 

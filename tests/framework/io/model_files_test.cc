@@ -1,9 +1,9 @@
-#include "framework/io/model_files.h"
+#include "framework/program/io/model_files.h"
 
 #include <map>
 
-#include "framework/io/program_file.h"
-#include "platform/file.h"
+#include "framework/program/io/program_file.h"
+#include "platform/os/file.h"
 #include "tests/support/files.h"
 
 namespace scull::core {

@@ -1,4 +1,4 @@
-#include "framework/io/parameters.h"
+#include "framework/program/io/parameters.h"
 
 #include <fmt/core.h>
 
@@ -6,11 +6,11 @@
 #include <filesystem>
 #include <fstream>
 
-#include "framework/io/checkpoint.h"
-#include "framework/io/model_files.h"
-#include "framework/io/program_file.h"
-#include "framework/resolve.h"
-#include "platform/file.h"
+#include "framework/program/io/checkpoint.h"
+#include "framework/program/io/model_files.h"
+#include "framework/program/io/program_file.h"
+#include "framework/program/resolve.h"
+#include "platform/os/file.h"
 #include "tests/framework/io/damage.h"
 #include "tests/support/test_program.h"
 
@@ -21,8 +21,8 @@ using namespace std::string_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-std::string Saved(const std::string& file) { return SourcePath("tests/data/parameters/" + file); }
-Program ProgramIn(const std::string& model) { return ReadProgram(FindPrograms(Saved(model)).main); }
+std::string SavedBy(const std::string& file) { return SourcePath("tests/data/parameters/" + file); }
+Program ProgramIn(const std::string& model) { return ReadProgram(FindPrograms(SavedBy(model)).main); }
 
 void ExpectTheLayersWeights(const Program& program, const std::string& path) {
   SCOPED_TRACE(path);
@@ -121,7 +121,7 @@ TEST(Pickles, AreReadInEachFormThatPaddleSaves) {
     const Program program = ProgramIn(release + "/dynamic"s);
     for (const char* form :
          {"protocol2", "protocol3", "protocol4", "protocol5", "nested", "eval", "fortran", "split"}) {
-      ExpectTheLayersWeights(program, Saved(fmt::format("{}/dynamic/{}.pdparams", release, form)));
+      ExpectTheLayersWeights(program, SavedBy(fmt::format("{}/dynamic/{}.pdparams", release, form)));
     }
   }
 }
@@ -139,16 +139,16 @@ TEST(Pickles, FromPython2AreRead) {
 
 TEST(Pickles, AreMatchedByStructuredNameWhereAnInfoFileGivesThem) {
   Program program = ProgramIn("2.6/dynamic");
-  ExpectTheLayersWeights(program, Saved("2.6/dynamic/renamed.pdparams"));
+  ExpectTheLayersWeights(program, SavedBy("2.6/dynamic/renamed.pdparams"));
   program.path = "elsewhere.pdmodel";
-  EXPECT_THAT(ErrorFromLoading(program, ReadFile(Saved("2.6/dynamic/renamed.pdparams"))),
+  EXPECT_THAT(ErrorFromLoading(program, ReadFile(SavedBy("2.6/dynamic/renamed.pdparams"))),
               HasSubstr("has no array for the parameter \"linear_0.b_0\""));
 }
 
 TEST(Pickles, MustFitTheProgram) {
   Program program = ProgramIn("2.6/dynamic");
   program.blocks[0].vars["linear_0.w_0"].shape = {2, 3};
-  EXPECT_THAT(ErrorFromLoading(program, ReadFile(Saved("2.6/dynamic/protocol4.pdparams"))),
+  EXPECT_THAT(ErrorFromLoading(program, ReadFile(SavedBy("2.6/dynamic/protocol4.pdparams"))),
               HasSubstr("\"linear_0.w_0\": the file has float32[3, 2] but the program declares float32[2, 3]"));
 }
 
@@ -176,7 +176,7 @@ TEST(Pickles, SurviveDamage) {
   const Program program = ProgramIn("2.6/dynamic");
   Scope scope;
   for (const char* form : {"protocol2", "protocol5", "nested", "eval", "split"}) {
-    TryDamaged(ReadFile(Saved(fmt::format("2.6/dynamic/{}.pdparams", form))),
+    TryDamaged(ReadFile(SavedBy(fmt::format("2.6/dynamic/{}.pdparams", form))),
                [&](const std::string& path) { LoadParameters(program, path, scope); });
   }
 }

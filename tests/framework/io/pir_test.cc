@@ -4,10 +4,10 @@
 #include <random>
 #include <set>
 
-#include "framework/io/parameters.h"
-#include "framework/io/pir/rules.h"
-#include "framework/io/program_file.h"
-#include "framework/resolve.h"
+#include "framework/program/io/parameters.h"
+#include "framework/program/io/pir/rules.h"
+#include "framework/program/io/program_file.h"
+#include "framework/program/resolve.h"
 #include "platform/text.h"
 #include "tests/support/files.h"
 #include "tests/support/test_program.h"

@@ -59,12 +59,12 @@ TEST(Places, BeginALargeSumBeforeTheBackwardPassEnds) {
                                    "all_gather_rows"));
 }
 
-TEST(Pieces, LeaveAFixedFeedWholeThoughItIsAsLongAsAPiece) {
+TEST(Shards, LeaveAFixedFeedWholeThoughItIsAsLongAsAShard) {
   TestProgram program;
   program.Feed("rows", Random({8, 3})).Feed("weights", Random({4}));
   program.Declare("rows", {.is_feed = true, .dtype = DataType::kFloat32, .shape = {-1, 3}});
-  const BatchPiece of_place = PieceOf(WholeBatch(program.RequestFor({}, Builtins()), program.Views()), 1, 2);
-  const BatchPiece of_rank = PieceOf(of_place, 1, 2);
+  const BatchShard of_place = ShardOf(WholeBatch(program.RequestFor({}, Builtins()), program.Views()), 1, 2);
+  const BatchShard of_rank = ShardOf(of_place, 1, 2);
   EXPECT_EQ(of_rank.feeds[0].type.shape, (Shape{2, 3}));
   EXPECT_EQ(of_rank.feeds[1].type.shape, Shape{4});
 }

@@ -23,7 +23,7 @@ std::vector<Tensor> RunOnPlaces(TestProgram& program, int count) {
 }
 
 // Training with it is compared with one place's in tests/python.
-TEST(SyncBatchNorm, TakesTheWholeBatchsStatisticsFromUnevenPiecesAndSparePlaces) {
+TEST(SyncBatchNorm, TakesTheWholeBatchsStatisticsFromUnevenShardsAndSparePlaces) {
   for (const int places : {1, 2, 3, 4, 6}) {
     TestProgram program;
     program.Feed("x", {{4, 1}, {9999, 9999, 10003, 10003}}).State("mean", {{1}}).State("variance", {{1}});

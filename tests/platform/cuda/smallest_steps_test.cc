@@ -1,5 +1,5 @@
 // Each test needs one more of NVIDIA's libraries than the first, so a machine that is new to scull shows what it lacks.
-#include "platform/clock.h"
+#include "platform/os/clock.h"
 #include "platform/profiler/timeline.h"
 #include "tests/simulated_gpu/simulated_gpu.h"
 #include "tests/support/files.h"

@@ -12,7 +12,7 @@ namespace {
 
 using testing::ElementsAre;
 
-TEST(ThreadLog, TalliesWholeEventsWhenFullAndRecovers) {
+TEST(ThreadLog, AggregatesWholeEventsWhenFullAndRecovers) {
   ThreadLog log(/*limit_bytes=*/0);
   constexpr int kEvents = 3 * ThreadLog::kBlockRecords;
   int64_t depth = 0;
@@ -30,9 +30,9 @@ TEST(ThreadLog, TalliesWholeEventsWhenFullAndRecovers) {
             begun += record.name == kEndRecord ? 0 : 1;
           }
         },
-        [&](std::span<const Tally::Row> rows) {
-          for (const Tally::Row& row : rows) {
-            const int64_t row_depth = depth + (row.key.parent == Tally::kTop ? 0 : 1);
+        [&](std::span<const Aggregate::Row> rows) {
+          for (const Aggregate::Row& row : rows) {
+            const int64_t row_depth = depth + (row.key.parent == Aggregate::kTop ? 0 : 1);
             ASSERT_EQ(row.key.name, kFirstNameId + row_depth);
             dropped_by_depth.at(row_depth) += row.calls;
           }

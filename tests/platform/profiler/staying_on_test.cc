@@ -73,7 +73,7 @@ TEST(DroppedEvents, AreInTheTotalsUnderTheirParents) {
   ThreadLog log(/*limit_bytes=*/0);
   const auto drain = [&] {
     log.Drain([&](std::span<const Record> records) { writer.AddRecords({}, records); },
-              [&](std::span<const Tally::Row> rows) { writer.AddTally({}, rows); });
+              [&](std::span<const Aggregate::Row> rows) { writer.AddAggregate({}, rows); });
   };
   for (int outer = 0; outer < 7; ++outer) {
     log.Append(Intern("outer"), 0);
@@ -135,7 +135,7 @@ void Serve(TimelineSink& sink, const int64_t& start_ns, FunctionRef<void()> afte
       records.push_back({now += 1000 + 7 * request, kEndRecord, 0});
     }
     sink.AddRecords(thread, records);
-    sink.AddTally(thread, std::array{Tally::Row{{Tally::kTop, Intern("dropped"), 0}, 3, 9000, 1000, 5000}});
+    sink.AddAggregate(thread, std::array{Aggregate::Row{{Aggregate::kTop, Intern("dropped"), 0}, 3, 9000, 1000, 5000}});
     sink.AddRecords(thread, std::array{Record{now += 9000, kEndRecord, static_cast<uint32_t>(StepKind::kSteady)}});
     sink.AddDeviceActivity({.activities = {{.name = "kernel", .start_ns = start_ns, .end_ns = start_ns + 1}}});
     sink.RetireThread(thread);

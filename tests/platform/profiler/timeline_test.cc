@@ -3,7 +3,7 @@
 #include <random>
 #include <thread>
 
-#include "platform/file.h"
+#include "platform/os/file.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/timeline_format.h"
 #include "tests/support/files.h"

@@ -1,0 +1,54 @@
+// Rewrites of a graph. Each keeps the nodes in a valid order, and the `origins` of whatever it merges.
+#pragma once
+
+#include <string_view>
+
+#include "framework/compiler/graph/graph.h"
+#include "framework/op/op_registry.h"
+
+namespace scull::core {
+
+// The passes that can be switched off. Those that make a graph runnable always run.
+struct PassSet {
+  bool remove_dead_code = true;
+  bool fuse_convolution = true;
+  bool fuse_matmul = true;
+  // The rest are the executor's, and all need plan_memory. But for fold_constants, they run for each binding.
+  bool fold_constants = true;
+  bool fuse_chains = true;
+  bool fuse_updates = true;
+  bool remove_copies = true;
+  bool replay_steps = true;
+  bool plan_memory = true;
+
+  // "all", "none", or names with commas between.
+  static PassSet Parse(std::string_view text);
+  std::string ToString() const;
+};
+
+// Drops nodes, and optional outputs, that neither a fetch nor the state depends on.
+void RemoveDeadCode(Graph& graph);
+
+// Folds a bias, a batch norm, a residual sum, an activation and scalings by one number into the convolution that they
+// follow.
+void FuseConvolution(Graph& graph);
+
+// The same for a matrix product, with a bias, a residual sum and an activation.
+void FuseMatmul(Graph& graph);
+
+// Inserts a dense copy of each sparse gradient for the ops that take no other.
+void Densify(Graph& graph, const OpRegistry& registry);
+
+// Gives each value the layout that its kernels want, and inserts the conversions.
+void AssignLayouts(Graph& graph, const OpRegistry& registry);
+
+// Puts each node on the GPU if it can run there, and inserts the copies between the two sides.
+void PlaceOnGpu(Graph& graph, const OpRegistry& registry);
+
+// Where an op would overwrite state that it is still reading, makes it write to a temporary that is then copied.
+void ProtectState(Graph& graph, const OpRegistry& registry);
+
+// Moves the optimizer's updates, with all that must follow them, after all else.
+void DeferUpdates(Graph& graph);
+
+}  // namespace scull::core

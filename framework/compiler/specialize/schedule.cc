@@ -1,0 +1,64 @@
+#include "framework/compiler/specialize/schedule.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "platform/threads/team.h"
+
+namespace scull::core {
+namespace {
+
+constexpr double kFlopsPerNs = 60;
+constexpr double kBytesPerNs = 30;
+constexpr double kDispatchNs = 30;
+
+}  // namespace
+
+double EstimateNs(const Cost& cost) {
+  return kDispatchNs +
+         std::max(static_cast<double>(cost.flops) / kFlopsPerNs, static_cast<double>(cost.bytes) / kBytesPerNs);
+}
+
+std::vector<double> EarliestFinishes(std::span<const double> node_ns, std::span<const Edge> edges) {
+  std::vector<double> finishes(node_ns.begin(), node_ns.end());
+  for (const Edge& edge : edges)
+    finishes[edge.to] = std::max(finishes[edge.to], finishes[edge.from] + node_ns[edge.to]);
+  return finishes;
+}
+
+bool IsWorthRunningInParallel(std::span<const double> node_ns, std::span<const Edge> edges, int threads) {
+  if (threads == 1 || node_ns.empty()) return false;
+  std::vector<double> split_ns;
+  split_ns.reserve(node_ns.size());
+  for (const double ns : node_ns) split_ns.push_back(ns / std::clamp<double>(ns / kSmallestShardNs, 1, threads));
+  const double in_order = std::accumulate(split_ns.begin(), split_ns.end(), 0.0);
+  const double critical_path = std::ranges::max(EarliestFinishes(split_ns, edges));
+  const double evenly_shared = std::accumulate(node_ns.begin(), node_ns.end(), 0.0) / threads;
+  return in_order > kRequiredGainOverOrder * (std::max(critical_path, evenly_shared) + kSmallestSharedNs);
+}
+
+Schedule::Schedule(std::span<const double> node_ns, std::span<const Edge> edges)
+    : nodes(node_ns.size()), successors(edges.size()) {
+  std::vector<int> predecessors(nodes.size());
+  std::vector<double> longest_tail_ns(node_ns.begin(), node_ns.end());
+  for (auto edge = edges.rbegin(); edge != edges.rend(); ++edge) {
+    ++nodes[edge->from].end_successor;
+    ++predecessors[edge->to];
+    longest_tail_ns[edge->from] =
+        std::max(longest_tail_ns[edge->from], node_ns[edge->from] + longest_tail_ns[edge->to]);
+  }
+  std::vector<Successor> as_successor;
+  int total = 0;
+  for (int index = 0; index < std::ssize(nodes); ++index) {
+    nodes[index].first_successor = total;
+    total += std::exchange(nodes[index].end_successor, total);
+    as_successor.push_back({index, predecessors[index] > 1 ? static_cast<int>(counts.size()) : -1,
+                            longest_tail_ns[index] >= kSmallestSharedNs});
+    if (predecessors[index] > 1) counts.push_back(predecessors[index]);
+    if (predecessors[index] == 0) roots.push_back(as_successor.back());
+  }
+  for (const Edge& edge : edges) successors[nodes[edge.from].end_successor++] = as_successor[edge.to];
+}
+
+}  // namespace scull::core

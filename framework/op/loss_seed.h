@@ -1,0 +1,16 @@
+#pragma once
+
+#include "framework/core/tensor.h"
+#include "platform/collective/replica.h"
+
+namespace scull::core {
+
+// The params of the op that seeds the gradients. Those of the other collective ops are a `Replica*`.
+struct LossSeed {
+  Replica* replica;
+  TensorType type;
+  double value;
+  bool is_of_a_sum;
+};
+
+}  // namespace scull::core

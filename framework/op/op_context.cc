@@ -1,0 +1,150 @@
+#include "framework/op/op_context.h"
+
+#include <span>
+
+namespace scull::core {
+
+DataType OpContext::KernelDtype() const {
+  const bool typed_input = HasInput(0) && !node_.def->inputs[0].Is(kSizes);
+  if (!typed_input && !HasOutput(0)) return DataType::kFloat32;
+  return (typed_input ? InputType(0) : OutputType(0)).dtype;
+}
+
+Cost OpContext::EstimateCost() const {
+  Cost cost;
+  if (node_.def->flops != nullptr) {
+    cost.flops = node_.def->flops(*this);
+  } else if (HasOutput(0)) {
+    cost.flops = OutputShape(0).numel();
+  }
+  const auto add_bytes = [&](ValueId value) { cost.bytes += static_cast<int64_t>(types_[value].bytes()); };
+  node_.ForEachRead(add_bytes);
+  node_.ForEachOutput(add_bytes);
+  return cost;
+}
+
+const Shape& ShapeContext::InputOfRank(int slot, int rank) const {
+  const Shape& shape = InputShape(slot);
+  Require(shape.rank() == rank, "{} has {} dimensions; it must have {}", node_.def->inputs[slot].name, shape.rank(),
+          rank);
+  return shape;
+}
+
+void ShapeContext::RequireShape(int slot, const Shape& expected) const {
+  if (!HasInput(slot)) return;
+  Require(InputShape(slot) == expected, "{} has the shape {}; it must be {}", node_.def->inputs[slot].name,
+          InputShape(slot), expected);
+}
+
+void ShapeContext::RequireElements(int slot, int64_t expected) const {
+  if (!HasInput(slot)) return;
+  Require(InputShape(slot).numel() == expected, "{} has {} elements; it must have {}", node_.def->inputs[slot].name,
+          InputShape(slot).numel(), expected);
+}
+
+const Lod::Level& ShapeContext::Sequences(int slot, int index) const {
+  const Lod& lod = InputType(slot, index).lod;
+  Require(!lod.empty(), "{} has no LoD; feed the sequences' offsets too (NAME.lod0 in an .npz file)",
+          node_.def->inputs[slot].name);
+  return lod.innermost();
+}
+
+template <typename T>
+void ShapeContext::AppendElements(ValueId value, const std::string& what, std::vector<T>& elements) const {
+  const TensorType& type = types_[value];
+  if (type.form != Form::kDense) Fail("{} is {}; it must be a plain tensor", what, type.ToString());
+  const void* data = source_(value);
+  VisitDataType(type.dtype, [&]<typename Stored>(Stored) {
+    Require(std::is_integral_v<Stored> || !std::is_integral_v<T>, "{} is {}; it must be int32 or int64", what,
+            NameOf(type.dtype));
+    for (int64_t i = 0; i < type.shape.numel(); ++i) {
+      elements.push_back(static_cast<T>(static_cast<const Stored*>(data)[i]));
+    }
+  });
+}
+
+std::vector<int64_t> ShapeContext::Ints(int slot) const {
+  std::vector<int64_t> elements;
+  for (const ValueId value : node_.inputs[slot]) AppendElements(value, node_.def->inputs[slot].name, elements);
+  return elements;
+}
+
+std::vector<double> ShapeContext::Doubles(int slot) const {
+  std::vector<double> elements;
+  for (const ValueId value : node_.inputs[slot]) AppendElements(value, node_.def->inputs[slot].name, elements);
+  return elements;
+}
+
+void ShapeContext::SetOutput(int slot, const Shape& shape) const { SetOutput(slot, shape, InputType(0).dtype); }
+
+void ShapeContext::SetOutput(int slot, const Shape& shape, DataType dtype, int index) const {
+  TensorType type{dtype, shape};
+  node_.ForEachInput([&](ValueId input) {
+    const Lod& lod = types_[input].lod;
+    if (!lod.empty() && type.lod.empty() && shape.rank() > 0 && lod.rows() == shape[0]) type.lod = lod;
+  });
+  SetOutputType(slot, type, index);
+}
+
+void ShapeContext::SetOutputType(int slot, const TensorType& type, int index) const {
+  if (!HasOutput(slot)) return;
+  Require(index < OutputCount(slot),
+          "it has {} {} outputs, which is too few for these attributes; export the model again", OutputCount(slot),
+          node_.def->outputs[slot].name);
+  type.RequireValid();
+  sink_(node_.outputs[slot][index], type);
+}
+
+void ShapeContext::CheckInputs() const {
+  const TensorType* first = nullptr;
+  for (size_t slot = 0; slot < node_.inputs.size(); ++slot) {
+    const SlotDef& def = node_.def->inputs[slot];
+    if (def.Is(kAnyForm)) continue;
+    for (const ValueId value : node_.inputs[slot]) {
+      const TensorType& type = types_[value];
+      Require(type.form != Form::kUnset,
+              "{} has no value, as the block that writes it did not run; give it one before that block", def.name);
+      Require(type.form != Form::kArray, "{} is an array; it must be a tensor", def.name);
+      // Where the form is known beforehand, a pass inserts the dense copy.
+      Require(type.form == Form::kDense || def.Is(kSparse) || def.Is(kShapeOnly) || !node_.is_dynamic,
+              "{} is a sparse gradient of a size that depends on data, which this op cannot take; set is_sparse=False",
+              def.name);
+      if (def.Is(kAnyType)) continue;
+      if (first == nullptr) first = &type;
+      Require(type.dtype == first->dtype, "{} is {} but the first input is {}; they must be the same", def.name,
+              NameOf(type.dtype), NameOf(first->dtype));
+    }
+  }
+}
+
+void ShapeContext::ReadTensorAttributes() {
+  Attributes attrs = node_.attrs;
+  std::span<const ValueId> rest = node_.inputs.back();
+  for (const TensorAttribute& attribute : node_.tensor_attrs) {
+    const std::span<const ValueId> values = rest.first(attribute.count);
+    rest = rest.subspan(attribute.count);
+    const auto read = [&]<typename T>(std::vector<T> elements) {
+      for (const ValueId value : values) AppendElements(value, attribute.name, elements);
+      attrs.Set(attribute.name, elements.size() == 1 ? Attribute(elements[0]) : Attribute(elements));
+    };
+    if (std::ranges::any_of(values, [&](ValueId value) { return IsFloat(types_[value].dtype); })) {
+      read(std::vector<double>());
+    } else {
+      read(std::vector<int64_t>());
+    }
+  }
+  mutable_plan_.params = node_.def->parse(attrs);
+}
+
+const Kernel& ShapeContext::Infer() {
+  CheckInputs();
+  if (!node_.tensor_attrs.empty() && node_.def->parse != nullptr) ReadTensorAttributes();
+  if (node_.def->infer_shape != nullptr) node_.def->infer_shape(*this);
+  const Kernel* kernel = node_.def->FindKernel(DeviceKind::kCpu, KernelDtype());
+  Require(kernel != nullptr, "this op does not take {}; cast its input first", NameOf(KernelDtype()));
+  return *kernel;
+}
+
+void InferSameShape(ShapeContext& ctx) { ctx.SetOutput(0, ctx.InputShape(0)); }
+
+}  // namespace scull::core

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "framework/op/op_def.h"
+
+namespace scull::core {
+
+// Ops by type. Fill it before handing it to an executor.
+class OpRegistry {
+ public:
+  void Add(OpDef op);
+  void AddKernel(std::string_view type, const Kernel& kernel);
+
+  const OpDef* Find(std::string_view type) const;
+  // For ops that the framework itself inserts.
+  const OpDef& Get(std::string_view type) const;
+  const std::map<std::string, OpDef, std::less<>>& ops() const { return ops_; }
+
+ private:
+  std::map<std::string, OpDef, std::less<>> ops_;
+};
+
+}  // namespace scull::core

@@ -1,0 +1,213 @@
+#include "framework/program/io/parameters.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+
+#include "framework/program/io/file_kind.h"
+#include "framework/program/io/state_dict.h"
+#include "framework/program/io/tensor_record.h"
+#include "platform/error.h"
+#include "platform/text.h"
+
+namespace scull::core {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Large values of a large file are not held twice: once packed, they are read from it again if they are needed.
+constexpr uint64_t kLargeFileBytes = 32 << 20;
+constexpr size_t kLargeValueBytes = 128 << 10;
+
+constexpr const char* kMismatchRemedy = "use the parameters that were saved with this program";
+
+bool Exists(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+bool IsOptimizer(const OpDesc& op) { return op.outputs.contains("ParamOut") || op.outputs.contains("ParamsOut"); }
+
+// Who reads the value that a variable has before the program runs.
+enum class Reader { kNobody, kOptimizer, kNetwork };
+
+std::map<std::string, Reader> ReadersOfInitialValues(const Program& program) {
+  std::map<std::string, Reader> readers;
+  std::set<std::string> written;
+  for (const Block& block : program.blocks) {
+    for (const OpDesc& op : block.ops) {
+      const bool optimizes = IsOptimizer(op) || (op.attrs.Int("op_role", 0) & (kOptimizeRole | kScheduleRole)) != 0;
+      for (const Arguments* read : {&op.inputs, &op.tensor_attrs}) {
+        for (const auto& [slot, names] : *read) {
+          for (const std::string& name : names) {
+            if (written.contains(name)) continue;
+            readers[name] = std::max(readers[name], optimizes ? Reader::kOptimizer : Reader::kNetwork);
+          }
+        }
+      }
+      for (const auto& [slot, names] : op.outputs) written.insert(names.begin(), names.end());
+    }
+  }
+  return readers;
+}
+
+void RequireFit(const TensorType& type, const VarDesc& declared) {
+  if (!declared.dtype) Fail("it is {}, which is not supported", declared.unsupported);
+  // Releases disagree on whether a scalar is [] or [1].
+  const auto is_scalar = [](const Shape& shape) { return shape.rank() == 0 || shape == Shape{1}; };
+  const bool shape_fits = (is_scalar(type.shape) && is_scalar(declared.shape)) ||
+                          std::ranges::equal(type.shape, declared.shape,
+                                             [](int64_t has, int64_t wants) { return wants < 0 || has == wants; });
+  if (type.dtype == declared.dtype && shape_fits) return;
+  Fail("the file has {} but the program declares {}; {}", type.ToString(),
+       TensorType{*declared.dtype, declared.shape}.ToString(), kMismatchRemedy);
+}
+
+void NamingTheVariable(const std::string& path, const std::string& name, FunctionRef<void()> load) {
+  try {
+    load();
+  } catch (const Error& error) {
+    Fail("{}, variable {}: {}", Printable(path), Quote(name), error.what());
+  }
+}
+
+class Loader {
+ public:
+  Loader(const Program& program, Scope& scope)
+      : program_(program), scope_(scope), names_(StoredVariableNames(program)) {}
+
+  void FromCombinedFile(const std::string& path) {
+    // Paddle's Python saves the variables of every block, and its C++ predictor those of the first.
+    std::vector<std::string> outermost = names_;
+    std::erase_if(outermost, [&](const std::string& name) { return program_.FindVar(name) == nullptr; });
+    const bool has_outermost_only = outermost != names_ && CountRecords(path) == outermost.size();
+    FromRecords(path, has_outermost_only ? outermost : names_);
+  }
+
+  std::vector<std::string> FromFolder(const std::string& folder) {
+    return EachByName(folder, "file", [&](const std::string& name) {
+      const fs::path relative(name);
+      const bool escapes = relative.is_absolute() || std::ranges::find(relative, "..") != relative.end();
+      Require(!escapes && name.find('\0') == std::string::npos,
+              "{}: the variable {} would be read from outside this folder; use a combined parameter file",
+              Printable(folder), Quote(name));
+      if (!Exists(folder / relative)) return false;
+      FromRecords((folder / relative).string(), {name});
+      return true;
+    });
+  }
+
+  std::vector<std::string> FromPickles(const std::string& path) {
+    StateDict parameters(path);
+    // A variable's name depends on how many layers its process had made, and a structured name does not.
+    std::optional<StateDict> info;
+    if (const std::string file = PrefixOf(program_.path) + ".pdiparams.info"; Exists(file)) info.emplace(file);
+    const std::string state_path = PrefixOf(path) + ".pdopt";
+    std::optional<StateDict> state;
+
+    const TensorType engine = scope_.Get(kRandomEngineName).type();
+    FromPickle(parameters, kRandomEngineName, "", {.dtype = engine.dtype, .shape = engine.shape});
+    return EachByName(path, "array", [&](const std::string& name) {
+      const VarDesc& declared = StoredVariable(program_, name);
+      if (FromPickle(parameters, name, info ? info->StructuredName(name) : "", declared)) return true;
+      if (!state && Exists(state_path)) state.emplace(state_path);
+      return state && FromPickle(*state, name, "", declared);
+    });
+  }
+
+ private:
+  void FromRecords(const std::string& path, const std::vector<std::string>& names) {
+    const auto kept_open = std::make_shared<FileReader>(path);
+    FileReader& file = *kept_open;
+    const bool is_large = names.size() > 1 && file.bytes_left() >= kLargeFileBytes;
+    for (const std::string& name : names) {
+      NamingTheVariable(path, name, [&] {
+        Require(file.position() == 0 || file.bytes_left() > 0, "the file ends before it; copy it again, or {}",
+                kMismatchRemedy);
+        const TensorType type = ReadRecordHeader(file);
+        RequireFit(type, StoredVariable(program_, name));
+        file.RequireLeft(type.bytes());
+        Memory value(type.bytes());
+        Variable::Reload reload;
+        if (is_large && value.bytes() >= kLargeValueBytes) {
+          const uint64_t at = file.position();
+          const size_t digest = file.ReadWithDigest(value.data(), value.bytes());
+          reload = [kept_open, at, digest](void* to, size_t bytes) { kept_open->ReadAgain(at, to, bytes, digest); };
+        } else {
+          file.Read(value.data(), value.bytes());
+        }
+        scope_.Adopt(name, type, std::move(value), std::move(reload));
+      });
+    }
+    Require(file.bytes_left() == 0, "{}: has {} bytes beyond the program's last parameter; {}", Printable(path),
+            file.bytes_left(), kMismatchRemedy);
+  }
+
+  bool FromPickle(StateDict& file, const std::string& name, const std::string& key, const VarDesc& declared) {
+    std::optional<PickledArray> array;
+    NamingTheVariable(file.path(), name, [&] {
+      array = file.FindKey(key);
+      if (!array) array = file.FindVariable(name);
+      if (!array) return;
+      RequireFit(array->type, declared);
+      scope_.Adopt(name, array->type, file.Read(*array));
+    });
+    return array.has_value();
+  }
+
+  // `load` says whether it found the variable.
+  std::vector<std::string> EachByName(const std::string& path, const char* holder,
+                                      FunctionRef<bool(const std::string&)> load) {
+    std::map<std::string, Reader> readers = ReadersOfInitialValues(program_);
+    std::vector<std::string> kept;
+    for (const std::string& name : names_) {
+      if (load(name) || readers[name] == Reader::kNobody) continue;
+      Require(readers[name] == Reader::kOptimizer, "{}: has no {} for the parameter {}; {}", Printable(path), holder,
+              Quote(name), kMismatchRemedy);
+      kept.push_back(name);
+    }
+    for (const std::string& name : kept) {
+      Require(scope_.Has(name),
+              "{}: has no {} for {}, which is the optimizer's state; use a checkpoint that has it, such as one with a "
+              ".pdopt file, or start it afresh with --startup",
+              Printable(path), holder, Quote(name));
+    }
+    return kept;
+  }
+
+  const Program& program_;
+  Scope& scope_;
+  const std::vector<std::string> names_;
+};
+
+}  // namespace
+
+std::vector<std::string> StoredVariableNames(const Program& program) {
+  std::set<std::string> names;
+  for (const Block& block : program.blocks) {
+    for (const auto& [name, var] : block.vars) {
+      if (var.is_stored) names.insert(name);
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+const VarDesc& StoredVariable(const Program& program, const std::string& name) {
+  const auto stores = [&](const Block& block) { return block.vars.contains(name) && block.vars.at(name).is_stored; };
+  return std::ranges::find_if(program.blocks, stores)->vars.at(name);
+}
+
+bool IsTraining(const Program& program) {
+  return std::ranges::any_of(program.blocks,
+                             [](const Block& block) { return std::ranges::any_of(block.ops, IsOptimizer); });
+}
+
+std::vector<std::string> LoadParameters(const Program& program, const std::string& path, Scope& scope) {
+  Loader loader(program, scope);
+  if (IsFolder(path)) return loader.FromFolder(path);
+  if (LooksLikePickle(ReadFile(path, kHeadBytes))) return loader.FromPickles(path);
+  loader.FromCombinedFile(path);
+  return {};
+}
+
+}  // namespace scull::core

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "framework/core/attributes.h"
+#include "framework/core/shape.h"
+
+namespace scull::core {
+
+// The Paddle releases whose answers differ for the same op and attributes.
+enum class Release { k1_8, k2_6, k3_3 };
+
+// Values of the `op_role` attribute.
+inline constexpr int64_t kBackwardRole = 1;
+inline constexpr int64_t kOptimizeRole = 2;
+inline constexpr int64_t kScheduleRole = 16;
+inline constexpr int64_t kLossRole = 256;
+inline constexpr int64_t kLossGradientRole = 257;
+
+struct VarDesc {
+  bool persistable = false;
+  bool is_feed = false;  // Paddle's need_check_feed.
+  // Set for tensors of a type that scull has; otherwise `unsupported` says what this is.
+  std::optional<DataType> dtype;
+  std::string unsupported;
+  bool is_stored = false;  // Whether parameter files hold it.
+  Shape shape;             // -1 where unknown.
+  int lod_level = 0;
+  bool is_sparse = false;  // A gradient of which only some rows are stored.
+  bool is_array = false;
+  bool is_parameter = false;  // As opposed to an optimizer's state. Files from before Paddle 2.2 do not say.
+};
+
+// Keeps the place of an unwanted output in a list of which others are wanted.
+inline constexpr const char* kEmptyName = "@EMPTY@";
+
+// Variables by slot. Empty slots are left out, and so is kEmptyName wherever it keeps no place.
+using Arguments = std::map<std::string, std::vector<std::string>, std::less<>>;
+
+struct OpDesc {
+  std::string type;
+  Arguments inputs;
+  Arguments outputs;
+  Attributes attrs;
+  Arguments tensor_attrs;  // The attributes whose values are the elements of these variables.
+  std::string name_scope;
+  std::string source_line;  // Of the script that made the op, if the file has it.
+
+  bool IsFeedOrFetch() const { return type == "feed" || type == "fetch"; }
+};
+
+// An op runs the block that its attribute `sub_block` numbers, which reaches the variables of its ancestors by name.
+struct Block {
+  int parent = -1;
+  std::map<std::string, VarDesc, std::less<>> vars;
+  std::vector<OpDesc> ops;
+};
+
+struct Program {
+  std::string path;     // For messages.
+  int64_t version = 0;  // As stamped: major * 1,000,000 + minor * 1,000 + patch, or 0.
+  bool is_pir = false;  // Translated from Paddle 3's JSON.
+  std::vector<Block> blocks;
+
+  Release StampedRelease() const;
+  // In `block`, or else in its nearest ancestor that has it.
+  const VarDesc* FindVar(std::string_view name, int block = 0) const;
+
+  // The targets of the feed ops in their order, and then whatever else the ops read that nothing provides.
+  std::vector<std::string> InputNames() const;
+  // The sources of the fetch ops in their order. Without any, the loss: the output of the op with that role, or else
+  // that of the last op, unless it is persistable. So it is empty for a program that only sets state.
+  std::vector<std::string> DefaultFetches() const;
+
+  // "mlp.pbtxt, block 0, op 3 (mul)".
+  std::string Locate(int block, int op_index) const;
+};
+
+}  // namespace scull::core
