@@ -28,7 +28,7 @@ struct Gpus {
 };
 
 // With the plug-in loaded, and the lock held.
-void WithGpus(int ordinal, FunctionRef<void(Gpus&)> use) {
+void WithGpus(int ordinal, std::string_view the_cpu, FunctionRef<void(Gpus&)> use) {
   static auto* const gpus = new Gpus;  // By the time static destructors run, CUDA may have shut down.
   const std::lock_guard lock(gpus->mutex);
   try {
@@ -39,7 +39,7 @@ void WithGpus(int ordinal, FunctionRef<void(Gpus&)> use) {
     }
     use(*gpus);
   } catch (const Error& error) {
-    Fail("cannot use GPU {}: {}, or run with --device=cpu", ordinal, error.what());
+    Fail("cannot use GPU {}: {}, or run with {}", ordinal, error.what(), the_cpu);
   }
 }
 
@@ -60,9 +60,9 @@ Backend CpuBackend() {
   return {registry, nullptr};
 }
 
-Backend GpuBackend(int ordinal) {
+Backend GpuBackend(int ordinal, std::string_view the_cpu) {
   Backend backend{};
-  WithGpus(ordinal, [&](Gpus& gpus) {
+  WithGpus(ordinal, the_cpu, [&](Gpus& gpus) {
     std::shared_ptr<Device>& device = gpus.devices[ordinal];
     if (!device) {
       const profiler::Event event(profiler::Intern(profiler::kDeviceStartName, profiler::EventKind::kDetail));
@@ -75,7 +75,7 @@ Backend GpuBackend(int ordinal) {
 
 int CountGpus() {
   int count = 0;
-  WithGpus(0, [&](Gpus& gpus) { count = gpus.plugin->count_devices(); });
+  WithGpus(0, kCpuFlag, [&](Gpus& gpus) { count = gpus.plugin->count_devices(); });
   return count;
 }
 

@@ -8,6 +8,8 @@
 
 namespace scull::core {
 
+inline constexpr std::string_view kCpuFlag = "--device=cpu";
+
 // Where programs run, and the ops with their kernels for that place.
 struct Backend {
   const OpRegistry* registry;
@@ -19,7 +21,8 @@ std::optional<int> ParseDevice(std::string_view text);
 
 Backend CpuBackend();
 // Loads the CUDA plug-in on first use. The error says what stands in the way.
-Backend GpuBackend(int ordinal);
+// An error suggests `the_cpu`, which is how the caller's users ask for that.
+Backend GpuBackend(int ordinal, std::string_view the_cpu = kCpuFlag);
 int CountGpus();
 
 }  // namespace scull::core

@@ -19,18 +19,27 @@ const std::vector<std::string>& Model::output_names() const { return session_->o
 std::vector<Tensor> Model::Run(const std::map<std::string, Tensor>& feeds,
                                const std::vector<std::string>& fetches) const {
   const core::LibraryCall call;
-  core::Request request{.program = session_->program(), .fetches = fetches.empty() ? output_names() : fetches};
-  std::vector<core::TensorView> views;
-  views.reserve(feeds.size());
-  request.feeds.reserve(feeds.size());
-  for (const auto& [name, tensor] : feeds) {
-    request.feeds.push_back(name);
-    const core::TensorType type{.dtype = static_cast<core::DataType>(tensor.dtype()),
-                                .shape = core::Shape(tensor.shape()),
-                                .lod = core::Lod(tensor.lod())};
-    views.push_back({type, tensor.data_.get()});
+  // Kept from call to call, so that a steady step allocates only its results.
+  thread_local core::Request request;
+  thread_local std::vector<core::TensorView> views;
+  thread_local std::vector<core::Tensor> results;
+  const auto let_go = [](core::Request* kept) {
+    kept->program = nullptr;
+    results.clear();
+  };
+  const std::unique_ptr<core::Request, decltype(let_go)> borrowed(&request);
+  request.program = session_->program();
+  request.fetches = fetches.empty() ? output_names() : fetches;
+  request.feeds.resize(feeds.size());
+  views.resize(feeds.size());
+  for (size_t index = 0; const auto& [name, tensor] : feeds) {
+    request.feeds[index] = name;
+    core::TensorView& view = views[index++];
+    view.type.dtype = static_cast<core::DataType>(tensor.dtype());
+    view.type.shape = core::Shape(tensor.shape());
+    if (view.type.lod.levels() != tensor.lod()) view.type.lod = core::Lod(tensor.lod());
+    view.data = tensor.data_.get();
   }
-  std::vector<core::Tensor> results;
   session_->executor().Run(request, views, results);
 
   std::vector<Tensor> tensors;

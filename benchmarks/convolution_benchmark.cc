@@ -10,7 +10,7 @@
 #include <random>
 #include <thread>
 
-#include "framework/compiler/lower.h"
+#include "framework/compiler/compile.h"
 #include "framework/program/io/model_files.h"
 #include "framework/program/io/npz.h"
 #include "framework/program/io/parameters.h"
@@ -35,12 +35,11 @@ std::vector<ConvGeometry> LayersOf(const std::string& model, const std::string& 
   LoadParameters(*program, FindParameters(*program), scope);
   const std::vector<NamedTensor> feed = ReadNpz(feed_path);
   const std::array views = {feed.at(0).tensor.view()};
-  const Binding binding(
-      Compile({program, {feed[0].name}, program->DefaultFetches()}, views, registry, scope, {}, DeviceKind::kCpu),
-      views, {});
+  const std::shared_ptr<const Plan> plan =
+      Lower(Compile({program, {feed[0].name}, program->DefaultFetches()}, views, registry, scope, {}), views, {});
   std::vector<ConvGeometry> layers;
-  for (size_t node = 0; node < binding.inferred.plans.size(); ++node) {
-    if (const auto* conv = std::any_cast<ConvGeometry>(&binding.inferred.plans[node].plan)) {
+  for (const ShapePlan& call : plan->inferred.plans) {
+    if (const auto* conv = std::any_cast<ConvGeometry>(&call.plan)) {
       layers.push_back(*conv);
     }
   }
@@ -67,12 +66,11 @@ struct Weights {
 
 std::function<void()> ScullLayer(const ConvGeometry& layer, const Weights& weights, Team& team, const float* in,
                                  float* out) {
-  static const Activation kRelu{.low = 0};
   const ConvKernel kernel = ChooseConvKernel(layer);
   const auto packed = std::make_shared<Memory>();
   const std::vector<float> ones(layer.out_channels, 1);
   kernel.pack(layer, {weights.filter.data(), ones.data(), weights.bias.data()}, *packed);
-  return [=, &team] { kernel.run(team, layer, {in, packed->data<float>(), out, nullptr, &kRelu}); };
+  return [=, &team] { kernel.run(team, layer, {in, packed->data<float>(), out, {.activation = {.low = 0}}}); };
 }
 
 std::function<void()> OneDnnLayer(const ConvGeometry& layer, Weights weights, Tag layout, dnnl::stream& stream,

@@ -10,12 +10,3 @@
         {.dtype = ::scull::core::DataType::kFloat64, .run = (function<double>), .pack = (packer<double>)}, \
   }
 // NOLINTEND(bugprone-macro-parentheses)
-
-namespace scull::core {
-
-template <typename T>
-const T* PackedAs(const KernelContext& ctx) {
-  return reinterpret_cast<const T*>(ctx.packed());
-}
-
-}  // namespace scull::core

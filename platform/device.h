@@ -1,3 +1,6 @@
+// An accelerator with memory of its own, and streams that each run their work in the order in which it was queued.
+// Hold the lock while queueing or waiting; the allocator needs none. Whoever releases it leaves stream 0 in use, and
+// waiting for all that the others hold.
 #pragma once
 
 #include <cstdint>
@@ -43,9 +46,6 @@ class DeviceGroup {
   virtual void AwaitSums() = 0;
 };
 
-// An accelerator with memory of its own, and streams that each run their work in the order in which it was queued.
-// Hold the lock while queueing or waiting; the allocator needs none. Whoever releases it leaves stream 0 in use, and
-// waiting for all that the others hold.
 class Device {
  public:
   static constexpr int kStreams = 4;
@@ -62,6 +62,8 @@ class Device {
 
   // Memory may be freed while work on stream 0 still uses it: its next user is queued later.
   virtual Allocator& allocator() = 0;
+  // Frees the blocks that the allocator keeps for reuse.
+  virtual void ReleaseIdleMemory() = 0;
 
   // Queues a copy. `host` may change as soon as this returns.
   virtual void Upload(void* device, const void* host, size_t bytes) = 0;

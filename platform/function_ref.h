@@ -1,3 +1,4 @@
+// A callable that is borrowed, not owned, so that passing a lambda allocates nothing.
 #pragma once
 
 #include <type_traits>
@@ -8,7 +9,6 @@ namespace scull::core {
 template <typename Signature>
 class FunctionRef;
 
-// A callable that is borrowed, not owned, so that passing a lambda allocates nothing.
 template <typename Result, typename... Args>
 class FunctionRef<Result(Args...)> {
  public:

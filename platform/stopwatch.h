@@ -1,3 +1,4 @@
+// Times stages that follow each other, from when it is made.
 #pragma once
 
 #include <utility>
@@ -7,7 +8,6 @@
 
 namespace scull::core {
 
-// Times stages that follow each other, from when it is made.
 class Stopwatch {
  public:
   struct Lap {

@@ -31,19 +31,20 @@ Flops CountFlops(const std::shared_ptr<const Program>& program, const InputTypeM
     request.feeds.push_back(name);
     feeds.push_back({type});
   }
-  const Graph graph = BuildCheckedGraph(request, feeds, *CpuBackend().registry, scope, PassSet::Parse("none"));
-  const InferredTypes inferred = InferTypes(graph, feeds);
+  const std::unique_ptr<PlanTemplate> common =
+      Flatten(BuildCheckedGraph(request, feeds, *CpuBackend().registry, scope, PassSet::Parse("none")));
+  const InferredTypes inferred = InferTypes(*common, feeds);
 
   Flops flops;
   for (const Block& block : std::span(program->blocks).subspan(1)) flops.uncounted_ops += block.ops.size();
-  for (size_t index = 0; index < graph.nodes.size(); ++index) {
-    const Node& node = graph.nodes[index];
-    if (node.origins.empty()) continue;
-    if (node.is_dynamic) {
+  for (size_t index = 0; index < common->calls.size(); ++index) {
+    const Call& call = common->calls[index];
+    if (common->provenance[index].origins.empty()) continue;
+    if (call.is_dynamic) {
       ++flops.uncounted_ops;
-    } else if (const Cost cost = OpContext(node, inferred.types.data(), inferred.plans[index]).EstimateCost();
+    } else if (const Cost cost = OpContext(call, inferred.types.data(), inferred.plans[index]).EstimateCost();
                cost.flops > 0) {
-      AddWithoutOverflow(flops.by_op[node.def->type], cost.flops);
+      AddWithoutOverflow(flops.by_op[call.def->type], cost.flops);
       AddWithoutOverflow(flops.total, cost.flops);
     }
   }

@@ -241,9 +241,9 @@ void ModelRun::WithBatch(int64_t step, FunctionRef<void(const Batch&)> use) {
   if (request_.feeds != batch.names) request_.feeds = batch.names;
   try {
     use(batch);
-  } catch (const Error& error) {
-    if (feeds_->FileFor(step).empty()) throw;
-    Fail("{}\n  the feed was {}", error.what(), Printable(feeds_->FileFor(step)));
+  } catch (Error& error) {
+    if (!feeds_->FileFor(step).empty()) error.AddNote("the feed was " + Printable(feeds_->FileFor(step)));
+    throw;
   }
 }
 

@@ -1,85 +1,27 @@
+// The compiler's two levels. Compile does all that does not depend on sizes, once. Lower then makes a plan of that for
+// each set of shapes, and is cheap, since in OCR nearly every call has a new one.
+//
+//   Program -> BuildGraph -> passes -> Flatten -> PlanTemplate -> shapes, fusion groups, memory, schedule -> Plan
 #pragma once
 
-#include <atomic>
-#include <memory>
-#include <mutex>
-#include <vector>
-
 #include "framework/compiler/graph/build_graph.h"
-#include "framework/compiler/graph/dependencies.h"
 #include "framework/compiler/passes/passes.h"
-#include "framework/runtime/recorded_plans.h"
-#include "platform/profiler/names.h"
-#include "platform/stopwatch.h"
+#include "framework/plan/plan.h"
 
 namespace scull::core {
 
-struct BlockPlan;
-class Replica;
-
-// Moves whenever one of the variables is written.
-uint64_t StampOf(const std::vector<const Variable*>& sources);
-
-// A node's weights as its kernel wants them, shared by every binding and every thread.
-struct PackedWeights {
-  std::vector<const Variable*> sources;
-  std::mutex mutex;                          // Held while packing.
-  std::atomic<uint64_t> stamp = UINT64_MAX;  // The sum of the sources' write counters when they were packed.
-  Memory memory;
-  std::vector<Variable*> sole_sources;  // Those that nothing else in the graph reads.
-
-  bool IsCurrent() const { return stamp.load(std::memory_order_acquire) == StampOf(sources); }
+enum class Scheduling {
+  kByCost,
+  kInOrder,   // Instructions run one by one in program order, each on all threads.
+  kParallel,  // Instructions run as soon as their edges allow.
 };
 
-// What running a node takes, beyond its shapes.
-struct Step {
-  KernelFunction run = nullptr;  // A dynamic node chooses its kernel as it runs.
-  PackFunction pack = nullptr;
-  KernelFunction run_unpacked = nullptr;
-  JoinFunction join = nullptr;
-  // Null if there is nothing to pack, or if the weights can change during a run and so are packed in each.
-  std::unique_ptr<PackedWeights> shared_weights;
-  bool is_invariant = false;
-  bool packs_once = false;  // Its weights are computed, by invariant nodes.
-  profiler::NameId name = 0;
-  std::vector<int> temporaries;      // The temporary buffers that it uses.
-  std::shared_ptr<BlockPlan> block;  // For a node that runs one.
-};
-
-struct StateUse {
-  Variable* variable;
-  int buffer;              // -1 if only its shape is used.
-  ValueId initial;         // The version that a run finds, or -1 if it reads none.
-  ValueId final;           // The version that a run leaves, or -1 if it writes none.
-  bool on_device = false;  // A variable that is only read may have a use on each side.
-  const PackedWeights* sole_reader = nullptr;
-  bool is_backed_up = false;  // Before each run, since a run that fails may have written it.
-
-  bool IsNeeded() const { return sole_reader == nullptr || !sole_reader->IsCurrent(); }
-};
-
-// All that follows from a program, the fetches, and the feeds' names, ranks and types.
-struct CompiledGraph {
-  Request request;
-  Graph graph;
-  Dependencies dependencies;
-  std::vector<Step> steps;  // By node.
-  std::vector<StateUse> states;
-  std::vector<ValueId> results;  // In the order of the fetches.
-  std::vector<int> feed_buffers;
-  std::vector<ValueId> gradients;  // Of the parameters.
-  int places = 0;                  // In this process, if the graph is that of a replica.
-  bool writes_state = false;
-  bool backs_up_state = false;
-  bool is_dynamic = false;  // Whether any node is.
-  bool has_invariants = false;
-  std::vector<const Variable*> invariant_sources;
-  size_t bytes = 0;  // Roughly what it holds, packed weights included.
-  Stopwatch stages;
-  mutable RecordedPlans recorded;
-
-  // Whether the state still has the types that this was compiled for.
-  bool FitsState() const;
+struct CompileOptions {
+  int threads = 1;
+  Scheduling scheduling = Scheduling::kByCost;
+  PassSet passes;
+  bool has_device = false;
+  Replica* replica = nullptr;  // Set for a data-parallel place.
 };
 
 // The graph as written, less its dead code if the passes say so, with its samples inferred.
@@ -87,8 +29,26 @@ struct CompiledGraph {
 Graph BuildCheckedGraph(const Request& request, std::span<const TensorView> feeds, const OpRegistry& registry,
                         Scope& scope, const PassSet& passes);
 
-std::unique_ptr<CompiledGraph> Compile(const Request& request, std::span<const TensorView> feeds,
-                                       const OpRegistry& registry, Scope& scope, const PassSet& passes,
-                                       DeviceKind device, Replica* replica = nullptr);
+std::unique_ptr<PlanTemplate> Compile(const Request& request, std::span<const TensorView> feeds,
+                                      const OpRegistry& registry, Scope& scope, const CompileOptions& options);
+
+// Throws if the template cannot take these feeds.
+std::shared_ptr<const Plan> Lower(std::shared_ptr<const PlanTemplate> common, std::span<const TensorView> feeds,
+                                  const CompileOptions& options);
+
+// The rest are the steps of Compile that fill a flattened template, in their order.
+
+// Which values share a buffer, and so which calls must wait for which.
+void FindDependencies(PlanTemplate& common);
+
+// The persistable variables that it uses, those to back up, and those that are packed once for all runs.
+void FindStates(PlanTemplate& common);
+
+// The calls whose results follow from shapes, constants and parameters that the program never writes, or, in a
+// sub-block, from variables that the block never writes.
+void FindInvariants(PlanTemplate& common);
+
+// What each sub-block shares with its surroundings.
+void LinkBlocks(PlanTemplate& common, const Program& program, const OpRegistry& registry);
 
 }  // namespace scull::core

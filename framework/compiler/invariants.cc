@@ -1,61 +1,60 @@
-#include "framework/compiler/invariants.h"
-
 #include <algorithm>
 #include <set>
 #include <unordered_set>
 
+#include "framework/compiler/compile.h"
+
 namespace scull::core {
 namespace {
 
-std::vector<bool> InvariantLeaves(const CompiledGraph& compiled) {
-  const Graph& graph = compiled.graph;
-  std::vector<bool> is_invariant(graph.values.size());
-  for (const StateUse& state : compiled.states) {
+std::vector<bool> InvariantLeaves(const PlanTemplate& common) {
+  std::vector<bool> is_invariant(common.values.size());
+  for (const StateUse& state : common.states) {
     if (state.final < 0) is_invariant[state.initial] = true;
   }
-  if (graph.block == 0) return is_invariant;
-  const std::unordered_set<std::string> written(compiled.request.fetches.begin(), compiled.request.fetches.end());
-  for (size_t id = 0; id < graph.values.size(); ++id) {
-    if (graph.values[id].kind == ValueKind::kFeed) is_invariant[id] = !written.contains(graph.values[id].name);
+  if (common.block == 0) return is_invariant;
+  std::unordered_set<std::string> written;
+  for (const ValueId result : common.results) written.insert(common.values[result].name);
+  for (size_t id = 0; id < common.values.size(); ++id) {
+    if (common.values[id].kind == ValueKind::kFeed) is_invariant[id] = !written.contains(common.values[id].name);
   }
   return is_invariant;
 }
 
-bool HasInvariantWeights(const Node& node, const std::vector<bool>& is_invariant) {
-  for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
-    if (!node.def->inputs[slot].Is(kWeight)) continue;
-    if (!std::ranges::all_of(node.inputs[slot], [&](ValueId value) { return is_invariant[value]; })) return false;
+bool HasInvariantWeights(const Call& call, const std::vector<bool>& is_invariant) {
+  for (int slot = 0; slot < call.inputs.size(); ++slot) {
+    if (!call.def->inputs[slot].Is(kWeight)) continue;
+    if (!std::ranges::all_of(call.inputs[slot], [&](ValueId value) { return is_invariant[value]; })) return false;
   }
-  return !node.is_dynamic;
+  return !call.is_dynamic;
 }
 
 }  // namespace
 
-void FindInvariants(CompiledGraph& compiled) {
-  const Graph& graph = compiled.graph;
-  std::vector<bool> is_invariant = InvariantLeaves(compiled);
+void FindInvariants(PlanTemplate& common) {
+  std::vector<bool> is_invariant = InvariantLeaves(common);
   std::set<const Variable*> sources;
-  for (size_t index = 0; index < graph.nodes.size(); ++index) {
-    const Node& node = graph.nodes[index];
-    Step& step = compiled.steps[index];
+  for (size_t index = 0; index < common.calls.size(); ++index) {
+    Call& call = common.calls[index];
     // The seed of the gradients has a row of its own in every step's report.
-    step.is_invariant = !node.is_dynamic && node.attrs.Int("op_role", 0) != kLossGradientRole;
-    step.is_invariant &= !node.def->is_collective;  // The other replicas wait for it in every step.
-    node.ForEachRead([&](ValueId value) { step.is_invariant &= is_invariant[value]; });
-    node.ForEachOutput([&](ValueId value) { step.is_invariant &= graph.values[value].kind == ValueKind::kTemporary; });
-    node.ForEachOutput([&](ValueId value) { is_invariant[value] = step.is_invariant; });
-    step.packs_once = step.pack != nullptr && !step.shared_weights && HasInvariantWeights(node, is_invariant);
-    if (!step.is_invariant && !step.packs_once) continue;
-    compiled.has_invariants = true;
-    node.ForEachRead([&](ValueId value) {
-      if (is_invariant[value]) sources.insert(graph.values[value].variable);
+    call.is_invariant = !call.is_dynamic && common.provenance[index].attrs->Int("op_role", 0) != kLossGradientRole;
+    call.is_invariant &= call.def->role != Role::kCollective;  // The other replicas wait for it in every step.
+    call.ForEachRead([&](ValueId value) { call.is_invariant &= is_invariant[value]; });
+    for (const ValueId value : call.outputs.all())
+      call.is_invariant &= common.values[value].kind == ValueKind::kTemporary;
+    for (const ValueId value : call.outputs.all()) is_invariant[value] = call.is_invariant;
+    call.packs_once = call.kernel->pack != nullptr && call.weights < 0 && HasInvariantWeights(call, is_invariant);
+    if (!call.is_invariant && !call.packs_once) continue;
+    common.has_invariants = true;
+    call.ForEachRead([&](ValueId value) {
+      if (is_invariant[value]) sources.insert(common.values[value].variable);
     });
   }
   sources.erase(nullptr);
-  compiled.invariant_sources.assign(sources.begin(), sources.end());
+  common.invariant_sources.assign(sources.begin(), sources.end());
 
-  const auto runs_once = [&](int node) { return compiled.steps[node].is_invariant; };
-  for (Buffer& buffer : compiled.dependencies.buffers) {
+  const auto runs_once = [&](int call) { return common.calls[call].is_invariant; };
+  for (Buffer& buffer : common.buffers) {
     buffer.is_kept = buffer.kind == ValueKind::kTemporary && runs_once(buffer.users.front()) &&
                      !std::ranges::all_of(buffer.users, runs_once);
   }

@@ -45,15 +45,15 @@ const Attribute* Attributes::Find(std::string_view name) const {
   return &found->second;
 }
 
-std::string Attributes::Describe(FunctionRef<void(const Attributes&)> reader) const {
+std::string Attributes::Describe(std::any (*parse)(const Attributes&)) const {
   std::vector<std::string> asked_for;
   Attributes watched = *this;
   watched.asked_for_ = &asked_for;
-  reader(watched);
+  parse(watched);
   std::vector<std::string> parts;
   for (const auto& [name, value] : values_) {
     const std::string text = std::visit([](const auto& held) { return TextOf(held); }, value);
-    // Ours come of fusion, which the row's name tells. Paddle's own switches for it are read only to be refused.
+    // Ours stand for the release. Paddle's switches for its own fusions are read only to be refused.
     if (name.starts_with("scull.") || (name.starts_with("fuse_") && text == "0")) continue;
     if (!text.empty() && std::ranges::count(asked_for, name) > 0) parts.push_back(fmt::format("{}={}", name, text));
   }

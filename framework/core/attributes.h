@@ -1,5 +1,8 @@
+// An op's attributes. Real files are loose about types, so numbers convert on reading, as they do in Paddle, and a
+// lone number reads as a list of one. Anything else of the wrong type throws.
 #pragma once
 
+#include <any>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -8,21 +11,20 @@
 #include <vector>
 
 #include "framework/core/data_type.h"
-#include "platform/function_ref.h"
 
 namespace scull::core {
 
 // An attribute of a kind that no op here takes.
 struct OpaqueAttribute {
   std::string description;
+
+  bool operator==(const OpaqueAttribute&) const = default;
 };
 
 // Flags and block indices are integers.
 using Attribute = std::variant<int64_t, double, std::string, std::vector<int64_t>, std::vector<double>,
                                std::vector<std::string>, OpaqueAttribute>;
 
-// An op's attributes. Real files are loose about types, so numbers convert on reading, as they do in Paddle, and a
-// lone number reads as a list of one. Anything else of the wrong type throws.
 class Attributes {
  public:
   Attributes() = default;
@@ -48,8 +50,8 @@ class Attributes {
   // The position of the attribute's text among `choices`; 0 if it is absent.
   int Choice(std::string_view name, const std::vector<std::string>& choices) const;
 
-  // "axis=1, strides=[2,2]", of those that `reader` asks for. Files hold many that make no difference.
-  std::string Describe(FunctionRef<void(const Attributes&)> reader) const;
+  // "axis=1, strides=[2,2]", of those that `parse` asks for. Files hold many that make no difference.
+  std::string Describe(std::any (*parse)(const Attributes&)) const;
 
  private:
   std::map<std::string, Attribute, std::less<>> values_;

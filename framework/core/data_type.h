@@ -1,3 +1,4 @@
+// The types of tensor elements, and the way from one to the C++ type that holds it.
 #pragma once
 
 #include <cstddef>

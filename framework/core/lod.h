@@ -1,3 +1,4 @@
+// How a tensor's rows are grouped into sequences, and those into longer ones. Copies share their offsets.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,6 @@
 
 namespace scull::core {
 
-// How a tensor's rows are grouped into sequences, and those into longer ones. Copies share their offsets.
 class Lod {
  public:
   // Offsets into the next level, or from the last level into the rows.

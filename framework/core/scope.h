@@ -1,3 +1,4 @@
+// A model's state: the parameters and other persistable variables that outlive a run. Temporaries are not here.
 #pragma once
 
 #include <atomic>

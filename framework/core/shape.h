@@ -1,3 +1,4 @@
+// A short list of sizes, or of strides, held inline.
 #pragma once
 
 #include <fmt/core.h>
@@ -14,7 +15,6 @@ namespace scull::core {
 // Paddle's limit is 9, and an XShape output has one more.
 inline constexpr int kMaxRank = 10;
 
-// A short list of sizes, or of strides, held inline.
 class Shape {
  public:
   Shape() = default;

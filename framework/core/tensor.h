@@ -1,3 +1,4 @@
+// A tensor is a TensorType and its bytes. A TensorView borrows those, and a Tensor owns them.
 #pragma once
 
 #include <string>

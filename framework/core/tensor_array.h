@@ -1,3 +1,4 @@
+// A list of tensors that never changes: writing gives a new list, which shares the elements.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,6 @@ namespace scull::core {
 
 class Tensor;
 
-// A list of tensors that never changes: writing gives a new list, which shares the elements.
 class TensorArray {
  public:
   int64_t size() const { return size_; }

@@ -3,7 +3,6 @@
 #include <glog/logging.h>
 
 #include "framework/core/stray_bools.h"
-#include "framework/runtime/largest_tensors.h"
 #include "framework/runtime/record_plan.h"
 #include "framework/runtime/runner.h"
 #include "platform/collective/replica.h"
@@ -18,18 +17,19 @@
 namespace scull::core {
 namespace {
 
-constexpr size_t kHostPoolLimitBytes = size_t{512} << 20;
-
-DeviceKind KindOf(const ExecutorOptions& options) { return options.device ? DeviceKind::kGpu : DeviceKind::kCpu; }
+CompileOptions CompileOptionsOf(const ExecutorOptions& options, int threads) {
+  CompileOptions compile{threads, options.scheduling, options.passes, options.device != nullptr, options.replica};
+  if (compile.has_device) compile.passes.remove_copies = false;
+  // The host weighs a replica's loss in each step.
+  if (compile.has_device && options.replica != nullptr) compile.passes.replay_steps = false;
+  return compile;
+}
 
 // Keeps the op and the loops around it, and leaves out their inputs.
-void NoteFailure(std::string_view message) {
+void NoteFailure(const Error::Details& error) {
   constexpr size_t kLongestNotice = 600;
-  std::string notice = "A step failed in";
-  for (const std::string& line : Split(message, '\n')) {
-    if (!line.starts_with("  ")) notice += " " + line;
-    if (line.starts_with("  in ")) notice += "; " + line.substr(2);
-  }
+  std::string notice = "A step failed in " + (error.place.empty() ? "" : error.place + ": ") + error.cause;
+  for (const std::string& place : error.within) notice += "; in " + place;
   profiler::AddNotice(notice.substr(0, kLongestNotice));
 }
 
@@ -49,6 +49,7 @@ class Executor::ActiveRun {
 
   ~ActiveRun() {
     if (workspace_) executor_.workspaces_.Give(std::move(workspace_));
+    MemoryPool::OfProcess().CountRun();
   }
 
   void Prepare() {
@@ -56,17 +57,20 @@ class Executor::ActiveRun {
     const profiler::Event event(kPrepare);
     FindPlan();
     // Runs that only read share the scope. The state may change while the lock is traded, hence the second look.
-    if (!binding_ || binding_->compiled->writes_state || !StateIsReady()) {
+    if (!plan_ || plan_->common->writes_state || !StateIsReady()) {
       const uint64_t epoch = scope_.type_epoch();
       reading_.unlock();
       writing_.lock();
-      if (!binding_ || scope_.type_epoch() != epoch) FindPlan();
-      if (!binding_) CompilePlan();
+      if (!plan_ || scope_.type_epoch() != epoch) FindPlan();
+      if (!plan_) {
+        plan_ = executor_.plans_.CompileNew(request_, feeds_);
+        kind_ = profiler::StepKind::kCold;
+      }
     }
     NamingTheProgram([&] {
       if (writing_) MakeStateReady();
     });
-    if (event.begun()) first_node_id_ = RecordPlan(*binding_, device_, [&] { return executor_.plans_.bytes(); });
+    if (event.begun()) first_node_id_ = RecordPlan(*plan_, device_, [&] { return executor_.cached_plan_bytes(); });
   }
 
   // After Prepare, which has checked their types.
@@ -88,36 +92,37 @@ class Executor::ActiveRun {
         queueing_ = device_->Lock();
         device_->SetPrecision(executor_.options_.precision);
       }
-      workspace_ = executor_.workspaces_.Take(*binding_);
+      workspace_ = executor_.workspaces_.Take(*plan_);
       try {
-        workspace_->Bind(*binding_, feeds_, results);
+        workspace_->Bind(*plan_, feeds_, results);
       } catch (const OutOfMemory&) {
-        if (!executor_.workspaces_.FreeAll()) throw;
-        workspace_->Bind(*binding_, feeds_, results);
+        workspace_->Unbind();
+        executor_.workspaces_.Clear();
+        MemoryPool::OfProcess().ReleaseIdle();
+        workspace_->Bind(*plan_, feeds_, results);
       }
-      workspace_->backup.Save(*binding_->compiled, device_);
+      workspace_->backup.Save(*plan_->common, device_);
     });
   }
 
   void Execute() {
-    const CompiledGraph& compiled = *binding_->compiled;
-    const int places = executor_.options_.replica != nullptr ? executor_.options_.replica->place_count() : 0;
-    for (const StateUse& state : compiled.states) {
-      if (state.final >= 0) state.variable->MarkWritten(DeviceOf(state), places);
+    const PlanTemplate& common = *plan_->common;
+    for (const StateUse& state : common.states) {
+      if (state.final >= 0) state.variable->MarkWritten(DeviceOf(state), common.places);
     }
-    StepRunner runner(*binding_, *workspace_, device_, first_node_id_, writing_.owns_lock());
-    const bool gauges = binding_->gauges_help;
-    workspace_->team.set_works_alone(gauges && workspace_->help.WorksAlone());
-    const int64_t start = gauges ? SteadyNanoseconds() : 0;
+    Runner runner(*plan_, *workspace_, device_, first_node_id_, writing_.owns_lock());
+    const bool tunes = plan_->tunes_threads;
+    workspace_->team.set_works_alone(tunes && workspace_->tuner.WorksAlone());
+    const int64_t start = tunes ? SteadyNanoseconds() : 0;
     try {
       runner.RunAll();
       if (device_ != nullptr) NamingTheProgram([&] { device_->Synchronize(); });  // Free after a fetch from there.
     } catch (...) {
-      workspace_->backup.Restore(compiled, device_);
+      workspace_->backup.Restore(common, device_);
       throw;
     }
-    if (gauges) workspace_->help.Record(SteadyNanoseconds() - start);
-    for (const StateUse& state : compiled.states) {
+    if (tunes) workspace_->tuner.Record(SteadyNanoseconds() - start);
+    for (const StateUse& state : common.states) {
       if (state.final < 0 || runner.types()[state.final].form == Form::kUnset) continue;
       scope_.SetType(*state.variable, runner.types()[state.final]);
     }
@@ -128,10 +133,12 @@ class Executor::ActiveRun {
   [[noreturn]] void Rethrow() const {
     try {
       throw;
-    } catch (const Error& error) {
-      if (profiler::IsRecording()) NoteFailure(error.what());
-      if (!binding_ || dynamic_cast<const OutOfMemory*>(&error) == nullptr) throw;
-      throw OutOfMemory(error.what() + DescribeLargestTensors(*binding_));
+    } catch (Error& error) {
+      if (profiler::IsRecording()) NoteFailure(error.details());
+      if (plan_ && dynamic_cast<const OutOfMemory*>(&error) != nullptr) {
+        for (const std::string& line : DescribeLargestTensors(*plan_)) error.AddNote(line);
+      }
+      throw;
     } catch (const std::bad_alloc&) {
       Fail("{}: out of memory; use a smaller batch or input", Printable(request_.program->path));
     }
@@ -143,53 +150,38 @@ class Executor::ActiveRun {
   void NamingTheProgram(FunctionRef<void()> action) const {
     try {
       action();
-    } catch (const Error& error) {
-      FailAgain(error, fmt::format("{}: {}", Printable(request_.program->path), error.what()));
+    } catch (Error& error) {
+      error.Amend([&](Error::Details& details) { details.place = Printable(request_.program->path); });
+      throw;
     }
   }
 
   void FindPlan() {
-    binding_ = executor_.plans_.FindBinding(request_, feeds_, scope_);
-    if (binding_) return;
-    binding_ = executor_.plans_.BindKnownGraph(request_, feeds_, OptionsOfBindings());
-    if (binding_) kind_ = profiler::StepKind::kNewShape;
+    plan_ = executor_.plans_.Find(request_, feeds_);
+    if (plan_) return;
+    plan_ = executor_.plans_.LowerKnown(request_, feeds_);
+    if (plan_) kind_ = profiler::StepKind::kNewShape;
   }
 
-  void CompilePlan() {
-    const ExecutorOptions& options = executor_.options_;
-    binding_ = executor_.plans_.BindNewGraph(
-        [&] {
-          return Compile(request_, feeds_, executor_.registry_, scope_, options.passes, KindOf(options),
-                         options.replica);
-        },
-        feeds_, OptionsOfBindings());
-    kind_ = profiler::StepKind::kCold;
-  }
-
-  BindOptions OptionsOfBindings() const {
-    const ExecutorOptions& options = executor_.options_;
-    BindOptions bind{executor_.threads(), options.scheduling, options.passes, device_ != nullptr};
-    if (bind.has_device) bind.passes.remove_copies = false;
-    // The host weighs a replica's loss in each step.
-    if (bind.has_device && options.replica != nullptr) bind.passes.replay_steps = false;
-    return bind;
+  // A parameter is not needed while the packed weights that are its only reader are current.
+  bool IsNeeded(const StateUse& state) const {
+    return state.sole_reader < 0 || !IsCurrent(plan_->common->weights[state.sole_reader]);
   }
 
   bool StateIsReady() const {
-    const std::vector<StateUse>& states = binding_->compiled->states;
+    const std::vector<StateUse>& states = plan_->common->states;
     for (size_t i = 0; i < states.size(); ++i) {
-      if (!states[i].variable->IsReadyOn(DeviceOf(states[i]), binding_->state_bytes[i]) && states[i].IsNeeded())
+      if (!states[i].variable->IsReadyOn(DeviceOf(states[i]), plan_->state_bytes[i]) && IsNeeded(states[i]))
         return false;
     }
     return true;
   }
 
   void MakeStateReady() {
-    const std::vector<StateUse>& states = binding_->compiled->states;
+    const std::vector<StateUse>& states = plan_->common->states;
     for (size_t i = 0; i < states.size(); ++i) {
-      if (!states[i].IsNeeded()) continue;
-      states[i].variable->MakeReadyOn(states[i].on_device ? executor_.options_.device : nullptr,
-                                      binding_->state_bytes[i]);
+      if (!IsNeeded(states[i])) continue;
+      states[i].variable->MakeReadyOn(states[i].on_device ? executor_.options_.device : nullptr, plan_->state_bytes[i]);
     }
   }
 
@@ -203,7 +195,7 @@ class Executor::ActiveRun {
   std::shared_lock<FairSharedMutex> reading_;
   std::unique_lock<FairSharedMutex> writing_;
   std::unique_lock<std::mutex> queueing_;
-  std::shared_ptr<const Binding> binding_;
+  std::shared_ptr<const Plan> plan_;
   std::unique_ptr<Workspace> workspace_;
   profiler::StepKind kind_ = profiler::StepKind::kSteady;
   uint32_t first_node_id_ = 0;
@@ -214,9 +206,17 @@ Executor::Executor(const OpRegistry& registry, Scope& scope, ExecutorOptions opt
       scope_(scope),
       options_(std::move(options)),
       threads_(ThreadPool::Shared(options_.threads != 0 ? options_.threads : AvailableCpus())),
-      host_pool_(HostAllocator(), kHostPoolLimitBytes),
-      plans_(options_.cache_limits),
-      workspaces_(*threads_, options_.device.get(), host_pool_) {}
+      plans_({registry, scope, weights_, CompileOptionsOf(options_, threads()), options_.cache_limits}),
+      workspaces_(*threads_, options_.device.get()) {}
+
+void Executor::ShrinkMemory() {
+  {
+    const std::unique_lock lock = options_.device ? options_.device->Lock() : std::unique_lock<std::mutex>();
+    workspaces_.Clear();
+    if (options_.device) options_.device->ReleaseIdleMemory();
+  }
+  MemoryPool::OfProcess().ReleaseIdle();
+}
 
 void Executor::Run(const Request& request, std::span<const TensorView> feeds, std::vector<Tensor>& results) {
   static const profiler::NameId kStep = profiler::StepName();

@@ -1,12 +1,9 @@
+// Joins the compiler and the runtime: for each step it finds or makes a plan, locks the state, and runs the plan.
 #pragma once
-
-#include <memory>
-#include <span>
-#include <vector>
 
 #include "framework/executor/plan_cache.h"
 #include "framework/runtime/workspace_pool.h"
-#include "platform/memory/caching_allocator.h"
+#include "platform/profiler/well_known.h"
 
 namespace scull::core {
 
@@ -38,8 +35,11 @@ class Executor {
   // Throws whatever Run would throw before it computes anything, and keeps nothing.
   void Check(const Request& request, std::span<const TensorView> feeds);
 
+  // Gives back to the system the working memory that no run is using, with all the process's idle arenas.
+  void ShrinkMemory();
+
   int threads() const { return threads_->threads(); }
-  size_t cached_plan_bytes() const { return plans_.bytes(); }
+  size_t cached_plan_bytes() const { return plans_.bytes() + weights_.bytes(); }
 
  private:
   class ActiveRun;
@@ -48,7 +48,7 @@ class Executor {
   Scope& scope_;
   const ExecutorOptions options_;
   const std::shared_ptr<ThreadPool> threads_;
-  CachingAllocator host_pool_;
+  WeightStore weights_;
   PlanCache plans_;
   WorkspacePool workspaces_;
 };

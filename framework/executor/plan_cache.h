@@ -1,48 +1,63 @@
+// Finds the plan for a request and its feeds' shapes, and makes it if need be. Templates and plans are dropped in order
+// of last use.
 #pragma once
 
 #include <list>
-#include <memory>
-#include <mutex>
 
-#include "framework/compiler/lower.h"
+#include "framework/compiler/compile.h"
+#include "framework/runtime/packed_weights.h"
 
 namespace scull::core {
 
+// Each list keeps a few entries whatever their size, so that a huge program is not planned anew when requests
+// alternate. Beyond those it keeps what fits its bytes.
 struct PlanCacheLimits {
-  size_t graph_bytes = size_t{256} << 20;  // For the graphs other than the one used last.
-  size_t binding_bytes = size_t{4} << 20;  // For each graph's bindings other than the one used last.
+  size_t templates = 4;
+  size_t template_bytes = size_t{256} << 20;  // With their plans.
+  size_t plans = 8;                           // These two for each template.
+  size_t plan_bytes = size_t{4} << 20;
 };
 
-// Compiled graphs and their bindings, dropped in order of last use. Safe from any thread that holds the scope's lock.
+// Safe from any thread that holds the scope's lock.
 class PlanCache {
  public:
-  explicit PlanCache(PlanCacheLimits limits) : limits_(limits) {}
+  // All that the references lead to must outlive it.
+  struct Setting {
+    const OpRegistry& registry;
+    Scope& scope;
+    WeightStore& weights;
+    CompileOptions options;
+    PlanCacheLimits limits;
+  };
 
-  // Graphs that no longer fit the scope's state are dropped on the way.
-  std::shared_ptr<const Binding> FindBinding(const Request& request, std::span<const TensorView> feeds,
-                                             const Scope& scope);
-  // Binds a graph that is already compiled to new shapes, and keeps the binding. Null if none of them fits: there can
-  // be several, as a pass may assume things that hold for some shapes only.
-  std::shared_ptr<const Binding> BindKnownGraph(const Request& request, std::span<const TensorView> feeds,
-                                                const BindOptions& options);
-  // Compiles a graph and binds it, and keeps both.
-  std::shared_ptr<const Binding> BindNewGraph(FunctionRef<std::unique_ptr<CompiledGraph>()> compile,
-                                              std::span<const TensorView> feeds, const BindOptions& options);
+  explicit PlanCache(const Setting& setting) : setting_(setting) {}
 
+  // Null if there is none for these shapes. Templates that no longer fit the scope's state are dropped on the way.
+  std::shared_ptr<const Plan> Find(const Request& request, std::span<const TensorView> feeds);
+  // Lowers a known template for new shapes. Null if none fits: there can be several for one request, as a pass may
+  // assume things that hold for some shapes only.
+  std::shared_ptr<const Plan> LowerKnown(const Request& request, std::span<const TensorView> feeds);
+  // Compiles a new one, and lowers that. For block 0 the caller holds the scope exclusively.
+  std::shared_ptr<const Plan> CompileNew(const Request& request, std::span<const TensorView> feeds);
+
+  // Roughly, and without packed weights.
   size_t bytes() const;
 
  private:
   struct Entry {
-    std::shared_ptr<const CompiledGraph> compiled;
-    std::list<std::shared_ptr<const Binding>> bindings;
-    size_t binding_bytes = 0;
+    Request request;
+    std::shared_ptr<const PlanTemplate> common;
+    std::list<std::shared_ptr<const Plan>> plans;
+    size_t plan_bytes = 0;
+
+    size_t bytes() const;
   };
 
-  void Add(std::shared_ptr<const Binding> binding);
+  std::shared_ptr<const Plan> Add(const Request& request, std::shared_ptr<const Plan> plan);
 
-  const PlanCacheLimits limits_;
+  const Setting setting_;
   mutable std::mutex mutex_;
-  std::list<Entry> entries_;  // These and their bindings are kept with the most recently used first.
+  std::list<Entry> entries_;  // These and their plans are kept with the most recently used first.
   uint64_t checked_epoch_ = 0;
 };
 

@@ -1,3 +1,4 @@
+// All that the core knows of the CUDA plug-in. The two are built together.
 #pragma once
 
 #include <memory>
@@ -6,7 +7,6 @@
 
 namespace scull::core {
 
-// All that the core knows of the CUDA plug-in. The two are built together.
 struct GpuPlugin {
   void (*add_kernels)(OpRegistry& registry);
   // These throw if there is no such GPU or no driver.

@@ -5,47 +5,57 @@
 namespace scull::core {
 
 DataType OpContext::KernelDtype() const {
-  const bool typed_input = HasInput(0) && !node_.def->inputs[0].Is(kSizes);
-  if (!typed_input && !HasOutput(0)) return DataType::kFloat32;
+  const bool typed_input = HasInput(0) && !call_.def->inputs[0].Is(kSizes);
+  if (!typed_input && (call_.outputs.size() == 0 || !HasOutput(0))) return DataType::kFloat32;
   return (typed_input ? InputType(0) : OutputType(0)).dtype;
+}
+
+const Kernel* OpContext::FindKernel(DeviceKind device) const {
+  std::optional<DataType> weights;
+  for (int slot = 0; slot < call_.inputs.size() && !weights; ++slot) {
+    if (call_.def->inputs[slot].Is(kWeight) && HasInput(slot)) weights = InputType(slot).dtype;
+  }
+  const bool knows_output = !call_.def->sizes_outputs && call_.outputs.size() > 0 && HasOutput(0);
+  return call_.def->FindKernel(device, KernelDtype(), weights,
+                               knows_output ? std::optional(OutputType(0).dtype) : std::nullopt);
 }
 
 Cost OpContext::EstimateCost() const {
   Cost cost;
-  if (node_.def->flops != nullptr) {
-    cost.flops = node_.def->flops(*this);
-  } else if (HasOutput(0)) {
+  if (call_.def->flops != nullptr) {
+    cost.flops = call_.def->flops(*this);
+  } else if (call_.outputs.size() > 0 && HasOutput(0)) {
     cost.flops = OutputShape(0).numel();
   }
   const auto add_bytes = [&](ValueId value) { cost.bytes += static_cast<int64_t>(types_[value].bytes()); };
-  node_.ForEachRead(add_bytes);
-  node_.ForEachOutput(add_bytes);
+  call_.ForEachRead(add_bytes);
+  std::ranges::for_each(call_.outputs.all(), add_bytes);
   return cost;
 }
 
 const Shape& ShapeContext::InputOfRank(int slot, int rank) const {
   const Shape& shape = InputShape(slot);
-  Require(shape.rank() == rank, "{} has {} dimensions; it must have {}", node_.def->inputs[slot].name, shape.rank(),
+  Require(shape.rank() == rank, "{} has {} dimensions; it must have {}", call_.def->inputs[slot].name, shape.rank(),
           rank);
   return shape;
 }
 
 void ShapeContext::RequireShape(int slot, const Shape& expected) const {
   if (!HasInput(slot)) return;
-  Require(InputShape(slot) == expected, "{} has the shape {}; it must be {}", node_.def->inputs[slot].name,
+  Require(InputShape(slot) == expected, "{} has the shape {}; it must be {}", call_.def->inputs[slot].name,
           InputShape(slot), expected);
 }
 
 void ShapeContext::RequireElements(int slot, int64_t expected) const {
   if (!HasInput(slot)) return;
-  Require(InputShape(slot).numel() == expected, "{} has {} elements; it must have {}", node_.def->inputs[slot].name,
+  Require(InputShape(slot).numel() == expected, "{} has {} elements; it must have {}", call_.def->inputs[slot].name,
           InputShape(slot).numel(), expected);
 }
 
 const Lod::Level& ShapeContext::Sequences(int slot, int index) const {
   const Lod& lod = InputType(slot, index).lod;
   Require(!lod.empty(), "{} has no LoD; feed the sequences' offsets too (NAME.lod0 in an .npz file)",
-          node_.def->inputs[slot].name);
+          call_.def->inputs[slot].name);
   return lod.innermost();
 }
 
@@ -65,13 +75,13 @@ void ShapeContext::AppendElements(ValueId value, const std::string& what, std::v
 
 std::vector<int64_t> ShapeContext::Ints(int slot) const {
   std::vector<int64_t> elements;
-  for (const ValueId value : node_.inputs[slot]) AppendElements(value, node_.def->inputs[slot].name, elements);
+  for (const ValueId value : call_.inputs[slot]) AppendElements(value, call_.def->inputs[slot].name, elements);
   return elements;
 }
 
 std::vector<double> ShapeContext::Doubles(int slot) const {
   std::vector<double> elements;
-  for (const ValueId value : node_.inputs[slot]) AppendElements(value, node_.def->inputs[slot].name, elements);
+  for (const ValueId value : call_.inputs[slot]) AppendElements(value, call_.def->inputs[slot].name, elements);
   return elements;
 }
 
@@ -79,10 +89,10 @@ void ShapeContext::SetOutput(int slot, const Shape& shape) const { SetOutput(slo
 
 void ShapeContext::SetOutput(int slot, const Shape& shape, DataType dtype, int index) const {
   TensorType type{dtype, shape};
-  node_.ForEachInput([&](ValueId input) {
+  for (const ValueId input : call_.inputs.all()) {
     const Lod& lod = types_[input].lod;
     if (!lod.empty() && type.lod.empty() && shape.rank() > 0 && lod.rows() == shape[0]) type.lod = lod;
-  });
+  }
   SetOutputType(slot, type, index);
 }
 
@@ -90,23 +100,23 @@ void ShapeContext::SetOutputType(int slot, const TensorType& type, int index) co
   if (!HasOutput(slot)) return;
   Require(index < OutputCount(slot),
           "it has {} {} outputs, which is too few for these attributes; export the model again", OutputCount(slot),
-          node_.def->outputs[slot].name);
+          call_.def->outputs[slot].name);
   type.RequireValid();
-  sink_(node_.outputs[slot][index], type);
+  sink_(call_.outputs[slot][index], type);
 }
 
-void ShapeContext::CheckInputs() const {
+void ShapeContext::CheckInputs(bool is_dynamic) const {
   const TensorType* first = nullptr;
-  for (size_t slot = 0; slot < node_.inputs.size(); ++slot) {
-    const SlotDef& def = node_.def->inputs[slot];
+  for (int slot = 0; slot < call_.inputs.size(); ++slot) {
+    const SlotDef& def = call_.def->inputs[slot];
     if (def.Is(kAnyForm)) continue;
-    for (const ValueId value : node_.inputs[slot]) {
+    for (const ValueId value : call_.inputs[slot]) {
       const TensorType& type = types_[value];
       Require(type.form != Form::kUnset,
               "{} has no value, as the block that writes it did not run; give it one before that block", def.name);
       Require(type.form != Form::kArray, "{} is an array; it must be a tensor", def.name);
       // Where the form is known beforehand, a pass inserts the dense copy.
-      Require(type.form == Form::kDense || def.Is(kSparse) || def.Is(kShapeOnly) || !node_.is_dynamic,
+      Require(type.form == Form::kDense || def.Is(kSparse) || def.Is(kShapeOnly) || !is_dynamic,
               "{} is a sparse gradient of a size that depends on data, which this op cannot take; set is_sparse=False",
               def.name);
       if (def.Is(kAnyType)) continue;
@@ -118,14 +128,15 @@ void ShapeContext::CheckInputs() const {
 }
 
 void ShapeContext::ReadTensorAttributes() {
-  Attributes attrs = node_.attrs;
-  std::span<const ValueId> rest = node_.inputs.back();
-  for (const TensorAttribute& attribute : node_.tensor_attrs) {
-    const std::span<const ValueId> values = rest.first(attribute.count);
-    rest = rest.subspan(attribute.count);
+  const OpDesc& op = *std::any_cast<TensorAttributes>(call_.constants->params).op;
+  Attributes attrs = op.attrs;
+  std::span<const ValueId> rest = call_.inputs[call_.def->AttributeSlot()];
+  for (const auto& attribute : op.tensor_attrs) {
+    const std::span<const ValueId> values = rest.first(attribute.second.size());
+    rest = rest.subspan(attribute.second.size());
     const auto read = [&]<typename T>(std::vector<T> elements) {
-      for (const ValueId value : values) AppendElements(value, attribute.name, elements);
-      attrs.Set(attribute.name, elements.size() == 1 ? Attribute(elements[0]) : Attribute(elements));
+      for (const ValueId value : values) AppendElements(value, attribute.first, elements);
+      attrs.Set(attribute.first, elements.size() == 1 ? Attribute(elements[0]) : Attribute(elements));
     };
     if (std::ranges::any_of(values, [&](ValueId value) { return IsFloat(types_[value].dtype); })) {
       read(std::vector<double>());
@@ -133,14 +144,14 @@ void ShapeContext::ReadTensorAttributes() {
       read(std::vector<int64_t>());
     }
   }
-  mutable_plan_.params = node_.def->parse(attrs);
+  mutable_plan_.params = call_.def->parse(attrs);
 }
 
-const Kernel& ShapeContext::Infer() {
-  CheckInputs();
-  if (!node_.tensor_attrs.empty() && node_.def->parse != nullptr) ReadTensorAttributes();
-  if (node_.def->infer_shape != nullptr) node_.def->infer_shape(*this);
-  const Kernel* kernel = node_.def->FindKernel(DeviceKind::kCpu, KernelDtype());
+const Kernel& ShapeContext::Infer(bool is_dynamic) {
+  CheckInputs(is_dynamic);
+  if (call_.constants->HasTensorAttributes() && call_.def->parse != nullptr) ReadTensorAttributes();
+  if (call_.def->infer_shape != nullptr) call_.def->infer_shape(*this);
+  const Kernel* kernel = FindKernel(DeviceKind::kCpu);
   Require(kernel != nullptr, "this op does not take {}; cast its input first", NameOf(KernelDtype()));
   return *kernel;
 }

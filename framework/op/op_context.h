@@ -1,32 +1,30 @@
-// What an op's shape rule, cost rule and kernels see of one node.
+// What an op's shape rule, cost rule and kernels see of one call: its operands, by slot, and its params.
 #pragma once
 
-#include <any>
-#include <vector>
-
-#include "framework/compiler/graph/graph.h"
+#include "framework/op/op_call.h"
 #include "platform/error.h"
 
 namespace scull::core {
 
+class Device;
 class SubBlock;
 class Team;
 
-// What follows for a node from its inputs' shapes.
-struct NodePlan {
+// What follows for a call from its inputs' shapes.
+struct ShapePlan {
   std::any plan;
-  std::any params;  // Set if some attributes are read from tensors, and then used instead of the node's.
+  std::any params;  // Set if some attributes are read from tensors, and then used instead of the call's.
 };
 
 class OpContext {
  public:
-  OpContext(const Node& node, const TensorType* types, const NodePlan& plan)
-      : node_(node), types_(types), plan_(plan) {}
+  OpContext(const OpCall& call, const TensorType* types, const ShapePlan& plan)
+      : call_(call), types_(types), plan_(plan) {}
 
   // What the op's `parse` made of the attributes.
   template <typename T>
   const T& params() const {
-    return std::any_cast<const T&>(plan_.params.has_value() ? plan_.params : node_.params);
+    return std::any_cast<const T&>(plan_.params.has_value() ? plan_.params : call_.constants->params);
   }
   // What the shape rule worked out for these shapes.
   template <typename T>
@@ -34,23 +32,26 @@ class OpContext {
     return std::any_cast<const T&>(plan_.plan);
   }
 
-  int InputCount(int slot) const { return static_cast<int>(node_.inputs[slot].size()); }
-  int OutputCount(int slot) const { return static_cast<int>(node_.outputs[slot].size()); }
-  bool HasInput(int slot) const { return !node_.inputs[slot].empty(); }
-  bool HasOutput(int slot) const { return !node_.outputs[slot].empty(); }
-  const TensorType& InputType(int slot, int index = 0) const { return types_[node_.inputs[slot][index]]; }
-  const TensorType& OutputType(int slot, int index = 0) const { return types_[node_.outputs[slot][index]]; }
+  int InputCount(int slot) const { return static_cast<int>(call_.inputs[slot].size()); }
+  int OutputCount(int slot) const { return static_cast<int>(call_.outputs[slot].size()); }
+  bool HasInput(int slot) const { return !call_.inputs[slot].empty(); }
+  bool HasOutput(int slot) const { return !call_.outputs[slot].empty(); }
+  const TensorType& InputType(int slot, int index = 0) const { return types_[call_.inputs[slot][index]]; }
+  const TensorType& OutputType(int slot, int index = 0) const { return types_[call_.outputs[slot][index]]; }
   const Shape& InputShape(int slot, int index = 0) const { return InputType(slot, index).shape; }
   const Shape& OutputShape(int slot, int index = 0) const { return OutputType(slot, index).shape; }
 
-  // The type that chooses the kernel.
+  const EpilogueConstants& epilogue_constants() const { return call_.constants->epilogue; }
+
+  // The first of the types that choose the kernel.
   DataType KernelDtype() const;
+  const Kernel* FindKernel(DeviceKind device) const;
   Cost EstimateCost() const;
 
  protected:
-  const Node& node_;
+  const OpCall& call_;
   const TensorType* types_;
-  const NodePlan& plan_;
+  const ShapePlan& plan_;
 };
 
 // Rules throw with Require: one sentence on what is wrong and what would be right. The framework adds where.
@@ -59,11 +60,11 @@ class ShapeContext : public OpContext {
   using DataSource = FunctionRef<const void*(ValueId)>;
   using TypeSink = FunctionRef<void(ValueId, const TensorType&)>;
 
-  ShapeContext(const Node& node, const TensorType* types, NodePlan& plan, DataSource source, TypeSink sink)
-      : OpContext(node, types, plan), mutable_plan_(plan), source_(source), sink_(sink) {}
+  ShapeContext(const OpCall& call, const TensorType* types, ShapePlan& plan, DataSource source, TypeSink sink)
+      : OpContext(call, types, plan), mutable_plan_(plan), source_(source), sink_(sink) {}
 
   // Checks the inputs, reads the attributes that are tensors, runs the op's shape rule, and returns the CPU's kernel.
-  const Kernel& Infer();
+  const Kernel& Infer(bool is_dynamic = false);
 
   const Shape& InputOfRank(int slot, int rank) const;
   // Each does nothing for an optional slot that is empty.
@@ -87,10 +88,10 @@ class ShapeContext : public OpContext {
  private:
   template <typename T>
   void AppendElements(ValueId value, const std::string& what, std::vector<T>& elements) const;
-  void CheckInputs() const;
+  void CheckInputs(bool is_dynamic) const;
   void ReadTensorAttributes();
 
-  NodePlan& mutable_plan_;
+  ShapePlan& mutable_plan_;
   DataSource source_;
   TypeSink sink_;
 };
@@ -99,7 +100,7 @@ class ShapeContext : public OpContext {
 class DynamicHost {
  public:
   virtual void* Allocate(ValueId output, const TensorType& type) = 0;
-  virtual SubBlock& BlockOf(const Node& node) = 0;
+  virtual SubBlock& BlockOf(const OpCall& call) = 0;
 
  protected:
   ~DynamicHost() = default;
@@ -119,20 +120,31 @@ class KernelContext : public OpContext {
   // Null for an optional slot that is empty.
   template <typename T = float>
   const T* Input(int slot, int index = 0) const {
-    return HasInput(slot) ? static_cast<const T*>(data_[node_.inputs[slot][index]]) : nullptr;
+    return HasInput(slot) ? static_cast<const T*>(data_[call_.inputs[slot][index]]) : nullptr;
   }
   template <typename T = float>
   T* Output(int slot, int index = 0) const {
-    return HasOutput(slot) ? static_cast<T*>(data_[node_.outputs[slot][index]]) : nullptr;
+    return HasOutput(slot) ? static_cast<T*>(data_[call_.outputs[slot][index]]) : nullptr;
   }
-  const float* packed() const { return static_cast<const float*>(packed_); }
+  // What the kernel's `pack` left.
+  template <typename T = float>
+  const T* packed() const {
+    return static_cast<const T*>(packed_);
+  }
+  // Of an op that has an EpilogueRule.
+  template <typename T = float>
+  EpilogueOf<T> epilogue() const {
+    const EpilogueRule& rule = *call_.def->epilogue;
+    const auto in = [&](int slot) { return slot < 0 ? nullptr : Input<T>(slot); };
+    return {in(rule.bias), in(rule.residual), epilogue_constants().activation, in(rule.scale), in(rule.shift)};
+  }
 
   // For ops with `sizes_outputs`, once for each output. Null for an optional slot that is empty.
   template <typename T = float>
   T* AllocateOutput(int slot, const TensorType& type, int index = 0) const {
-    return HasOutput(slot) ? static_cast<T*>(place_.host->Allocate(node_.outputs[slot][index], type)) : nullptr;
+    return HasOutput(slot) ? static_cast<T*>(place_.host->Allocate(call_.outputs[slot][index], type)) : nullptr;
   }
-  SubBlock& sub_block() const { return place_.host->BlockOf(node_); }
+  SubBlock& sub_block() const { return place_.host->BlockOf(call_); }
 
   Team& team() const { return *place_.team; }
   Device& device() const { return *place_.device; }

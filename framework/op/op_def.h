@@ -1,3 +1,5 @@
+// An op is one OpDef: its slots, its rules for attributes, shapes and costs, its traits and its kernels. The compiler
+// and the runtime know of an op only what it declares here. docs/operators.md writes one from start to finish.
 #pragma once
 
 #include <any>
@@ -5,8 +7,9 @@
 #include <string>
 #include <vector>
 
+#include "framework/core/op_desc.h"
 #include "framework/core/tensor.h"
-#include "framework/program/program.h"
+#include "framework/op/epilogue.h"
 #include "platform/device_kind.h"
 #include "platform/function_ref.h"
 
@@ -25,7 +28,7 @@ enum SlotFlags : unsigned {
   kShapeOnly = 8,  // The kernel does not read the data, so it need not be kept or waited for.
   kWeight = 16,    // Read by the kernel's `pack` alone.
   kImage = 32,     // Subject to the op's LayoutRule. Other slots are always plain.
-  // The shape rule reads the data. Unless that follows from shapes and constants, the node is dynamic.
+  // The shape rule reads the data. Unless that follows from shapes and constants, the call is dynamic.
   kSizes = kOptional | kAnyType | 64,
   kSparse = 128,             // Takes Form::kSparseRows as it is. Other slots get a dense copy.
   kAnyForm = kSparse | 256,  // Takes arrays and unset values too.
@@ -46,6 +49,20 @@ enum class LayoutRule {
   kFollowInputs,  // Channels-last if any input is, and then all of rank 4 are.
   kAnyToPlain,    // Inputs come as they are, and outputs are plain.
   kAnyToChannelsLast,
+};
+
+// What an op is to the passes and the reports, beyond something that computes.
+enum class Role {
+  kCompute,
+  kUpload,  // These three move data in or out of the program, or between host and device.
+  kDownload,
+  kFetch,
+  kLayout,      // Only puts elements in another order.
+  kShape,       // Gives the sizes of its input, which the host knows.
+  kLookUp,      // Reads a few rows of a large table.
+  kUpdate,      // An optimizer's, of one parameter.
+  kCollective,  // Serves the sharing of gradients among places and ranks.
+  kRunsBlock,   // See sub_block.h.
 };
 
 // The kernel works if this output is in the memory of this input.
@@ -82,11 +99,15 @@ using PackFunction = void (*)(const KernelContext& ctx, Memory& packed);
 using JoinFunction = void (*)(const KernelContext& ctx, unsigned chained, bool is_last, std::any& chain);
 inline constexpr int kMostJoined = 8;
 
+// A call runs the first of its op's kernels whose device and three types match. A type that is unset matches any.
 struct Kernel {
   DeviceKind device = DeviceKind::kCpu;
-  std::optional<DataType> dtype = DataType::kFloat32;  // Of the first input, or else output. Unset for any type.
+  std::optional<DataType> dtype = DataType::kFloat32;  // Of the first input, or else output.
+  std::optional<DataType> weight_dtype;                // Of the first kWeight input.
+  std::optional<DataType> output_dtype;                // Of the first output.
   KernelFunction run = nullptr;
-  // Rearranges the kWeight inputs, whenever they have changed. It may not depend on the other inputs' shapes.
+  // Rearranges the kWeight inputs, whenever they have changed, into bytes that only `run` has to understand. It may
+  // not depend on the other inputs' shapes, or on the activation.
   PackFunction pack = nullptr;
   KernelFunction run_unpacked = nullptr;  // Replaces both, for weights that would be packed for one use.
   // Of a GPU's kernel that leaves some attributes or types to the host. It may not rely on sizes or the plan.
@@ -95,7 +116,7 @@ struct Kernel {
   const char* library = "";  // For reports: the one that does a GPU kernel's work.
 };
 
-// All that scull knows of an op. Contexts name slots by their position in `inputs` and `outputs`.
+// Contexts name slots by their position in `inputs` and `outputs`.
 struct OpDef {
   std::string type;
   std::string doc;
@@ -106,7 +127,8 @@ struct OpDef {
 
   // Rewrites an op as loaded, so that what follows needs no knowledge of Paddle's releases.
   void (*resolve)(OpDesc& op, Release release) = nullptr;
-  // Checks the attributes, and returns what the contexts' params() give. It never sees that some came from tensors.
+  // Declares the attributes by reading each, with its type and default. It checks them, and returns what the contexts'
+  // params() give. It never sees that some came from tensors.
   std::any (*parse)(const Attributes& attrs) = nullptr;
   void (*infer_shape)(ShapeContext& ctx) = nullptr;
   // By default, one for each element of the first output. Bytes are those of the operands.
@@ -123,10 +145,12 @@ struct OpDef {
   std::vector<InPlace> in_place;
   void (*aliases)(const OpContext& ctx, FunctionRef<void(const Alias&)> offer) = nullptr;
   const TileRule* tiles = nullptr;
-  bool is_update = false;      // An optimizer's, of one parameter.
-  bool is_view = false;        // The first output holds the same bytes as the first input.
-  bool is_transfer = false;    // Moves data in or out of the program, and so has no phases.
-  bool is_collective = false;  // Serves the sharing of gradients among places and ranks.
+  const EpilogueRule* epilogue = nullptr;                        // If it has one.
+  EpilogueStage (*as_epilogue)(const OpContext& ctx) = nullptr;  // If it can be part of another op's.
+  // If it needs the statistics of the whole batch: the op that does its work where places or ranks share the batch.
+  const char* (*joint_op)(const Attributes& attrs) = nullptr;
+  Role role = Role::kCompute;
+  bool is_view = false;  // The first output holds the same bytes as the first input.
   // The outputs' shapes are known only to the kernel, which calls AllocateOutput. The shape rule only checks the
   // inputs.
   bool sizes_outputs = false;
@@ -138,11 +162,14 @@ struct OpDef {
   // -1 if there is no such slot.
   int InputSlot(std::string_view name) const;
   int OutputSlot(std::string_view name) const;
-  const Kernel* FindKernel(DeviceKind device, DataType dtype) const;
+  bool IsTransfer() const { return role == Role::kUpload || role == Role::kDownload || role == Role::kFetch; }
+  const Kernel* FindKernel(DeviceKind device, DataType dtype, std::optional<DataType> weight_dtype = {},
+                           std::optional<DataType> output_dtype = {}) const;
 };
 
 inline int64_t NoFlops(const OpContext& /*ctx*/) { return 0; }
 // For counts that are products of sizes, which absurd shapes could take past int64.
-inline int64_t FlopsOf(double count) { return static_cast<int64_t>(std::min(count, 0x1p60)); }
+inline constexpr int64_t kMostFlops = int64_t{1} << 60;
+inline int64_t FlopsOf(double count) { return static_cast<int64_t>(std::min<double>(count, kMostFlops)); }
 
 }  // namespace scull::core

@@ -1,3 +1,4 @@
+// Ops by type. Fill it before handing it to an executor.
 #pragma once
 
 #include <map>
@@ -8,7 +9,6 @@
 
 namespace scull::core {
 
-// Ops by type. Fill it before handing it to an executor.
 class OpRegistry {
  public:
   void Add(OpDef op);

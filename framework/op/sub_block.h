@@ -1,3 +1,4 @@
+// What the ops that run a block, such as `while`, share with the framework.
 #pragma once
 
 #include "framework/op/op_def.h"
@@ -10,10 +11,8 @@ inline constexpr const char* kBlockWritesSlot = "Out";
 // An op with this input gets the values that its `Out` variables had before it, one for one.
 inline constexpr const char* kPriorSlot = "Prior";
 
-inline bool RunsBlock(const OpDef& op) {
-  const int reads = op.InputSlot(kBlockReadsSlot);
-  return op.InputSlot(kPriorSlot) >= 0 && reads >= 0 && op.inputs[reads].Is(kList);
-}
+// Set on an assertion, and on each op whose block holds one, so that they run though nothing reads their results.
+inline constexpr const char* kAssertsAttribute = "scull.asserts";
 
 // One call of a control-flow op, as its kernel sees it.
 class SubBlock {

@@ -1,4 +1,4 @@
-// Lets an op make its output a tile at a time, so that a chain of ops can pass tiles along in the cache.
+// Lets an op make its output a tile at a time, so that the ops of a fusion group can pass tiles along in the cache.
 #pragma once
 
 #include "framework/op/op_context.h"
@@ -22,6 +22,7 @@ struct TileRule {
   Tile (*reads)(const OpContext& ctx, int slot, int index, Tile tile);
   // Operands are addressed as if they were whole, but only those tiles of them may be touched.
   void (*run)(const KernelContext& ctx, Tile tile);
+  bool is_elementwise = false;  // If all of a group are, its tiles are sized for the first-level cache.
 };
 
 inline Tile WholeInput(const OpContext& ctx, int slot, int index = 0) {
@@ -39,6 +40,10 @@ inline int64_t CacheLineOfFloats(const OpContext& /*ctx*/) { return kCacheLineBy
 inline Tile SameElements(const OpContext& ctx, int slot, int index, Tile tile) {
   const Tile whole = WholeInput(ctx, slot, index);
   return whole.size() == 1 ? whole : tile;
+}
+
+constexpr TileRule ElementwiseTiles(decltype(TileRule::run) run, decltype(TileRule::reads) reads = SameElements) {
+  return {CacheLineOfFloats, reads, run, /*is_elementwise=*/true};
 }
 
 }  // namespace scull::core

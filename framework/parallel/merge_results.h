@@ -1,3 +1,4 @@
+// Puts the results of places and ranks together again.
 #pragma once
 
 #include <span>

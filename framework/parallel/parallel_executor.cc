@@ -62,13 +62,18 @@ void ParallelExecutor::Run(const Request& request, Feeds feeds, Results& results
   results = std::move(by_place[0]);
 }
 
+void ParallelExecutor::ShrinkMemory() {
+  for (const std::unique_ptr<Executor>& executor : executors_) executor->ShrinkMemory();
+}
+
 void ParallelExecutor::Check(const Request& request, Feeds feeds) {
   if (IsAlone()) return executors_[0]->Check(request, feeds);
   const BatchShard shard = Split(request, {&feeds, 1})[0];
   try {
     executors_[0]->Check(request, shard.feeds);
-  } catch (const Error& error) {
-    Fail("{}{}", error.what(), WhichShard(0, shard, WholeBatch(request, feeds).samples));
+  } catch (Error& error) {
+    error.AddNote(WhichShard(0, shard, WholeBatch(request, feeds).samples));
+    throw;
   }
 }
 
@@ -91,8 +96,9 @@ std::vector<Results> ParallelExecutor::RunApart(const Request& request, std::spa
     const auto run = [&](int place) {
       try {
         kinds[place] = executors_[place]->RunWithinStep(request, shards[place].feeds, by_place[place]);
-      } catch (const Error& error) {
-        Fail("{}{}", error.what(), WhichShard(place, shards[place], samples));
+      } catch (Error& error) {
+        error.AddNote(WhichShard(place, shards[place], samples));
+        throw;
       }
     };
     group_ ? group_->RunOnAll(run) : run(0);
@@ -154,8 +160,7 @@ std::string ParallelExecutor::WhichShard(int place, const BatchShard& shard, int
   std::vector<std::string> where;
   if (group_) where.push_back(fmt::format("place {} of {}", place, place_count()));
   if (const Ranks* ranks = places_.ranks) where.push_back(fmt::format("rank {} of {}", ranks->index(), ranks->size()));
-  return fmt::format("\n  on {}, with {} of the batch's {}", Join(where, " on "), shard.samples,
-                     Count(samples, "sample"));
+  return fmt::format("on {}, with {} of the batch's {}", Join(where, " on "), shard.samples, Count(samples, "sample"));
 }
 
 }  // namespace scull::core

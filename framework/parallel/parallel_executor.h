@@ -1,3 +1,5 @@
+// Runs each step on shards of its batch, with an Executor for each place. With one place and no ranks it is just that
+// executor. Otherwise callers take turns.
 #pragma once
 
 #include <list>
@@ -22,8 +24,6 @@ struct Places {
   LossWeights weights = LossWeights::kByLoss;
 };
 
-// Runs each step on shards of its batch, with an Executor for each place. With one place and no ranks it is just that
-// executor. Otherwise callers take turns.
 class ParallelExecutor {
  public:
   using Feeds = std::span<const TensorView>;
@@ -37,6 +37,7 @@ class ParallelExecutor {
   // As Executor's. Several places' results are joined.
   void Run(const Request& request, Feeds feeds, Results& results);
   void Check(const Request& request, Feeds feeds);
+  void ShrinkMemory();
 
   // Of one batch to split, or of one for each place. Returns the results of each place that got a sample.
   std::vector<Results> RunApart(const Request& request, std::span<const Feeds> batches);

@@ -1,3 +1,6 @@
+// Keeps a program's persistable variables the same on all places and ranks. Those that anything but a data-parallel
+// step has written, such as a startup program or a load, are copied from place 0 of rank 0.
+// The caller holds the scope's places_mutex().
 #pragma once
 
 #include <string>
@@ -9,9 +12,6 @@
 
 namespace scull::core {
 
-// Keeps a program's persistable variables the same on all places and ranks. Those that anything but a data-parallel
-// step has written, such as a startup program or a load, are copied from place 0 of rank 0.
-// The caller holds the scope's places_mutex().
 class SharedState {
  public:
   SharedState(const Program& program, Scope& scope, int places);

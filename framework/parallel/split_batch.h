@@ -1,3 +1,4 @@
+// Divides a batch among the places and ranks of a data-parallel step.
 #pragma once
 
 #include <span>

@@ -1,10 +1,10 @@
+// How a number such as a loss comes of the batch, which says how the numbers of its shards combine.
 #pragma once
 
 #include "framework/program/program.h"
 
 namespace scull::core {
 
-// How a number such as a loss comes of the batch, which says how the numbers of its shards combine.
 struct BatchReduction {
   bool is_sum = false;
   std::string averaged;  // If it is a mean, or a sum of terms of which one is: the variable that it is taken of.

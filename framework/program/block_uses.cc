@@ -1,4 +1,4 @@
-#include "framework/program/block_uses.h"
+#include "framework/program/resolve.h"
 
 #include "framework/op/sub_block.h"
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "platform/text.h"
-
 namespace scull::core {
 namespace {
 
@@ -74,11 +72,6 @@ std::vector<std::string> Program::DefaultFetches() const {
   std::erase_if(names,
                 [this](const std::string& name) { return FindVar(name) == nullptr || FindVar(name)->persistable; });
   return names;
-}
-
-std::string Program::Locate(int block, int op_index) const {
-  return fmt::format("{}, block {}, op {} ({})", Printable(path), block, op_index,
-                     Printable(blocks[block].ops[op_index].type));
 }
 
 }  // namespace scull::core

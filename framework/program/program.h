@@ -1,3 +1,4 @@
+// A Paddle program, whichever format it was read from: blocks of ops, and the variables that they declare.
 #pragma once
 
 #include <map>
@@ -5,20 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "framework/core/attributes.h"
+#include "framework/core/op_desc.h"
 #include "framework/core/shape.h"
 
 namespace scull::core {
-
-// The Paddle releases whose answers differ for the same op and attributes.
-enum class Release { k1_8, k2_6, k3_3 };
-
-// Values of the `op_role` attribute.
-inline constexpr int64_t kBackwardRole = 1;
-inline constexpr int64_t kOptimizeRole = 2;
-inline constexpr int64_t kScheduleRole = 16;
-inline constexpr int64_t kLossRole = 256;
-inline constexpr int64_t kLossGradientRole = 257;
 
 struct VarDesc {
   bool persistable = false;
@@ -32,24 +23,6 @@ struct VarDesc {
   bool is_sparse = false;  // A gradient of which only some rows are stored.
   bool is_array = false;
   bool is_parameter = false;  // As opposed to an optimizer's state. Files from before Paddle 2.2 do not say.
-};
-
-// Keeps the place of an unwanted output in a list of which others are wanted.
-inline constexpr const char* kEmptyName = "@EMPTY@";
-
-// Variables by slot. Empty slots are left out, and so is kEmptyName wherever it keeps no place.
-using Arguments = std::map<std::string, std::vector<std::string>, std::less<>>;
-
-struct OpDesc {
-  std::string type;
-  Arguments inputs;
-  Arguments outputs;
-  Attributes attrs;
-  Arguments tensor_attrs;  // The attributes whose values are the elements of these variables.
-  std::string name_scope;
-  std::string source_line;  // Of the script that made the op, if the file has it.
-
-  bool IsFeedOrFetch() const { return type == "feed" || type == "fetch"; }
 };
 
 // An op runs the block that its attribute `sub_block` numbers, which reaches the variables of its ancestors by name.
@@ -76,7 +49,7 @@ struct Program {
   std::vector<std::string> DefaultFetches() const;
 
   // "mlp.pbtxt, block 0, op 3 (mul)".
-  std::string Locate(int block, int op_index) const;
+  std::string Locate(int block, int op) const { return PlaceOfOp(path, block, op, blocks[block].ops[op]); }
 };
 
 }  // namespace scull::core

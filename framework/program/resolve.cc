@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "framework/op/sub_block.h"
-#include "framework/program/block_uses.h"
 #include "platform/error.h"
 #include "platform/limits.h"
 #include "platform/text.h"
@@ -31,9 +30,6 @@ void RequireNothingFolded(const Attributes& attrs) {
     refuse_if(!attrs.Ints(name).empty(), name);
 }
 
-// An op that runs a block is marked if the block asserts anything, so that it runs though nothing reads its results.
-bool Asserts(const OpDesc& op) { return op.type == "assert" || op.attrs.Has("scull.asserts"); }
-
 // Goes through the blocks that can be reached: pruning leaves others behind, with ops that never run.
 class Resolution {
  public:
@@ -47,11 +43,12 @@ class Resolution {
     for (size_t index = 0; index < ops.size(); ++index) {
       OpDesc& op = ops[index];
       try {
-        if (const OpDef* def = registry_.Find(op.type); def != nullptr && RunsBlock(*def)) {
+        if (const OpDef* def = registry_.Find(op.type); def != nullptr && def->role == Role::kRunsBlock) {
           const int inner = CheckedSubBlock(op, block, depth);
           ResolveBlock(inner, depth + 1);
           ListUses(op, FindBlockUses(program_, inner, registry_));
-          if (std::ranges::any_of(program_.blocks[inner].ops, Asserts)) op.attrs.Set("scull.asserts", int64_t{1});
+          const auto asserts = [](const OpDesc& within) { return within.attrs.Has(kAssertsAttribute); };
+          if (std::ranges::any_of(program_.blocks[inner].ops, asserts)) op.attrs.Set(kAssertsAttribute, int64_t{1});
         }
         ResolveOp(op, release_, registry_);
       } catch (const Error& error) {

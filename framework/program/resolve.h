@@ -1,5 +1,7 @@
+// Resolving gives each op the meaning that it has in one release of Paddle, so that nothing later needs to know which.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,5 +19,14 @@ std::vector<std::string> ResolveOps(Program& program, Release release, const OpR
 
 // The same, but throws an Error that lists them all.
 void ResolveOpsOrFail(Program& program, Release release, const OpRegistry& registry);
+
+// What a sub-block shares with the blocks around it.
+struct BlockUses {
+  std::set<std::string> reads;  // Before the block itself has surely written them.
+  std::set<std::string> writes;
+};
+
+// The block's own ops must have been resolved.
+BlockUses FindBlockUses(const Program& program, int block, const OpRegistry& registry);
 
 }  // namespace scull::core

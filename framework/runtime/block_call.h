@@ -1,33 +1,26 @@
+// One run's state for a loop or a branch. It serves call after call, so a steady pass allocates nothing.
 #pragma once
 
-#include <array>
-#include <vector>
-
-#include "framework/compiler/link_block.h"
 #include "framework/op/sub_block.h"
 #include "framework/runtime/workspace.h"
 
 namespace scull::core {
 
-// One run's state for one control-flow node. It serves call after call, so a steady pass allocates nothing.
 class BlockCall final : public SubBlock {
  public:
-  BlockCall(ThreadPool& threads, Allocator& pool) : workspace_(threads, nullptr, pool) {}
+  explicit BlockCall(ThreadPool& threads) : workspace_(threads, nullptr) {}
 
-  // `outer` is the binding that the node belongs to, and `host` that of its run.
-  void Begin(BlockPlan& plan, const Binding& outer, const Workspace& outer_workspace, DynamicHost& host,
-             bool is_recorded);
+  // `outer` and `host` are those of the run that the op is part of.
+  void Begin(const BlockUse& use, const Workspace& outer, DynamicHost& host, bool is_recorded);
 
   void Run() override;
-  const TensorView& Current(int slot) const override { return current_[plan_->by_slot[slot]]; }
+  const TensorView& Current(int slot) const override { return current_[use_->by_slot[slot]]; }
   void Finish() override;
 
  private:
-  std::shared_ptr<const Binding> FindOrMakeBinding();
-  void KeepUpdatedInPlace(const MemoryPlan& memory);
+  void KeepUpdatedInPlace(const Plan& plan);
 
-  BlockPlan* plan_ = nullptr;
-  BindOptions options_;
+  const BlockUse* use_ = nullptr;
   DynamicHost* host_ = nullptr;
   bool is_recorded_ = false;
   std::vector<TensorView> current_;  // For each shared variable.

@@ -1,7 +1,6 @@
-#include "framework/runtime/device_run.h"
-
 #include <algorithm>
 
+#include "framework/runtime/packed_weights.h"
 #include "framework/runtime/runner.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/well_known.h"
@@ -15,75 +14,66 @@ constexpr int kRunsBeforeCapture = 2;
 
 class DeviceRun {
  public:
-  DeviceRun(const Binding& binding, StepRunner& runner, Workspace& workspace, Device& device)
-      : binding_(binding),
-        compiled_(*binding.compiled),
-        nodes_(compiled_.graph.nodes),
-        plan_(*binding.streams),
+  DeviceRun(const Plan& plan, Runner& runner, Workspace& workspace, Device& device)
+      : plan_(plan),
+        streams_(*plan.streams),
         runner_(runner),
         workspace_(workspace),
         state_(workspace.replay),
         device_(device) {}
 
   void Run() {
-    for (int node = 0; node < plan_.body_begin; ++node) RunNode(node);
+    for (int index = 0; index < streams_.body_begin; ++index) RunOne(index);
     if (IsSteady()) {
       if (!state_.replay || !state_.replay->CanBeTraced() || !HasCapturedAddresses()) Capture();
       Replay();
     } else {
       const uint64_t contacts = device_.host_contacts();
-      QueueBody([&](int node) { RunNode(node); });
+      QueueBody([&](int index) { RunOne(index); });
       state_.quiet_runs = device_.host_contacts() == contacts ? std::min(state_.quiet_runs + 1, kRunsBeforeCapture) : 0;
     }
-    for (int node = plan_.body_end; node < std::ssize(nodes_); ++node) RunNode(node);
+    for (int index = streams_.body_end; index < std::ssize(plan_.instructions); ++index) RunOne(index);
     if (!runner_.HasConstants()) device_.Synchronize();  // They count as made only if no kernel failed.
   }
 
  private:
-  bool RunsWithALaterNode(int node) const {
-    return nodes_[node].prepares_next || binding_.fusions.RunsAt(node) != node;
-  }
-
-  void RunNode(int node) {
-    if (RunsWithALaterNode(node)) return;
-    is_updating_ |= nodes_[node].def->is_update;
+  void RunOne(int index) {
+    if (plan_.LastCallOf(index).prepares_next) return;
+    is_updating_ |= plan_.LastCallOf(index).def->role == Role::kUpdate;
     // The host learns that a kernel met bad data only by waiting.
-    if (nodes_[node].def->is_update && !nodes_[node].on_device()) device_.Synchronize();
+    if (plan_.LastCallOf(index).def->role == Role::kUpdate && !plan_.LastCallOf(index).on_device())
+      device_.Synchronize();
     if (interrupt_ != nullptr && !is_updating_) interrupt_->Poll();
-    device_.BeginRange(nodes_[node].name.c_str());
+    device_.BeginRange(plan_.NameOf(index).c_str());
     const auto end_range = [](Device* device) { device->EndRange(); };
     const std::unique_ptr<Device, decltype(end_range)> range(&device_);
-    runner_.Run(node);
+    runner_.Run(index);
   }
 
   void QueueBody(FunctionRef<void(int)> run) {
-    if (!plan_.end_marks.empty()) device_.SetMark(StreamPlan::kStartMark);
-    for (int node = plan_.body_begin; node < plan_.body_end; ++node) {
-      if (RunsWithALaterNode(node)) continue;
-      const StreamPlan::Entry& entry = plan_.nodes[node];
+    if (!streams_.end_marks.empty()) device_.SetMark(StreamPlan::kStartMark);
+    for (int index = streams_.body_begin; index < streams_.body_end; ++index) {
+      if (plan_.LastCallOf(index).prepares_next) continue;
+      const StreamPlan::Entry& entry = streams_.entries[index];
       device_.UseStream(entry.stream);
       for (const int mark : entry.awaits) device_.AwaitMark(mark);
-      run(node);
+      run(index);
       if (entry.mark >= 0) device_.SetMark(entry.mark);
     }
     device_.UseStream(0);
-    for (const int mark : plan_.end_marks) device_.AwaitMark(mark);
+    for (const int mark : streams_.end_marks) device_.AwaitMark(mark);
   }
 
   bool IsSteady() const {
-    if (state_.quiet_runs < kRunsBeforeCapture || !binding_.options.passes.replay_steps || !binding_.memory)
-      return false;
-    const auto is_packed = [](const Step& step) { return !step.shared_weights || step.shared_weights->IsCurrent(); };
-    return device_.CanCapture() && runner_.HasConstants() && std::ranges::all_of(compiled_.steps, is_packed);
+    return state_.quiet_runs >= kRunsBeforeCapture && plan_.may_replay && device_.CanCapture() &&
+           runner_.HasConstants() && std::ranges::all_of(plan_.common->weights, IsCurrent);
   }
 
   void ForEachAddress(FunctionRef<void(const void*)> visit) const {
-    for (const StateUse& state : compiled_.states) {
+    for (const StateUse& state : plan_.common->states) {
       if (state.on_device) visit(state.variable->DataOn(&device_));
     }
-    for (const Step& step : compiled_.steps) {
-      if (step.shared_weights) visit(step.shared_weights->memory.data());
-    }
+    for (const WeightsUse& weights : plan_.common->weights) visit(weights.packed->memory.data());
   }
 
   bool HasCapturedAddresses() const {
@@ -97,11 +87,11 @@ class DeviceRun {
     static const profiler::NameId kCapture = profiler::Intern(profiler::kCaptureName, profiler::EventKind::kDetail);
     const profiler::Event event(kCapture);
     state_.replay.reset();
-    StepRunner unrecorded(binding_, workspace_, &device_, /*first_node_id=*/0);
+    Runner unrecorded(plan_, workspace_, &device_, /*first_node_id=*/0);
     device_.BeginCapture();
-    QueueBody([&](int node) {
-      if (!nodes_[node].on_device() || runner_.Skips(node)) return;
-      unrecorded.Run(node);
+    QueueBody([&](int index) {
+      if (!plan_.LastCallOf(index).on_device() || runner_.Skips(index)) return;
+      unrecorded.Run(index);
       device_.EndCapturedStep();
     });
     state_.replay = device_.EndCapture();
@@ -109,26 +99,24 @@ class DeviceRun {
     ForEachAddress([&](const void* address) { state_.addresses.push_back(address); });
   }
 
-  // Nothing passes between the two sides here, so the host's nodes may all go first.
+  // Nothing passes between the two sides here, so the host's instructions may all go first.
   void Replay() {
     state_.launches.clear();
-    for (int node = plan_.body_begin; node < plan_.body_end; ++node) {
-      if (RunsWithALaterNode(node) || runner_.Skips(node)) continue;
-      if (!nodes_[node].on_device()) {
-        runner_.Run(node);
+    for (int index = streams_.body_begin; index < streams_.body_end; ++index) {
+      if (plan_.LastCallOf(index).prepares_next || runner_.Skips(index)) continue;
+      if (!plan_.LastCallOf(index).on_device()) {
+        runner_.Run(index);
       } else if (runner_.is_recorded()) {
-        state_.launches.push_back(runner_.RecordReplayed(node));
+        state_.launches.push_back(runner_.RecordReplayed(index));
       }
     }
     state_.replay->Launch(state_.launches);
     is_updating_ = true;
   }
 
-  const Binding& binding_;
-  const CompiledGraph& compiled_;
-  const std::vector<Node>& nodes_;
-  const StreamPlan& plan_;
-  StepRunner& runner_;
+  const Plan& plan_;
+  const StreamPlan& streams_;
+  Runner& runner_;
   Workspace& workspace_;
   ReplayState& state_;
   Device& device_;
@@ -138,9 +126,9 @@ class DeviceRun {
 
 }  // namespace
 
-void RunOnDevice(const Binding& binding, StepRunner& runner, Workspace& workspace, Device& device) {
+void RunOnDevice(const Plan& plan, Runner& runner, Workspace& workspace, Device& device) {
   try {
-    DeviceRun(binding, runner, workspace, device).Run();
+    DeviceRun(plan, runner, workspace, device).Run();
   } catch (...) {
     device.Recover();
     workspace.replay = {};

@@ -1,27 +1,27 @@
-#include "framework/runtime/dynamic_types.h"
+#include "framework/runtime/workspace.h"
 
 namespace scull::core {
 
-void DynamicTypes::Reset(const Binding& binding) {
-  graph_ = &binding.compiled->graph;
-  types_ = binding.inferred.types;
+void DynamicTypes::Reset(const Plan& plan) {
+  common_ = plan.common.get();
+  types_ = plan.inferred.types;
   revisions_.assign(types_.size(), 0);
-  nodes_.assign(graph_->nodes.size(), {});
+  calls_.assign(common_->calls.size(), {});
 }
 
 void DynamicTypes::Set(ValueId value, TensorType type) {
   // The layouts were chosen before the rank was known.
-  type.layout = type.shape.rank() == 4 ? graph_->values[value].sample.layout : Layout::kPlain;
+  type.layout = type.shape.rank() == 4 ? common_->values[value].sample.layout : Layout::kPlain;
   if (types_[value] == type) return;
   types_[value] = std::move(type);
   ++revisions_[value];
 }
 
-const Kernel& DynamicTypes::Infer(int node, void* const* data) {
-  Inferred& inferred = nodes_[node];
+void DynamicTypes::Infer(int call, void* const* data) {
+  Inferred& inferred = calls_[call];
   uint64_t revisions = 0;
-  graph_->nodes[node].ForEachInput([&](ValueId value) { revisions += revisions_[value]; });
-  if (inferred.kernel != nullptr && !inferred.read_data && inferred.revisions == revisions) return *inferred.kernel;
+  for (const ValueId value : common_->calls[call].inputs.all()) revisions += revisions_[value];
+  if (inferred.kernel != nullptr && !inferred.read_data && inferred.revisions == revisions) return;
 
   inferred = {.revisions = revisions};
   const auto source = [&](ValueId value) -> const void* {
@@ -29,8 +29,8 @@ const Kernel& DynamicTypes::Infer(int node, void* const* data) {
     return data[value];
   };
   const auto sink = [this](ValueId value, const TensorType& type) { Set(value, type); };
-  inferred.kernel = &ShapeContext(graph_->nodes[node], types_.data(), inferred.plan, source, sink).Infer();
-  return *inferred.kernel;
+  inferred.kernel =
+      &ShapeContext(common_->calls[call], types_.data(), inferred.plan, source, sink).Infer(/*is_dynamic=*/true);
 }
 
 }  // namespace scull::core

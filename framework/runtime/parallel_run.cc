@@ -1,9 +1,8 @@
-#include "framework/runtime/parallel_run.h"
-
 #include <climits>
 #include <exception>
 #include <utility>
 
+#include "framework/runtime/runner.h"
 #include "platform/threads/interrupt.h"
 
 namespace scull::core {
@@ -11,25 +10,26 @@ namespace {
 
 constexpr int kNone = -1;
 
-// A thread keeps a stack of its own for the nodes that it makes ready, and shares a node only when it has another to
-// go on with. Nobody leaves while the shared queue holds anything, so the run is over when all have left.
+// A thread keeps a stack of its own for the instructions that it makes ready, and shares an instruction only when it
+// has another to go on with. Nobody leaves while the shared queue holds anything, so the run is over when all have
+// left.
 class ParallelRun final : public Job {
  public:
-  ParallelRun(const Schedule& schedule, StepRunner& runner, Workspace& workspace, bool may_be_interrupted)
+  ParallelRun(const Schedule& schedule, Runner& runner, Workspace& workspace, bool may_be_interrupted)
       : schedule_(schedule),
         runner_(runner),
         workspace_(workspace),
         shares_(workspace.team.threads() > 1),
         may_be_interrupted_(may_be_interrupted) {
     workspace.waiting_for.Reserve(schedule.counts.size());
-    workspace.ready_queue.Reserve(schedule.nodes.size());
-    workspace.next_local.resize(schedule.nodes.size());
+    workspace.ready_queue.Reserve(schedule.entries.size());
+    workspace.next_local.resize(schedule.entries.size());
     std::atomic<int>* counter = workspace.waiting_for.data();
     for (const int count : schedule.counts) (counter++)->store(count, std::memory_order_relaxed);
   }
 
   void Work() noexcept override {
-    const Schedule::Entry* const entries = schedule_.nodes.data();
+    const Schedule::Entry* const entries = schedule_.entries.data();
     const Schedule::Successor* const successors = schedule_.successors.data();
     std::atomic<int>* const counters = workspace_.waiting_for.data();
     const InterruptCheck* const check = may_be_interrupted_ ? InterruptCheck::Current() : nullptr;
@@ -38,10 +38,10 @@ class ParallelRun final : public Job {
       roots_taken_ = true;
       for (const Schedule::Successor& root : schedule_.roots) MakeReady(root, ready);
     }
-    for (int node = TakeNext(ready); node != kNone; node = TakeNext(ready)) {
+    for (int instruction = TakeNext(ready); instruction != kNone; instruction = TakeNext(ready)) {
       if (shares_) RecruitForQueue();
-      RunNode(node, check);
-      const Schedule::Entry entry = entries[node];
+      RunOne(instruction, check);
+      const Schedule::Entry entry = entries[instruction];
       for (int i = entry.first_successor; i < entry.end_successor; ++i) {
         const Schedule::Successor& successor = successors[i];
         if (successor.counter < 0 || CountsDownToZero(counters[successor.counter])) MakeReady(successor, ready);
@@ -54,7 +54,7 @@ class ParallelRun final : public Job {
   }
 
  private:
-  // One thread's ready nodes. The first stays out of memory, so a chain touches no list.
+  // One thread's ready instructions. The first stays out of memory, so a chain touches no list.
   struct Ready {
     int next = kNone;
     int stack = kNone;  // Linked through the workspace's next_local.
@@ -67,13 +67,14 @@ class ParallelRun final : public Job {
 
   void MakeReady(const Schedule::Successor& successor, Ready& ready) {
     if (ready.next == kNone) {
-      ready.next = successor.node;
+      ready.next = successor.instruction;
     } else if (shares_ && successor.worth_sharing) {
-      // Each node is queued at most once, so the queue never wraps. A place holds its node plus 1, or else 0.
+      // Each instruction is queued at most once, so the queue never wraps. A place holds its instruction plus 1, or
+      // else 0.
       const int place = tail_.fetch_add(1, std::memory_order_relaxed);
-      workspace_.ready_queue[place].store(successor.node + 1, std::memory_order_release);
+      workspace_.ready_queue[place].store(successor.instruction + 1, std::memory_order_release);
     } else {
-      workspace_.next_local[successor.node] = std::exchange(ready.stack, successor.node);
+      workspace_.next_local[successor.instruction] = std::exchange(ready.stack, successor.instruction);
     }
   }
 
@@ -101,22 +102,22 @@ class ParallelRun final : public Job {
     if (queued > 0) workspace_.team.Recruit(*this, queued);
   }
 
-  void RunNode(int node, const InterruptCheck* check) noexcept {
-    // A node's successors come later in the program, and see this store through the edge.
-    if (node > first_failed_.load(std::memory_order_relaxed)) return;
+  void RunOne(int instruction, const InterruptCheck* check) noexcept {
+    // An instruction's successors come later in the program, and see this store through the edge.
+    if (instruction > first_failed_.load(std::memory_order_relaxed)) return;
     try {
       if (check != nullptr) check->Poll();
-      runner_.Run(node);
+      runner_.Run(instruction);
     } catch (...) {
       const std::lock_guard lock(error_mutex_);
-      if (node > first_failed_.load(std::memory_order_relaxed)) return;
-      first_failed_.store(node, std::memory_order_relaxed);
+      if (instruction > first_failed_.load(std::memory_order_relaxed)) return;
+      first_failed_.store(instruction, std::memory_order_relaxed);
       error_ = std::current_exception();
     }
   }
 
   const Schedule& schedule_;
-  StepRunner& runner_;
+  Runner& runner_;
   Workspace& workspace_;
   const bool shares_;
   const bool may_be_interrupted_;
@@ -130,7 +131,7 @@ class ParallelRun final : public Job {
 
 }  // namespace
 
-void RunInParallel(const Schedule& schedule, StepRunner& runner, Workspace& workspace, bool may_be_interrupted) {
+void RunInParallel(const Schedule& schedule, Runner& runner, Workspace& workspace, bool may_be_interrupted) {
   ParallelRun run(schedule, runner, workspace, may_be_interrupted);
   workspace.team.Lead(run);
   run.RethrowFirstError();

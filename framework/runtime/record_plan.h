@@ -1,7 +1,8 @@
+// Descriptions of a plan, for those who read a profile or an error.
 #pragma once
 
-#include "framework/compiler/lower.h"
-#include "platform/function_ref.h"
+#include "framework/plan/plan.h"
+#include "platform/device.h"
 
 namespace scull::proto {
 class Plan;
@@ -9,10 +10,14 @@ class Plan;
 
 namespace scull::core {
 
-// Describes the binding in the running recording, once, and returns the id of its first node there. `cache_bytes` is
-// asked only then.
-uint32_t RecordPlan(const Binding& binding, const Device* device, FunctionRef<size_t()> cache_bytes);
+// Describes the plan in the running recording, once, and returns the id of its first instruction there, which a
+// timeline calls a node. `cache_bytes` is asked only then.
+uint32_t RecordPlan(const Plan& plan, const Device* device, FunctionRef<size_t()> cache_bytes);
 
-void DescribeBuffers(const Binding& binding, proto::Plan& plan);
+// The part of that about memory.
+void DescribeBuffers(const Plan& plan, proto::Plan& record);
+
+// For a step that ran out of memory: lines on the largest tensors that are alive when it needs the most.
+std::vector<std::string> DescribeLargestTensors(const Plan& plan);
 
 }  // namespace scull::core

@@ -3,8 +3,7 @@
 #include <glog/logging.h>
 
 #include "framework/runtime/block_call.h"
-#include "framework/runtime/parallel_run.h"
-#include "framework/runtime/tiled_run.h"
+#include "framework/runtime/packed_weights.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/recording.h"
 #include "platform/profiler/well_known.h"
@@ -13,247 +12,171 @@
 namespace scull::core {
 namespace {
 
-// The phase of an op that is being recorded, if phases are.
-class Phases {
+enum Phase { kPrepareData, kInferShape, kCompute };
+
+// An instruction's event, and within it that of the phase it is in.
+class InstructionEvents {
  public:
-  enum Name { kPrepareData, kInferShape, kCompute };
+  // A copy for another instruction counts as part of that, and so names no node of its own.
+  InstructionEvents(const Instruction& instruction, const Call& call, uint32_t node_id, bool records_phases)
+      : own_(instruction.name, call.prepares_next ? 0 : node_id),
+        has_phases_(records_phases && own_.begun() && !call.def->IsTransfer()) {}
 
-  explicit Phases(bool is_recorded) : is_recorded_(is_recorded) {}
-
-  void Enter(Name name) {
-    if (!is_recorded_) return;
+  bool has_phases() const { return has_phases_; }
+  void Enter(Phase phase) {
+    if (!has_phases_) return;
     static const std::array kNames = {profiler::Intern(profiler::kPrepareDataName),
                                       profiler::Intern(profiler::kInferShapeName), profiler::Intern("compute")};
-    event_.emplace(kNames[name]);
+    phase_.emplace(kNames[phase]);
   }
 
  private:
-  const bool is_recorded_;
-  std::optional<profiler::Event> event_;
+  const profiler::Event own_;
+  const bool has_phases_;
+  std::optional<profiler::Event> phase_;
+};
+
+// Stands in for those in a run that is not recorded, and compiles to nothing.
+struct NoEvents {
+  explicit NoEvents(const auto&... /*unused*/) {}
+  static bool has_phases() { return false; }
+  static void Enter(Phase /*phase*/) {}
 };
 
 }  // namespace
 
-StepRunner::StepRunner(const Binding& binding, Workspace& workspace, Device* device, uint32_t first_node_id,
-                       bool owns_scope)
-    : binding_(binding),
-      nodes_(binding.compiled->graph.nodes.data()),
-      steps_(binding.compiled->steps.data()),
+Runner::Runner(const Plan& plan, Workspace& workspace, Device* device, uint32_t first_node_id, bool owns_scope)
+    : plan_(plan),
+      instructions_(plan.instructions.data()),
+      calls_(plan.common->calls.data()),
       workspace_(workspace),
-      types_(binding.compiled->is_dynamic ? workspace.dynamic.types() : binding.inferred.types),
+      types_(plan.common->is_dynamic ? workspace.dynamic.types() : plan.inferred.types),
       place_{&workspace.team, device, this},
       first_node_id_(first_node_id),
       owns_scope_(owns_scope && FlushesSubnormals()),
       records_phases_(first_node_id != 0 && profiler::RecordsPhases()),
-      stamp_(StampOf(binding.compiled->invariant_sources)),
+      stamp_(StampOf(plan.common->invariant_sources)),
       has_invariants_(workspace.invariants_stamp == stamp_),
-      uses_pool_(!binding.memory || binding.compiled->is_dynamic),
-      is_plain_(first_node_id == 0 && !uses_pool_ && device == nullptr) {}
+      uses_pool_(!plan.pooled.empty()) {}
 
-void StepRunner::RunAll() {
-  const CompiledGraph& compiled = *binding_.compiled;
-  if (binding_.streams) {
-    RunOnDevice(binding_, *this, workspace_, *place_.device);
-  } else if (binding_.schedule) {
+void Runner::RunAll() {
+  if (plan_.streams) {
+    RunOnDevice(plan_, *this, workspace_, *place_.device);
+  } else if (plan_.schedule) {
     // A step that writes state is not interrupted, since that could come between two of its updates.
-    RunInParallel(*binding_.schedule, *this, workspace_, /*may_be_interrupted=*/!compiled.writes_state);
+    RunInParallel(*plan_.schedule, *this, workspace_, /*may_be_interrupted=*/!plan_.common->writes_state);
   } else {
-    const auto count = static_cast<int>(compiled.steps.size());
-    int node = 0;
+    const auto count = static_cast<int>(plan_.instructions.size());
+    int index = 0;
     if (const InterruptCheck* check = InterruptCheck::Current()) {
-      for (; node < count && !nodes_[node].def->is_update; ++node) {
+      for (; index < count && plan_.LastCallOf(index).def->role != Role::kUpdate; ++index) {
         check->Poll();
-        Run(node);
+        Run(index);
       }
     }
-    for (; node < count; ++node) Run(node);
+    for (; index < count; ++index) Run(index);
   }
-  if (compiled.has_invariants && binding_.memory) workspace_.invariants_stamp = stamp_;
+  if (plan_.common->has_invariants && plan_.plans_memory) workspace_.invariants_stamp = stamp_;
 }
 
-void StepRunner::RunInPhases(int index) {
+template <bool kIsRecorded>
+void Runner::Dispatch(int index) {  // NOLINT(misc-no-recursion): a copy has no copies.
+  const Instruction& instruction = instructions_[index];
+  const Call& call = calls_[instruction.call];
   {
-    std::optional<profiler::Event> op_event;
-    if (first_node_id_ != 0) op_event.emplace(steps_[index].name, first_node_id_ + binding_.fusions.StepOf(index));
-    const bool records_phases = records_phases_ && op_event->begun() && !nodes_[index].def->is_transfer;
-    if (nodes_[index].is_dynamic) {
-      RunDynamic(index, records_phases);
-    } else {
-      RunBound(index, records_phases);
+    std::conditional_t<kIsRecorded, InstructionEvents, NoEvents> events(instruction, call, first_node_id_ + index,
+                                                                        records_phases_);
+    // Most instructions have nothing to prepare, and a program of tiny ops would feel the asking.
+    if (kIsRecorded || uses_pool_ || instruction.needs_preparing) {
+      try {
+        if (!call.is_dynamic || instruction.copies > 0) events.Enter(kPrepareData);
+        for (int copy = index - instruction.copies; copy < index; ++copy) Run(copy);
+        if (call.is_dynamic) {
+          events.Enter(kInferShape);
+          workspace_.dynamic.Infer(instruction.call, workspace_.data());
+          events.Enter(kPrepareData);
+        }
+        if (uses_pool_) workspace_.AcquireBuffers(plan_, index);
+      } catch (Error& error) {
+        Locate(error, instruction.call);
+        throw;
+      }
+      for (const int member : plan_.CallsOf(index)) {
+        if (KernelOf(member).pack != nullptr && (instruction.group >= 0 || !RunsUnpacked(member))) Pack(member);
+      }
     }
-  }
-  if (uses_pool_) workspace_.ReleaseBuffers(binding_, index);
-}
-
-void StepRunner::RunFusion(const Fusion& fusion) {
-  std::optional<profiler::Event> event;
-  if (first_node_id_ != 0) event.emplace(fusion.name_id, first_node_id_ + binding_.fusions.StepOf(fusion.nodes.back()));
-  const bool records_phases = records_phases_ && event->begun();
-  Phases phases(records_phases);
-  phases.Enter(Phases::kPrepareData);
-  if (place_.device != nullptr) RunCopiesFor(fusion.nodes.front());
-  PackedByLink packed{};
-  for (size_t link = 0; fusion.chain && link < fusion.chain->links.size(); ++link) {
-    const int node = fusion.chain->links[link].node;
-    NamingTheNode(node, [&] { packed[link] = Pack(node, binding_.inferred.plans[node], steps_[node].pack); });
-  }
-  phases.Enter(Phases::kInferShape);
-  for (size_t i = 0; records_phases && i < fusion.nodes.size(); ++i) ConfirmShapes(fusion.nodes[i]);
-  phases.Enter(Phases::kCompute);
-  if (place_.device != nullptr) return RunJoined(fusion);
-  if (!fusion.chain) return RunSideBySide(fusion);
-  RunChain(binding_, *fusion.chain, workspace_.data(), packed, workspace_.team,
-           [this](int node, const Error& error) { FailAt(node, error); });
-}
-
-void StepRunner::RunJoined(const Fusion& fusion) {
-  std::any joined;
-  for (size_t link = 0; link < fusion.nodes.size(); ++link) {
-    const int node = fusion.nodes[link];
-    unsigned chained = 0;
-    if (fusion.chain) {
-      for (const Chain::Source& source : fusion.chain->links[link].sources) chained |= 1U << source.slot;
+    if (events.has_phases() && !call.is_dynamic) {
+      events.Enter(kInferShape);
+      for (const int member : plan_.CallsOf(index)) ConfirmShapes(member);
     }
-    NamingTheNode(node, [&] {
-      steps_[node].join(Context(node, binding_.inferred.plans[node], nullptr), chained, node == fusion.nodes.back(),
-                        joined);
-    });
+    events.Enter(kCompute);
+    instruction.group < 0 ? Compute(instruction.call) : RunGroup(plan_.groups[instruction.group]);
   }
+  if (uses_pool_) workspace_.ReleaseBuffers(plan_, index);
 }
+template void Runner::Dispatch<false>(int index);
+template void Runner::Dispatch<true>(int index);
 
-// Large nodes use all threads in turn, and the small ones are dealt out.
-void StepRunner::RunSideBySide(const Fusion& fusion) {
-  const auto is_small = [&](int node) { return IsShort(binding_.node_ns[node]); };
-  const auto run = [&](int node) {
-    NamingTheNode(node, [&] { steps_[node].run(Context(node, binding_.inferred.plans[node], nullptr)); });
-  };
-  double small_ns = 0;
-  for (const int node : fusion.nodes) {
-    if (!is_small(node)) run(node);
-    small_ns += is_small(node) ? binding_.node_ns[node] : 0;
-  }
-  const int64_t count = std::ssize(fusion.nodes);
-  workspace_.team.ParallelFor(count, small_ns / static_cast<double>(count), [&](int64_t begin, int64_t end) {
-    for (const int node : std::span(fusion.nodes).subspan(begin, end - begin)) {
-      if (is_small(node)) run(node);
-    }
-  });
-}
-
-uint32_t StepRunner::RecordReplayed(int index) const {
-  const Fusion* fusion = binding_.fusions.Of(index);
-  const profiler::Event event(fusion != nullptr ? fusion->name_id : steps_[index].name,
-                              first_node_id_ + binding_.fusions.StepOf(index));
+uint32_t Runner::RecordReplayed(int instruction) const {
   // The phases have nothing to do here, but a report has the same rows whether or not its steps were replayed.
-  Phases phases(records_phases_ && event.begun() && !nodes_[index].def->is_transfer);
-  for (const Phases::Name phase : {Phases::kPrepareData, Phases::kInferShape, Phases::kCompute}) phases.Enter(phase);
+  InstructionEvents events(instructions_[instruction], plan_.LastCallOf(instruction), first_node_id_ + instruction,
+                           records_phases_);
+  for (const Phase phase : {kPrepareData, kInferShape, kCompute}) events.Enter(phase);
   return profiler::MarkLaunch();
 }
 
-void StepRunner::RunCopiesFor(int index) {
-  int first = index;
-  while (first > 0 && nodes_[first - 1].prepares_next) --first;
-  for (int copy = first; copy < index; ++copy) {
-    if (Skips(copy)) continue;
-    if (uses_pool_) workspace_.AcquireBuffers(binding_, copy);
-    {
-      static const std::array kNames = {profiler::Intern(kDownloadEventName), profiler::Intern(kUploadEventName)};
-      const profiler::Event event(kNames[nodes_[index].on_device() ? 1 : 0]);
-      steps_[copy].run(Context(copy, binding_.inferred.plans[copy], nullptr));
-    }
-    if (uses_pool_) workspace_.ReleaseBuffers(binding_, copy);
-  }
-}
-
-void StepRunner::RunBound(int index, bool records_phases) {
-  const NodePlan& plan = binding_.inferred.plans[index];
-  Phases phases(records_phases);
-  phases.Enter(Phases::kPrepareData);
-  if (place_.device != nullptr) RunCopiesFor(index);
-  if (!binding_.memory) workspace_.AcquireBuffers(binding_, index);
-  const bool skips_packing = SkipsPacking(index, steps_[index].run_unpacked);
-  const void* packed = skips_packing ? nullptr : Pack(index, plan, steps_[index].pack);
-  phases.Enter(Phases::kInferShape);
-  if (records_phases) ConfirmShapes(index);
-  phases.Enter(Phases::kCompute);
-  (skips_packing ? steps_[index].run_unpacked : steps_[index].run)(Context(index, plan, packed));
-}
-
-// Here the shapes come first, since they say how much memory to prepare.
-void StepRunner::RunDynamic(int index, bool records_phases) {
-  const Node& node = nodes_[index];
-  Phases phases(records_phases);
-  if (index > 0 && nodes_[index - 1].prepares_next) {
-    phases.Enter(Phases::kPrepareData);
-    RunCopiesFor(index);
-  }
-  phases.Enter(Phases::kInferShape);
-  const Kernel& kernel = workspace_.dynamic.Infer(index, workspace_.data());
-  const NodePlan& plan = workspace_.dynamic.PlanOf(index);
-  phases.Enter(Phases::kPrepareData);
-  workspace_.AcquireBuffers(binding_, index);
-  if (!node.def->sizes_outputs) node.ForEachOutput([&](ValueId value) { workspace_.PlaceDynamic(binding_, value); });
-  const bool skips_packing = SkipsPacking(index, kernel.run_unpacked);
-  const void* packed = skips_packing ? nullptr : Pack(index, plan, kernel.pack);
-  phases.Enter(Phases::kCompute);
-  (skips_packing ? kernel.run_unpacked : kernel.run)(Context(index, plan, packed));
-}
-
-const void* StepRunner::Pack(int index, const NodePlan& plan, PackFunction pack) {
-  if (pack == nullptr) return nullptr;
-  const KernelContext context = Context(index, plan, nullptr);
-  if (!steps_[index].shared_weights) {
-    if (!has_invariants_ || !steps_[index].packs_once) pack(context, workspace_.packed[index]);
-    return workspace_.packed[index].data();
-  }
-  // The counters cannot move while any run holds the scope, so nobody is reading a stale copy when it is replaced.
-  PackedWeights& weights = *steps_[index].shared_weights;
-  if (!weights.IsCurrent()) {
+void Runner::Pack(int call) {
+  const auto pack_into = [&](Memory& memory) {
+    Invoke(call, workspace_.data(), place_, [&](const KernelContext& ctx) { KernelOf(call).pack(ctx, memory); });
+  };
+  const WeightsUse* shared = calls_[call].weights < 0 ? nullptr : &plan_.common->weights[calls_[call].weights];
+  Memory& memory = shared != nullptr ? shared->packed->memory : workspace_.own_packed[call];
+  if (shared == nullptr) {
+    if (!has_invariants_ || !calls_[call].packs_once) pack_into(memory);
+  } else if (!IsCurrent(*shared)) {
+    // The counters cannot move while any run holds the scope, so nobody is reading a stale copy when it is replaced.
     static const profiler::NameId kPack = profiler::Intern(profiler::kPackName, profiler::EventKind::kDetail);
     const profiler::Event event(kPack);
-    const std::lock_guard lock(weights.mutex);
-    if (!weights.IsCurrent()) pack(context, weights.memory);
-    weights.stamp.store(StampOf(weights.sources), std::memory_order_release);
-    for (size_t i = 0; owns_scope_ && i < weights.sole_sources.size(); ++i)
-      weights.sole_sources[i]->ReleaseReloadable();
+    const std::lock_guard lock(shared->packed->mutex);
+    if (!IsCurrent(*shared)) pack_into(memory);
+    shared->packed->stamp.store(StampOf(shared->sources), std::memory_order_release);
   }
-  return weights.memory.data();
+  if (shared != nullptr && owns_scope_ && workspace_.packed[call] != memory.data())
+    std::ranges::for_each(shared->sole_sources, &Variable::ReleaseReloadable);
+  // Other threads read the neighbouring entries, so a needless store would cost them their cache line.
+  if (workspace_.packed[call] != memory.data()) workspace_.packed[call] = memory.data();
 }
 
-// Runs the shape rule again, on the sizes that this run has computed, where the binding used those it foresaw.
-void StepRunner::ConfirmShapes(int index) const {
-  const InferredTypes& bound = binding_.inferred;
+// Runs the shape rule again, on the sizes that this run has computed, where the plan used those that it foresaw.
+void Runner::ConfirmShapes(int call) const {
+  const InferredTypes& planned = plan_.inferred;
   const auto source = [&](ValueId value) -> const void* {
-    return place_.device == nullptr ? workspace_.data()[value] : bound.sizes.at(value).data();
+    return place_.device == nullptr ? workspace_.data()[value] : planned.sizes.at(value).data();
   };
   const auto sink = [&](ValueId value, const TensorType& type) {
-    CHECK(bound.types[value].dtype == type.dtype && bound.types[value].shape == type.shape)
-        << nodes_[index].name << " was bound to " << bound.types[value].ToString() << " but gives " << type.ToString();
+    CHECK(planned.types[value].dtype == type.dtype && planned.types[value].shape == type.shape)
+        << calls_[call].def->type << " was to give " << planned.types[value].ToString() << ", not " << type.ToString();
   };
-  NodePlan plan;
-  ShapeContext(nodes_[index], bound.types.data(), plan, source, sink).Infer();
+  ShapePlan shapes;
+  ShapeContext(calls_[call], planned.types.data(), shapes, source, sink).Infer();
 }
 
-void StepRunner::FailAt(int index, const Error& error) const {
-  const Graph& graph = binding_.compiled->graph;
-  if (!steps_[index].block) graph.FailAt(nodes_[index], error, types_);
-  // The inputs that matter are those of the op within.
-  FailAgain(error, fmt::format("{}\n  in {}", error.what(),
-                               graph.program->Locate(graph.block, nodes_[index].origins.front())));
+void Runner::Locate(Error& error, int call) const {
+  if (!calls_[call].prepares_next) plan_.common->Locate(error, call, types_);  // The user wrote the op that it serves.
 }
 
-void* StepRunner::Allocate(ValueId output, const TensorType& type) {
+void* Runner::Allocate(ValueId output, const TensorType& type) {
   type.RequireValid();
   workspace_.dynamic.Set(output, type);
-  workspace_.PlaceDynamic(binding_, output);
+  workspace_.PlaceDynamic(plan_, output);
   return workspace_.data()[output];
 }
 
-SubBlock& StepRunner::BlockOf(const Node& node) {
-  const auto index = static_cast<int>(&node - nodes_);
-  BlockCall& call = workspace_.CallOf(index);
-  call.Begin(*steps_[index].block, binding_, workspace_, *this, first_node_id_ != 0);
-  return call;
+SubBlock& Runner::BlockOf(const OpCall& call) {
+  const int block = static_cast<const Call&>(call).block;
+  BlockCall& block_call = workspace_.CallOf(block);
+  block_call.Begin(plan_.common->blocks[block], workspace_, *this, is_recorded());
+  return block_call;
 }
 
 }  // namespace scull::core

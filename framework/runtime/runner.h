@@ -1,82 +1,77 @@
+// Runs one step of a plan in a workspace. Every instruction, whatever its kind and on any thread or stream, goes
+// through Dispatch, which is also where its events are recorded:
+//
+//   prepare_data   copies from the other side, memory from the pool, packed weights
+//   infer_shape    for a dynamic call, and then first, since the shapes say how much to prepare
+//   compute        the kernel, or those of a fusion group
 #pragma once
 
-#include "framework/op/op_context.h"
 #include "framework/runtime/workspace.h"
 
 namespace scull::core {
 
-// Runs the nodes of one run, from any of its threads, and records their events.
-class StepRunner final : private DynamicHost {
+class Runner final : private DynamicHost {
  public:
-  // `first_node_id` is the plan's in the timeline, or 0 if this run is not being recorded. A run that has the
-  // scope to itself sheds the parameters that it has packed, unless a profile may have to count their subnormals.
-  StepRunner(const Binding& binding, Workspace& workspace, Device* device, uint32_t first_node_id,
-             bool owns_scope = false);
+  // `first_node_id` is the plan's in the timeline, or 0 if this run is not being recorded. A run that has the scope to
+  // itself releases the parameters that it has packed, unless a profile may have to count their subnormals.
+  Runner(const Plan& plan, Workspace& workspace, Device* device, uint32_t first_node_id, bool owns_scope = false);
 
-  // In order, or as the binding's schedule allows.
+  // In order, by the plan's schedule, or on its streams.
   void RunAll();
-
-  // An Error from the node's kernel comes out with the node's place in the program and its inputs.
-  void Run(int index) {
-    if (Skips(index)) return;
-    if (const Fusion* fusion = binding_.fusions.Of(index)) {
-      if (fusion->nodes.back() == index) RunFusion(*fusion);
-      return;
-    }
-    NamingTheNode(index, [&] {
-      if (is_plain_ && steps_[index].pack == nullptr) {
-        steps_[index].run(Context(index, binding_.inferred.plans[index], nullptr));
-      } else {
-        RunInPhases(index);
-      }
-    });
-  }
-
-  // Whether the node's results are there from an earlier run.
-  bool Skips(int index) const { return has_invariants_ && steps_[index].is_invariant; }
-  bool HasConstants() const { return has_invariants_ || !binding_.compiled->has_invariants; }
-  bool is_recorded() const { return first_node_id_ != 0; }
-  // Records a node that is about to be replayed, and returns the id to charge its work to.
-  uint32_t RecordReplayed(int index) const;
 
   // Each value's type in this run.
   const std::vector<TensorType>& types() const { return types_; }
 
- private:
-  KernelContext Context(int index, const NodePlan& plan, const void* packed) const {
-    return {OpContext(nodes_[index], types_.data(), plan), workspace_.data(), place_, packed};
-  }
+  // The rest is for those three ways to run. Any of the run's threads may call it.
 
-  template <typename Work>
-  void NamingTheNode(int index, const Work& work) const {
+  // An Error from a kernel comes out with its op's place in the program and its inputs.
+  void Run(int instruction) {
+    if (!Skips(instruction)) is_recorded() ? Dispatch<true>(instruction) : Dispatch<false>(instruction);
+  }
+  // Whether the instruction's results are there from an earlier run.
+  bool Skips(int instruction) const { return has_invariants_ && calls_[instructions_[instruction].call].is_invariant; }
+  bool HasConstants() const { return has_invariants_ || !plan_.common->has_invariants; }
+  bool is_recorded() const { return first_node_id_ != 0; }
+  // Records an instruction that a device is about to replay, and returns the id to charge its work to.
+  uint32_t RecordReplayed(int instruction) const;
+
+ private:
+  template <bool kIsRecorded>
+  void Dispatch(int index);
+  void Pack(int call);
+  void ConfirmShapes(int call) const;
+  void RunGroup(const FusionGroup& group);
+  void RunTiles(const FusionGroup& group, int64_t first_shard, int64_t end_shard);
+
+  const Kernel& KernelOf(int call) const {
+    return calls_[call].is_dynamic ? workspace_.dynamic.KernelOf(call) : *calls_[call].kernel;
+  }
+  // Weights that would be packed for one use are better read where they lie, if the kernel can do that.
+  bool RunsUnpacked(int call) const {
+    return KernelOf(call).run_unpacked != nullptr && calls_[call].weights < 0 && !calls_[call].packs_once;
+  }
+  // The one place where kernels are called.
+  template <typename Function>
+  void Invoke(int call, void* const* data, const KernelContext::Place& place, const Function& function) const {
+    const ShapePlan& shapes = calls_[call].is_dynamic ? workspace_.dynamic.PlanOf(call) : plan_.inferred.plans[call];
     try {
-      work();
-    } catch (const Error& error) {
-      FailAt(index, error);
+      function(KernelContext({calls_[call], types_.data(), shapes}, data, place, workspace_.packed[call]));
+    } catch (Error& error) {
+      Locate(error, call);
+      throw;
     }
   }
-
-  void RunInPhases(int index);
-  void RunFusion(const Fusion& fusion);
-  void RunJoined(const Fusion& fusion);
-  void RunSideBySide(const Fusion& fusion);
-  void RunCopiesFor(int index);
-  void RunBound(int index, bool records_phases);
-  void RunDynamic(int index, bool records_phases);
-  bool SkipsPacking(int index, KernelFunction run_unpacked) const {
-    return run_unpacked != nullptr && !steps_[index].shared_weights && !steps_[index].packs_once;
+  void Compute(int call) const {
+    Invoke(call, workspace_.data(), place_, RunsUnpacked(call) ? KernelOf(call).run_unpacked : KernelOf(call).run);
   }
-  // Returns the packed weights.
-  const void* Pack(int index, const NodePlan& plan, PackFunction pack);
-  void ConfirmShapes(int index) const;
-  [[noreturn]] void FailAt(int index, const Error& error) const;
+  void Locate(Error& error, int call) const;
 
   void* Allocate(ValueId output, const TensorType& type) override;
-  SubBlock& BlockOf(const Node& node) override;
+  SubBlock& BlockOf(const OpCall& call) override;
 
-  const Binding& binding_;
-  const Node* nodes_;
-  const Step* steps_;
+  const Plan& plan_;
+  const Instruction* const instructions_;
+  const Call* const calls_;
   Workspace& workspace_;
   const std::vector<TensorType>& types_;
   const KernelContext::Place place_;
@@ -86,7 +81,15 @@ class StepRunner final : private DynamicHost {
   const uint64_t stamp_;       // Of what the invariants are made from.
   const bool has_invariants_;  // From an earlier run.
   const bool uses_pool_;
-  const bool is_plain_;  // Nothing to record, and no buffers to take or give back.
 };
+
+// Runs every instruction once its predecessors are done, on the calling thread and whichever others are idle.
+//
+// After a failure the instructions before the failed one in program order still run, and later ones are skipped if they
+// have not begun. So the error that reaches the caller is the one that a run in order would give.
+void RunInParallel(const Schedule& schedule, Runner& runner, Workspace& workspace, bool may_be_interrupted);
+
+// Queues the instructions on their streams, or replays them once they are steady. After an error the device is idle.
+void RunOnDevice(const Plan& plan, Runner& runner, Workspace& workspace, Device& device);
 
 }  // namespace scull::core

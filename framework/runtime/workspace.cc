@@ -1,138 +1,151 @@
 #include "framework/runtime/workspace.h"
 
+#include "framework/core/scope.h"
 #include "framework/runtime/block_call.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/well_known.h"
 
 namespace scull::core {
-namespace {
 
-bool IsDynamic(const Binding& binding, const Buffer& buffer) {
-  return binding.compiled->graph.values[buffer.values[0]].is_dynamic;
-}
+Workspace::Workspace(ThreadPool& threads, Device* device) : team(threads), threads_(threads), device_(device) {}
 
-bool IsOnDevice(const Binding& binding, const Buffer& buffer) {
-  return binding.compiled->graph.values[buffer.values[0]].on_device;
-}
-
-bool IsPooled(const Binding& binding, const Buffer& buffer) { return !binding.memory || IsDynamic(binding, buffer); }
-
-}  // namespace
-
-Workspace::Workspace(ThreadPool& threads, Device* device, Allocator& pool)
-    : team(threads), threads_(threads), device_(device), pool_(pool) {}
-
-Workspace::~Workspace() = default;
+Workspace::~Workspace() { Unbind(); }
 
 void Workspace::Point(const Buffer& buffer, void* address) {
   for (const ValueId value : buffer.values) data_[value] = address;
 }
 
-void Workspace::BindTemporaries(const Binding& binding) {
+void Workspace::PointInto(const Plan& plan, Location::Region region, const Memory& memory) {
+  const std::vector<Buffer>& buffers = plan.common->buffers;
+  for (size_t index = 0; index < buffers.size(); ++index) {
+    if (plan.locations[index].region == region && buffers[index].kind == ValueKind::kTemporary)
+      Point(buffers[index], memory.data<char>() + plan.locations[index].offset);
+  }
+}
+
+void Workspace::Adopt(const Plan& plan) {
   static const profiler::NameId kInitLocalVars = profiler::Intern(profiler::kInitLocalVarsName);
   const profiler::Event event(kInitLocalVars);
-  const std::vector<Buffer>& buffers = binding.compiled->dependencies.buffers;
+  const PlanTemplate& common = *plan.common;
   bound_serial_ = 0;
+  arena_ = nullptr;
   invariants_stamp.reset();
-  help = {};
+  tuner = {};
   replay = {};
-  data_.assign(binding.inferred.types.size(), nullptr);
-  packed.resize(std::max(packed.size(), binding.compiled->steps.size()));
-  pooled_.resize(binding.memory && !binding.compiled->is_dynamic ? 0 : buffers.size());
-  if (binding.compiled->is_dynamic) {
-    dynamic.Reset(binding);
-    calls_.resize(std::max(calls_.size(), binding.compiled->steps.size()));
-  }
+  data_.assign(common.values.size(), nullptr);
+  packed.assign(common.calls.size(), nullptr);
+  own_packed.resize(common.calls.size());
+  pooled_.resize(plan.pooled.empty() ? 0 : common.buffers.size());
   users_left_.Reserve(pooled_.size());
-  if (binding.memory) {
-    const MemoryPlan& plan = *binding.memory;
-    arena_.Reserve(plan.host_bytes);
-    if (device_ != nullptr) device_arena_.Reserve(plan.arena_bytes - plan.host_bytes, device_->allocator());
-    for (size_t index = 0; index < buffers.size(); ++index) {
-      if (buffers[index].kind != ValueKind::kTemporary) continue;
-      const size_t offset = plan.offsets[index];
-      Point(buffers[index], IsOnDevice(binding, buffers[index])
-                                ? device_arena_.data<char>() + (offset - plan.host_bytes)
-                                : arena_.data<char>() + offset);
-    }
+  block_calls_.resize(common.blocks.size());
+  if (common.is_dynamic) dynamic.Reset(plan);
+  if (constants_.bytes() > 2 * plan.region_bytes[Location::kConstants] + MemoryPool::kSmallestLentBytes)
+    constants_ = {};
+  if (common.has_invariants) {
+    constants_.Reserve(plan.region_bytes[Location::kConstants]);
+    PointInto(plan, Location::kConstants, constants_);
   }
-  bound_serial_ = binding.serial;
+  if (device_ != nullptr && plan.plans_memory) {
+    device_arena_.Reserve(plan.region_bytes[Location::kDeviceArena], device_->allocator());
+    PointInto(plan, Location::kDeviceArena, device_arena_);
+  }
+  bound_serial_ = plan.serial;
 }
 
-void Workspace::Bind(const Binding& binding, std::span<const TensorView> feeds, std::vector<Tensor>& results) {
-  if (bound_serial_ != binding.serial) BindTemporaries(binding);
-  const CompiledGraph& compiled = *binding.compiled;
-  const std::vector<Buffer>& buffers = compiled.dependencies.buffers;
-  for (const int index : compiled.feed_buffers) {
-    const ValueId value = buffers[index].values[0];
-    const TensorView& feed = feeds[compiled.graph.values[value].position];
-    Point(buffers[index], const_cast<void*>(feed.data));  // No kernel is given a feed's buffer as an output.
-    if (compiled.graph.values[value].is_dynamic) dynamic.Set(value, feed.type);
+void Workspace::Bind(const Plan& plan, std::span<const TensorView> feeds, std::vector<Tensor>& results) {
+  if (bound_serial_ != plan.serial) Adopt(plan);
+  const size_t arena_bytes = plan.region_bytes[Location::kArena];
+  const bool borrows = arena_bytes >= MemoryPool::kSmallestLentBytes;
+  if (borrows) {
+    lent_arena_ = MemoryPool::OfProcess().Take(arena_bytes);
+  } else {
+    small_arena_.Reserve(arena_bytes);
   }
-  for (const StateUse& state : compiled.states) {
-    if (state.buffer >= 0) Point(buffers[state.buffer], state.variable->DataOn(state.on_device ? device_ : nullptr));
+  const Memory& arena = borrows ? lent_arena_.memory : small_arena_;
+  if (std::exchange(arena_, arena.data()) != arena.data()) PointInto(plan, Location::kArena, arena);
+
+  const PlanTemplate& common = *plan.common;
+  for (const int index : common.feed_buffers) {
+    const Value& value = common.ValueIn(index);
+    // No kernel is given a feed's buffer as an output.
+    Point(common.buffers[index], const_cast<void*>(feeds[value.position].data));
+    if (value.is_dynamic) dynamic.Set(common.buffers[index].values[0], feeds[value.position].type);
+  }
+  for (const StateUse& state : common.states) {
+    if (state.buffer >= 0)
+      Point(common.buffers[state.buffer], state.variable->DataOn(state.on_device ? device_ : nullptr));
   }
   results_ = &results;
-  results.resize(compiled.results.size());
+  results.resize(common.results.size());
   for (size_t position = 0; position < results.size(); ++position) {
-    if (compiled.graph.values[compiled.results[position]].is_dynamic) continue;
-    results[position].Reset(binding.inferred.types[compiled.results[position]]);
-    data_[compiled.results[position]] = results[position].data();
+    if (common.values[common.results[position]].is_dynamic) continue;
+    results[position].Reset(plan.inferred.types[common.results[position]]);
+    data_[common.results[position]] = results[position].data();
   }
-  if (!binding.memory) return;
-  for (const MemoryPlan::InResult& lodger : binding.memory->in_results) {
-    Point(buffers[lodger.buffer], results[lodger.position].data<char>() + binding.memory->offsets[lodger.buffer]);
+  for (const int index : plan.in_results)
+    Point(common.buffers[index], results[plan.locations[index].result].data<char>() + plan.locations[index].offset);
+}
+
+void Workspace::Unbind() {
+  if (lent_arena_.memory.data() != nullptr) MemoryPool::OfProcess().Give(std::exchange(lent_arena_, {}));
+  for (Memory& memory : pooled_) {
+    if (memory.data() != nullptr) memory = {};  // A run that fails leaves some.
   }
 }
 
-void Workspace::AcquireBuffers(const Binding& binding, int node) {
-  for (const int index : binding.compiled->steps[node].temporaries) {
-    const Buffer& buffer = binding.compiled->dependencies.buffers[index];
-    if (buffer.users.front() != node || !IsPooled(binding, buffer)) continue;
+void Workspace::AcquireBuffers(const Plan& plan, int instruction) {
+  for (const int index : plan.pooled[instruction]) {
+    const Buffer& buffer = plan.common->buffers[index];
+    const Value& value = plan.common->ValueIn(index);
+    if (buffer.users.front() != plan.instructions[instruction].call) continue;
     users_left_[index].store(static_cast<int>(buffer.users.size()), std::memory_order_relaxed);
-    if (IsDynamic(binding, buffer)) continue;
-    Allocator& pool = IsOnDevice(binding, buffer) ? device_->allocator() : pool_;
-    pooled_[index] = Memory(binding.inferred.types[buffer.values[0]].bytes(), pool);
+    if (value.is_dynamic) continue;
+    pooled_[index] =
+        Memory(plan.BytesOf(index), value.on_device ? device_->allocator() : MemoryPool::OfProcess().buffers());
     Point(buffer, pooled_[index].data());
   }
+  const Call& call = plan.LastCallOf(instruction);
+  if (!call.is_dynamic || call.def->sizes_outputs) return;
+  for (const ValueId value : call.outputs.all()) PlaceDynamic(plan, value);
 }
 
-void Workspace::PlaceDynamic(const Binding& binding, ValueId value) {
-  const Value& desc = binding.compiled->graph.values[value];
-  const TensorType& type = dynamic.types()[value];
-  const int index = binding.compiled->dependencies.buffer_of[value];
-  const Buffer& buffer = binding.compiled->dependencies.buffers[index];
-  if (desc.kind == ValueKind::kResult) {
-    Tensor& result = (*results_)[desc.position];
-    result.Reset(type);
-    data_[value] = result.data();
-  } else if (desc.kind == ValueKind::kState) {
-    desc.variable->GrowOnHost(type.bytes());
-    Point(buffer, desc.variable->DataOn(nullptr));
-  } else if (buffer.values[0] == value) {  // The others are views of it.
-    pooled_[index] = Memory(type.bytes(), pool_);
-    Point(buffer, pooled_[index].data());
-  }
-}
-
-BlockCall& Workspace::CallOf(int node) {
-  if (!calls_[node]) calls_[node] = std::make_unique<BlockCall>(threads_, pool_);
-  return *calls_[node];
-}
-
-void Workspace::ReleaseBuffers(const Binding& binding, int node) {
+void Workspace::ReleaseBuffers(const Plan& plan, int instruction) {
   static const profiler::NameId kEagerDeletion = profiler::Intern(profiler::kEagerDeletionName);
   std::optional<profiler::Event> event;
-  for (const int index : binding.compiled->steps[node].temporaries) {
-    if (!IsPooled(binding, binding.compiled->dependencies.buffers[index])) continue;
+  for (const int index : plan.pooled[instruction]) {
     if (users_left_[index].fetch_sub(1, std::memory_order_acq_rel) != 1) continue;
-    if (!event && !binding.memory) event.emplace(kEagerDeletion);
+    if (!event && !plan.plans_memory) event.emplace(kEagerDeletion);
     pooled_[index] = Memory();
   }
 }
 
-void Workspace::ReleaseAllBuffers() {
-  for (Memory& memory : pooled_) memory = Memory();
+void Workspace::PlaceDynamic(const Plan& plan, ValueId id) {
+  const Value& value = plan.common->values[id];
+  const TensorType& type = dynamic.types()[id];
+  const int index = plan.common->buffer_of[id];
+  const Buffer& buffer = plan.common->buffers[index];
+  if (value.kind == ValueKind::kResult) {
+    Tensor& result = (*results_)[value.position];
+    result.Reset(type);
+    data_[id] = result.data();
+  } else if (value.kind == ValueKind::kState) {
+    value.variable->GrowOnHost(type.bytes());
+    Point(buffer, value.variable->DataOn(nullptr));
+  } else if (buffer.values[0] == id) {  // The others are views of it.
+    pooled_[index] = Memory(type.bytes(), MemoryPool::OfProcess().buffers());
+    Point(buffer, pooled_[index].data());
+  }
+}
+
+BlockCall& Workspace::CallOf(int block) {
+  if (!block_calls_[block]) block_calls_[block] = std::make_unique<BlockCall>(threads_);
+  return *block_calls_[block];
+}
+
+size_t Workspace::bytes() const {
+  size_t total = small_arena_.bytes() + constants_.bytes() + device_arena_.bytes();
+  for (const Memory& memory : own_packed) total += memory.bytes();
+  return total;
 }
 
 }  // namespace scull::core

@@ -1,14 +1,13 @@
+// A plan is shared and never changes, so all that one run changes is in its workspace: the address of each value, the
+// constants that it has computed, and its counters. A workspace serves run after run, so a steady step allocates
+// nothing.
 #pragma once
 
-#include <atomic>
-#include <span>
-#include <vector>
-
-#include "framework/runtime/device_run.h"
-#include "framework/runtime/dynamic_types.h"
+#include "framework/plan/plan.h"
 #include "framework/runtime/state_backup.h"
-#include "framework/runtime/thread_tuner.h"
+#include "platform/memory/memory_pool.h"
 #include "platform/threads/team.h"
+#include "platform/threads/thread_tuner.h"
 
 namespace scull::core {
 
@@ -27,56 +26,96 @@ class Counters {
   std::vector<std::atomic<int>> counters_;
 };
 
-// The memory that is private to one run. It serves run after run, so a steady one allocates nothing.
+// One run's types of all values, and what the shape rules of its dynamic calls gave. They last from run to run, so a
+// call whose inputs are as they were last time does not repeat its rule.
+class DynamicTypes {
+ public:
+  void Reset(const Plan& plan);
+
+  const std::vector<TensorType>& types() const { return types_; }
+  const ShapePlan& PlanOf(int call) const { return calls_[call].plan; }
+  const Kernel& KernelOf(int call) const { return *calls_[call].kernel; }
+
+  void Set(ValueId value, TensorType type);
+  // Brings the call's kernel, its plan and its outputs' types up to date.
+  void Infer(int call, void* const* data);
+
+ private:
+  struct Inferred {
+    ShapePlan plan;
+    const Kernel* kernel = nullptr;  // Null if the rule must run again whatever the revisions.
+    uint64_t revisions = 0;          // The sum over its inputs.
+    bool read_data = false;
+  };
+
+  const PlanTemplate* common_ = nullptr;
+  std::vector<TensorType> types_;
+  std::vector<uint64_t> revisions_;  // By value. Each moves when the type does.
+  std::vector<Inferred> calls_;
+};
+
+// What a workspace knows about replaying the body of its plan on a device.
+struct ReplayState {
+  int quiet_runs = 0;  // The last so many needed nothing of the host between the feeds and the fetches.
+  std::unique_ptr<DeviceReplay> replay;
+  std::vector<const void*> addresses;  // Of the state and the packed weights, as captured.
+  std::vector<uint32_t> launches;
+};
+
 class Workspace {
  public:
-  // `device` is null on the CPU. `pool` serves the host's dynamic values, and the bindings that have no memory plan.
-  Workspace(ThreadPool& threads, Device* device, Allocator& pool);
+  // `device` is null on the CPU.
+  Workspace(ThreadPool& threads, Device* device);
   ~Workspace();
 
-  // Gives every value its memory, but for the pooled ones.
-  void Bind(const Binding& binding, std::span<const TensorView> feeds, std::vector<Tensor>& results);
+  // Before a run: gives every value its address, but for those in Location::kPool.
+  void Bind(const Plan& plan, std::span<const TensorView> feeds, std::vector<Tensor>& results);
+  // After a run: gives back to the process's pool what it has borrowed.
+  void Unbind();
 
-  // For pooled buffers: before and after each node, and after the run.
-  void AcquireBuffers(const Binding& binding, int node);
-  void ReleaseBuffers(const Binding& binding, int node);
-  void ReleaseAllBuffers();
-
+  // For buffers in Location::kPool: before and after each instruction.
+  void AcquireBuffers(const Plan& plan, int instruction);
+  void ReleaseBuffers(const Plan& plan, int instruction);
   // Gives a dynamic value memory for the type that it now has.
-  void PlaceDynamic(const Binding& binding, ValueId value);
-  BlockCall& CallOf(int node);
+  void PlaceDynamic(const Plan& plan, ValueId id);
+  BlockCall& CallOf(int block);
 
   void* const* data() const { return data_.data(); }
   uint64_t bound_serial() const { return bound_serial_; }
-  size_t arena_bytes() const { return arena_.bytes() + device_arena_.bytes(); }
+  // Roughly what it holds between runs.
+  size_t bytes() const;
 
   Team team;
-  ThreadTuner help;  // Of the binding that it has.
-  // If the arena holds the binding's invariants: the sum of the write counters of what they were computed from.
+  ThreadTuner tuner;
+  // If it holds the plan's invariants: the sum of the write counters of what they were computed from.
   std::optional<uint64_t> invariants_stamp;
   ReplayState replay;
   StateBackup backup;
-  DynamicTypes dynamic;        // Kept up only for graphs with dynamic nodes.
-  std::vector<Memory> packed;  // By node, for weights that are packed in each run.
-  Counters waiting_for;        // These three are the parallel runner's.
+  DynamicTypes dynamic;             // Kept up only for plans with dynamic calls.
+  std::vector<const void*> packed;  // By call, its packed weights.
+  std::vector<Memory> own_packed;   // By call, for weights that can change during a run, and so are packed in each.
+  Counters waiting_for;             // These three are the parallel run's.
   Counters ready_queue;
   std::vector<int> next_local;
 
  private:
   void Point(const Buffer& buffer, void* address);
-  void BindTemporaries(const Binding& binding);
+  void PointInto(const Plan& plan, Location::Region region, const Memory& memory);
+  void Adopt(const Plan& plan);
 
   ThreadPool& threads_;
   Device* device_;
-  Allocator& pool_;
   uint64_t bound_serial_ = 0;
-  Memory arena_;
+  MemoryPool::Arena lent_arena_;
+  Memory small_arena_;           // In its place, where the pool would not lend so little.
+  const void* arena_ = nullptr;  // The one that the addresses are in.
+  Memory constants_;
   Memory device_arena_;
   std::vector<void*> data_;     // By value.
   std::vector<Memory> pooled_;  // By buffer.
   Counters users_left_;
   std::vector<Tensor>* results_ = nullptr;
-  std::vector<std::unique_ptr<BlockCall>> calls_;  // By node.
+  std::vector<std::unique_ptr<BlockCall>> block_calls_;
 };
 
 }  // namespace scull::core

@@ -11,16 +11,14 @@ namespace {
 
 using namespace unary;
 
-constexpr TileRule kTiles{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Tile tile) {
-                            ApplyActivation(ctx.params<Activation>(), tile.size(), ctx.Input(0) + tile.begin,
-                                            ctx.Output(0) + tile.begin);
-                          }};
+constexpr TileRule kTiles = ElementwiseTiles([](const KernelContext& ctx, Tile tile) {
+  ApplyActivation(ctx.params<Activation>(), tile.size(), ctx.Input(0) + tile.begin, ctx.Output(0) + tile.begin);
+});
 
-constexpr TileRule kGradientTiles{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Tile tile) {
-                                    ApplyActivationSlope(ctx.params<Activation>(), tile.size(),
-                                                         ctx.Input(kPoint) + tile.begin,
-                                                         ctx.Input(kOutGrad) + tile.begin, ctx.Output(0) + tile.begin);
-                                  }};
+constexpr TileRule kGradientTiles = ElementwiseTiles([](const KernelContext& ctx, Tile tile) {
+  ApplyActivationSlope(ctx.params<Activation>(), tile.size(), ctx.Input(kPoint) + tile.begin,
+                       ctx.Input(kOutGrad) + tile.begin, ctx.Output(0) + tile.begin);
+});
 
 template <const TileRule& Rule>
 void ActivationCpu(const KernelContext& ctx) {
@@ -31,7 +29,7 @@ void ActivationCpu(const KernelContext& ctx) {
 
 // A gated activation's slope is 1 / scale, of which float32 holds only the scale exactly.
 double SlopeOf(const Activation& activation) {
-  return activation.gated ? 1 / double{1 / activation.slope} : activation.slope;
+  return activation.IsGated() ? 1 / double{1 / activation.slope} : activation.slope;
 }
 
 void ActivationOfDoublesCpu(const KernelContext& ctx) {
@@ -42,7 +40,7 @@ void ActivationOfDoublesCpu(const KernelContext& ctx) {
   ParallelForElements(ctx.team(), ctx.OutputShape(0).numel(), kScalarElementNs, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       out[i] = Smaller<double>(Larger<double>(slope * x[i] + activation.offset, activation.low), activation.high) *
-               (activation.gated ? x[i] : 1);
+               (activation.IsGated() ? x[i] : 1);
     }
   });
 }
@@ -51,7 +49,7 @@ void ActivationOfDoublesGradCpu(const KernelContext& ctx) {
   const auto& activation = ctx.params<Activation>();
   const double slope = SlopeOf(activation);
   const auto slope_at = [&](double at) -> double {
-    if (!activation.gated) return at > activation.low && at < activation.high ? slope : 0;
+    if (!activation.IsGated()) return at > activation.low && at < activation.high ? slope : 0;
     const double line = slope * at + activation.offset;
     return line <= activation.low ? activation.low : line >= activation.high ? activation.high : line + slope * at;
   };
@@ -84,7 +82,7 @@ std::any ParseHardSwish(const Attributes& attrs) {
   const float scale = attrs.Float("scale", 6);
   Require(scale > 0, "the attribute scale is {}; it must be positive", scale);
   return Activation{1 / scale, attrs.Float("offset", 3) / scale, 0, attrs.Float("threshold", 6) / scale,
-                    /*gated=*/true};
+                    Activation::kGatedLine};
 }
 
 void AddClamp(OpRegistry& registry, const char* type, const char* doc, Point point,
@@ -94,6 +92,9 @@ void AddClamp(OpRegistry& registry, const char* type, const char* doc, Point poi
   forward.resolve = gradient.resolve = resolve;
   forward.parse = gradient.parse = parse;
   forward.gradient = gradient.type;
+  forward.as_epilogue = [](const OpContext& ctx) {
+    return EpilogueStage{.kind = EpilogueStage::kActivation, .constants = {ctx.params<Activation>()}};
+  };
   forward.tiles = &kTiles;
   gradient.tiles = &kGradientTiles;
   forward.kernels = {{.run = ActivationCpu<kTiles>}, {.dtype = DataType::kFloat64, .run = ActivationOfDoublesCpu}};

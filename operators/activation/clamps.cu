@@ -16,7 +16,7 @@ struct ActivationGradient {
   bool corners_pass;
 
   SCULL_HOST_DEVICE float operator()(float x, float gradient) const {
-    if (activation.gated) {
+    if (activation.IsGated()) {
       const float line = activation.slope * x + activation.offset;
       return gradient * (line <= activation.low    ? activation.low
                          : line >= activation.high ? activation.high

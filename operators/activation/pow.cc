@@ -35,11 +35,11 @@ void PowCpu(const KernelContext& ctx) {
   }
 }
 
-constexpr TileRule kTiles{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Tile tile) {
-                            const double factor = ScalarInputOr(ctx, kForwardFactor, ctx.params<double>());
-                            const Unary power = PowerOf(factor);
-                            MapValues(ctx, {&power, {factor}}, tile);
-                          }};
+constexpr TileRule kTiles = ElementwiseTiles([](const KernelContext& ctx, Tile tile) {
+  const double factor = ScalarInputOr(ctx, kForwardFactor, ctx.params<double>());
+  const Unary power = PowerOf(factor);
+  MapValues(ctx, {&power, {factor}}, tile);
+});
 
 void PowGradCpu(const KernelContext& ctx) {
   const double factor = ScalarInputOr(ctx, kGradientFactor, ctx.params<double>());

@@ -40,11 +40,10 @@ void MapSlopesOf(const KernelContext& ctx, const Params& params, Tile tile) {
   for (int64_t i = 0; i < tile.size(); ++i) out[i] = gradient[i] * function.slope(at[i], params.constants);
 }
 
-constexpr TileRule kValueTiles{CacheLineOfFloats, SameElements,
-                               [](const KernelContext& ctx, Tile tile) { MapValues(ctx, ctx.params<Params>(), tile); }};
-constexpr TileRule kSlopeTiles{CacheLineOfFloats, SameElements, [](const KernelContext& ctx, Tile tile) {
-                                 MapSlopesOf<float>(ctx, ctx.params<Params>(), tile);
-                               }};
+constexpr TileRule kValueTiles =
+    ElementwiseTiles([](const KernelContext& ctx, Tile tile) { MapValues(ctx, ctx.params<Params>(), tile); });
+constexpr TileRule kSlopeTiles =
+    ElementwiseTiles([](const KernelContext& ctx, Tile tile) { MapSlopesOf<float>(ctx, ctx.params<Params>(), tile); });
 
 template <typename T>
 void IntegersCpu(const KernelContext& ctx) {

@@ -104,7 +104,7 @@ void Add(OpRegistry& registry, OpDef op) {
   op.outputs.emplace_back("Done");
   op.resolve = [](OpDesc& /*op*/, Release /*release*/) { Fail("no such op"); };
   op.flops = NoFlops;
-  op.is_collective = true;
+  op.role = Role::kCollective;
   registry.Add(std::move(op));
 }
 

@@ -33,7 +33,8 @@ void WaitGpu(const KernelContext& ctx) {
 
 void AddAllReduceKernels(OpRegistry& registry) {
   using namespace all_reduce;
-  AddGpuKernel(registry, {"scale_loss_grad"}, {.dtype = kEveryType, .run = SeedGpu, .accepts = GivesFloats});
+  AddGpuKernel(registry, {"scale_loss_grad"},
+               {.dtype = kEveryType, .output_dtype = DataType::kFloat32, .run = SeedGpu});
   AddGpuKernel(registry, {"all_reduce"}, {.run = BeginGpu});
   AddGpuKernel(registry, {"all_reduce_wait"}, {.run = WaitGpu});
 }

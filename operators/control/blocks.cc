@@ -109,7 +109,8 @@ void AddBlockOps(OpRegistry& registry) {
        .doc = "Runs a block again and again while the condition holds.",
        .inputs = {"Condition", {kBlockReadsSlot, kAnyValues}, {kPriorSlot, kAnyValues}},
        .outputs = {{kBlockWritesSlot, kList}},
-       .resolve = ResolveWhile},
+       .resolve = ResolveWhile,
+       .role = Role::kRunsBlock},
       WhileCpu);
   add({.type = "conditional_block",
        .doc = "Runs a block if the condition holds, and otherwise leaves its outputs as they were.",
@@ -117,7 +118,8 @@ void AddBlockOps(OpRegistry& registry) {
        .outputs = {{kBlockWritesSlot, kOptional | kList}},
        .resolve = ResolveConditional,
        .parse = [](const Attributes& attrs) { return std::any(attrs.Bool("is_scalar_condition", false)); },
-       .infer_shape = InferConditional},
+       .infer_shape = InferConditional,
+       .role = Role::kRunsBlock},
       ConditionalCpu);
   add({.type = "select_input",
        .doc = "The input that Mask numbers.",
@@ -129,7 +131,10 @@ void AddBlockOps(OpRegistry& registry) {
        .inputs = {{"X", kAnyForm}, {"Mask", kAnyType}, {kPriorSlot, kAnyValues}},
        .outputs = {{"Out", kList}}},
       SelectOutputCpu);
-  add({.type = "assert", .doc = "Fails the run unless the condition holds.", .inputs = {"Cond", {"Data", kAnyValues}}},
+  add({.type = "assert",
+       .doc = "Fails the run unless the condition holds.",
+       .inputs = {"Cond", {"Data", kAnyValues}},
+       .resolve = [](OpDesc& op, Release /*release*/) { op.attrs.Set(kAssertsAttribute, int64_t{1}); }},
       AssertCpu);
   add({.type = "no_value",
        .doc = "Stands for a variable that nothing has written yet. Inserted by scull.",

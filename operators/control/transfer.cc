@@ -64,11 +64,12 @@ OpDef MoveOp(const char* type, const char* doc) {
 void AddTransferOps(OpRegistry& registry) {
   using namespace transfer;
   OpDef feed = MoveOp("feed", "Hands an input to the program. On the CPU it is read where it lies.");
-  feed.is_transfer = true;
+  feed.role = Role::kUpload;
   OpDef download = feed;
   registry.Add(std::move(feed));
 
   download.type = "download";
+  download.role = Role::kDownload;
   download.doc = "Copies a tensor from the GPU for an op on the host. Inserted by scull.";
   download.resolve = [](OpDesc& /*op*/, Release /*release*/) { Fail("no such op"); };
   registry.Add(std::move(download));
@@ -76,7 +77,7 @@ void AddTransferOps(OpRegistry& registry) {
   OpDef fetch = MoveOp("fetch", "Copies a result out to the caller, in Paddle's layout.");
   fetch.inputs = {{"X", kImage | kAnyForm}};
   fetch.layout = [](const Attributes& /*attrs*/) { return LayoutRule::kAnyToPlain; };
-  fetch.is_transfer = true;
+  fetch.role = Role::kFetch;
   registry.Add(std::move(fetch));
 
   OpDef assign = MoveOp("assign", "Out = X.");
@@ -94,6 +95,7 @@ void AddTransferOps(OpRegistry& registry) {
   OpDef transfer =
       MoveOp("transfer_layout",
              "Moves an image to or from channels-last memory, or makes a sparse gradient dense. Inserted by scull.");
+  transfer.role = Role::kLayout;
   transfer.resolve = [](OpDesc& /*op*/, Release /*release*/) { Fail("Paddle's own op of this name is not supported"); };
   registry.Add(std::move(transfer));
 }

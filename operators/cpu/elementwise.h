@@ -1,7 +1,7 @@
 // The loops that element-wise ops share. An output may be in the memory of an input of its own shape.
 #pragma once
 
-#include "framework/op/activation.h"
+#include "framework/op/epilogue.h"
 #include "operators/broadcast.h"
 #include "platform/threads/team.h"
 

@@ -11,7 +11,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "framework/op/activation.h"
+#include "framework/op/epilogue.h"
 
 #ifndef SCULL_UNROLL_FULLY
 // An array of vectors lives in registers only if every loop over it is gone.
@@ -131,7 +131,7 @@ class VectorActivation {
       : activation_(activation != nullptr ? *activation : Activation()),
         form_(activation == nullptr   ? kNone
               : activation->IsClamp() ? (activation->high == Activation().high ? kFloor : kClamp)
-              : activation->gated     ? kGated
+              : activation->IsGated() ? kGated
                                       : kLine) {}
 
   template <int Count, typename Tag>

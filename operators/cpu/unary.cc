@@ -171,7 +171,7 @@ void ApplyActivationSlope(const Activation& activation, int64_t count, const flo
   const auto map = [&](const auto& of) HWY_ATTR {
     ForEachVector(count, [&](auto at) HWY_ATTR { at.Store(of(at.Load(point), at.Load(gradient)), out); });
   };
-  if (activation.gated) {
+  if (activation.IsGated()) {
     map([&](Vec x, Vec g) HWY_ATTR {
       const Vec line = hn::MulAdd(x, slope, offset);
       const Vec rising = hn::IfThenElse(hn::Le(line, low), low, hn::MulAdd(x, slope, line));

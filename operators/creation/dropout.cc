@@ -80,7 +80,8 @@ constexpr TileRule kTiles{
           const auto& params = ctx.params<Params>();
           ApplyActivation({.slope = params.upscales ? 1 : 1 - params.probability}, tile.size(),
                           ctx.Input(kX) + tile.begin, ctx.Output(kOut) + tile.begin);
-        }};
+        },
+    .is_elementwise = true};
 
 template <typename T>
 void DropoutCpu(const KernelContext& ctx) {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "framework/op/activation.h"
+#include "framework/op/epilogue.h"
 #include "platform/host_device.h"
 
 namespace scull::core {
@@ -24,7 +24,7 @@ SCULL_HOST_DEVICE inline float ActivationAt(const Activation& activation, float 
   const float clamped = line < activation.low    ? activation.low
                         : line > activation.high ? activation.high
                                                  : line;  // Lets a NaN through.
-  return activation.gated ? x * clamped + activation.shift : clamped;
+  return activation.IsGated() ? x * clamped + activation.shift : clamped;
 }
 
 }  // namespace scull::core

@@ -104,7 +104,7 @@ void Correlate(CudaDevice& gpu, const ConvGeometry& conv, const float* x, const 
                float* y) {
   if (IsPointwise(conv))
     return Multiply(gpu, {PixelsOf(conv), conv.out_channels, conv.in_channels, x, false, w, true}, y, epilogue);
-  ProduceWithEpilogue(gpu, conv.batch * OutputsOfAnImage(conv), epilogue, y,
+  ProduceWithEpilogue(gpu, conv.batch * OutputsOfAnImage(conv), {epilogue, conv.out_channels}, y,
                       [&](float* sums) { LibraryCall(gpu, conv).Run(ConvProblem::kY, x, w, sums); });
 }
 
@@ -112,7 +112,7 @@ void CorrelateBack(CudaDevice& gpu, const ConvGeometry& conv, const float* y, co
                    float* x) {
   if (IsPointwise(conv))
     return Multiply(gpu, {PixelsOf(conv), conv.in_channels, conv.out_channels, y, false, w, false}, x, epilogue);
-  ProduceWithEpilogue(gpu, conv.batch * InputsOfAnImage(conv), epilogue, x,
+  ProduceWithEpilogue(gpu, conv.batch * InputsOfAnImage(conv), {epilogue, conv.in_channels}, x,
                       [&](float* sums) { LibraryCall(gpu, conv).Run(ConvProblem::kX, sums, w, y); });
 }
 

@@ -4,7 +4,7 @@ namespace scull::core {
 namespace {
 
 struct ApplyEpilogue {
-  Epilogue epilogue;
+  DeviceEpilogue epilogue;
   const float* in;
   float* out;
 
@@ -16,7 +16,7 @@ struct ApplyEpilogue {
 
 }  // namespace
 
-void ProduceWithEpilogue(CudaDevice& gpu, int64_t count, const Epilogue& epilogue, float* out,
+void ProduceWithEpilogue(CudaDevice& gpu, int64_t count, const DeviceEpilogue& epilogue, float* out,
                          FunctionRef<void(float*)> produce) {
   if (count == 0) return;
   const DeviceScratch<> apart(gpu, epilogue.residual == out ? count : 0);

@@ -5,30 +5,26 @@
 
 namespace scull::core {
 
-// What the fusing passes add to a product or a convolution, in this order. Any pointer may be null.
-struct Epilogue {
+// An epilogue as a kernel applies it.
+struct DeviceEpilogue : Epilogue {
   Divider channels;  // The innermost axis.
-  const float* biases = nullptr;
-  const float* residual = nullptr;
-  Activation activation;
-  const float* last_scale = nullptr;  // These two are one number each.
-  const float* last_shift = nullptr;
 
-  bool HasWork() const { return biases || residual || last_scale || last_shift || !activation.IsIdentity(); }
-  bool AllowsQuads() const { return channels.size() % kQuad == 0 && HoldQuads(biases, residual); }
+  bool HasWork() const { return bias || residual || scale || shift || !activation.IsIdentity(); }
+  bool AllowsQuads() const { return channels.size() % kQuad == 0 && HoldQuads(bias, residual); }
 
   template <int N>
   SCULL_HOST_DEVICE Pack<N> Of(Pack<N> sums, int64_t index, int64_t channel) const {
-    const auto bias = Pack<N>::LoadOr(0, biases, channel);
+    const auto biases = Pack<N>::LoadOr(0, bias, channel);
     const auto added = Pack<N>::LoadOr(0, residual, index);
-    const float factor = last_scale != nullptr ? *last_scale : 1;
-    const float shift = last_shift != nullptr ? *last_shift : 0;
-    return Pack<N>::Of([&](int i) { return ActivationAt(activation, sums[i] + bias[i] + added[i]) * factor + shift; });
+    const float factor = scale != nullptr ? *scale : 1;
+    const float offset = shift != nullptr ? *shift : 0;
+    return Pack<N>::Of(
+        [&](int i) { return ActivationAt(activation, sums[i] + biases[i] + added[i]) * factor + offset; });
   }
 };
 
 // Calls produce(memory), and leaves in `out` the epilogue of what that wrote. The residual may lie in `out`.
-void ProduceWithEpilogue(CudaDevice& gpu, int64_t count, const Epilogue& epilogue, float* out,
+void ProduceWithEpilogue(CudaDevice& gpu, int64_t count, const DeviceEpilogue& epilogue, float* out,
                          FunctionRef<void(float*)> produce);
 
 }  // namespace scull::core

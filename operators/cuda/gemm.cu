@@ -53,27 +53,26 @@ void CallLibrary(CudaDevice& gpu, const DeviceGemm& product, const Epilogue& epi
             .a_stride = product.b_stride,
             .b_stride = product.a_stride,
             .has_c = epilogue.residual != nullptr,
-            .has_bias = epilogue.biases != nullptr,
+            .has_bias = epilogue.bias != nullptr,
             .precision = precision},
            {product.alpha, operand(product.b, product.k * product.n, product.b_stride),
-            operand(product.a, product.m * product.k, product.a_stride), epilogue.residual, epilogue.biases, out});
+            operand(product.a, product.m * product.k, product.a_stride), epilogue.residual, epilogue.bias, out});
 }
 
 // cuBLASLt adds a bias and a residual. It has a ReLU too, but does not promise that a NaN passes through it.
 bool LibraryHas(const Epilogue& epilogue) {
-  return !epilogue.last_scale && !epilogue.last_shift && epilogue.activation.IsIdentity();
+  return !epilogue.scale && !epilogue.shift && epilogue.activation.IsIdentity();
 }
 
 }  // namespace
 
-void Multiply(CudaDevice& gpu, DeviceGemm product, float* out, Epilogue epilogue) {
+void Multiply(CudaDevice& gpu, DeviceGemm product, float* out, const Epilogue& epilogue) {
   const int64_t count = product.batch * product.m * product.n;
   if (count == 0) return;
   if (product.b_stride == 0 && product.a_stride == product.m * product.k && !product.a_transposed)
     product.m *= std::exchange(product.batch, 1);
-  epilogue.channels = product.n;
   if (product.k > 0 && LibraryHas(epilogue)) return CallLibrary(gpu, product, epilogue, out);
-  ProduceWithEpilogue(gpu, count, epilogue, out, [&](float* sums) {
+  ProduceWithEpilogue(gpu, count, {epilogue, product.n}, out, [&](float* sums) {
     product.k > 0 ? CallLibrary(gpu, product, {}, sums) : Clear(gpu, count, sums);
   });
 }

@@ -20,6 +20,6 @@ struct DeviceGemm {
 };
 
 // The epilogue's channels are the product's columns.
-void Multiply(CudaDevice& gpu, DeviceGemm product, float* out, Epilogue epilogue = {});
+void Multiply(CudaDevice& gpu, DeviceGemm product, float* out, const Epilogue& epilogue = {});
 
 }  // namespace scull::core

@@ -20,8 +20,6 @@ inline void AddGpuKernel(OpRegistry& registry, std::initializer_list<const char*
 
 inline constexpr std::optional<DataType> kEveryType;
 
-inline bool GivesFloats(const OpContext& ctx) { return ctx.OutputType(0).dtype == DataType::kFloat32; }
-
 // Throws if a library's int cannot hold it.
 inline int Narrow(int64_t size) {
   Require(size <= INT32_MAX, "a size is {}, and NVIDIA's libraries stop at 2^31; use a smaller batch", size);

@@ -147,6 +147,11 @@ OpDef Arithmetic(const char* type, const char* doc) {
   return op;
 }
 
+template <EpilogueStage::Kind Kind>
+EpilogueStage AsEpilogue(const OpContext& ctx) {
+  return {Kind, ctx.params<Params>().axis};
+}
+
 template <int Sign>
 void AddLinear(OpRegistry& registry, OpDef op) {
   OpDef gradient = GradientOf(op,
@@ -161,6 +166,7 @@ void AddLinear(OpRegistry& registry, OpDef op) {
   gradient.inputs[kOutGrad].flags |= kImage;
   for (SlotDef& output : gradient.outputs) output.flags |= kImage;
   gradient.in_place = {{kOutGrad, kX, /*broadcasts=*/true}};
+  if (Sign == 1) op.as_epilogue = AsEpilogue<EpilogueStage::kAdd>;
   registry.Add(std::move(gradient));
   registry.Add(std::move(op));
 }
@@ -168,6 +174,7 @@ void AddLinear(OpRegistry& registry, OpDef op) {
 template <typename Op, typename... MoreTypes>
 void AddWithGradient(OpRegistry& registry, const char* type, const char* doc, unsigned x_flags = 0) {
   OpDef op = Arithmetic<Op, MoreTypes...>(type, doc);
+  if constexpr (std::is_same_v<Op, Multiply>) op.as_epilogue = AsEpilogue<EpilogueStage::kMultiply>;
   op.inputs[kX].flags |= x_flags;
   registry.Add(GradientOf(op, GradientKernels<Op>()));
   registry.Add(std::move(op));

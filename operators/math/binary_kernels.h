@@ -63,10 +63,11 @@ std::vector<Kernel> BinaryKernels() {
 }
 
 template <BinaryOp Op>
-inline constexpr TileRule kBinaryTiles{CacheLineOfFloats, OperandOf, [](const KernelContext& ctx, Tile tile) {
-                                         ApplyBinary(Op, ctx.plan<Broadcast>(), tile.begin, tile.end, ctx.Input(kX),
-                                                     ctx.Input(kY), ctx.Output(0));
-                                       }};
+inline constexpr TileRule kBinaryTiles = ElementwiseTiles(
+    [](const KernelContext& ctx, Tile tile) {
+      ApplyBinary(Op, ctx.plan<Broadcast>(), tile.begin, tile.end, ctx.Input(kX), ctx.Input(kY), ctx.Output(0));
+    },
+    OperandOf);
 
 template <typename Op, typename T>
 void GradientsCpu(const KernelContext& ctx) {

@@ -1,5 +1,4 @@
 #include "operators/math/matmul.h"
-#include "framework/op/activation_attribute.h"
 #include "framework/op/op_context.h"
 #include "framework/op/op_registry.h"
 #include "framework/op/tile_rule.h"
@@ -18,10 +17,8 @@ namespace matmul {
 namespace {
 
 std::any ParseMul(const Attributes& attrs) {
-  return Params{.flattens = true,
-                .x_row_axes = attrs.Int("x_num_col_dims", 1),
-                .y_row_axes = attrs.Int("y_num_col_dims", 1),
-                .activation = FusedActivation(attrs)};
+  return Params{
+      .flattens = true, .x_row_axes = attrs.Int("x_num_col_dims", 1), .y_row_axes = attrs.Int("y_num_col_dims", 1)};
 }
 
 void RequireNoFusedLayouts(const Attributes& attrs) {
@@ -38,18 +35,15 @@ std::any ParseMatmul(const Attributes& attrs) {
                 .transpose_y = attrs.Bool("transpose_Y", false),
                 .transposes_vectors = true,
                 .alpha = attrs.Float("alpha", 1),
-                .scalar = ScalarShape(attrs),
-                .activation = FusedActivation(attrs)};
+                .scalar = ScalarShape(attrs)};
 }
 
 std::any ParseMatmulV2(const Attributes& attrs) {
   RequireNoFusedLayouts(attrs);
-  return Params{.transpose_x = attrs.Bool("trans_x", false),
-                .transpose_y = attrs.Bool("trans_y", false),
-                .activation = FusedActivation(attrs)};
+  return Params{.transpose_x = attrs.Bool("trans_x", false), .transpose_y = attrs.Bool("trans_y", false)};
 }
 
-std::any ParseBmm(const Attributes& attrs) { return Params{.activation = FusedActivation(attrs)}; }
+std::any ParseBmm(const Attributes& /*attrs*/) { return Params{}; }
 
 // One operand as a batch of matrices, after any transpose.
 struct Matrices {
@@ -119,7 +113,7 @@ void InferShape(ShapeContext& ctx) {
   ctx.RequireElements(kFusedBias, ctx.plan<Plan>().forward.n);
   ctx.RequireShape(kFusedResidual, out);
   const bool is_fused =
-      ctx.HasInput(kFusedBias) || ctx.HasInput(kFusedResidual) || !ctx.params<Params>().activation.IsIdentity();
+      ctx.HasInput(kFusedBias) || ctx.HasInput(kFusedResidual) || !ctx.epilogue_constants().activation.IsIdentity();
   Require(!is_fused || ctx.KernelDtype() == DataType::kFloat32, "only a float32 product takes fused ops");
   ctx.SetOutput(0, out);
 }
@@ -162,21 +156,32 @@ void PackCpu(const KernelContext& ctx, Memory& packed) {
 }
 
 // For the part of the output that begins at element `start`.
-GemmEpilogue EpilogueAt(const KernelContext& ctx, int64_t start) {
-  const Activation& activation = ctx.params<Params>().activation;
-  return {ctx.Input(kFusedBias), ctx.HasInput(kFusedResidual) ? ctx.Input(kFusedResidual) + start : nullptr,
-          activation.IsIdentity() ? nullptr : &activation};
+Epilogue EpilogueAt(const KernelContext& ctx, int64_t start) {
+  Epilogue epilogue = ctx.epilogue();
+  if (epilogue.residual != nullptr) epilogue.residual += start;
+  return epilogue;
 }
+
+// With a matrix on the right, the product's last axis is its columns whatever the feeds.
+int64_t BiasLength(const OpContext& ctx) {
+  const Shape& y = ctx.InputShape(kY);
+  return y.rank() == 2 ? y[ctx.params<Params>().transpose_y ? 0 : 1] : -1;
+}
+
+constexpr EpilogueRule kEpilogue{.engine = EpilogueRule::kGemm,
+                                 .bias_length = BiasLength,
+                                 .weights = kY,
+                                 .bias = kFusedBias,
+                                 .residual = kFusedResidual};
 
 // Some rows of one product of the batch: all of them, if X is transposed.
 void MultiplyRows(const KernelContext& ctx, Team& team, int64_t index, int64_t first_row, int64_t rows) {
   const auto& plan = ctx.plan<Plan>();
   const PanelLayout layout(plan.forward.k, plan.forward.n);
   const int64_t start = plan.Offset(kOutGrad, index) + first_row * layout.columns;
-  const GemmEpilogue epilogue = EpilogueAt(ctx, start);
   GemmPacked(team, rows, {ctx.Input(kX) + plan.Offset(kX, index) + first_row * layout.depth, plan.forward.a_transposed},
              layout, ctx.packed() + plan.MatrixIndex(kY, index) * layout.floats(), ctx.Output(0) + start,
-             epilogue.residual, epilogue.activation);
+             EpilogueAt(ctx, start));
 }
 
 void MatmulCpu(const KernelContext& ctx) {
@@ -218,7 +223,7 @@ void MultiplyBatch(const KernelContext& ctx, const GemmShape& gemm, T* out, bool
     T* result = out + index * size;
     if constexpr (std::is_same_v<T, float>) {
       Gemm(team, gemm.m, gemm.n, gemm.k, {a, gemm.a_transposed}, {b, gemm.b_transposed}, plan.alpha, result,
-           is_forward ? EpilogueAt(ctx, index * size) : GemmEpilogue());
+           is_forward ? EpilogueAt(ctx, index * size) : Epilogue());
     } else {
       TypedGemm(team, gemm.m, gemm.n, gemm.k, a, gemm.a_transposed, b, gemm.b_transposed, result);
       if (plan.alpha == 1) return;
@@ -258,6 +263,7 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
                 .gradient = type + "_grad",
                 .in_place = {{kFusedResidual, 0}},
                 .tiles = &kTiles,
+                .epilogue = &kEpilogue,
                 .kernels = {{.run = MatmulCpu, .pack = PackCpu, .run_unpacked = UnpackedMatmulCpu<float>},
                             SCULL_KERNEL_FOR(UnpackedMatmulCpu, double),
                             SCULL_KERNEL_FOR(UnpackedMatmulCpu, int32_t),

@@ -29,10 +29,7 @@ void MultiplyBatch(const KernelContext& ctx, const GemmShape& gemm, float* out, 
 }
 
 void MatmulGpu(const KernelContext& ctx) {
-  MultiplyBatch(ctx, ctx.plan<Plan>().forward, ctx.Output(0),
-                {.biases = ctx.Input(kFusedBias),
-                 .residual = ctx.Input(kFusedResidual),
-                 .activation = ctx.params<Params>().activation});
+  MultiplyBatch(ctx, ctx.plan<Plan>().forward, ctx.Output(0), ctx.epilogue());
 }
 
 void MatmulGradGpu(const KernelContext& ctx) {

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "framework/op/activation.h"
 #include "operators/math/matmul_plan.h"
 
 namespace scull::core::matmul {
 
-// These two slots, and the activation, are filled by the fuse_matmul pass.
+// The epilogue's slots, which the fuse_matmul pass fills.
 enum { kFusedBias = kY + 1, kFusedResidual };
 
 struct Params {
@@ -17,7 +16,6 @@ struct Params {
   bool transposes_vectors = false;  // matmul does, and matmul_v2 does not.
   float alpha = 1;
   Shape scalar;
-  Activation activation;
 };
 
 }  // namespace scull::core::matmul

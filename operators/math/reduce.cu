@@ -124,9 +124,9 @@ bool TakesFloats(const OpContext& ctx) { return ctx.InputType(kOutGrad).dtype ==
 
 void AddReduceKernels(OpRegistry& registry) {
   using namespace reduce;
-  AddGpuKernel(registry, {"mean", "reduce_mean"}, {.run = SumGpu<true>, .accepts = GivesFloats});
+  AddGpuKernel(registry, {"mean", "reduce_mean"}, {.output_dtype = DataType::kFloat32, .run = SumGpu<true>});
   AddGpuKernel(registry, {"mean_grad", "reduce_mean_grad"}, {.run = SumGradientGpu<true>});
-  AddGpuKernel(registry, {"reduce_sum"}, {.run = SumGpu<false>, .accepts = GivesFloats});
+  AddGpuKernel(registry, {"reduce_sum"}, {.output_dtype = DataType::kFloat32, .run = SumGpu<false>});
   AddGpuKernel(registry, {"reduce_sum_grad"}, {.run = SumGradientGpu<false>, .accepts = TakesFloats});
   AddGpuKernel(registry, {"reduce_max"}, {.run = ExtremeGpu<1>});
   AddGpuKernel(registry, {"reduce_min"}, {.run = ExtremeGpu<-1>});

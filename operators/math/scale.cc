@@ -51,8 +51,8 @@ void MakeGradient(GradientBuilder& builder) {
   builder.Emit(std::move(op));
 }
 
-constexpr TileRule kTiles{CacheLineOfFloats, SameElements,
-                          [](const KernelContext& ctx, Tile tile) { Scale(ctx, ctx.Input(kX), ctx.Output(0), tile); }};
+constexpr TileRule kTiles =
+    ElementwiseTiles([](const KernelContext& ctx, Tile tile) { Scale(ctx, ctx.Input(kX), ctx.Output(0), tile); });
 
 }  // namespace
 }  // namespace scaling

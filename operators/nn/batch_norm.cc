@@ -111,7 +111,19 @@ int64_t Flops(const OpContext& ctx) {
   return (ctx.params<Params>().uses_running_statistics ? 2 : 6) * ctx.InputShape(kX).numel();
 }
 
-void AddBatchNorm(OpRegistry& registry, const std::string& type, const char* doc) {
+EpilogueStage AsEpilogue(const OpContext& ctx) {
+  const auto& params = ctx.params<Params>();
+  if (!params.uses_running_statistics || params.format.is_nhwc()) return {};
+  return {.kind = EpilogueStage::kBatchNorm, .constants = {.epsilon = params.epsilon}};
+}
+
+template <bool kIsGradient>
+const char* JointOp(const Attributes& attrs) {
+  if (attrs.Bool(kRunningStatistics, true)) return nullptr;
+  return kIsGradient ? "joint_batch_norm_grad" : "joint_batch_norm";
+}
+
+void AddBatchNorm(OpRegistry& registry, const std::string& type, bool is_of_whole_batch, const char* doc) {
   registry.Add({.type = type,
                 .doc = doc,
                 .inputs = {{"X", kImage},
@@ -132,6 +144,8 @@ void AddBatchNorm(OpRegistry& registry, const std::string& type, const char* doc
                 .layout = FollowInputsUnlessNhwc,
                 .gradient = type + "_grad",
                 .in_place = {{kX, kY}, {kMean, kMeanOut}, {kVariance, kVarianceOut}},
+                .as_epilogue = AsEpilogue,
+                .joint_op = is_of_whole_batch ? JointOp<false> : nullptr,
                 .kernels = SCULL_FLOAT_KERNELS(BatchNormCpu)});
   registry.Add({.type = type + "_grad",
                 .doc = "The gradients of " + type + ".",
@@ -150,6 +164,7 @@ void AddBatchNorm(OpRegistry& registry, const std::string& type, const char* doc
                 .flops = [](const OpContext& ctx) { return 8 * ctx.InputShape(kX).numel(); },
                 .layout = FollowInputsUnlessNhwc,
                 .in_place = {{kYGradient, kXGradient}},
+                .joint_op = is_of_whole_batch ? JointOp<true> : nullptr,
                 .kernels = SCULL_FLOAT_KERNELS(BatchNormGradientCpu)});
 }
 
@@ -203,9 +218,9 @@ template void batch_norm::PassGradientThrough<double>(const KernelContext&);
 
 void AddBatchNormOps(OpRegistry& registry) {
   using namespace batch_norm;
-  AddBatchNorm(registry, "batch_norm",
+  AddBatchNorm(registry, "batch_norm", false,
                "Normalises each channel by its running statistics, or by the batch's, which then update those.");
-  AddBatchNorm(registry, "sync_batch_norm",
+  AddBatchNorm(registry, "sync_batch_norm", true,
                "batch_norm by the whole batch's statistics, where it is split among places or ranks.");
 }
 

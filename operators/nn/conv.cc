@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "framework/op/activation_attribute.h"
 #include "framework/op/op_context.h"
 #include "framework/op/op_registry.h"
 #include "operators/cpu/conv/conv_tile.h"
@@ -24,12 +23,8 @@ std::any Parse(const Attributes& attrs) {
     Require(!attrs.Bool(name, false), "the attribute {} is not supported; export the model without Paddle's fusions",
             name);
   }
-  Params params{WindowParams(attrs),
-                attrs.Int("groups", 1),
-                ParsePair(attrs, "output_size", 0, 0),
-                ParsePair(attrs, "output_padding", 0, 0),
-                attrs.Float("scull.epsilon", 0),
-                FusedActivation(attrs)};
+  Params params{WindowParams(attrs), attrs.Int("groups", 1), ParsePair(attrs, "output_size", 0, 0),
+                ParsePair(attrs, "output_padding", 0, 0)};
   Require(params.groups >= 1, "the attribute groups is {}; it must be positive", params.groups);
   return params;
 }
@@ -108,7 +103,7 @@ T NumberOr(const KernelContext& ctx, int slot, T fallback) {
 template <typename T>
 void PackCpu(const KernelContext& ctx, Memory& packed) {
   const auto& conv = ctx.plan<ConvGeometry>();
-  const T epsilon = ctx.params<Params>().epsilon;
+  const T epsilon = ctx.epilogue_constants().epsilon;
   const Scratch<T> scales(conv.out_channels);
   const Scratch<T> biases(conv.out_channels);
   for (int64_t c = 0; c < conv.out_channels; ++c) {
@@ -126,43 +121,44 @@ void PackCpu(const KernelContext& ctx, Memory& packed) {
   ChooseConvKernel<T>(conv).pack(conv, {ctx.Input<T>(kFilter), scales.data(), biases.data()}, packed);
 }
 
-// The scaling after the activation joins it where an Activation can say both. If not, it takes a pass of its own.
+// The activation followed by scale * y + shift. The scale must be finite, and not 0.
+Activation Rescaled(const Activation& activation, float scale, float shift) {
+  const float added = activation.IsGated() ? 0 : shift;
+  return {.slope = activation.slope * scale,
+          .offset = activation.offset * scale + added,
+          .low = (scale > 0 ? activation.low : activation.high) * scale + added,
+          .high = (scale > 0 ? activation.high : activation.low) * scale + added,
+          .curve = activation.curve,
+          .shift = activation.IsGated() ? activation.shift * scale + shift : 0};
+}
+
+// Calls `convolve` for a tile of the output. Rescaling joins the activation where that can say both, and otherwise
+// takes a pass of its own.
 template <typename T>
-class Tail {
- public:
-  explicit Tail(const KernelContext& ctx)
-      : activation_(ctx.params<Params>().activation),
-        scale_(NumberOr<T>(ctx, kFusedOutScale, 1)),
-        shift_(NumberOr<T>(ctx, kFusedOutShift, 0)) {
-    if (std::is_same_v<T, float> && std::isnormal(scale_) && std::isfinite(shift_)) {
-      activation_ = activation_.Then(std::exchange(scale_, 1), std::exchange(shift_, 0));
-    }
+void ConvolveAndRescale(const KernelContext& ctx, Tile tile, FunctionRef<void(const ConvOperandsOf<T>&)> convolve) {
+  ConvOperandsOf<T> operands{ctx.Input<T>(kInput), ctx.packed<T>(), ctx.Output<T>(0), ctx.epilogue<T>()};
+  T scale = NumberOr<T>(ctx, kFusedOutScale, 1);
+  T shift = NumberOr<T>(ctx, kFusedOutShift, 0);
+  if (std::is_same_v<T, float> && std::isnormal(scale) && std::isfinite(shift)) {
+    operands.epilogue.activation =
+        Rescaled(operands.epilogue.activation, std::exchange(scale, 1), std::exchange(shift, 0));
   }
-
-  const Activation* activation() const { return activation_.IsIdentity() ? nullptr : &activation_; }
-  void Finish(T* out, Tile tile) const {
-    if (scale_ == 1 && shift_ == 0) return;
-    for (int64_t i = tile.begin; i < tile.end; ++i) out[i] = out[i] * scale_ + shift_;
-  }
-
- private:
-  Activation activation_;
-  T scale_;
-  T shift_;
-};
-
-template <typename T>
-ConvOperandsOf<T> OperandsOf(const KernelContext& ctx, const Tail<T>& tail) {
-  const T* residual = ctx.plan<ConvGeometry>().transposed ? nullptr : ctx.Input<T>(kFusedResidual);
-  return {ctx.Input<T>(kInput), PackedAs<T>(ctx), ctx.Output<T>(0), residual, tail.activation()};
+  convolve(operands);
+  if (scale == 1 && shift == 0) return;
+  for (int64_t i = tile.begin; i < tile.end; ++i) operands.out[i] = operands.out[i] * scale + shift;
 }
 
 template <typename T>
 void ConvCpu(const KernelContext& ctx) {
   const auto& conv = ctx.plan<ConvGeometry>();
-  const Tail<T> tail(ctx);
-  ChooseConvKernel<T>(conv).run(ctx.team(), conv, OperandsOf(ctx, tail));
-  tail.Finish(ctx.Output<T>(0), {0, ctx.OutputShape(0).numel()});
+  ConvolveAndRescale<T>(ctx, {0, ctx.OutputShape(0).numel()}, [&](const ConvOperandsOf<T>& operands) {
+    ChooseConvKernel<T>(conv).run(ctx.team(), conv, operands);
+  });
+}
+
+void ConvTileCpu(const KernelContext& ctx, Tile tile) {
+  ConvolveAndRescale<float>(
+      ctx, tile, [&](const ConvOperands& operands) { ConvolveTile(ctx.plan<ConvGeometry>(), operands, tile); });
 }
 
 constexpr TileRule kTiles{.grain = [](const OpContext& ctx) { return ConvGrain(ctx.plan<ConvGeometry>()); },
@@ -171,12 +167,21 @@ constexpr TileRule kTiles{.grain = [](const OpContext& ctx) { return ConvGrain(c
                                 return slot == kInput ? ConvInputOf(ctx.plan<ConvGeometry>(), tile)
                                                       : SameElements(ctx, slot, index, tile);
                               },
-                          .run =
-                              [](const KernelContext& ctx, Tile tile) {
-                                const Tail<float> tail(ctx);
-                                ConvolveTile(ctx.plan<ConvGeometry>(), OperandsOf(ctx, tail), tile);
-                                tail.Finish(ctx.Output(0), tile);
-                              }};
+                          .run = ConvTileCpu};
+
+// A transposed convolution's engine takes no residual.
+template <bool Transposed>
+constexpr EpilogueRule kEpilogue{
+    .engine = EpilogueRule::kConvolution,
+    .bias_length = [](const OpContext& ctx) { return ctx.OutputShape(0).rank() == 4 ? ctx.OutputShape(0)[1] : -1; },
+    .weights = kFilter,
+    .bias = kFusedBias,
+    .batch_norm = kFusedNorm,
+    .weight_scale = kFusedScale,
+    .weight_shift = kFusedShift,
+    .residual = Transposed ? -1 : kFusedResidual,
+    .scale = kFusedOutScale,
+    .shift = kFusedOutShift};
 
 template <typename T>
 void PackGradientCpu(const KernelContext& ctx, Memory& packed) {
@@ -192,7 +197,7 @@ void ConvGradientCpu(const KernelContext& ctx) {
   }
   if (ctx.HasOutput(kInputGradient)) {
     const ConvGeometry adjoint = conv.Adjoint();
-    ChooseConvKernel<T>(adjoint).run(ctx.team(), adjoint, {gradient, PackedAs<T>(ctx), ctx.Output<T>(kInputGradient)});
+    ChooseConvKernel<T>(adjoint).run(ctx.team(), adjoint, {gradient, ctx.packed<T>(), ctx.Output<T>(kInputGradient)});
   }
 }
 
@@ -232,6 +237,7 @@ void AddConv(OpRegistry& registry, const std::string& type, bool transposed, con
            .layout = ChannelsLastByDataFormat,
            .gradient = type + "_grad",
            .tiles = &kTiles,
+           .epilogue = transposed ? &kEpilogue<true> : &kEpilogue<false>,
            .kernels = SCULL_PACKED_FLOAT_KERNELS(ConvCpu, PackCpu)};
   if (!transposed) {
     op.inputs.emplace_back("FusedResidual", kOptional | kImage);

@@ -59,7 +59,7 @@ struct Depthwise {
   WindowAxis x;
   Pixels inputs;
   Pixels outputs;
-  Epilogue epilogue;
+  DeviceEpilogue epilogue;
   const float* in;
   const float* weights;  // [taps, channels]
   float* out;
@@ -105,7 +105,7 @@ void PackGpu(const KernelContext& ctx, Memory& packed) {
   const Shape& filter = ctx.InputShape(kFilter);
   const int64_t count = filter.numel() + conv.out_channels;
   packed.Reserve(count * sizeof(float), ctx.device().allocator());
-  FusedWeights fused{ctx.params<Params>().epsilon,
+  FusedWeights fused{ctx.epilogue_constants().epsilon,
                      {ctx.Input(kBias), ctx.Input(kFusedBias)},
                      {},
                      ctx.Input(kFusedScale),
@@ -123,12 +123,8 @@ void ConvGpu(const KernelContext& ctx) {
   const float* filter = NeedsPacking(ctx) ? ctx.packed() : ctx.Input(kFilter);
   const float* biases = NeedsPacking(ctx) ? filter + ctx.InputShape(kFilter).numel()
                                           : ctx.Input(ctx.HasInput(kBias) ? kBias : kFusedBias);
-  const Epilogue epilogue{.channels = conv.out_channels,
-                          .biases = HasBias(ctx) ? biases : nullptr,
-                          .residual = conv.transposed ? nullptr : ctx.Input(kFusedResidual),
-                          .activation = ctx.params<Params>().activation,
-                          .last_scale = ctx.Input(kFusedOutScale),
-                          .last_shift = ctx.Input(kFusedOutShift)};
+  DeviceEpilogue epilogue{ctx.epilogue(), conv.out_channels};
+  epilogue.bias = HasBias(ctx) ? biases : nullptr;
   if (conv.transposed) return CorrelateBack(GpuOf(ctx), conv.Adjoint(), in, filter, epilogue, out);
   if (!RunsDepthwise(conv)) return Correlate(GpuOf(ctx), conv, in, filter, epilogue, out);
   LaunchPacks(GpuOf(ctx), ctx.OutputShape(0).numel(), epilogue.AllowsQuads() && HoldQuads(in, out),

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <vector>
-#include "framework/op/activation.h"
 #include "operators/window.h"
 
 namespace scull::core::convolution {
 
-// The Fused* slots and the scull.* attributes are filled by the fuse_convolution pass.
+// The Fused* slots are the epilogue's, which the fuse_convolution pass fills.
 enum {
   kInput,
   kFilter,
@@ -31,8 +30,6 @@ struct Params {
   int64_t groups;
   std::vector<int64_t> output_size;  // These two are conv2d_transpose's.
   std::vector<int64_t> output_padding;
-  float epsilon;
-  Activation activation;
 };
 
 }  // namespace scull::core::convolution

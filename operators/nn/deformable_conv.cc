@@ -114,7 +114,7 @@ void DeformableConvCpu(const KernelContext& ctx) {
                              SampleWindows(ctx, first + begin, first + end, windows.data() + begin * window);
                            });
     ChooseConvKernel<T>(block).run(ctx.team(), block,
-                                   {windows.data(), PackedAs<T>(ctx), ctx.Output<T>(0) + first * conv.out_channels});
+                                   {windows.data(), ctx.packed<T>(), ctx.Output<T>(0) + first * conv.out_channels});
   }
 }
 

@@ -33,7 +33,7 @@ OpDef Define(OpDef op, const std::vector<SlotDef>& state, KernelFunction run) {
   op.inputs.insert(op.inputs.begin(), state.begin(), state.end());
   op.inputs.insert(op.inputs.begin(), {"Param", {"Grad", kSparse}, {"LearningRate", kAnyType}});
   op.outputs = {"ParamOut"};
-  op.is_update = true;
+  op.role = Role::kUpdate;
   op.in_place = {{kParam, kParam}};
   for (int slot = kFirstState; slot < kFirstState + std::ssize(state); ++slot) {
     // The small ones, of any type, may be advanced by other ops.

@@ -106,6 +106,7 @@ void AddLookUp(OpRegistry& registry, const std::string& type, const char* doc, s
                 .infer_shape = InferShape,
                 .flops = NoFlops,
                 .gradient = type + "_grad",
+                .role = Role::kLookUp,
                 .kernels = {{.dtype = std::nullopt, .run = LookUpCpu}}});
   registry.Add({.type = type + "_grad",
                 .doc = "The gradient of " + type + "; with is_sparse, only the rows that were looked up.",

@@ -89,7 +89,8 @@ void AddEmbeddingKernels(OpRegistry& registry) {
   using namespace embedding;
   AddGpuKernel(registry, {"lookup_table", "lookup_table_v2"}, {.run = LookUpGpu});
   AddGpuKernel(registry, {"lookup_table_grad", "lookup_table_v2_grad"}, {.run = LookUpGradientGpu});
-  AddGpuKernel(registry, {"one_hot", "one_hot_v2"}, {.dtype = kEveryType, .run = OneHotGpu, .accepts = GivesFloats});
+  AddGpuKernel(registry, {"one_hot", "one_hot_v2"},
+               {.dtype = kEveryType, .output_dtype = DataType::kFloat32, .run = OneHotGpu});
 }
 
 }  // namespace scull::core

@@ -119,7 +119,7 @@ void PackCpu(const KernelContext& ctx, Memory& packed) {
 template <typename T>
 void ForwardCpu(const KernelContext& ctx) {
   const Recurrence<T> recurrence = RecurrenceOf<T>(ctx);
-  recurrence.Forward(ctx.team(), PackedAs<T>(ctx), ctx.Input<T>(kInput), {ctx.Input<T>(kH0), ctx.Input<T>(kC0)},
+  recurrence.Forward(ctx.team(), ctx.packed<T>(), ctx.Input<T>(kInput), {ctx.Input<T>(kH0), ctx.Input<T>(kC0)},
                      {ctx.Output<T>(kHidden), recurrence.cell.size, IsLstm(ctx) ? ctx.Output<T>(kMemory) : nullptr,
                       ctx.Output<T>(kGates), ctx.Output<T>(kExtra)});
 }

@@ -118,7 +118,7 @@ void ForwardCpu(const KernelContext& ctx) {
   T* mask = reserve != nullptr ? reserve + plan.ReservedMask() : unkept_mask.data();
   DrawMask(ctx, plan.drops ? outputs : 0, mask);
 
-  const T* packed = PackedAs<T>(ctx);
+  const T* packed = ctx.packed<T>();
   for (int layer = 0; layer < plan.layers; ++layer) {
     if (layer > 0 && reserve != nullptr) std::copy_n(out, outputs, reserve + plan.ReservedOutput(layer - 1));
     if (layer > 0 && plan.drops) ApplyMask(mask, outputs, out, out);

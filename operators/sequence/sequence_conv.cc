@@ -114,7 +114,7 @@ void ForwardCpu(const KernelContext& ctx) {
   const int64_t rows = ctx.InputShape(kX)[0];
   const Scratch<T> windows(rows * Filter<T>(ctx).depth);
   FillWindows(ctx, windows.data());
-  Filter<T>(ctx).Multiply(ctx.team(), PackedAs<T>(ctx), rows, windows.data(), ctx.Output<T>(0));
+  Filter<T>(ctx).Multiply(ctx.team(), ctx.packed<T>(), rows, windows.data(), ctx.Output<T>(0));
 }
 
 template <typename T>

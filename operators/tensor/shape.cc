@@ -51,7 +51,8 @@ void AddShapeOps(OpRegistry& registry) {
                          .inputs = {{"Input", kShapeOnly | kAnyForm}},
                          .outputs = {"Out"},
                          .parse = ParseSizeType,
-                         .infer_shape = InferShape},
+                         .infer_shape = InferShape,
+                         .role = Role::kShape},
                         ShapeCpu));
   registry.Add(MovingOp({.type = "size",
                          .doc = "The number of elements.",

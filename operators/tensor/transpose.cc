@@ -126,6 +126,7 @@ void AddTransposeOps(OpRegistry& registry) {
                          .infer_shape = InferTranspose,
                          .layout = TransposeLayout});
     OpDef gradient = GradientOf(op, InferTransposeGradient, MovesCpu);
+    op.role = gradient.role = Role::kLayout;
     gradient.inputs[0].flags |= kImage;
     gradient.layout = [](const Attributes& /*attrs*/) { return LayoutRule::kAnyToPlain; };
     registry.Add(std::move(gradient));

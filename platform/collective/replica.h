@@ -1,3 +1,4 @@
+// One of the copies of a data-parallel program: a place on a rank. It is how the copy's ops reach all the others.
 #pragma once
 
 #include <memory>
@@ -15,7 +16,6 @@ enum class LossWeights {
   kOne,
 };
 
-// One of the copies of a data-parallel program: a place on a rank. It is how the copy's ops reach all the others.
 class Replica {
  public:
   // Either group may be null. Only place 0 calls `ranks`, for the others too.

@@ -50,6 +50,7 @@ class CudaDevice final : public Device {
   std::unique_ptr<DeviceReplay> EndCapture() override;
   void EndCapturedStep() override;
   void Recover() noexcept override;
+  void ReleaseIdleMemory() override { memory_.ReleaseIdle(); }
 
   std::string NewGroupId() override { return api_->NewCommunicatorId(); }
   std::unique_ptr<DeviceGroup> JoinGroup(const std::string& id, int index, int size) override;

@@ -45,6 +45,11 @@ void DeviceMemory::Pool::Free(void* data, size_t /*bytes*/) noexcept {
   memory_.ReleaseDownTo(memory_.most_idle_bytes_);
 }
 
+void DeviceMemory::ReleaseIdle() {
+  const std::lock_guard lock(mutex_);
+  ReleaseDownTo(0);
+}
+
 void* DeviceMemory::Malloc(size_t bytes) {
   try {
     return api_.Malloc(bytes);

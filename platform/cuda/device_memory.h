@@ -37,6 +37,8 @@ class DeviceMemory {
 
   DeviceMemory(CudaApi& api, size_t most_idle_bytes) : api_(api), most_idle_bytes_(most_idle_bytes) {}
 
+  void ReleaseIdle();
+
  private:
   struct Allocation {
     Pool* pool;

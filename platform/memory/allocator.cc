@@ -1,5 +1,6 @@
 #include "platform/memory/allocator.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -47,6 +48,8 @@ class AlignedAllocator final : public Allocator {
 };
 
 }  // namespace
+
+void TrimHeap() { malloc_trim(0); }
 
 Allocator& HostAllocator() {
   static auto* const allocator = new AlignedAllocator;  // Outlives static objects that hold memory.

@@ -1,3 +1,4 @@
+// Memory on the host or a device: an Allocator hands it out, and a Memory owns one allocation.
 #pragma once
 
 #include <cstddef>
@@ -17,6 +18,8 @@ class Allocator {
 };
 
 Allocator& HostAllocator();
+// The C library keeps freed blocks of up to 32 MiB for itself. This hands their pages to the system.
+void TrimHeap();
 
 // Owns one allocation.
 class Memory {

@@ -41,6 +41,7 @@ void* CachingAllocator::TakeBlock(size_t size_class) {
     if (std::vector<void*>& blocks = free_by_class_[size_class]; !blocks.empty()) {
       void* data = blocks.back();
       blocks.pop_back();
+      unused_by_class_[size_class] = std::min(unused_by_class_[size_class], blocks.size());
       cached_bytes_ -= BytesOf(size_class);
       return data;
     }
@@ -64,18 +65,21 @@ void CachingAllocator::Free(void* data, size_t bytes) noexcept {
   cached_bytes_ += BytesOf(size_class);
 }
 
-size_t CachingAllocator::cached_bytes() const {
+void CachingAllocator::ReleaseUnused() {
   const std::lock_guard lock(mutex_);
-  return cached_bytes_;
+  for (size_t size_class = 0; size_class < free_by_class_.size(); ++size_class) {
+    std::vector<void*>& blocks = free_by_class_[size_class];
+    const size_t unused = unused_by_class_[size_class];
+    for (size_t i = 0; i < unused; ++i) source_.Free(blocks[i], BytesOf(size_class));
+    blocks.erase(blocks.begin(), blocks.begin() + static_cast<ptrdiff_t>(unused));
+    cached_bytes_ -= unused * BytesOf(size_class);
+    unused_by_class_[size_class] = blocks.size();
+  }
 }
 
 void CachingAllocator::ReleaseCached() {
-  const std::lock_guard lock(mutex_);
-  for (size_t size_class = 0; size_class < free_by_class_.size(); ++size_class) {
-    for (void* data : free_by_class_[size_class]) source_.Free(data, BytesOf(size_class));
-    free_by_class_[size_class].clear();
-  }
-  cached_bytes_ = 0;
+  ReleaseUnused();  // This marks all that are left, and the next frees them.
+  ReleaseUnused();
 }
 
 }  // namespace scull::core

@@ -2,13 +2,21 @@
 
 #include <vector>
 
+#include "platform/memory/memory_pool.h"
+
 namespace scull::core {
 namespace {
 
-constexpr size_t kLargestKeptBytes = size_t{64} << 20;
+// More comes from the process's pool, so that one large input does not stay with every thread for good.
+constexpr size_t kLargestKeptBytes = size_t{2} << 20;
+
+struct ScratchLevel {
+  Memory kept;
+  Memory borrowed;
+};
 
 struct ScratchStack {
-  std::vector<Memory> levels;
+  std::vector<ScratchLevel> levels;
   size_t depth = 0;
 };
 thread_local ScratchStack scratch_stack;
@@ -18,14 +26,16 @@ thread_local ScratchStack scratch_stack;
 void* PushScratch(size_t bytes) {
   ScratchStack& stack = scratch_stack;
   if (stack.depth == stack.levels.size()) stack.levels.emplace_back();
-  stack.levels[stack.depth].Reserve(bytes);
-  return stack.levels[stack.depth++].data();
+  ScratchLevel& level = stack.levels[stack.depth];
+  Memory& memory = bytes > kLargestKeptBytes ? level.borrowed : level.kept;
+  memory.Reserve(bytes, bytes > kLargestKeptBytes ? MemoryPool::OfProcess().buffers() : HostAllocator());
+  ++stack.depth;
+  return memory.data();
 }
 
 void PopScratch() noexcept {
   ScratchStack& stack = scratch_stack;
-  Memory& level = stack.levels[--stack.depth];
-  if (level.bytes() > kLargestKeptBytes) level = Memory();
+  if (Memory& borrowed = stack.levels[--stack.depth].borrowed; borrowed.data() != nullptr) borrowed = Memory();
 }
 
 }  // namespace scull::core

@@ -1,3 +1,4 @@
+// Uninitialised working memory for one scope. The thread keeps it for next time, so a steady step allocates nothing.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +10,6 @@ namespace scull::core {
 void* PushScratch(size_t bytes);
 void PopScratch() noexcept;
 
-// Uninitialised working memory for one scope. The thread keeps it for next time, so a steady step allocates nothing.
 template <typename T>
 class Scratch {
  public:

@@ -1,3 +1,4 @@
+// One thread's events summed by their place in the tree, for those that are not kept one by one.
 #pragma once
 
 #include <span>
@@ -8,7 +9,6 @@
 
 namespace scull::core::profiler {
 
-// One thread's events summed by their place in the tree, for those that are not kept one by one.
 class Aggregate {
  public:
   static constexpr int kTop = -1;

@@ -1,3 +1,5 @@
+// What running threads have for the timeline, besides events. It has a lock of its own, so that a step never waits for
+// the disk. While it is closed it keeps only the clock's readings.
 #pragma once
 
 #include <mutex>
@@ -9,8 +11,6 @@
 
 namespace scull::core::profiler {
 
-// What running threads have for the timeline, besides events. It has a lock of its own, so that a step never waits for
-// the disk. While it is closed it keeps only the clock's readings.
 class PendingDefinitions {
  public:
   void Open();

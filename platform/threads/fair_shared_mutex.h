@@ -1,3 +1,5 @@
+// A readers-writer lock in which a waiting writer holds back new readers. With glibc's, a busy service whose
+// requests overlap would keep a writer out for ever.
 #pragma once
 
 #include <mutex>
@@ -5,8 +7,6 @@
 
 namespace scull::core {
 
-// A readers-writer lock in which a waiting writer holds back new readers. With glibc's, a busy service whose
-// requests overlap would keep a writer out for ever.
 class FairSharedMutex {
  public:
   void lock() {

@@ -1,3 +1,7 @@
+// The threads that one run may use: the pool's workers, and the run's caller whenever it has nothing else to do.
+// A kernel shares a loop among them by giving its length and a rough time for one item:
+//
+//   ctx.team().ParallelFor(rows, row_ns, [&](int64_t begin, int64_t end) { ... });
 #pragma once
 
 #include <cstdint>
@@ -14,14 +18,16 @@ inline constexpr double kSmallestShardNs = 6000;
 // Running ops in order keeps each thread on the rows in its own cache, and needs less memory, so it wins a near tie.
 inline constexpr double kRequiredGainOverOrder = 1.15;
 
-// The threads that one run may use: the pool's workers, and the run's caller whenever it has nothing else to do.
+// Whether an op is too short for its own loops to be shared.
+inline bool IsShort(double op_ns) { return op_ns < 2 * kSmallestShardNs; }
+
 class Team {
  public:
   Team() = default;  // The calling thread alone.
   explicit Team(ThreadPool& pool) : pool_(&pool), threads_(pool.threads()) {}
 
   int threads() const { return threads_; }
-  // Then it recruits nobody, but cuts loops as before.
+  // Runs on the caller alone. Loops are split as usual, so results do not change.
   void set_works_alone(bool alone) { works_alone_ = alone; }
 
   // Calls body(begin, end) on shards of [0, count), given a rough time for one item. The shards depend only on the

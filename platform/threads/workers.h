@@ -1,3 +1,5 @@
+// Threads that live as long as their owner, and are started anew in the child of a fork. Make it the owner's last
+// member, so that they end before what they use.
 #pragma once
 
 #include <functional>
@@ -7,8 +9,6 @@
 
 namespace scull::core {
 
-// Threads that live as long as their owner, and are started anew in the child of a fork. Make it the owner's last
-// member, so that they end before what they use.
 class Workers {
  public:
   struct Callbacks {

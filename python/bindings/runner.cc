@@ -72,6 +72,10 @@ class Runner {
     return ToList(*request, results, with_lod);
   }
 
+  void ShrinkMemory() {
+    WithoutGil([&] { executor_->ShrinkMemory(); });
+  }
+
   // Of one batch, or of one for each place, with the same names in the same order. Gives a list for each place, or
   // just one of the joined results.
   nb::list RunApart(const std::vector<nb::dict>& feeds, const nb::list& fetches, bool with_lod, bool joins) {
@@ -236,6 +240,7 @@ void BindRunner(nb::module_& module) {
       .def_prop_ro("inputs", [](const Runner& runner) { return runner.program().InputNames(); })
       .def_prop_ro("outputs", [](const Runner& runner) { return runner.program().DefaultFetches(); })
       .def("run", &Runner::Run)
+      .def("shrink_memory", &Runner::ShrinkMemory)
       .def("run_apart", &Runner::RunApart)
       .def("declared_type", [](const Runner& runner, const std::string& name) {
         const core::VarDesc* var = runner.program().FindVar(name);
@@ -251,7 +256,7 @@ void BindRunner(nb::module_& module) {
     WithoutGil([&] { count = core::CountGpus(); });
     return count;
   });
-  module.def("require_gpu", [](int ordinal) { WithoutGil([&] { core::GpuBackend(ordinal); }); });
+  module.def("require_gpu", [](int ordinal) { WithoutGil([&] { core::GpuBackend(ordinal, "fluid.CPUPlace()"); }); });
 }
 
 }  // namespace scull::python

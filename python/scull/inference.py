@@ -258,9 +258,11 @@ class Predictor(MissingNames):
         return Predictor(self._runner)
 
     def try_shrink_memory(self) -> None:
-        """No effect: scull's caches have limits of their own."""
+        """Returns to the system at once the working memory that no run is using."""
+        self._runner.shrink_memory()
 
-    clear_intermediate_tensor = try_shrink_memory
+    def clear_intermediate_tensor(self) -> None:
+        """No effect: a run gives its intermediate tensors back as it ends."""
 
 
 def create_predictor(config: Config) -> Predictor:

@@ -63,13 +63,12 @@ INSTANTIATE_TEST_SUITE_P(Gpu, SteadySteps,
 
 // The ops that a step would leave to the host. Constants do not count, since they are made once.
 std::set<std::string> FallbacksOf(const Request& request, std::span<const TensorView> feeds, Scope& scope) {
-  const std::unique_ptr<CompiledGraph> compiled =
-      Compile(request, feeds, *SimulatedGpu().registry, scope, {}, DeviceKind::kGpu);
+  const std::unique_ptr<PlanTemplate> compiled =
+      Compile(request, feeds, *SimulatedGpu().registry, scope, {.has_device = true});
   std::set<std::string> types;
-  for (size_t index = 0; index < compiled->steps.size(); ++index) {
-    const Node& node = compiled->graph.nodes[index];
-    if (node.side == Side::kHostFallback && !compiled->steps[index].is_invariant && node.def->type != "fetch")
-      types.insert(node.def->type);
+  for (const Call& call : compiled->calls) {
+    if (call.placement == Placement::kHostFallback && !call.is_invariant && call.def->role != Role::kFetch)
+      types.insert(call.def->type);
   }
   return types;
 }

@@ -95,29 +95,27 @@ void ExpectWanted(const OpCase& op_case, const std::vector<Array>& results) {
 // the outputs start as NaNs, so reading too far or writing too little shows in the result.
 std::vector<Array> RunGuarded(TestProgram& program, const OpCase& op_case, ThreadPool& threads) {
   constexpr size_t kGuard = 256;
-  const std::shared_ptr<const CompiledGraph> compiled = program.Compile(Fetches(op_case));
+  const std::shared_ptr<const PlanTemplate> compiled = program.Compile(Fetches(op_case));
   const std::vector<TensorView> feeds = program.Views();
-  const Binding binding(compiled, feeds, {});
-  const std::vector<TensorType>& types = binding.inferred.types;
+  const std::shared_ptr<const Plan> plan = Lower(compiled, feeds, {});
+  const std::vector<TensorType>& types = plan->inferred.types;
   std::vector<Memory> memory;
   std::vector<void*> data;
   for (size_t id = 0; id < types.size(); ++id) {
-    const Value& value = compiled->graph.values[id];
+    const Value& value = compiled->values[id];
     std::memset(memory.emplace_back(types[id].bytes() + 2 * kGuard).data(), 0xff, types[id].bytes() + 2 * kGuard);
     data.push_back(memory.back().data<char>() + kGuard);
     if (value.kind == ValueKind::kFeed) std::memcpy(data.back(), feeds[value.position].data, types[id].bytes());
   }
   Team team(threads);
   const KernelContext::Place place{.team = &team};
-  for (int index = 0; index < std::ssize(compiled->steps); ++index) {
-    const Node& node = compiled->graph.nodes[index];
-    const OpContext op(node, types.data(), binding.inferred.plans[index]);
+  for (int index = 0; index < std::ssize(compiled->calls); ++index) {
+    const Kernel& kernel = *compiled->calls[index].kernel;
     Memory packed;
-    if (compiled->steps[index].pack != nullptr)
-      compiled->steps[index].pack(KernelContext(op, data.data(), place), packed);
-    compiled->steps[index].run(KernelContext(op, data.data(), place, packed.data()));
-    if (node.name == op_case.op && op_case.flops >= 0) {
-      EXPECT_EQ(binding.CostOf(index).flops, op_case.flops);
+    if (kernel.pack != nullptr) kernel.pack(KernelContext(plan->ContextOf(index), data.data(), place), packed);
+    kernel.run(KernelContext(plan->ContextOf(index), data.data(), place, packed.data()));
+    if (compiled->provenance[index].name == op_case.op && op_case.flops >= 0) {
+      EXPECT_EQ(plan->CostOf(index).flops, op_case.flops);
     }
   }
   const std::string guard(kGuard, '\xff');

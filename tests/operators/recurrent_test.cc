@@ -189,7 +189,7 @@ TEST(Rnn, KeepsNothingInInference) {
              {{"hidden_size", 1}, {"is_test", 1}, {"dropout_prob", 0.5}});
   const auto compiled = program.Compile({"y"}, PassSet::Parse("none"));
   EXPECT_FALSE(compiled->writes_state);
-  EXPECT_NE(compiled->steps[0].shared_weights, nullptr);
+  EXPECT_EQ(compiled->calls[0].weights, 0);
 }
 
 }  // namespace

@@ -56,9 +56,9 @@ TEST_P(SparseUpdate, CountsTheSameFlopsForAnyTable) {
   const auto flops = [](int64_t rows) {
     TestProgram program;
     Build(program, GetParam(), rows, /*merges=*/false);
-    const Binding binding(program.Compile({"rows"}), program.Views(), {});
+    const std::shared_ptr<const Plan> plan = program.Lower({"rows"});
     int64_t total = 0;
-    for (int node = 0; node < std::ssize(binding.compiled->steps); ++node) total += binding.CostOf(node).flops;
+    for (int call = 0; call < std::ssize(plan->common->calls); ++call) total += plan->CostOf(call).flops;
     return total;
   };
   EXPECT_GT(flops(4), 0);

@@ -39,9 +39,9 @@ TEST(Dropout, InferenceKeepsTheLayoutAndHasNoState) {
   program.Op("dropout", {{"X", {"image"}}}, {{"Out", {"y"}}, {"Mask", {"mask"}}},
              {{"is_test", 1}, {"dropout_prob", 0.25}});
   EXPECT_THAT(program.Run({"y"})[0].values, ElementsAre(3, 6, 9, 12));
-  const std::shared_ptr<const CompiledGraph> compiled = program.Compile({"y"});
+  const std::shared_ptr<const PlanTemplate> compiled = program.Compile({"y"});
   EXPECT_THAT(NodeNames(*compiled), ElementsAre("transfer_layout", "pool2d", "dropout", "Fetch"));
-  for (const Value& value : compiled->graph.values) EXPECT_NE(value.kind, ValueKind::kState) << value.name;
+  for (const Value& value : compiled->values) EXPECT_NE(value.kind, ValueKind::kState) << value.name;
 }
 
 TEST(Split, PartsTheChannelsOfAnImageInItsLayout) {

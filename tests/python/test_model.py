@@ -122,6 +122,35 @@ def test_a_predictor_as_ocr_code_makes_it(saved):
     np.testing.assert_allclose(first.run([np.eye(4)])[0], WEIGHTS)
 
 
+GIVING_BACK = """
+import numpy as np
+from scull import inference
+
+def resident_mib():
+    return int(open("/proc/self/statm").read().split()[1]) / 256
+
+predictor = inference.create_predictor(inference.Config("wide"))
+small, large = np.ones((1, 8), "float32"), np.ones((8192, 8), "float32")
+for x, calls in ((small, 1), (large, 4), (small, 40), (large, 1)):
+    for _ in range(calls):
+        predictor.run([x])
+    print(resident_mib())
+predictor.try_shrink_memory()
+print(resident_mib())
+"""
+
+
+def test_the_memory_of_large_inputs_goes_back_to_the_system(executor):
+    wide = fluid.layers.fc(fluid.data("x", [None, 8]), 4096)  # 128 MiB for the large input.
+    total = fluid.layers.reduce_sum(fluid.layers.cumsum(wide, 1), 0)
+    executor.run(fluid.default_startup_program())
+    fluid.io.save_inference_model("wide", ["x"], [total], executor)
+    printed = subprocess.check_output([sys.executable, "-c", GIVING_BACK], text=True)
+    at_first, large, after_small_calls, large_again, shrunk = map(float, printed.split())
+    assert min(large, large_again) > at_first + 100
+    assert max(after_small_calls, shrunk) < at_first + 20
+
+
 def test_a_predictors_sequences_and_errors(saved):
     predictor = inference.PredictorPool(inference.Config("two"), 2).retrieve(1)
     steps, sums = predictor.get_input_handle("steps"), predictor.get_output_handle(predictor.get_output_names()[1])

@@ -48,13 +48,9 @@ std::string Network::Linear(const std::string& x, int64_t inputs, int64_t output
 }
 
 std::vector<std::string> StepNames(TestProgram& program, const std::vector<std::string>& fetches, int threads) {
-  const Binding binding(program.Compile(fetches), program.Views(), {.threads = threads});
-  std::vector<std::string> names;
-  for (int node = 0; node < std::ssize(binding.compiled->steps); ++node) {
-    const Fusion* fusion = binding.fusions.Of(node);
-    if (binding.fusions.RunsAt(node) != node) continue;
-    names.push_back(fusion != nullptr ? fusion->name : binding.compiled->graph.nodes[node].name);
-  }
+  const std::shared_ptr<const Plan> plan = program.Lower(fetches, {.threads = threads});
+  std::vector<std::string> names(plan->instructions.size());
+  for (int index = 0; index < std::ssize(names); ++index) names[index] = plan->NameOf(index);
   return names;
 }
 

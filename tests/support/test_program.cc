@@ -68,9 +68,12 @@ std::vector<Array> TestProgram::Run(std::vector<std::string> fetches, ExecutorOp
   return Run(executor, std::move(fetches), Builtins());
 }
 
-std::shared_ptr<const CompiledGraph> TestProgram::Compile(std::vector<std::string> fetches, const PassSet& passes) {
-  return core::Compile(RequestFor(std::move(fetches), Builtins()), Views(), Builtins(), scope, passes,
-                       DeviceKind::kCpu);
+std::shared_ptr<const PlanTemplate> TestProgram::Compile(std::vector<std::string> fetches, const PassSet& passes) {
+  return core::Compile(RequestFor(std::move(fetches), Builtins()), Views(), Builtins(), scope, {.passes = passes});
+}
+
+std::shared_ptr<const Plan> TestProgram::Lower(std::vector<std::string> fetches, const CompileOptions& options) {
+  return core::Lower(Compile(std::move(fetches), options.passes), Views(), options);
 }
 
 const OpRegistry& Builtins() { return *CpuBackend().registry; }
@@ -85,10 +88,10 @@ std::vector<ExecutorOptions> EveryWayToRun() {
   return all;
 }
 
-std::vector<std::string> NodeNames(const CompiledGraph& compiled) {
+std::vector<std::string> NodeNames(const PlanTemplate& common) {
   std::vector<std::string> names;
-  names.reserve(compiled.graph.nodes.size());
-  for (const Node& node : compiled.graph.nodes) names.push_back(node.name);
+  names.reserve(common.calls.size());
+  for (const Provenance& call : common.provenance) names.push_back(call.name);
   return names;
 }
 

@@ -29,7 +29,8 @@ class TestProgram {
   std::vector<Array> Run(Executor& executor, std::vector<std::string> fetches, const OpRegistry& registry);
   // On the built-in ops, with an executor of its own.
   std::vector<Array> Run(std::vector<std::string> fetches, ExecutorOptions options = {.threads = 1});
-  std::shared_ptr<const CompiledGraph> Compile(std::vector<std::string> fetches, const PassSet& passes = {});
+  std::shared_ptr<const PlanTemplate> Compile(std::vector<std::string> fetches, const PassSet& passes = {});
+  std::shared_ptr<const Plan> Lower(std::vector<std::string> fetches, const CompileOptions& options = {});
 
   Scope scope;
   Release release = Release::k2_6;
@@ -44,6 +45,6 @@ class TestProgram {
 const OpRegistry& Builtins();
 // With and without the passes, in order and in parallel.
 std::vector<ExecutorOptions> EveryWayToRun();
-std::vector<std::string> NodeNames(const CompiledGraph& compiled);
+std::vector<std::string> NodeNames(const PlanTemplate& common);
 
 }  // namespace scull::core

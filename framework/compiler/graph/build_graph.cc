@@ -31,7 +31,12 @@ bool HasNoMemory(const TensorType& type) { return type.form == Form::kArray || t
 class GraphBuilder {
  public:
   GraphBuilder(const Request& request, const OpRegistry& registry, Scope& scope)
-      : registry_(registry), scope_(scope), graph_{.program = request.program, .block = request.block} {}
+      : registry_(registry), scope_(scope), graph_{.program = request.program, .block = request.block} {
+    const size_t ops = request.program->blocks[request.block].ops.size();
+    graph_.nodes.reserve(ops + request.fetches.size());
+    graph_.values.reserve(2 * ops);
+    newest_.reserve(2 * ops);
+  }
 
   void AddFeed(const std::string& name, const TensorType& type, int position) {
     if (newest_.contains(name)) Fail("{}: {} is fed twice; feed it once", Printable(graph_.program->path), Quote(name));
@@ -44,26 +49,28 @@ class GraphBuilder {
   }
 
   void AddOp(const OpDesc& op, int index) {
-    std::vector<TensorAttribute> tensor_attrs;
-    tensor_attrs.reserve(op.tensor_attrs.size());
-    for (const auto& [attribute, names] : op.tensor_attrs)
-      tensor_attrs.push_back({attribute, static_cast<int>(names.size())});
-    Node node(registry_.Get(op.type), op.attrs, std::move(tensor_attrs));
-    node.origins = {index};
-    if (op.attrs.Int("op_role", 0) == kLossGradientRole) node.name = "Scale LossGrad";
+    Node node(registry_.Get(op.type));
+    node.from.origins = {index};
+    node.from.attrs = &op.attrs;
+    if (!op.tensor_attrs.empty()) {
+      node.constants.params = TensorAttributes{&op};
+    } else if (node.def->parse != nullptr) {
+      node.constants.params = node.def->parse(op.attrs);
+    }
+    if (op.attrs.Int("op_role", 0) == kLossGradientRole) node.from.name = "Scale LossGrad";
     for (const auto& [slot, names] : op.inputs) {
-      for (const std::string& name : names) node.inputs[node.def->InputSlot(slot)].push_back(Read(name));
+      for (const std::string& name : names) node.inputs.Add(node.def->InputSlot(slot), Read(name));
     }
     for (const auto& [attribute, names] : op.tensor_attrs) {
-      for (const std::string& name : names) node.inputs.back().push_back(Read(name));
+      for (const std::string& name : names) node.inputs.Add(node.def->AttributeSlot(), Read(name));
     }
     if (const auto out = op.outputs.find("Out"); out != op.outputs.end() && node.def->InputSlot(kPriorSlot) >= 0) {
-      for (const std::string& name : out->second) node.inputs[node.def->InputSlot(kPriorSlot)].push_back(Prior(name));
+      for (const std::string& name : out->second) node.inputs.Add(node.def->InputSlot(kPriorSlot), Prior(name));
     }
     for (const auto& [slot, names] : op.outputs) {
       const int position = node.def->OutputSlot(slot);
       if (position < 0) continue;
-      for (const std::string& name : names) node.outputs[position].push_back(Write(name));
+      for (const std::string& name : names) node.outputs.Add(position, Write(name));
     }
     graph_.nodes.push_back(std::move(node));
   }
@@ -77,7 +84,7 @@ class GraphBuilder {
     const ValueId source = Read(name);
     const ValueId result = graph_.AddValue({.name = name, .kind = ValueKind::kResult, .position = position});
     graph_.nodes.push_back(UnaryNode(registry_.Get("fetch"), source, result));
-    graph_.nodes.back().name = graph_.block == 0 ? "Fetch" : "yield";
+    graph_.nodes.back().from.name = graph_.block == 0 ? "Fetch" : "yield";
   }
 
   Graph Finish() { return std::move(graph_); }
@@ -110,8 +117,8 @@ class GraphBuilder {
   }
 
   ValueId AddSource(std::string_view op_type, const std::string& name) {
-    Node& node = graph_.nodes.emplace_back(registry_.Get(op_type), Attributes());
-    node.outputs[0] = {graph_.AddValue({.name = name})};
+    Node& node = graph_.nodes.emplace_back(registry_.Get(op_type));
+    node.outputs.Add(0, graph_.AddValue({.name = name}));
     return node.outputs[0][0];
   }
 
@@ -152,10 +159,13 @@ void RequireInputsPresent(const Graph& graph) {
   std::vector<std::string> feeds;
   std::vector<std::string> parameters;
   std::vector<std::string> others;
-  const std::vector<std::vector<int>> consumers = graph.Consumers();
+  std::vector<bool> is_taken(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (const ValueId value : node.inputs.all()) is_taken[value] = true;
+  }
   for (size_t id = 0; id < graph.values.size(); ++id) {
     const Value& value = graph.values[id];
-    if (value.kind != ValueKind::kMissing || consumers[id].empty()) continue;
+    if (value.kind != ValueKind::kMissing || !is_taken[id]) continue;
     const bool is_input = std::ranges::find(inputs, value.name) != inputs.end();
     (value.variable != nullptr ? parameters : is_input ? feeds : others).push_back(value.name);
   }

@@ -1,3 +1,4 @@
+// Makes the graph of a block as it is written, and finds the backward pass in it.
 #pragma once
 
 #include <span>
@@ -26,5 +27,12 @@ Graph BuildGraph(const Request& request, std::span<const TensorView> feeds, cons
 void RequireInputsPresent(const Graph& graph);
 
 void RequireValidFeed(const Program& program, const std::string& name, const TensorType& type);
+
+// Whether the node sets the gradient of the loss.
+bool IsLossSeed(const Graph& graph, const Node& node);
+
+// The gradients of the parameters as the backward pass leaves them, before any clipping or decay. For a graph as
+// written, with a node for each op.
+std::vector<ValueId> FindGradients(const Graph& graph);
 
 }  // namespace scull::core

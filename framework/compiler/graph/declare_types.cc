@@ -91,9 +91,9 @@ Types Probe(const Request& request, const StandIn& stand_in, const OpRegistry& r
   }
   Scope nothing;
   const Graph graph = BuildGraph(request, feeds, registry, nothing);
-  const InferredTypes inferred = InferTypes(graph, feeds);
+  const InferredTypes inferred = InferTypes(*Flatten(graph), feeds);
   Types types;
-  graph.nodes.back().ForEachOutput([&](ValueId value) { types[graph.values[value].name] = inferred.types[value]; });
+  for (const ValueId value : graph.nodes.back().outputs.all()) types[graph.values[value].name] = inferred.types[value];
   types.erase(kRandomEngineName);
   types.erase(kEmptyName);
   return types;
@@ -110,25 +110,17 @@ VarDesc Declared(const TensorType& first, const TensorType& second) {
   return var;
 }
 
-// What is wrong, without the place in the excerpt and the stand-ins' shapes that the framework added.
-std::string CauseIn(const Error& error, const Program& program) {
-  std::string_view text = error.what();
-  const std::string place = program.Locate(0, static_cast<int>(program.blocks[0].ops.size()) - 1) + ": ";
-  if (text.starts_with(place)) text.remove_prefix(place.size());
-  return std::string(text.substr(0, text.find('\n')));
-}
-
 [[noreturn]] void FailAtLastOp(const Program& program, const std::string& cause) {
   const OpDesc& op = program.blocks[0].ops.back();
-  std::string message = fmt::format("{}: {}", Printable(op.type), cause);
+  Error::Details details{.place = Printable(op.type), .cause = cause};
   for (const auto& [slot, names] : op.inputs) {
     for (const std::string& name : names) {
       const VarDesc* var = program.FindVar(name);
       if (var == nullptr || !var->dtype) continue;
-      message += fmt::format("\n  {} = {}  {}", slot, Quote(name), TensorType{*var->dtype, var->shape}.ToString());
+      details.operands.push_back({slot, name, TensorType{*var->dtype, var->shape}.ToString()});
     }
   }
-  throw Error(message);
+  throw Error(std::move(details));
 }
 
 }  // namespace
@@ -159,7 +151,11 @@ std::map<std::string, VarDesc> DeclareOutputs(Program excerpt, const OpRegistry&
     try {
       found.push_back(Probe(request, stand_in, registry));
     } catch (const Error& error) {
-      causes.push_back(CauseIn(error, *program));
+      // The op's place in the excerpt, and the stand-ins' shapes, would mean nothing to the user.
+      const Error::Details& details = error.details();
+      const bool is_its_own = details.place.empty() ||
+                              details.place == program->Locate(0, static_cast<int>(program->blocks[0].ops.size()) - 1);
+      causes.push_back(is_its_own ? details.cause : details.place + ": " + details.cause);
     }
     if (found.size() == 2) break;
   }

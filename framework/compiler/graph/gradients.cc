@@ -1,4 +1,4 @@
-#include "framework/compiler/graph/gradients.h"
+#include "framework/compiler/graph/build_graph.h"
 
 #include <algorithm>
 #include <set>
@@ -10,11 +10,11 @@ namespace {
 std::vector<ValueId> MarkedGradients(const Graph& graph) {
   std::vector<ValueId> gradients;
   for (const Node& node : graph.nodes) {
-    const auto* pairs = std::get_if<std::vector<std::string>>(node.attrs.Find("op_role_var"));
-    if (pairs == nullptr || (node.attrs.Int("op_role", 0) & kBackwardRole) == 0) continue;
-    node.ForEachOutput([&](ValueId value) {
+    const auto* pairs = std::get_if<std::vector<std::string>>(node.attrs().Find("op_role_var"));
+    if (pairs == nullptr || (node.attrs().Int("op_role", 0) & kBackwardRole) == 0) continue;
+    for (const ValueId value : node.outputs.all()) {
       if (std::ranges::count(*pairs, graph.values[value].name) > 0) gradients.push_back(value);
-    });
+    }
   }
   return gradients;
 }
@@ -29,8 +29,8 @@ std::vector<ValueId> UnmarkedGradients(const Graph& graph) {
 
   std::vector<bool> feeds_update(graph.values.size());
   for (size_t index = nodes.size(); index-- > end;) {
-    bool is_wanted = nodes[index].def->is_update;
-    nodes[index].ForEachOutput([&](ValueId value) { is_wanted |= feeds_update[value]; });
+    bool is_wanted = nodes[index].def->role == Role::kUpdate;
+    for (const ValueId value : nodes[index].outputs.all()) is_wanted |= feeds_update[value];
     if (is_wanted) nodes[index].ForEachRead([&](ValueId value) { feeds_update[value] = true; });
   }
   std::vector<ValueId> gradients;
@@ -38,10 +38,10 @@ std::vector<ValueId> UnmarkedGradients(const Graph& graph) {
   for (const Node& node : std::span(nodes).first(end)) {
     bool follows = IsLossSeed(graph, node);
     node.ForEachRead([&](ValueId value) { follows |= follows_seed[value]; });
-    node.ForEachOutput([&](ValueId value) {
+    for (const ValueId value : node.outputs.all()) {
       follows_seed[value] = follows;
       if (follows && feeds_update[value]) gradients.push_back(value);
-    });
+    }
   }
   return gradients;
 }
@@ -49,7 +49,7 @@ std::vector<ValueId> UnmarkedGradients(const Graph& graph) {
 }  // namespace
 
 bool IsLossSeed(const Graph& graph, const Node& node) {
-  if (node.attrs.Int("op_role", 0) != kLossGradientRole || !node.def->type.starts_with("fill_")) return false;
+  if (node.attrs().Int("op_role", 0) != kLossGradientRole || !node.def->type.starts_with("fill_")) return false;
   return node.outputs[0].size() == 1 && graph.values[node.outputs[0][0]].sample.shape.numel() == 1;
 }
 

@@ -1,57 +1,22 @@
 #include "framework/compiler/graph/graph.h"
 
-#include "platform/error.h"
-#include "platform/text.h"
-
 namespace scull::core {
-namespace {
 
-void ForEach(const std::vector<std::vector<ValueId>>& slots, FunctionRef<void(ValueId)> visit) {
-  for (const std::vector<ValueId>& slot : slots) {
-    for (const ValueId value : slot) visit(value);
-  }
+void OperandList::Add(int slot, ValueId value) {
+  list_.insert(list_.begin() + list_[slot + 1], value);
+  for (int later = slot + 1; later < list_[0]; ++later) ++list_[later];
 }
 
-std::string DescribeSource(const Graph& graph, const std::vector<int>& producers, ValueId value) {
-  // Looks through the copies and conversions that passes have added.
-  while (producers[value] >= 0 && graph.nodes[producers[value]].origins.empty()) {
-    if (graph.nodes[producers[value]].inputs[0].empty()) return "never written";
-    value = graph.nodes[producers[value]].inputs[0][0];
-  }
-  if (producers[value] >= 0) {
-    const int op_index = graph.nodes[producers[value]].origins.back();
-    return fmt::format("written by op {} ({})", op_index,
-                       Printable(graph.program->blocks[graph.block].ops[op_index].type));
-  }
-  if (graph.values[value].kind != ValueKind::kFeed) return "parameter";
-  return graph.block == 0 ? "feed" : "from outside the block";
+void OperandList::Clear(int slot) {
+  const int count = list_[slot + 1] - list_[slot];
+  list_.erase(list_.begin() + list_[slot], list_.begin() + list_[slot + 1]);
+  for (int later = slot + 1; later < list_[0]; ++later) list_[later] -= count;
 }
 
-}  // namespace
-
-Node::Node(const OpDef& op, Attributes attributes, std::vector<TensorAttribute> from_tensors)
-    : def(&op),
-      name(op.type),
-      attrs(std::move(attributes)),
-      tensor_attrs(std::move(from_tensors)),
-      inputs(op.inputs.size()),
-      outputs(op.outputs.size()) {
-  ParseAttributes();
+Node::Node(const OpDef& op) : def(&op), inputs(op.inputs.size()), outputs(op.outputs.size()) {
+  static const Attributes kNone;
+  from = {.name = op.type, .attrs = &kNone};
 }
-
-void Node::ParseAttributes() {
-  if (def->parse != nullptr && tensor_attrs.empty()) params = def->parse(attrs);
-}
-
-void Node::ForEachRead(FunctionRef<void(ValueId)> visit) const {
-  for (size_t slot = 0; slot < inputs.size(); ++slot) {
-    if (def->inputs[slot].Is(kShapeOnly)) continue;
-    for (const ValueId value : inputs[slot]) visit(value);
-  }
-}
-
-void Node::ForEachInput(FunctionRef<void(ValueId)> visit) const { ForEach(inputs, visit); }
-void Node::ForEachOutput(FunctionRef<void(ValueId)> visit) const { ForEach(outputs, visit); }
 
 ValueId Graph::AddValue(Value value) {
   values.push_back(std::move(value));
@@ -69,45 +34,46 @@ std::vector<TensorType> Graph::Samples() const {
   return types;
 }
 
-std::vector<int> Graph::Producers() const {
-  std::vector<int> producers(values.size(), -1);
-  for (int index = 0; index < std::ssize(nodes); ++index) {
-    nodes[index].ForEachOutput([&](ValueId value) { producers[value] = index; });
-  }
-  return producers;
+std::vector<Node> Graph::TakeNodes() {
+  std::vector<Node> taken = std::exchange(nodes, {});
+  nodes.reserve(taken.size());
+  return taken;
 }
 
-std::vector<std::vector<int>> Graph::Consumers() const {
-  std::vector<std::vector<int>> consumers(values.size());
-  for (int index = 0; index < std::ssize(nodes); ++index) {
-    nodes[index].ForEachInput([&](ValueId value) { consumers[value].push_back(index); });
-  }
-  return consumers;
-}
-
-void Graph::FailAt(const Node& node, const Error& cause, const std::vector<TensorType>& types) const {
-  std::string message = node.origins.empty() ? fmt::format("{}, {}", Printable(program->path), node.name)
-                                             : program->Locate(block, node.origins.front());
-  message += fmt::format(": {}", cause.what());
-  const std::vector<int> producers = Producers();
-  for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
-    for (const ValueId value : node.inputs[slot]) {
-      message += fmt::format("\n  {} = {}  {}  {}", node.def->inputs[slot].name, Quote(values[value].name),
-                             types[value].ToString(), DescribeSource(*this, producers, value));
-    }
-  }
-  if (!node.origins.empty()) {
-    const std::string& line = program->blocks[block].ops[node.origins.front()].source_line;
-    if (!line.empty()) message += fmt::format("\n  made at {}", Printable(line));
-  }
-  FailAgain(cause, message);
-}
-
-Node UnaryNode(const OpDef& op, ValueId input, ValueId output, Attributes attrs) {
-  Node node(op, std::move(attrs));
-  node.inputs[0] = {input};
-  node.outputs[0] = {output};
+Node UnaryNode(const OpDef& op, ValueId input, ValueId output) {
+  Node node(op);
+  node.inputs.Add(0, input);
+  node.outputs.Add(0, output);
   return node;
+}
+
+std::unique_ptr<PlanTemplate> Flatten(Graph graph) {
+  auto common = std::make_unique<PlanTemplate>();
+  common->path = graph.program->path;
+  common->block = graph.block;
+  common->ops = {graph.program, &graph.program->blocks[graph.block].ops};
+  common->values = std::move(graph.values);
+  // The calls point into the lists and the constants, which therefore must not move as they grow.
+  std::vector<int>& lists = common->operand_lists;
+  size_t length = 0;
+  for (const Node& node : graph.nodes) length += node.inputs.list().size() + node.outputs.list().size();
+  lists.reserve(length);
+  common->constants.reserve(graph.nodes.size());
+  common->calls.reserve(graph.nodes.size());
+  common->provenance.reserve(graph.nodes.size());
+  const auto append = [&](const OperandList& operands) {
+    return Operands{&*lists.insert(lists.end(), operands.list().begin(), operands.list().end())};
+  };
+  for (Node& node : graph.nodes) {
+    const CallConstants& constants = common->constants.emplace_back(std::move(node.constants));
+    Call& call = common->calls.emplace_back(Call{{node.def, append(node.inputs), append(node.outputs), &constants}});
+    call.placement = node.placement;
+    call.is_dynamic = node.is_dynamic;
+    call.prepares_next = node.prepares_next;
+    common->is_dynamic |= node.is_dynamic;
+    common->provenance.push_back(std::move(node.from));
+  }
+  return common;
 }
 
 }  // namespace scull::core

@@ -1,76 +1,49 @@
-// A block of a program in SSA form: each write of a variable makes a new value.
+// A block of a program in SSA form, which the passes rewrite: each write of a variable makes a new value, so a value
+// has one producer and never changes.
 #pragma once
 
-#include <any>
-#include <memory>
-#include <string>
-#include <vector>
-
-#include "framework/op/op_def.h"
-#include "platform/function_ref.h"
+#include "framework/plan/plan_template.h"
+#include "framework/program/program.h"
 
 namespace scull::core {
 
-class Error;
-class Variable;
+// The list that an Operands views, in a form that a pass can change.
+class OperandList {
+ public:
+  explicit OperandList(size_t slots) : list_(slots + 1, static_cast<int>(slots) + 1) {}
 
-using ValueId = int;
+  Operands view() const { return {list_.data()}; }
+  int size() const { return view().size(); }
+  std::span<const ValueId> operator[](int slot) const { return view()[slot]; }
+  std::span<ValueId> operator[](int slot) { return {list_.data() + list_[slot], list_.data() + list_[slot + 1]}; }
+  std::span<const ValueId> all() const { return view().all(); }
+  std::span<ValueId> all() { return std::span(list_).subspan(list_[0]); }
+  const std::vector<int>& list() const { return list_; }
 
-enum class ValueKind {
-  kTemporary,
-  kFeed,     // In the caller's memory, and never written.
-  kState,    // A version of a persistable variable. All its versions share its memory.
-  kResult,   // In a tensor that goes back to the caller.
-  kMissing,  // Read, but neither fed nor written.
-};
+  void Add(int slot, ValueId value);
+  void Clear(int slot);
 
-struct Value {
-  std::string name;
-  ValueKind kind = ValueKind::kTemporary;
-  // As it was for the feeds that the graph was compiled with. Other feeds keep the dtype, rank and layout; a pass that
-  // relies on more must make the shape rule check it.
-  TensorType sample;
-  Variable* variable = nullptr;  // For kState.
-  int position = 0;              // For kFeed and kResult.
-  // Its shape depends on data, and is inferred as the graph runs. The sample is then only what the program declares.
-  bool is_dynamic = false;
-  bool on_device = false;
-};
-
-// An attribute that is read from the next `count` values of the op's AttributeSlot.
-struct TensorAttribute {
-  std::string name;
-  int count;
-};
-
-enum class Side {
-  kHost,
-  kDevice,
-  kHostFallback,  // In a graph for a device that cannot run it.
+ private:
+  std::vector<int> list_;
 };
 
 struct Node {
-  const OpDef* def = nullptr;
-  std::string name;  // In reports.
-  Attributes attrs;
-  std::vector<TensorAttribute> tensor_attrs;
-  std::any params;                           // Empty if there are tensor_attrs.
-  std::vector<std::vector<ValueId>> inputs;  // By slot.
-  std::vector<std::vector<ValueId>> outputs;
-  std::vector<int> origins;  // The ops of the program that this node stands for.
-  bool is_dynamic = false;   // Whether its outputs are.
-  Side side = Side::kHost;
-  bool prepares_next = false;  // A copy from the other side, which runs as part of the next node that is not one.
+  // With no attributes and empty slots.
+  explicit Node(const OpDef& op);
 
-  bool on_device() const { return side == Side::kDevice; }
+  const OpDef* def;
+  OperandList inputs;
+  OperandList outputs;
+  CallConstants constants;
+  Provenance from;
+  Placement placement = Placement::kHost;  // These three are as in Call.
+  bool is_dynamic = false;
+  bool prepares_next = false;
 
-  Node(const OpDef& op, Attributes attributes, std::vector<TensorAttribute> from_tensors = {});
-  // Call after changing `attrs`.
-  void ParseAttributes();
-  // The inputs whose data the node needs, as opposed to their shape alone.
-  void ForEachRead(FunctionRef<void(ValueId)> visit) const;
-  void ForEachInput(FunctionRef<void(ValueId)> visit) const;
-  void ForEachOutput(FunctionRef<void(ValueId)> visit) const;
+  OpCall call() const { return {def, inputs.view(), outputs.view(), &constants}; }
+  const Attributes& attrs() const { return *from.attrs; }
+  bool on_device() const { return placement == Placement::kDevice; }
+  void ForEachRead(FunctionRef<void(ValueId)> visit) const { call().ForEachRead(visit); }
 };
 
 struct Graph {
@@ -82,18 +55,15 @@ struct Graph {
   ValueId AddValue(Value value);
   // A temporary with the name and type of `like`.
   ValueId AddTemporaryLike(ValueId like);
-
   std::vector<TensorType> Samples() const;
-  // For each value, the node that writes it, or -1.
-  std::vector<int> Producers() const;
-  // For each value, the nodes that take it, once for each time they do.
-  std::vector<std::vector<int>> Consumers() const;
-
-  // Throws an Error that says where `node` is in the program, what went wrong, and what its inputs are.
-  [[noreturn]] void FailAt(const Node& node, const Error& cause, const std::vector<TensorType>& types) const;
+  // Leaves it with no nodes, for a pass that puts them back one by one, among new ones.
+  std::vector<Node> TakeNodes();
 };
 
 // A node of an op that takes one value and gives one.
-Node UnaryNode(const OpDef& op, ValueId input, ValueId output, Attributes attrs = {});
+Node UnaryNode(const OpDef& op, ValueId input, ValueId output);
+
+// Lays the graph out in flat arrays: the values, the calls and their provenance. The rest of the template is empty.
+std::unique_ptr<PlanTemplate> Flatten(Graph graph);
 
 }  // namespace scull::core

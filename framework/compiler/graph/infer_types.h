@@ -1,24 +1,18 @@
+// Gives each value its type and shape, by running the ops' shape rules in order.
 #pragma once
 
-#include <span>
-#include <unordered_map>
-#include <vector>
-
-#include "framework/op/op_context.h"
+#include "framework/compiler/graph/graph.h"
+#include "framework/plan/plan.h"
 
 namespace scull::core {
 
-struct InferredTypes {
-  std::vector<TensorType> types;  // By value.
-  std::vector<NodePlan> plans;    // By node.
-  // The small tensors that shapes were computed from, evaluated on the host.
-  std::unordered_map<ValueId, Memory> sizes;
-};
+// Sets `is_dynamic` on each node and value whose shape cannot be known from the feeds' shapes and constants alone.
+void MarkDynamic(Graph& graph);
 
-// Runs the shape rule of every node but the dynamic ones for these feeds. Layouts are taken from the values' samples.
-InferredTypes InferTypes(const Graph& graph, std::span<const TensorView> feeds);
+// Runs the shape rule of every call but the dynamic ones for these feeds. Layouts are taken from the values' samples.
+InferredTypes InferTypes(const PlanTemplate& common, std::span<const TensorView> feeds);
 
-// Marks what is dynamic, and then does the same, keeping the result as the values' samples.
+// Does both, and keeps the types as the values' samples.
 void InferSamples(Graph& graph, std::span<const TensorView> feeds);
 
 }  // namespace scull::core

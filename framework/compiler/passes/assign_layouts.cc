@@ -10,7 +10,7 @@ class LayoutAssignment {
   LayoutAssignment(Graph& graph, const OpRegistry& registry) : graph_(graph), registry_(registry) {}
 
   void Run() {
-    for (Node& node : std::exchange(graph_.nodes, {})) Place(std::move(node));
+    for (Node& node : graph_.TakeNodes()) Place(std::move(node));
   }
 
  private:
@@ -21,7 +21,7 @@ class LayoutAssignment {
       return rule == LayoutRule::kChannelsLast || rule == LayoutRule::kAnyToChannelsLast;
     if (node.def->sizes_outputs) return false;
     bool any = false;
-    for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+    for (int slot = 0; slot < node.inputs.size(); ++slot) {
       if (!node.def->inputs[slot].Is(kImage)) continue;
       for (const ValueId value : node.inputs[slot]) any |= TypeOf(value).layout == Layout::kChannelsLast;
     }
@@ -29,7 +29,7 @@ class LayoutAssignment {
   }
 
   void Place(Node node) {
-    const LayoutRule rule = node.def->layout != nullptr ? node.def->layout(node.attrs) : LayoutRule::kFollowInputs;
+    const LayoutRule rule = node.def->layout != nullptr ? node.def->layout(node.attrs()) : LayoutRule::kFollowInputs;
     const bool channels_last = WantsChannelsLast(node, rule);
     const bool takes_any = rule == LayoutRule::kAnyToPlain || rule == LayoutRule::kAnyToChannelsLast;
     const auto wanted = [&](const SlotDef& slot, ValueId value) {
@@ -37,13 +37,13 @@ class LayoutAssignment {
       const bool is_image = slot.Is(kImage) && (TypeOf(value).shape.rank() == 4 || graph_.values[value].is_dynamic);
       return channels_last && is_image ? Layout::kChannelsLast : Layout::kPlain;
     };
-    for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+    for (int slot = 0; slot < node.inputs.size(); ++slot) {
       const SlotDef& def = node.def->inputs[slot];
       if (def.Is(kShapeOnly) || (def.Is(kImage) && takes_any)) continue;
       for (ValueId& value : node.inputs[slot]) value = InLayout(value, wanted(def, value));
     }
     std::vector<Node> write_backs;
-    for (size_t slot = 0; slot < node.outputs.size(); ++slot) {
+    for (int slot = 0; slot < node.outputs.size(); ++slot) {
       for (ValueId& value : node.outputs[slot]) {
         if (wanted(node.def->outputs[slot], value) == Layout::kPlain) continue;
         if (graph_.values[value].kind == ValueKind::kState) {  // The scope always has Paddle's layout.

@@ -8,17 +8,17 @@ void DeferUpdates(Graph& graph) {
   std::vector<bool> is_late(graph.values.size());
   std::unordered_set<const Variable*> used_late;
   std::vector<Node> late;
-  for (Node& node : std::exchange(graph.nodes, {})) {
-    bool waits = node.def->is_update || (node.def->type == "fetch" && !late.empty());
-    node.ForEachInput([&](ValueId value) { waits |= is_late[value]; });
-    node.ForEachOutput([&](ValueId value) { waits |= used_late.contains(graph.values[value].variable); });
+  for (Node& node : graph.TakeNodes()) {
+    bool waits = node.def->role == Role::kUpdate || (node.def->role == Role::kFetch && !late.empty());
+    for (const ValueId value : node.inputs.all()) waits |= is_late[value];
+    for (const ValueId value : node.outputs.all()) waits |= used_late.contains(graph.values[value].variable);
     if (waits) {
       const auto use = [&](ValueId value) {
         if (const Variable* variable = graph.values[value].variable) used_late.insert(variable);
       };
-      node.ForEachInput(use);
-      node.ForEachOutput(use);
-      node.ForEachOutput([&](ValueId value) { is_late[value] = true; });
+      std::ranges::for_each(node.inputs.all(), use);
+      std::ranges::for_each(node.outputs.all(), use);
+      for (const ValueId value : node.outputs.all()) is_late[value] = true;
     }
     (waits ? late : graph.nodes).push_back(std::move(node));
   }

@@ -6,8 +6,8 @@ namespace scull::core {
 
 void Densify(Graph& graph, const OpRegistry& registry) {
   std::unordered_map<ValueId, ValueId> dense_copies;
-  for (Node& node : std::exchange(graph.nodes, {})) {
-    for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+  for (Node& node : graph.TakeNodes()) {
+    for (int slot = 0; slot < node.inputs.size(); ++slot) {
       if (node.def->inputs[slot].Is(kSparse) || node.def->inputs[slot].Is(kShapeOnly)) continue;
       for (ValueId& value : node.inputs[slot]) {
         const TensorType type = graph.values[value].sample;

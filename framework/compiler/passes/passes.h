@@ -5,6 +5,7 @@
 
 #include "framework/compiler/graph/graph.h"
 #include "framework/op/op_registry.h"
+#include "platform/collective/replica.h"
 
 namespace scull::core {
 
@@ -13,7 +14,7 @@ struct PassSet {
   bool remove_dead_code = true;
   bool fuse_convolution = true;
   bool fuse_matmul = true;
-  // The rest are the executor's, and all need plan_memory. But for fold_constants, they run for each binding.
+  // The rest work on the flattened program, and need plan_memory. All but fold_constants run for each set of shapes.
   bool fold_constants = true;
   bool fuse_chains = true;
   bool fuse_updates = true;
@@ -29,12 +30,16 @@ struct PassSet {
 // Drops nodes, and optional outputs, that neither a fetch nor the state depends on.
 void RemoveDeadCode(Graph& graph);
 
-// Folds a bias, a batch norm, a residual sum, an activation and scalings by one number into the convolution that they
-// follow.
-void FuseConvolution(Graph& graph);
+// Makes a graph as written that of one replica: weighs its loss, and sums its gradients with the others', and so too
+// the statistics of each sync_batch_norm.
+//
+// A bucket's sum begins as soon as it is full, and is waited for only before the first node that needs a gradient. The
+// collective nodes hand a token on, so that every replica runs them in the same order under any schedule.
+void AddAllReduces(Graph& graph, std::span<const ValueId> gradients, const OpRegistry& registry, Replica& replica);
 
-// The same for a matrix product, with a bias, a residual sum and an activation.
-void FuseMatmul(Graph& graph);
+// Moves a bias, a batch norm, a residual sum, an activation and scalings by one number into the epilogue of the
+// convolution or the GEMM that they follow.
+void FuseEpilogues(Graph& graph, EpilogueRule::Engine engine);
 
 // Inserts a dense copy of each sparse gradient for the ops that take no other.
 void Densify(Graph& graph, const OpRegistry& registry);

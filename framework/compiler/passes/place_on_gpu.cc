@@ -18,9 +18,9 @@ std::vector<bool> FindSizes(const Graph& graph) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (node->is_dynamic) continue;
     bool makes_size = false;
-    node->ForEachOutput([&](ValueId value) { makes_size |= is_size[value]; });
+    for (const ValueId value : node->outputs.all()) makes_size |= is_size[value];
     if (makes_size) node->ForEachRead([&](ValueId value) { is_size[value] = true; });
-    for (size_t slot = 0; slot < node->inputs.size(); ++slot) {
+    for (int slot = 0; slot < node->inputs.size(); ++slot) {
       if (!node->def->inputs[slot].Is(kSizes)) continue;
       for (const ValueId value : node->inputs[slot]) is_size[value] = true;
     }
@@ -28,20 +28,21 @@ std::vector<bool> FindSizes(const Graph& graph) {
   return is_size;
 }
 
-class Placement {
+class GpuPlacement {
  public:
-  Placement(Graph& graph, const OpRegistry& registry) : graph_(graph), registry_(registry), types_(graph.Samples()) {}
+  GpuPlacement(Graph& graph, const OpRegistry& registry)
+      : graph_(graph), registry_(registry), types_(graph.Samples()) {}
 
   void Run() {
     const std::vector<bool> is_size = FindSizes(graph_);
     // The second round knows which state the host writes.
     for (int round = 0; round < 2; ++round) {
-      for (Node& node : graph_.nodes) ChooseSide(node, is_size);
+      for (Node& node : graph_.nodes) ChoosePlacement(node, is_size);
     }
     for (Value& value : graph_.values) {
       if (written_on_device_.contains(value.variable)) value.on_device = written_on_device_.at(value.variable);
     }
-    for (Node& node : std::exchange(graph_.nodes, {})) AddWithCopies(std::move(node));
+    for (Node& node : graph_.TakeNodes()) AddWithCopies(std::move(node));
     // With every feed first, the rest of a step needs nothing of the host, and can be replayed.
     graph_.nodes.insert(graph_.nodes.begin(), feed_uploads_.begin(), feed_uploads_.end());
   }
@@ -52,12 +53,13 @@ class Placement {
     bool is_dense = true;
     const auto check = [&](ValueId value) { is_dense &= types_[value].form == Form::kDense; };
     node.ForEachRead(check);
-    node.ForEachOutput(check);
-    const NodePlan no_plan;
-    const OpContext op(node, types_.data(), no_plan);
-    const Kernel* kernel = node.def->FindKernel(DeviceKind::kGpu, op.KernelDtype());
+    std::ranges::for_each(node.outputs.all(), check);
+    const ShapePlan no_plan;
+    const OpCall call = node.call();
+    const OpContext op(call, types_.data(), no_plan);
+    const Kernel* kernel = op.FindKernel(DeviceKind::kGpu);
     if (kernel == nullptr || !is_dense) return false;
-    return kernel->accepts == nullptr || (node.tensor_attrs.empty() && kernel->accepts(op));
+    return kernel->accepts == nullptr || (!node.constants.HasTensorAttributes() && kernel->accepts(op));
   }
 
   bool ReadsATableOnTheHost(const Node& node) const {
@@ -67,13 +69,13 @@ class Placement {
       const auto home = written_on_device_.find(graph_.values[value].variable);
       if (home != written_on_device_.end() && !home->second) table_bytes += types_[value].bytes();
     });
-    node.ForEachOutput([&](ValueId value) { output_bytes += types_[value].bytes(); });
-    return node.def->type.starts_with("lookup_table") && table_bytes > kTableOverOutput * output_bytes;
+    for (const ValueId value : node.outputs.all()) output_bytes += types_[value].bytes();
+    return node.def->role == Role::kLookUp && table_bytes > kTableOverOutput * output_bytes;
   }
 
   // An op that only hands a value on stays with it.
   bool StaysWithItsInput(const Node& node) const {
-    const bool is_fetch = node.def->type == "fetch";
+    const bool is_fetch = node.def->role == Role::kFetch;
     if (!is_fetch && !node.def->is_view) return false;
     const Value& input = graph_.values[node.inputs[0][0]];
     if (input.kind == ValueKind::kState) {
@@ -82,28 +84,29 @@ class Placement {
     return !input.on_device && (is_fetch || input.kind != ValueKind::kFeed);
   }
 
-  void ChooseSide(Node& node, const std::vector<bool>& is_size) {
-    bool is_arithmetic_on_shapes = node.def->type == "shape";
-    node.ForEachOutput([&](ValueId value) { is_arithmetic_on_shapes |= is_size[value]; });
+  void ChoosePlacement(Node& node, const std::vector<bool>& is_size) {
+    bool is_arithmetic_on_shapes = node.def->role == Role::kShape;
+    for (const ValueId value : node.outputs.all()) is_arithmetic_on_shapes |= is_size[value];
     if (is_arithmetic_on_shapes || StaysWithItsInput(node)) {
-      node.side = Side::kHost;
+      node.placement = Placement::kHost;
     } else {
-      node.side = HasGpuKernel(node) && !ReadsATableOnTheHost(node) ? Side::kDevice : Side::kHostFallback;
+      node.placement =
+          HasGpuKernel(node) && !ReadsATableOnTheHost(node) ? Placement::kDevice : Placement::kHostFallback;
     }
-    node.ForEachOutput([&](ValueId id) {
+    for (const ValueId id : node.outputs.all()) {
       Value& value = graph_.values[id];
       value.on_device = node.on_device() && value.kind != ValueKind::kResult;
       // All versions of a variable share its memory, so it has one home.
       if (value.variable != nullptr)
         written_on_device_.try_emplace(value.variable, true).first->second &= value.on_device;
-    });
+    }
   }
 
   Node CopyNode(ValueId from, ValueId to) const {
     const bool is_download = graph_.values[from].on_device;
     Node copy = UnaryNode(registry_.Get(is_download ? "download" : "feed"), from, to);
-    copy.name = is_download ? kDownloadEventName : kUploadEventName;
-    copy.side = Side::kDevice;
+    copy.from.name = is_download ? kDownloadEventName : kUploadEventName;
+    copy.placement = Placement::kDevice;
     return copy;
   }
 
@@ -132,19 +135,17 @@ class Placement {
   }
 
   void AddWithCopies(Node node) {
-    for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
+    for (int slot = 0; slot < node.inputs.size(); ++slot) {
       const SlotDef& def = node.def->inputs[slot];
-      if (node.on_device() && def.Is(kSizes)) continue;  // The binding has read those.
+      if (node.on_device() && def.Is(kSizes)) continue;  // The plan has read those.
       for (ValueId& value : node.inputs[slot]) value = ReadFrom(node.on_device(), value, !def.Is(kShapeOnly));
     }
     std::vector<Node> write_backs;
-    for (std::vector<ValueId>& slot : node.outputs) {
-      for (ValueId& value : slot) {
-        const Value& written = graph_.values[value];
-        if (written.kind != ValueKind::kState || written.on_device == node.on_device()) continue;
-        const ValueId state = std::exchange(value, TemporaryOn(node.on_device(), value));
-        write_backs.push_back(CopyNode(value, state));
-      }
+    for (ValueId& value : node.outputs.all()) {
+      const Value& written = graph_.values[value];
+      if (written.kind != ValueKind::kState || written.on_device == node.on_device()) continue;
+      const ValueId state = std::exchange(value, TemporaryOn(node.on_device(), value));
+      write_backs.push_back(CopyNode(value, state));
     }
     graph_.nodes.push_back(std::move(node));
     graph_.nodes.insert(graph_.nodes.end(), write_backs.begin(), write_backs.end());
@@ -160,6 +161,6 @@ class Placement {
 
 }  // namespace
 
-void PlaceOnGpu(Graph& graph, const OpRegistry& registry) { Placement(graph, registry).Run(); }
+void PlaceOnGpu(Graph& graph, const OpRegistry& registry) { GpuPlacement(graph, registry).Run(); }
 
 }  // namespace scull::core

@@ -8,7 +8,7 @@ namespace {
 bool OverwritesItsInput(const Graph& graph, const Node& node, int output_slot, ValueId output) {
   const Variable* variable = graph.values[output].variable;
   if (variable == nullptr) return false;
-  for (int slot = 0; slot < std::ssize(node.inputs); ++slot) {
+  for (int slot = 0; slot < node.inputs.size(); ++slot) {
     const bool allowed = std::ranges::any_of(node.def->in_place, [&](const InPlace& pair) {
       return pair.input == slot && pair.output == output_slot && !pair.broadcasts;
     });
@@ -23,9 +23,9 @@ bool OverwritesItsInput(const Graph& graph, const Node& node, int output_slot, V
 }  // namespace
 
 void ProtectState(Graph& graph, const OpRegistry& registry) {
-  for (Node& node : std::exchange(graph.nodes, {})) {
+  for (Node& node : graph.TakeNodes()) {
     std::vector<Node> write_backs;
-    for (int slot = 0; slot < std::ssize(node.outputs); ++slot) {
+    for (int slot = 0; slot < node.outputs.size(); ++slot) {
       for (ValueId& output : node.outputs[slot]) {
         if (!OverwritesItsInput(graph, node, slot, output)) continue;
         const ValueId state = std::exchange(output, graph.AddTemporaryLike(output));

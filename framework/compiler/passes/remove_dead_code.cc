@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "framework/compiler/passes/passes.h"
+#include "framework/op/sub_block.h"
 
 namespace scull::core {
 
@@ -10,17 +11,18 @@ void RemoveDeadCode(Graph& graph) {
     return is_read[value] || graph.values[value].kind != ValueKind::kTemporary;
   };
   std::vector<Node> kept;
+  kept.reserve(graph.nodes.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    bool live = node->outputs.empty() || node->attrs.Has("scull.asserts");  // An assertion, or a block with one.
-    for (size_t slot = 0; slot < node->outputs.size(); ++slot) {
+    bool live = node->outputs.size() == 0 || node->attrs().Has(kAssertsAttribute);
+    for (int slot = 0; slot < node->outputs.size(); ++slot) {
       if (std::ranges::any_of(node->outputs[slot], is_needed)) {
         live = true;
       } else if (node->def->outputs[slot].Is(kOptional)) {
-        node->outputs[slot].clear();
+        node->outputs.Clear(slot);
       }
     }
     if (!live) continue;
-    node->ForEachInput([&](ValueId value) { is_read[value] = true; });
+    for (const ValueId value : node->inputs.all()) is_read[value] = true;
     kept.push_back(std::move(*node));
   }
   std::ranges::reverse(kept);

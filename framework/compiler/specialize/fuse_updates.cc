@@ -1,31 +1,33 @@
-#include "framework/compiler/specialize/fusions.h"
+#include "framework/compiler/specialize/specialize.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 
-void FuseUpdates(const CompiledGraph& compiled, std::span<const double> node_ns, Fusions& fusions) {
-  const std::vector<Node>& nodes = compiled.graph.nodes;
-  std::vector<int> latest_predecessor(nodes.size(), -1);
-  for (const Edge& edge : compiled.dependencies.edges) {
-    latest_predecessor[edge.to] = std::max(latest_predecessor[edge.to], edge.from);
-  }
-  const auto can_join = [&](int node, int first) {
-    bool can = nodes[node].def == nodes[first].def && nodes[node].side == nodes[first].side &&
-               !nodes[node].is_dynamic && latest_predecessor[node] < first;
-    nodes[node].ForEachOutput([&](ValueId value) { can &= compiled.graph.values[value].kind == ValueKind::kState; });
-    return can;
+void FuseUpdates(Plan& plan) {
+  const PlanTemplate& common = *plan.common;
+  if (!common.writes_state) return;
+  const std::vector<Call>& calls = common.calls;
+  std::vector<int> latest_predecessor(calls.size(), -1);
+  for (const Edge& edge : common.edges) latest_predecessor[edge.to] = std::max(latest_predecessor[edge.to], edge.from);
+  const auto is_state = [&](ValueId value) { return common.values[value].kind == ValueKind::kState; };
+  const auto can_join = [&](int call, int first) {
+    return calls[call].def == calls[first].def && calls[call].placement == calls[first].placement &&
+           !calls[call].is_dynamic && latest_predecessor[call] < first &&
+           std::ranges::all_of(calls[call].outputs.all(), is_state);
   };
-  for (int first = 0; first < std::ssize(nodes); ++first) {
-    if (!nodes[first].def->is_update) continue;
-    Fusion fusion{.name = "merged_" + nodes[first].name};  // As Paddle calls its own.
+  for (int first = 0; first < std::ssize(calls); ++first) {
+    if (calls[first].def->role != Role::kUpdate) continue;
+    const Placement placement = calls[first].placement;
+    FusionGroup group{.kind = placement == Placement::kDevice ? FusionGroup::kOneLaunch : FusionGroup::kSideBySide,
+                      .name = "merged_" + common.provenance[first].name};  // As Paddle calls its own.
     double short_ns = 0;
-    for (int node = first; node < std::ssize(nodes) && can_join(node, first); ++node) {
-      fusion.nodes.push_back(node);
-      short_ns += IsShort(node_ns[node]) ? node_ns[node] : 0;
+    for (int call = first; call < std::ssize(calls) && can_join(call, first); ++call) {
+      group.calls.push_back(call);
+      short_ns += IsShort(plan.call_ns[call]) ? plan.call_ns[call] : 0;
     }
-    if (!fusion.nodes.empty()) first = fusion.nodes.back();
-    const bool pays =
-        nodes[first].on_device() ? fusion.nodes.size() > 1 : nodes[first].side == Side::kHost && !IsShort(short_ns);
-    if (pays) fusions.Add(std::move(fusion), compiled);
+    if (!group.calls.empty()) first = group.calls.back();
+    if (placement == Placement::kDevice ? group.calls.size() > 1 : placement == Placement::kHost && !IsShort(short_ns))
+      plan.groups.push_back(std::move(group));
   }
 }
 

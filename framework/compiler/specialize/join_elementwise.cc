@@ -1,56 +1,52 @@
-#include "framework/compiler/specialize/fusions.h"
+#include "framework/compiler/specialize/specialize.h"
 
 namespace scull::core {
 namespace {
 
-int OutputBuffer(const CompiledGraph& compiled, int node) {
-  return compiled.dependencies.buffer_of[compiled.graph.nodes[node].outputs[0][0]];
+int OutputBuffer(const PlanTemplate& common, int call) { return common.buffer_of[common.calls[call].outputs[0][0]]; }
+
+bool CanJoin(const PlanTemplate& common, int index) {
+  const Call& call = common.calls[index];
+  return call.kernel->join != nullptr && call.def->role != Role::kUpdate && !call.is_invariant &&
+         call.outputs.all().size() == 1 && common.values[call.outputs.all()[0]].kind == ValueKind::kTemporary;
 }
 
-bool CanJoin(const CompiledGraph& compiled, int node) {
-  int outputs = 0;
-  bool are_temporary = true;
-  compiled.graph.nodes[node].ForEachOutput([&](ValueId value) {
-    ++outputs;
-    are_temporary &= compiled.graph.values[value].kind == ValueKind::kTemporary;
-  });
-  return compiled.steps[node].join != nullptr && !compiled.graph.nodes[node].def->is_update &&
-         !compiled.steps[node].is_invariant && outputs == 1 && are_temporary;
-}
-
-// The slots of `node` that take the output of the node before, if nothing else does and the elements line up.
-std::vector<Chain::Source> Continuation(const CompiledGraph& compiled, std::span<const TensorType> types, int node,
-                                        int link) {
-  if (node == std::ssize(compiled.steps) || !CanJoin(compiled, node)) return {};
-  const Node& reader = compiled.graph.nodes[node];
-  const ValueId value = compiled.graph.nodes[node - 1].outputs[0][0];
+// The slots of `call` that take the output of the call before, if nothing else does and the elements line up.
+std::vector<FusionGroup::Source> Continuation(const PlanTemplate& common, std::span<const TensorType> types, int call,
+                                              int stage) {
+  if (call == std::ssize(common.calls) || !CanJoin(common, call)) return {};
+  const Call& reader = common.calls[call];
+  const ValueId value = common.calls[call - 1].outputs[0][0];
   const TensorType& out = types[reader.outputs[0][0]];
-  const std::vector<int>& users = compiled.dependencies.buffers[OutputBuffer(compiled, node - 1)].users;
-  if (users != std::vector{node - 1, node} || types[value].shape != out.shape || types[value].layout != out.layout)
+  const std::vector<int>& users = common.buffers[OutputBuffer(common, call - 1)].users;
+  if (users != std::vector{call - 1, call} || types[value].shape != out.shape || types[value].layout != out.layout)
     return {};
-  std::vector<Chain::Source> sources;
-  for (int slot = 0; slot < std::ssize(reader.inputs); ++slot) {
-    if (reader.inputs[slot] == std::vector{value}) sources.push_back({slot, 0, link});
+  std::vector<FusionGroup::Source> sources;
+  for (int slot = 0; slot < reader.inputs.size(); ++slot) {
+    if (std::ranges::equal(reader.inputs[slot], std::array{value})) sources.push_back({slot, 0, stage});
   }
   return sources;
 }
 
 }  // namespace
 
-void JoinElementwise(const CompiledGraph& compiled, std::span<const TensorType> types, Fusions& fusions) {
-  for (int node = 0; node < std::ssize(compiled.steps); ++node) {
-    if (!CanJoin(compiled, node)) continue;
-    Fusion fusion{.nodes = {node}, .name = compiled.graph.nodes[node].name};
-    std::vector<Chain::Link>& links = fusion.chain.emplace().links;
-    links.push_back({.node = node, .buffer = OutputBuffer(compiled, node)});
-    while (links.size() < kMostJoined) {
-      std::vector<Chain::Source> sources = Continuation(compiled, types, node + 1, static_cast<int>(links.size()) - 1);
+void JoinElementwise(Plan& plan) {
+  const PlanTemplate& common = *plan.common;
+  const std::vector<TensorType>& types = plan.inferred.types;
+  for (int call = 0; call < std::ssize(common.calls); ++call) {
+    if (!CanJoin(common, call)) continue;
+    FusionGroup fusion{FusionGroup::kOneLaunch, {call}, common.provenance[call].name};
+    std::vector<FusionGroup::Stage>& stages = fusion.stages;
+    stages.push_back({.call = call, .buffer = OutputBuffer(common, call)});
+    while (stages.size() < kMostJoined) {
+      std::vector<FusionGroup::Source> sources =
+          Continuation(common, types, call + 1, static_cast<int>(stages.size()) - 1);
       if (sources.empty()) break;
-      fusion.nodes.push_back(++node);
-      fusion.name += "+" + compiled.graph.nodes[node].name;
-      links.push_back({.node = node, .buffer = OutputBuffer(compiled, node), .sources = std::move(sources)});
+      fusion.calls.push_back(++call);
+      fusion.name += "+" + common.provenance[call].name;
+      stages.push_back({.call = call, .buffer = OutputBuffer(common, call), .sources = std::move(sources)});
     }
-    if (links.size() > 1) fusions.Add(std::move(fusion), compiled);
+    if (stages.size() > 1) plan.groups.push_back(std::move(fusion));
   }
 }
 

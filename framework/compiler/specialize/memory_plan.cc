@@ -1,10 +1,8 @@
-#include "framework/compiler/specialize/memory_plan.h"
-
 #include <algorithm>
 #include <map>
 #include <set>
 
-#include "framework/compiler/specialize/schedule.h"
+#include "framework/compiler/specialize/specialize.h"
 #include "platform/arithmetic.h"
 
 namespace scull::core {
@@ -13,7 +11,7 @@ namespace {
 // The arena's free stretches, each with the time from which it is expected to be free.
 class FreeList {
  public:
-  size_t arena_bytes() const { return top_; }
+  size_t top() const { return top_; }
 
   // The best fit among the stretches that are free by `now`.
   size_t Take(size_t bytes, double now) {
@@ -38,15 +36,15 @@ class FreeList {
 
   void Give(size_t offset, size_t bytes, double free_from) {
     Stretch merged{bytes, free_from};
-    const auto absorb = [&](size_t neighbour_offset) {
+    const auto merge = [&](size_t neighbour_offset) {
       const Stretch neighbour = Remove(neighbour_offset);
       merged = {merged.bytes + neighbour.bytes, std::max(merged.free_from, neighbour.free_from)};
       offset = std::min(offset, neighbour_offset);
     };
-    if (by_offset_.contains(offset + bytes)) absorb(offset + bytes);
+    if (by_offset_.contains(offset + bytes)) merge(offset + bytes);
     if (auto before = by_offset_.lower_bound(offset); before != by_offset_.begin()) {
       --before;
-      if (before->first + before->second.bytes == offset) absorb(before->first);
+      if (before->first + before->second.bytes == offset) merge(before->first);
     }
     Insert(offset, merged);
   }
@@ -74,200 +72,174 @@ class FreeList {
 };
 
 // Which buffer was last in each part of the arena.
-class Tenancy {
+class LastUsers {
  public:
   // Calls `evict` with each buffer that was last in some part of [begin, end).
-  void MoveIn(int buffer, size_t begin, size_t end, FunctionRef<void(int)> evict) {
+  void Replace(int buffer, size_t begin, size_t end, FunctionRef<void(int)> evict) {
     SplitAt(begin);
     SplitAt(end);
-    const auto first = tenant_from_.find(begin);
-    const auto last = tenant_from_.find(end);
+    const auto first = user_from_.find(begin);
+    const auto last = user_from_.find(end);
     for (auto part = first; part != last; ++part) {
       if (part->second >= 0) evict(part->second);
     }
-    tenant_from_.erase(std::next(first), last);
+    user_from_.erase(std::next(first), last);
     first->second = buffer;
   }
 
  private:
-  void SplitAt(size_t offset) { tenant_from_.emplace(offset, std::prev(tenant_from_.upper_bound(offset))->second); }
+  void SplitAt(size_t offset) { user_from_.emplace(offset, std::prev(user_from_.upper_bound(offset))->second); }
 
-  std::map<size_t, int> tenant_from_ = {{0, -1}};
+  std::map<size_t, int> user_from_ = {{0, -1}};
 };
 
-class Planner {
+class MemoryPlanner {
  public:
-  Planner(const CompiledGraph& compiled, std::span<const TensorType> types, const Fusions& fusions,
-          std::span<const Lodging> lodgings, std::span<const double> node_ns, std::span<const Edge> edges)
-      : compiled_(compiled),
-        buffers_(compiled.dependencies.buffers),
-        buffer_of_(compiled.dependencies.buffer_of),
-        types_(types),
-        fusions_(fusions),
-        lodgings_(lodgings),
-        node_ns_(node_ns),
-        lives_(buffers_.size()),
-        last_edge_to_(node_ns.size(), -1) {
-    if (parallel()) finishes_ = EarliestFinishes(node_ns, edges);
-    plan_.offsets.resize(buffers_.size());
-    for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
-      int& last_user = lives_[lodgings[buffer].host].last_user;
-      for (const int user : buffers_[buffer].users) last_user = std::max(last_user, fusions.RunsAt(user));
+  MemoryPlanner(Plan& plan, std::span<const double> instruction_ns)
+      : plan_(plan),
+        common_(*plan.common),
+        locations_(plan.locations),
+        instruction_ns_(instruction_ns),
+        lives_(locations_.size()),
+        last_edge_to_(instruction_ns.size(), -1) {
+    if (parallel()) finishes_ = EarliestFinishes(instruction_ns, plan.edges);
+    for (size_t buffer = 0; buffer < locations_.size(); ++buffer) {
+      int& last_user = lives_[locations_[buffer].base].last_user;
+      for (const int user : common_.buffers[buffer].users) last_user = std::max(last_user, plan.instruction_of[user]);
     }
   }
 
-  MemoryPlan Run() {
-    for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
-      if (buffers_[buffer].is_kept && BytesOf(buffer) > 0)
-        plan_.offsets[buffer] = ArenaOf(buffer).free.Take(BytesOf(buffer), 0);
+  void Run() {
+    for (int buffer = 0; buffer < std::ssize(locations_); ++buffer) {
+      if (common_.buffers[buffer].is_kept && BytesOf(buffer) > 0)
+        locations_[buffer].offset = RegionOf(buffer).free.Take(BytesOf(buffer), 0);
     }
-    for (int node = 0; node < std::ssize(compiled_.steps); ++node) {
-      if (fusions_.RunsAt(node) != node) continue;
-      ForEachHostUsedAt(node, [&](int buffer) {
-        if (!std::exchange(lives_[buffer].is_placed, true)) Place(buffer, node);
+    for (int index = 0; index < std::ssize(plan_.instructions); ++index) {
+      ForEachBaseUsedBy(index, [&](int buffer) {
+        if (!std::exchange(lives_[buffer].is_placed, true)) Place(buffer, index);
       });
-      ForEachHostUsedAt(node, [&](int buffer) {
-        if (lives_[buffer].last_user != node || std::exchange(lives_[buffer].is_over, true)) return;
-        ArenaOf(buffer).free.Give(plan_.offsets[buffer], BytesOf(buffer), FreeFrom(buffer, -1));
+      ForEachBaseUsedBy(index, [&](int buffer) {
+        if (lives_[buffer].last_user != index || std::exchange(lives_[buffer].is_over, true)) return;
+        RegionOf(buffer).free.Give(locations_[buffer].offset, BytesOf(buffer), FreeFrom(buffer, -1));
       });
     }
-    for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
-      const Lodging& lodging = lodgings_[buffer];
-      plan_.hosts.push_back(lodging.result >= 0 ? -1 : lodging.host);
-      if (lodging.host != buffer) plan_.offsets[buffer] = plan_.offsets[lodging.host] + lodging.offset;
-      if (lodging.result >= 0) plan_.in_results.push_back({buffer, lodging.result, SpentFeed(buffer)});
+    for (int buffer = 0; buffer < std::ssize(locations_); ++buffer) {
+      Location& location = locations_[buffer];
+      if (location.base != buffer) location.offset += locations_[location.base].offset;
+      if (location.region == Location::kResult) location.spent_feed = SpentFeed(buffer);
     }
-    plan_.host_bytes = host_.free.arena_bytes();
-    plan_.arena_bytes = plan_.host_bytes + device_.free.arena_bytes();
-    for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
-      if (IsOnDevice(buffer)) plan_.offsets[buffer] += plan_.host_bytes;
-    }
-    return std::move(plan_);
+    for (size_t region = 0; region < regions_.size(); ++region)
+      plan_.region_bytes[region] = regions_[region].free.top();
   }
 
  private:
-  // Of a buffer and its guests.
+  // Of a base buffer and its aliases.
   struct Life {
     int last_user = -1;
     bool is_placed = false;
     bool is_over = false;  // Given back, or handed on to the output that overwrites it.
   };
 
-  struct Arena {
+  struct Region {
     FreeList free;
-    Tenancy tenancy;
+    LastUsers last_users;
   };
 
-  bool IsOnDevice(int buffer) const { return compiled_.graph.values[buffers_[buffer].values[0]].on_device; }
-  Arena& ArenaOf(int buffer) { return IsOnDevice(buffer) ? device_ : host_; }
-
-  void ForEachHostUsedAt(int node, FunctionRef<void(int)> visit) const {
-    for (const int member : fusions_.NodesAt(node)) {
-      for (const int buffer : compiled_.steps[member].temporaries) {
-        if (IsPassing(buffer)) visit(lodgings_[buffer].host);
-      }
-    }
-  }
-
-  bool parallel() const { return !node_ns_.empty(); }
+  bool parallel() const { return !instruction_ns_.empty(); }
+  Region& RegionOf(int buffer) { return regions_[locations_[buffer].region]; }
 
   size_t BytesOf(int buffer) const {
     constexpr int64_t kDeviceAlignment = 256;  // NVIDIA's libraries choose their best kernels only with this.
-    return RoundUp(static_cast<int64_t>(types_[buffers_[buffer].values[0]].bytes()),
-                   IsOnDevice(buffer) ? kDeviceAlignment : kCacheLineBytes);
+    return RoundUp(static_cast<int64_t>(plan_.BytesOf(buffer)),
+                   locations_[buffer].region == Location::kDeviceArena ? kDeviceAlignment : kCacheLineBytes);
   }
 
-  // Whether it takes space in the arena, and for a part of the run only.
+  // Whether it takes space in an arena, and for a part of the run only.
   bool IsPassing(int buffer) const {
-    return !buffers_[buffer].is_kept && BytesOf(buffer) > 0 && !fusions_.Hides(buffer) && lodgings_[buffer].result < 0;
+    return common_.buffers[buffer].kind == ValueKind::kTemporary && !common_.buffers[buffer].is_kept &&
+           !locations_[buffer].is_hidden && locations_[buffer].region < Location::kResult && BytesOf(buffer) > 0;
+  }
+
+  void ForEachBaseUsedBy(int instruction, FunctionRef<void(int)> visit) const {
+    const auto use = [&](ValueId value) {
+      if (const int buffer = common_.buffer_of[value]; IsPassing(buffer)) visit(locations_[buffer].base);
+    };
+    for (const int call : plan_.CallsOf(instruction)) {
+      common_.calls[call].ForEachRead(use);
+      std::ranges::for_each(common_.calls[call].outputs.all(), use);
+    }
   }
 
   // The margin absorbs the rounding in the subtraction.
-  double StartOf(int node) const { return parallel() ? finishes_[node] - node_ns_[node] + 1e-3 : 0; }
+  double StartOf(int index) const { return parallel() ? finishes_[index] - instruction_ns_[index] + 1e-3 : 0; }
 
-  double FreeFrom(int buffer, int ignored_user) const {
+  double FreeFrom(int buffer, int ignored_instruction) const {
     double latest = 0;
-    for (const int user : buffers_[buffer].users) {
-      if (parallel() && fusions_.RunsAt(user) != ignored_user)
-        latest = std::max(latest, finishes_[fusions_.RunsAt(user)]);
+    for (const int user : common_.buffers[buffer].users) {
+      if (parallel() && plan_.instruction_of[user] != ignored_instruction)
+        latest = std::max(latest, finishes_[plan_.instruction_of[user]]);
     }
     return latest;
   }
 
-  void Place(int buffer, int node) {
-    const int overwritten = InputToOverwrite(buffer, node);
+  void Place(int buffer, int index) {
+    const int overwritten = InputInPlace(buffer, plan_.instructions[index].call, [&](int input) {
+      return IsPassing(input) && locations_[input].base == input && !locations_[input].has_aliases &&
+             lives_[input].last_user == index && !lives_[input].is_over && FreeFrom(input, index) <= StartOf(index);
+    });
     if (overwritten >= 0) lives_[overwritten].is_over = true;
-    const size_t offset =
-        overwritten >= 0 ? plan_.offsets[overwritten] : ArenaOf(buffer).free.Take(BytesOf(buffer), StartOf(node));
-    plan_.offsets[buffer] = offset;
+    const size_t offset = locations_[buffer].offset =
+        overwritten >= 0 ? locations_[overwritten].offset : RegionOf(buffer).free.Take(BytesOf(buffer), StartOf(index));
     if (!parallel()) return;
-    ArenaOf(buffer).tenancy.MoveIn(buffer, offset, offset + BytesOf(buffer), [&](int previous) {
-      const std::vector<int>& users = buffers_[previous].users;
+    RegionOf(buffer).last_users.Replace(buffer, offset, offset + BytesOf(buffer), [&](int previous) {
+      const std::vector<int>& users = common_.buffers[previous].users;
       // Its readers follow its writer, so the writer needs an edge only if it has none.
       for (const int reader : std::span(users).subspan(users.size() > 1 ? 1 : 0)) {
-        const int user = fusions_.RunsAt(reader);
-        if (user != node && std::exchange(last_edge_to_[user], node) != node) {
-          plan_.reuse_edges.push_back({user, node, Edge::Kind::kReuse});
-        }
+        const int from = plan_.instruction_of[reader];
+        if (from != index && std::exchange(last_edge_to_[from], index) != index)
+          plan_.edges.push_back({from, index, Edge::kReuse});
       }
     });
   }
 
-  // The input that `buffer` may overwrite, among those that `is_spent` accepts and that the step reads only once.
-  int InputInPlace(int buffer, int index, FunctionRef<bool(int)> is_spent) const {
-    const Node& node = compiled_.graph.nodes[index];
-    for (const InPlace& pair : node.def->in_place) {
-      if (node.inputs[pair.input].empty() || node.outputs[pair.output].empty()) continue;
-      const ValueId input = node.inputs[pair.input][0];
-      const ValueId output = node.outputs[pair.output][0];
-      const int candidate = buffer_of_[input];
-      if (buffer_of_[output] != buffer || types_[input] != types_[output] || !is_spent(candidate)) continue;
+  // The input that `buffer` may overwrite, among those that `is_spent` accepts and that the instruction reads once.
+  int InputInPlace(int buffer, int writer, FunctionRef<bool(int)> is_spent) const {
+    const Call& call = common_.calls[writer];
+    const std::vector<TensorType>& types = plan_.inferred.types;
+    for (const InPlace& pair : call.def->in_place) {
+      if (call.inputs[pair.input].empty() || call.outputs[pair.output].empty()) continue;
+      const ValueId input = call.inputs[pair.input][0];
+      const ValueId output = call.outputs[pair.output][0];
+      const int candidate = common_.buffer_of[input];
+      if (common_.buffer_of[output] != buffer || types[input] != types[output] || !is_spent(candidate)) continue;
       int reads = 0;
-      for (const int member : fusions_.NodesAt(index)) {
-        compiled_.graph.nodes[member].ForEachRead(
-            [&](ValueId value) { reads += buffer_of_[value] == candidate ? 1 : 0; });
-      }
+      for (const int member : plan_.CallsOf(plan_.instruction_of[writer]))
+        common_.calls[member].ForEachRead([&](ValueId value) { reads += common_.buffer_of[value] == candidate; });
       if (reads == 1) return candidate;
     }
     return -1;
   }
 
-  int InputToOverwrite(int buffer, int node) const {
-    return InputInPlace(buffer, node, [&](int input) {
-      return buffers_[input].kind == ValueKind::kTemporary && IsPassing(input) && lodgings_[input].host == input &&
-             !lodgings_[input].has_guests && lives_[input].last_user == node && !lives_[input].is_over &&
-             FreeFrom(input, node) <= StartOf(node);
-    });
-  }
-
   int SpentFeed(int buffer) const {
-    if (lodgings_[buffer].host != buffer || lodgings_[buffer].has_guests) return -1;
-    const int feed = InputInPlace(buffer, buffers_[buffer].users.front(), [&](int input) {
-      return buffers_[input].kind == ValueKind::kFeed && buffers_[input].users.size() == 1;
+    if (locations_[buffer].base != buffer || locations_[buffer].has_aliases) return -1;
+    const int feed = InputInPlace(buffer, common_.buffers[buffer].users.front(), [&](int input) {
+      return common_.buffers[input].kind == ValueKind::kFeed && common_.buffers[input].users.size() == 1;
     });
-    return feed < 0 ? -1 : compiled_.graph.values[buffers_[feed].values[0]].position;
+    return feed < 0 ? -1 : common_.ValueIn(feed).position;
   }
 
-  const CompiledGraph& compiled_;
-  const std::vector<Buffer>& buffers_;
-  const std::vector<int>& buffer_of_;
-  const std::span<const TensorType> types_;
-  const Fusions& fusions_;
-  const std::span<const Lodging> lodgings_;
-  const std::span<const double> node_ns_;
+  Plan& plan_;
+  const PlanTemplate& common_;
+  std::vector<Location>& locations_;
+  const std::span<const double> instruction_ns_;
   std::vector<double> finishes_;
   std::vector<Life> lives_;
   std::vector<int> last_edge_to_;
-  Arena host_;
-  Arena device_;
-  MemoryPlan plan_;
+  std::array<Region, 3> regions_;
 };
 
 }  // namespace
 
-MemoryPlan PlanMemory(const CompiledGraph& compiled, std::span<const TensorType> types, const Fusions& fusions,
-                      std::span<const Lodging> lodgings, std::span<const double> node_ns, std::span<const Edge> edges) {
-  return Planner(compiled, types, fusions, lodgings, node_ns, edges).Run();
-}
+void PlanMemory(Plan& plan, std::span<const double> instruction_ns) { MemoryPlanner(plan, instruction_ns).Run(); }
 
 }  // namespace scull::core

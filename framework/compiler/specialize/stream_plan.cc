@@ -1,8 +1,7 @@
-#include "framework/compiler/specialize/stream_plan.h"
-
 #include <algorithm>
 #include <array>
 
+#include "framework/compiler/specialize/specialize.h"
 #include "platform/device.h"
 
 namespace scull::core {
@@ -10,7 +9,7 @@ namespace {
 
 constexpr int kNothing = -1;
 
-// For each stream, the last of its nodes that is known to have finished.
+// For each stream, the last of its instructions that is known to have finished.
 using Finished = std::array<int, Device::kStreams>;
 
 // Goes on with the stream of a predecessor if nothing has followed that, and otherwise takes the longest unused.
@@ -25,57 +24,61 @@ int ChooseStream(std::span<const int> predecessors, std::span<const int> last_on
 
 }  // namespace
 
-StreamPlan::StreamPlan(const Graph& graph, const Fusions& fusions, std::span<const Edge> edges, int streams)
-    : nodes(graph.nodes.size()) {
-  const auto is_feed = [&](const Node& node) {
-    return node.def->type == "feed" && graph.values[node.inputs[0][0]].kind == ValueKind::kFeed;
+StreamPlan PlanStreams(const Plan& plan, int streams) {
+  StreamPlan result;
+  auto& [body_begin, body_end, entries, end_marks] = result;
+  entries.resize(plan.instructions.size());
+  const auto uploads_a_feed = [&](const Call& call) {
+    return call.def->role == Role::kUpload && plan.common->values[call.inputs[0][0]].kind == ValueKind::kFeed;
   };
-  body_begin = static_cast<int>(std::ranges::find_if_not(graph.nodes, is_feed) - graph.nodes.begin());
-  body_end = static_cast<int>(nodes.size());
-  while (body_end > body_begin &&
-         (graph.nodes[body_end - 1].def->type == "fetch" || graph.nodes[body_end - 1].prepares_next)) {
-    --body_end;
-  }
-  if (streams == 1) return;
+  const auto serves_a_fetch = [](const Call& call) { return call.def->role == Role::kFetch || call.prepares_next; };
+  body_end = static_cast<int>(entries.size());
+  while (body_begin < body_end && uploads_a_feed(plan.LastCallOf(body_begin))) ++body_begin;
+  while (body_end > body_begin && serves_a_fetch(plan.LastCallOf(body_end - 1))) --body_end;
+  if (streams == 1) return result;
 
-  std::vector<int> runs_at(nodes.size());
-  for (int node = body_end - 1; node >= body_begin; --node) {
-    runs_at[node] = graph.nodes[node].prepares_next ? runs_at[node + 1] : fusions.RunsAt(node);
-  }
-  std::vector<std::vector<int>> predecessors(nodes.size());
-  for (const Edge& edge : edges) {
+  // A copy goes with the instruction that it prepares.
+  std::vector<int> runs_at(entries.size());
+  for (int index = body_end - 1; index >= body_begin; --index)
+    runs_at[index] = plan.LastCallOf(index).prepares_next ? runs_at[index + 1] : index;
+  std::vector<std::vector<int>> predecessors(entries.size());
+  for (const Edge& edge : plan.edges) {
     if (edge.from < body_begin || edge.to >= body_end || runs_at[edge.from] == runs_at[edge.to]) continue;
     predecessors[runs_at[edge.to]].push_back(runs_at[edge.from]);
   }
 
-  int marks = kStartMark + 1;
-  const auto mark_of = [&](int node) { return nodes[node].mark < 0 ? nodes[node].mark = marks++ : nodes[node].mark; };
+  int marks = StreamPlan::kStartMark + 1;
+  const auto mark_of = [&](int index) {
+    int& mark = result.entries[index].mark;
+    return mark < 0 ? mark = marks++ : mark;
+  };
   std::vector<int> last_on(streams, kNothing);
-  std::vector<Finished> finished_after(nodes.size());
-  // Nodes on the host take part too, or an order that passes through one would be lost.
-  for (int node = body_begin; node < body_end; ++node) {
-    if (runs_at[node] != node) continue;
-    std::ranges::sort(predecessors[node], std::greater());
-    Entry& entry = nodes[node];
-    entry.stream = ChooseStream(predecessors[node], last_on);
-    Finished& finished = finished_after[node];
+  std::vector<Finished> finished_after(entries.size());
+  // Instructions on the host take part too, or an order that passes through one would be lost.
+  for (int index = body_begin; index < body_end; ++index) {
+    if (runs_at[index] != index) continue;
+    std::ranges::sort(predecessors[index], std::greater());
+    StreamPlan::Entry& entry = entries[index];
+    entry.stream = ChooseStream(predecessors[index], last_on);
+    Finished& finished = finished_after[index];
     finished.fill(kNothing);
     if (last_on[entry.stream] != kNothing) {
       finished = finished_after[last_on[entry.stream]];
     } else if (entry.stream != 0) {
-      entry.awaits.push_back(kStartMark);
+      entry.awaits.push_back(StreamPlan::kStartMark);
     }
-    for (const int from : predecessors[node]) {
-      if (finished[nodes[from].stream] >= from) continue;
+    for (const int from : predecessors[index]) {
+      if (finished[entries[from].stream] >= from) continue;
       entry.awaits.push_back(mark_of(from));
       std::ranges::transform(finished, finished_after[from], finished.begin(),
                              [](int a, int b) { return std::max(a, b); });
     }
-    finished[entry.stream] = last_on[entry.stream] = node;
+    finished[entry.stream] = last_on[entry.stream] = index;
   }
   for (int stream = 1; stream < streams; ++stream) {
     if (last_on[stream] != kNothing) end_marks.push_back(mark_of(last_on[stream]));
   }
+  return result;
 }
 
 }  // namespace scull::core

@@ -199,9 +199,7 @@ class Differentiation final : private GradientBuilder {
       try {
         EmitGradient();
       } catch (const Error& error) {
-        const std::string& line = forward().source_line;
-        Fail("{}: {}{}", program_.Locate(0, index_), error.what(),
-             line.empty() ? "" : "\n  made at " + Printable(line));
+        throw Error({.place = program_.Locate(0, index_), .cause = error.what(), .source_line = forward().source_line});
       }
     }
     for (const auto& [slot, names] : forward().outputs) overwritten_.insert(names.begin(), names.end());

@@ -4,7 +4,7 @@
 #include <deque>
 #include <vector>
 
-#include "framework/program/io/file_reader.h"
+#include "platform/os/file_reader.h"
 
 namespace scull::core {
 

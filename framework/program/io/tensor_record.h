@@ -2,8 +2,8 @@
 #pragma once
 
 #include "framework/core/tensor.h"
-#include "framework/program/io/file_reader.h"
 #include "platform/os/file.h"
+#include "platform/os/file_reader.h"
 
 namespace scull::core {
 

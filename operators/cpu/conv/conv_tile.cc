@@ -57,7 +57,7 @@ void ConvolveTile(const ConvGeometry& conv, const ConvOperands& operands, Tile t
     ConvOperands own = operands;
     own.in += ConvInputOf(conv, out).begin;
     own.out += out.begin;
-    if (own.residual != nullptr) own.residual += out.begin;
+    if (own.epilogue.residual != nullptr) own.epilogue.residual += out.begin;
     Team alone;
     ChooseConvKernel(conv).run(alone, part, own);
     tile.begin = out.end;

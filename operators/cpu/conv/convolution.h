@@ -1,7 +1,7 @@
 // Convolutions on images whose memory is ordered N, H, W, C. They build nothing for a new image size.
 #pragma once
 
-#include "framework/op/activation.h"
+#include "framework/op/epilogue.h"
 #include "operators/window.h"
 #include "platform/memory/allocator.h"
 #include "platform/threads/team.h"
@@ -45,8 +45,7 @@ struct ConvOperandsOf {
   const T* in;
   const T* packed;
   T* out;
-  const T* residual = nullptr;             // May be `out`.
-  const Activation* activation = nullptr;  // Null for none.
+  EpilogueOf<T> epilogue;  // Its bias is in `packed`, and rescaling is left to the caller.
 };
 using ConvOperands = ConvOperandsOf<float>;
 

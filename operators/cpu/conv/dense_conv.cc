@@ -113,16 +113,17 @@ void ConvolveLineByLine(Team& team, const ConvGeometry& conv, const PanelLayout&
       const int64_t lines = std::min({kBandLines, end - line, conv.y.out - line % conv.y.out});
       padded.Load(line, lines);
       for (int64_t i = 0; i < lines; ++i, ++line) {
-        const GemmBlock block{
-            .rows = conv.x.out,
-            .a = padded.data() + i * conv.y.stride * padded.line_stride(),
-            .a_stride = conv.x.stride * conv.in_channels,
-            .taps = conv.y.kernel,
-            .tap_stride = conv.y.dilation * padded.line_stride(),
-            .out = operands.out + line * line_floats,
-            .out_stride = conv.out_channels,
-            .residual = operands.residual != nullptr ? operands.residual + line * line_floats : nullptr,
-            .activation = operands.activation};
+        const GemmBlock block{.rows = conv.x.out,
+                              .a = padded.data() + i * conv.y.stride * padded.line_stride(),
+                              .a_stride = conv.x.stride * conv.in_channels,
+                              .taps = conv.y.kernel,
+                              .tap_stride = conv.y.dilation * padded.line_stride(),
+                              .out = operands.out + line * line_floats,
+                              .out_stride = conv.out_channels,
+                              .residual = operands.epilogue.residual != nullptr
+                                              ? operands.epilogue.residual + line * line_floats
+                                              : nullptr,
+                              .activation = operands.epilogue.ActivationIfAny()};
         MultiplyPanels(block, layout, operands.packed, 0, layout.panels);
       }
     }
@@ -169,8 +170,8 @@ void DenseConv(Team& team, const ConvGeometry& conv, const ConvOperands& operand
       GemmBlock block{.rows = tile.rows,
                       .out = operands.out + start,
                       .out_stride = conv.out_channels,
-                      .residual = operands.residual != nullptr ? operands.residual + start : nullptr,
-                      .activation = operands.activation,
+                      .residual = operands.epilogue.residual != nullptr ? operands.epilogue.residual + start : nullptr,
+                      .activation = operands.epilogue.ActivationIfAny(),
                       .weights_are_cold = tile.weights_are_cold};
       if (pointwise) {
         block.a = in + tile.first_row * conv.in_channels;

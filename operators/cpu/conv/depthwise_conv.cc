@@ -43,8 +43,8 @@ Line LineAt(const ConvGeometry& conv, const ConvOperands& operands, int64_t inde
           .row_step = y.dilation * conv.x.in * channels,
           .bias = operands.packed,
           .out = operands.out + out_start,
-          .residual = operands.residual != nullptr ? operands.residual + out_start : nullptr,
-          .activation = VectorActivation(operands.activation)};
+          .residual = operands.epilogue.residual != nullptr ? operands.epilogue.residual + out_start : nullptr,
+          .activation = VectorActivation(operands.epilogue.ActivationIfAny())};
 }
 
 // At an edge, the tile's input columns outside [first_column, end_column) are padding, and only `pixels` are stored.
@@ -158,7 +158,7 @@ void DepthwiseLines(const ConvGeometry& conv, const ConvOperands& operands, int6
   LineFunction run = ChooseLineFunction<Floats>(conv);
   if (conv.in_channels < kLanes) run = ChooseLineFunction<hn::CappedTag<float, 8>>(conv);
   // The last vector of a tile may overlap the one before, and would add what that has stored.
-  if (operands.residual == operands.out && conv.in_channels % kLanes != 0) run = GeneralLine;
+  if (operands.epilogue.residual == operands.out && conv.in_channels % kLanes != 0) run = GeneralLine;
   for (int64_t index = begin; index < end; ++index) run(conv, LineAt(conv, operands, index));
 }
 

@@ -16,7 +16,7 @@ int64_t Source(const ConvGeometry& conv, const WindowAxis& axis, int64_t index, 
 double Activate(const Activation& activation, double x) {
   const double line =
       std::min<double>(std::max<double>(x * activation.slope + activation.offset, activation.low), activation.high);
-  return activation.gated ? x * line + activation.shift : line;
+  return activation.IsGated() ? x * line + activation.shift : line;
 }
 
 void ConvolvePixel(const ConvGeometry& conv, const ConvOperandsOf<double>& operands, int64_t pixel) {
@@ -24,7 +24,8 @@ void ConvolvePixel(const ConvGeometry& conv, const ConvOperandsOf<double>& opera
   const int64_t inputs = conv.group_inputs();
   double* out = operands.out + pixel * conv.out_channels;
   for (int64_t c = 0; c < conv.out_channels; ++c) {
-    out[c] = operands.packed[c] + (operands.residual != nullptr ? operands.residual[pixel * conv.out_channels + c] : 0);
+    out[c] = operands.packed[c] +
+             (operands.epilogue.residual != nullptr ? operands.epilogue.residual[pixel * conv.out_channels + c] : 0);
   }
   for (int64_t tap = 0; tap < conv.window(); ++tap) {
     const int64_t y = Source(conv, conv.y, line % conv.y.out, tap / conv.x.kernel);
@@ -36,8 +37,8 @@ void ConvolvePixel(const ConvGeometry& conv, const ConvOperandsOf<double>& opera
       out[c] = std::inner_product(weights, weights + inputs, in + c / conv.group_outputs() * inputs, out[c]);
     }
   }
-  for (int64_t c = 0; operands.activation != nullptr && c < conv.out_channels; ++c)
-    out[c] = Activate(*operands.activation, out[c]);
+  const Activation* activation = operands.epilogue.ActivationIfAny();
+  for (int64_t c = 0; activation != nullptr && c < conv.out_channels; ++c) out[c] = Activate(*activation, out[c]);
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ void TiledLine(const ConvGeometry& conv, const PackedLayout& layout, const ConvO
                         .a_stride = conv.in_channels,
                         .out = operands.out + line * conv.x.out * conv.out_channels,
                         .out_stride = layout.matrix.columns,
-                        .activation = operands.activation};
+                        .activation = operands.epilogue.ActivationIfAny()};
   MultiplyPanels(block, layout.matrix, operands.packed + layout.MatrixOffset(0, line % conv.y.kernel), 0,
                  layout.matrix.panels);
 }
@@ -80,7 +80,8 @@ void GeneralLine(const ConvGeometry& conv, const PackedLayout& layout, const Con
       AddShares(conv, shares.data(), out + group * conv.group_outputs());
     }
   }
-  if (operands.activation != nullptr) ApplyActivation(*operands.activation, line_floats, out, out);
+  if (const Activation* activation = operands.epilogue.ActivationIfAny())
+    ApplyActivation(*activation, line_floats, out, out);
 }
 
 void DepthwiseLine(const ConvGeometry& conv, const ConvOperands& operands, int64_t line) {
@@ -101,7 +102,8 @@ void DepthwiseLine(const ConvGeometry& conv, const ConvOperands& operands, int64
                                              {out + x.Tap(begin, kx) * channels, x.stride * channels});
     }
   }
-  if (operands.activation != nullptr) ApplyActivation(*operands.activation, x.out * channels, out, out);
+  if (const Activation* activation = operands.epilogue.ActivationIfAny())
+    ApplyActivation(*activation, x.out * channels, out, out);
 }
 
 }  // namespace

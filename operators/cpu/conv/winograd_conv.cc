@@ -59,8 +59,8 @@ void InterpolateTile(const ConvGeometry& conv, const Tile& tile, const float* pr
       SCULL_UNROLL_FULLY
       for (int x = 0; x < 4; ++x) {
         pixels[x] = hn::Add(pixels[x], biases);
-        if (operands.residual != nullptr && x < width)
-          pixels[x] = hn::Add(pixels[x], at.Load(operands.residual + start + x * channels));
+        if (operands.epilogue.residual != nullptr && x < width)
+          pixels[x] = hn::Add(pixels[x], at.Load(operands.epilogue.residual + start + x * channels));
       }
       activation.Apply<4>(Floats(), pixels);
       SCULL_UNROLL_FULLY
@@ -100,7 +100,7 @@ void RunBlock(Team& team, const ConvGeometry& conv, const ConvOperands& operands
       MultiplyPanels(block, layout, operands.packed + point * layout.floats(), 0, layout.panels);
     }
   });
-  const VectorActivation activation(operands.activation);
+  const VectorActivation activation(operands.epilogue.ActivationIfAny());
   team.ParallelFor(count, kTransformNs * static_cast<double>(layout.columns), [&](int64_t begin, int64_t end) {
     for (Tile tile(conv, first + begin); begin < end; ++begin, tile.Advance(conv)) {
       if (is_direct[begin]) continue;

@@ -113,9 +113,14 @@ void ConvolveTilesDirectly(Team& team, const ConvGeometry& conv, const ConvOpera
       }
     }
   };
-  if (operands.residual != nullptr)
-    for_each_pixel([&](int64_t offset, float* copy) { std::copy_n(operands.residual + offset, outputs, copy); });
-  DenseConv(team, small, {in.data(), packed.data<float>(), out.data(), /*residual=*/out.data(), operands.activation});
+  if (operands.epilogue.residual != nullptr)
+    for_each_pixel(
+        [&](int64_t offset, float* copy) { std::copy_n(operands.epilogue.residual + offset, outputs, copy); });
+  DenseConv(team, small,
+            {in.data(),
+             packed.data<float>(),
+             out.data(),
+             {.residual = out.data(), .activation = operands.epilogue.activation}});
   for_each_pixel([&](int64_t offset, const float* copy) { std::copy_n(copy, outputs, operands.out + offset); });
 }
 

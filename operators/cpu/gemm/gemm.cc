@@ -27,7 +27,7 @@ MatrixToPack ToPack(Matrix b, int64_t k, int64_t n, float alpha, const float* bi
 // For a large `b` and few rows, packing all of it first would cost more than the product. Each block of it is used
 // while it is in the cache.
 void MultiplyBlockByBlock(Team& team, int64_t m, int64_t n, int64_t k, const float* a, const MatrixToPack& b,
-                          float* out, const GemmEpilogue& epilogue) {
+                          float* out, const Epilogue& epilogue) {
   constexpr int64_t kColumnGroup = 32;
   constexpr int64_t kBlockColumns = 8 * kColumnGroup;
   constexpr int64_t kBlockDepth = 128;
@@ -53,7 +53,7 @@ void MultiplyBlockByBlock(Team& team, int64_t m, int64_t n, int64_t k, const flo
                               .out = out + column,
                               .out_stride = n,
                               .residual = residual != nullptr ? residual + column : nullptr,
-                              .activation = row + layout.depth == k ? epilogue.activation : nullptr,
+                              .activation = row + layout.depth == k ? epilogue.ActivationIfAny() : nullptr,
                               .bias = Bias::kLast};
         MultiplyPanels(block, layout, packed.data(), 0, layout.panels);
       }
@@ -99,7 +99,9 @@ void PackMatrix(Team& team, Matrix b, float alpha, const PanelLayout& layout, fl
 }
 
 void GemmPacked(Team& team, int64_t m, Matrix a, const PanelLayout& layout, const float* packed, float* out,
-                const float* residual, const Activation* activation) {
+                const Epilogue& epilogue) {
+  const float* residual = epilogue.residual;
+  const Activation* activation = epilogue.ActivationIfAny();
   const FlushScope flush(m * layout.depth * layout.columns >= kWorthFlushing);
   const bool needs_transpose = a.transposed && m > 1 && layout.depth > 1;
   const Scratch<float> transposed(needs_transpose ? m * layout.depth : 0);
@@ -120,9 +122,10 @@ void GemmPacked(Team& team, int64_t m, Matrix a, const PanelLayout& layout, cons
 }
 
 void Gemm(Team& team, int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float alpha, float* out,
-          const GemmEpilogue& epilogue) {
+          const Epilogue& epilogue) {
   const FlushScope flush(m * n * k >= kWorthFlushing);
-  const bool is_bare = epilogue.bias == nullptr && epilogue.residual == nullptr && epilogue.activation == nullptr;
+  const bool is_bare =
+      epilogue.bias == nullptr && epilogue.residual == nullptr && epilogue.ActivationIfAny() == nullptr;
   // Only the right operand is packed. If that is large and transposed, the transposed product reads it where it lies.
   if (is_bare && b.transposed && 2 * m <= n && m >= 8 && 2 * m <= k) {
     const PanelLayout layout(k, m);
@@ -138,7 +141,7 @@ void Gemm(Team& team, int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float
   const PanelLayout layout(k, n);
   const Scratch<float> packed(layout.floats());
   PackMatrix(team, b, alpha, layout, packed.data(), epilogue.bias);
-  GemmPacked(team, m, a, layout, packed.data(), out, epilogue.residual, epilogue.activation);
+  GemmPacked(team, m, a, layout, packed.data(), out, epilogue);
 }
 
 }  // namespace scull::core

@@ -23,21 +23,14 @@ struct Matrix {
   bool transposed = false;
 };
 
-// What is done to a product on its way out, in this order. Each may be null.
-struct GemmEpilogue {
-  const float* bias = nullptr;      // For each column.
-  const float* residual = nullptr;  // Like the output, which it may be.
-  const Activation* activation = nullptr;
-};
-
-// out[m, n] = alpha * a[m, k] * b[k, n].
+// out[m, n] = alpha * a[m, k] * b[k, n], through an epilogue that does not rescale.
 void Gemm(Team& team, int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, float alpha, float* out,
-          const GemmEpilogue& epilogue = {});
+          const Epilogue& epilogue = {});
 
 // Packs b[k, n] on all threads, and multiplies by it once it is. The bias is packed with it.
 void PackMatrix(Team& team, Matrix b, float alpha, const PanelLayout& layout, float* packed,
                 const float* bias = nullptr);
 void GemmPacked(Team& team, int64_t m, Matrix a, const PanelLayout& layout, const float* packed, float* out,
-                const float* residual = nullptr, const Activation* activation = nullptr);
+                const Epilogue& epilogue = {});
 
 }  // namespace scull::core

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "framework/op/activation.h"
+#include "framework/op/epilogue.h"
 
 namespace scull::core {
 

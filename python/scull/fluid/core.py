@@ -99,10 +99,7 @@ class CUDAPlace:
     _ordinal: int
 
     def __post_init__(self) -> None:
-        try:
-            _core.require_gpu(self._ordinal)
-        except _core.Error as error:
-            raise _core.Error(str(error).replace("--device=cpu", "fluid.CPUPlace()")) from None
+        _core.require_gpu(self._ordinal)
 
     @property
     def _device(self) -> str:

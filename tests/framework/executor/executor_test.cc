@@ -29,9 +29,9 @@ TEST(Dependencies, CoverAllThreeHazards) {
   AddRelu(program, "x", "w");
   AddRelu(program, "x", "w");
   AddRelu(program, "w", "a");  // A second version of a temporary is new memory, and waits for no reader of the first.
-  EXPECT_THAT(program.Compile({}, PassSet::Parse("none"))->dependencies.edges,
-              ElementsAre(Edge{0, 1, Edge::Kind::kWriteAfterRead}, Edge{1, 2, Edge::Kind::kWriteAfterWrite},
-                          Edge{2, 3, Edge::Kind::kReadAfterWrite}));
+  EXPECT_THAT(program.Compile({}, PassSet::Parse("none"))->edges,
+              ElementsAre(Edge{0, 1, Edge::kWriteAfterRead}, Edge{1, 2, Edge::kWriteAfterWrite},
+                          Edge{2, 3, Edge::kReadAfterWrite}));
 }
 
 TEST(MemoryPlan, AChainNeedsOneBufferInPlaceAndTwoOtherwise) {
@@ -43,10 +43,7 @@ TEST(MemoryPlan, AChainNeedsOneBufferInPlaceAndTwoOtherwise) {
       if (op == "mul") inputs["Y"] = {"w"};
       program.Op(op, inputs, {{"Out", {fmt::format("v{}", i + 1)}}});
     }
-    EXPECT_EQ(Binding(program.Compile({"v20"}), program.Views(), {.passes = {.remove_copies = false}})
-                  .memory.value()
-                  .arena_bytes,
-              op == "relu" ? 1024 : 2048);
+    EXPECT_EQ(program.Lower({"v20"}, {.passes = {.remove_copies = false}})->arena_bytes(), op == "relu" ? 1024 : 2048);
   }
 }
 
@@ -56,12 +53,11 @@ TEST(Schedule, BranchesOfMiddlingOpsRunSideBySideAndShareNoMemory) {
   for (const char branch : {'a', 'b'}) {
     for (int i = 0; i < 10; ++i) AddRelu(program, fmt::format("{}{}", branch, i), fmt::format("{}{}", branch, i + 1));
   }
-  const Binding both(program.Compile({"a10", "b10"}), program.Views(), {.threads = 2});
-  EXPECT_EQ(both.schedule.value().roots.size(), 2);
-  EXPECT_FALSE(Binding(program.Compile({"a10"}), program.Views(), {.threads = 2}).schedule.has_value());
+  EXPECT_EQ(program.Lower({"a10", "b10"}, {.threads = 2})->schedule.value().roots.size(), 2);
+  EXPECT_FALSE(program.Lower({"a10"}, {.threads = 2})->schedule.has_value());
 }
 
-TEST(Executor, CompilesOnceAndBindsOnceForEachShape) {
+TEST(Executor, CompilesOnceAndLowersOnceForEachShape) {
   TestProgram program;
   AddProduct(program);
   Executor executor(Builtins(), program.scope);
@@ -75,7 +71,8 @@ TEST(Executor, CompilesOnceAndBindsOnceForEachShape) {
 TEST(Executor, KeepsItsPlanCacheWithinItsLimits) {
   TestProgram program;
   AddProduct(program);
-  Executor executor(Builtins(), program.scope, {.cache_limits = {.graph_bytes = 30'000, .binding_bytes = 10'000}});
+  Executor executor(Builtins(), program.scope,
+                    {.cache_limits = {.templates = 1, .template_bytes = 30'000, .plans = 1, .plan_bytes = 10'000}});
   for (int64_t rows = 1; rows < 200; ++rows) {
     program.Feed("x", Random({rows, 2})).Run(executor, std::vector<std::string>(1 + rows / 40, "y"), Builtins());
     ASSERT_LT(executor.cached_plan_bytes(), 80'000);
@@ -91,7 +88,96 @@ TEST(Executor, PacksWeightsAgainWhenTheyChange) {
   EXPECT_THAT(program.State("w", {{2, 2}, {1, 0, 0, 1}}).Run(executor, {"y"}, Builtins())[0].values, ElementsAre(1, 2));
 }
 
-TEST(Executor, ComputesSizesFromShapesForEachBinding) {
+std::atomic<int> packings = 0;
+
+// The built-in ops, with a `mul` that counts how often it packs.
+OpRegistry CountingPackings() {
+  static const PackFunction pack = Builtins().Get("mul").kernels[0].pack;
+  OpRegistry registry = Builtins();
+  const_cast<OpDef&>(registry.Get("mul")).kernels[0].pack = [](const KernelContext& ctx, Memory& packed) {
+    ++packings;
+    pack(ctx, packed);
+  };
+  return registry;
+}
+
+TEST(Executor, PacksWeightsOnceForAllFetchesAndOrdersOfFeeds) {
+  const OpRegistry registry = CountingPackings();
+  TestProgram program;
+  AddProduct(program);
+  program.Feed("z", {{1, 1}, {-20}}).Op("elementwise_add", {{"X", {"y"}}, {"Y", {"z"}}}, {{"Out", {"sum"}}});
+  // So that each request is compiled anew, while the one before still holds the weights.
+  Executor executor(registry, program.scope, {.cache_limits = {.templates = 1, .template_bytes = 0}});
+  packings = 0;
+  for (int round = 0; round < 3; ++round) {
+    EXPECT_THAT(program.Run(executor, {"y"}, registry)[0].values, ElementsAre(11));
+    EXPECT_THAT(program.Run(executor, {"sum"}, registry)[0].values, ElementsAre(-9));
+    Request backwards = program.RequestFor({"sum"}, registry);
+    std::vector<TensorView> views = program.Views();
+    std::ranges::reverse(backwards.feeds);
+    std::ranges::reverse(views);
+    std::vector<Tensor> results;
+    executor.Run(backwards, views, results);
+    EXPECT_EQ(*results[0].data<float>(), -9);
+  }
+  EXPECT_EQ(packings, 1);
+  program.State("w", {{2, 1}, {5, 6}});
+  EXPECT_THAT(program.Run(executor, {"y"}, registry)[0].values, ElementsAre(17));
+  EXPECT_THAT(program.Run(executor, {"sum"}, registry)[0].values, ElementsAre(-3));
+  EXPECT_EQ(packings, 2);
+}
+
+TEST(Executor, SharesNoPackedWeightsBetweenPlansThatFoldDifferentOps) {
+  TestProgram program;
+  AddProduct(program);
+  program.State("b", {{1}, {100}}).Op("elementwise_add", {{"X", {"y"}}, {"Y", {"b"}}}, {{"Out", {"biased"}}});
+  Executor executor(Builtins(), program.scope);
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_THAT(program.Run(executor, {"biased"}, Builtins())[0].values, ElementsAre(111));
+    EXPECT_THAT(program.Run(executor, {"y"}, Builtins())[0].values, ElementsAre(11));
+  }
+}
+
+TEST(Executor, KeepsAFewPlansHoweverLargeTheyAre) {
+  TestProgram program;
+  AddProduct(program);
+  Executor executor(Builtins(), program.scope, {.cache_limits = {.template_bytes = 0, .plan_bytes = 0}});
+  const EventsReport report = Profile(TracerOption::kDefault, [&] {
+    for (int64_t call = 0; call < 24; ++call) {
+      program.Feed("x", Random({1 + call % 3, 2}));
+      program.Run(executor, std::vector<std::string>(1 + call % 2, "y"), Builtins());
+    }
+  });
+  EXPECT_EQ(report.steps.steady().count, 24 - 3 * 2);
+}
+
+TEST(Executor, ChoosesAKernelByTheTypesOfInputWeightsAndOutput) {
+  constexpr KernelFunction kGiveOne = [](const KernelContext& ctx) { *ctx.Output<int32_t>(0) = 1; };
+  constexpr KernelFunction kGiveTwo = [](const KernelContext& ctx) { *ctx.Output<int32_t>(0) = 2; };
+  constexpr KernelFunction kGiveThree = [](const KernelContext& ctx) { *ctx.Output<int64_t>(0) = 3; };
+  OpRegistry registry = Builtins();
+  registry.Add({.type = "which",
+                .inputs = {"X", {"W", kWeight | kAnyType}},
+                .outputs = {"Out"},
+                .parse = [](const Attributes& attrs) { return std::any(attrs.Dtype("dtype")); },
+                .infer_shape = [](ShapeContext& ctx) { ctx.SetOutput(0, {1}, ctx.params<DataType>()); },
+                .kernels = {{.weight_dtype = DataType::kFloat32, .output_dtype = DataType::kInt32, .run = kGiveOne},
+                            {.weight_dtype = DataType::kInt32, .output_dtype = DataType::kInt32, .run = kGiveTwo},
+                            {.output_dtype = DataType::kInt64, .run = kGiveThree}}});
+  TestProgram program;
+  program.Feed("x", Random({1})).State("floats", Random({1})).State("ints", Ints({1}, {0}));
+  const auto add = [&](const char* weights, DataType dtype, const char* out) {
+    program.Op("which", {{"X", {"x"}}, {"W", {weights}}}, {{"Out", {out}}}, {{"dtype", static_cast<int64_t>(dtype)}});
+  };
+  add("floats", DataType::kInt32, "a");
+  add("ints", DataType::kInt32, "b");
+  add("ints", DataType::kInt64, "c");
+  Executor executor(registry, program.scope);
+  const std::vector<Array> chosen = program.Run(executor, {"a", "b", "c"}, registry);
+  EXPECT_THAT((std::array{chosen[0].values[0], chosen[1].values[0], chosen[2].values[0]}), ElementsAre(1, 2, 3));
+}
+
+TEST(Executor, ComputesSizesFromShapesForEachPlan) {
   TestProgram program;
   program.Feed("like", Random({2, 3})).Feed("x", Random({6}));
   program.Op("shape", {{"Input", {"like"}}}, {{"Out", {"s"}}})
@@ -147,6 +233,15 @@ TEST(Executor, AnErrorNamesTheOpAndItsInputs) {
             "test, block 0, op 1 (mul): X has 128 columns but Y has 256 rows; they must be equal\n"
             "  X = \"hidden1\"  float32[64, 128]  written by op 0 (relu)\n"
             "  Y = \"fc2.w\"  float32[256, 10]  parameter");
+  EXPECT_THAT(
+      [&] { program.Run({"y"}); },
+      testing::Throws<Error>(testing::ResultOf(
+          [](const Error& error) {
+            const Error::Details& details = error.details();
+            return std::array{details.place, details.cause, details.operands.at(1).name, details.operands.at(1).type};
+          },
+          ElementsAre("test, block 0, op 1 (mul)", "X has 128 columns but Y has 256 rows; they must be equal", "fc2.w",
+                      "float32[256, 10]"))));
 }
 
 TEST(Executor, ServesTenCallersWhileTheProfilerComesAndGoesTenThousandTimes) {

@@ -19,7 +19,7 @@ TEST(FuseChains, RunsElementwiseOpsAsOneLoopWithNoMemoryBetween) {
   const std::string sum = net.Binary("add", net.Input({300, 333}), net.Input({333}));
   const std::string out = net.Binary("mul", net.Unary("scale", net.Unary("tanh", sum), {{"scale", 2.0}}), sum);
   ExpectChain(net, out, "elementwise_add+tanh+scale+elementwise_mul");
-  EXPECT_EQ(Binding(net.Compile({out}), net.Views(), {}).memory.value().arena_bytes, 0);
+  EXPECT_EQ(net.Lower({out})->arena_bytes(), 0);
 }
 
 TEST(FuseChains, LeavesSmallValuesAloneAndDecidesForEachShape) {

@@ -38,7 +38,7 @@ TEST(FuseConvolution, FoldsAWholeBlockAndKeepsItsOrigins) {
     EXPECT_THAT(NodeNames(*compiled),
                 ElementsAre("transfer_layout", "transfer_layout",
                             "conv2d+elementwise_add+batch_norm+elementwise_add+hard_swish", "Fetch"));
-    EXPECT_EQ(compiled->graph.nodes[2].origins.size(), depthwise ? 6 : 5);
+    EXPECT_EQ(compiled->provenance[2].origins.size(), depthwise ? 6 : 5);
     Executor executor(Builtins(), program.scope);
     ExpectSameWithoutPasses(program, executor, {"out"});
     program.State("mean", Random({kChannels}, 9));
@@ -65,7 +65,7 @@ TEST(FuseConvolution, FoldsNumbersOnBothSidesOfTheActivation) {
       .Op("hard_swish", {{"X", {"y"}}}, {{"Out", {"y"}}})
       .Op("elementwise_mul", {{"X", {"y"}}, {"Y", {"c"}}}, {{"Out", {"y"}}})
       .Op("elementwise_add", {{"X", {"y"}}, {"Y", {"d"}}}, {{"Out", {"y"}}});
-  EXPECT_EQ(program.Compile({"y"})->graph.nodes.size(), 3);
+  EXPECT_EQ(program.Compile({"y"})->calls.size(), 3);
   Executor executor(Builtins(), program.scope);
   ExpectSameWithoutPasses(program, executor, {"y"});
   ExpectSameWithoutPasses(program.State("a", {{1}, {4}}).State("d", {{1}, {7}}), executor, {"y"});

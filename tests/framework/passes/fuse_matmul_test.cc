@@ -15,7 +15,7 @@ TEST(FuseMatmul, TakesABiasAResidualAndAnActivation) {
         net.Unary("relu6", net.Binary("add", residual, net.Linear(net.Input({2, 7, 40}), 40, outputs)));
     const auto compiled = net.Compile({out});
     EXPECT_THAT(NodeNames(*compiled), ElementsAre("tanh", "matmul_v2+elementwise_add+elementwise_add+relu6", "Fetch"));
-    EXPECT_THAT(compiled->graph.nodes[1].origins, ElementsAre(1, 2, 3, 4));
+    EXPECT_THAT(compiled->provenance[1].origins, ElementsAre(1, 2, 3, 4));
     ExpectSameWithoutPasses(net, {out});
   }
 }

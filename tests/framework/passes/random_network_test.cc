@@ -133,7 +133,7 @@ TEST(RandomNetworks, AgreeWithPassesAndWithout) {
     SCOPED_TRACE(seed);
     RandomNetwork net(seed);
     const std::vector<std::string> fetches = net.Fetches();
-    with_chains += Binding(net.Compile(fetches), net.Views(), {.threads = 3}).fusions.empty() ? 0 : 1;
+    with_chains += net.Lower(fetches, {.threads = 3})->groups.empty() ? 0 : 1;
     ExpectSameWithoutPasses(net, fetches, 1e-4);
   }
   EXPECT_GT(with_chains, kNetworks / 3);

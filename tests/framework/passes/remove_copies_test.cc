@@ -6,9 +6,7 @@ namespace {
 
 constexpr size_t kRowBytes = 64 * sizeof(float);
 
-size_t ArenaBytes(Network& net, const std::string& out) {
-  return Binding(net.Compile({out}), net.Views(), {}).memory.value().arena_bytes;
-}
+size_t ArenaBytes(Network& net, const std::string& out) { return net.Lower({out})->arena_bytes(); }
 
 std::string Rows(Network& net, const std::string& x, int64_t begin, int64_t end) {
   return net.Add("slice", {{"Input", {x}}}, {{"axes", IntList{0}}, {"starts", IntList{begin}}, {"ends", IntList{end}}});

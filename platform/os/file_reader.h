@@ -1,0 +1,43 @@
+// Reads a binary file whose lengths cannot be trusted. Once it is open, errors do not name it.
+#pragma once
+
+#include <string>
+
+#include "platform/os/file.h"
+
+namespace scull::core {
+
+class FileReader {
+ public:
+  explicit FileReader(const std::string& path);
+
+  const std::string& path() const { return path_; }
+  uint64_t position() const { return position_; }
+  uint64_t bytes_left() const { return size_ - position_; }
+
+  // Call it before allocating for a length that the file gives.
+  void RequireLeft(uint64_t bytes) const;
+  void Seek(uint64_t position);
+  void Skip(uint64_t bytes);
+  void Read(void* out, size_t bytes);
+  std::string ReadString(uint64_t bytes);
+  // Reads, and returns a digest of the bytes for ReadAgain.
+  size_t ReadWithDigest(void* out, size_t bytes);
+  // From any thread. Throws, naming the file, if it no longer holds the same bytes there.
+  void ReadAgain(uint64_t position, void* out, size_t bytes, size_t digest) const;
+
+  template <typename T>
+  T ReadNumber() {
+    T value{};
+    Read(&value, sizeof(value));
+    return value;
+  }
+
+ private:
+  std::string path_;
+  FileHandle file_;
+  uint64_t size_;
+  uint64_t position_ = 0;
+};
+
+}  // namespace scull::core
