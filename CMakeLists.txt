@@ -38,6 +38,9 @@ scull_glob(core_sources platform/*.cc framework/*.cc report/*.cc api/*.cc)
 list(FILTER core_sources EXCLUDE REGEX "^platform/(cuda|mpi)/")
 scull_unite(core_sources)
 target_sources(scull PRIVATE ${core_sources})
+target_precompile_headers(scull PRIVATE <algorithm> <any> <atomic> <chrono> <cmath> <filesystem> <functional> <map>
+  <memory> <mutex> <numeric> <optional> <set> <span> <string> <thread> <unordered_map> <variant> <vector> <fmt/core.h>
+  <glog/logging.h> <google/protobuf/message.h> <google/protobuf/repeated_field.h>)
 
 include(cmake/cuda.cmake)
 include(cmake/mpi.cmake)

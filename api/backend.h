@@ -1,3 +1,4 @@
+// Where programs run, and the ops with their kernels for that place.
 #pragma once
 
 #include <memory>
@@ -10,7 +11,6 @@ namespace scull::core {
 
 inline constexpr std::string_view kCpuFlag = "--device=cpu";
 
-// Where programs run, and the ops with their kernels for that place.
 struct Backend {
   const OpRegistry* registry;
   std::shared_ptr<Device> device;  // Null for the CPU.

@@ -1,3 +1,4 @@
+// CUDA and MPI are shared libraries that are loaded on first use, so that one build runs with and without them.
 #pragma once
 
 namespace scull::core {

@@ -1,3 +1,4 @@
+// A model loaded from its files and ready to run: what Model and `scull run` are both made of.
 #pragma once
 
 #include "api/backend.h"
@@ -9,7 +10,6 @@ namespace scull::core {
 // "1.8", "2.6" or "3.3"; nothing for "", which leaves the choice to each file's stamp.
 std::optional<Release> ParseRelease(std::string_view text);
 
-// A model loaded from its files and ready to run: what Model and `scull run` are both made of.
 class Session {
  public:
   // A program that trains is spread over a launcher's ranks. With `always_joins_ranks` so is any other, under mpirun.

@@ -54,15 +54,15 @@ def compare_step(case: Case, threads: int, peak: float) -> float:
     ratios = [their / our for our, their in zip(ours, theirs[best], strict=True)]
     our_ms, their_ms, flops = statistics.median(ours) / 1000, statistics.median(theirs[best]) / 1000, case.flops()
     share = f"{flops / (our_ms * 1e6 * peak * threads):.0%}" if flops else ""
-    spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-    print_row(case.name, threads, f"{our_ms:.3g}", share, best, f"{their_ms:.4g}", spread)
-    return statistics.median(ratios)
+    spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+    print_row(case.name, threads, f"{our_ms:.3g}", share, best, f"{their_ms:.4g}", f"{their_ms / our_ms:.2f}", spread)
+    return their_ms / our_ms
 
 
 def compare_steps(cases: list[Case]) -> None:
     peak = numbers_from([BIN / "peak_benchmark"])[0]
     print(f"A core's FMA peak is {peak} GFLOP/s.")
-    print_header("Step of", "Threads", "scull, ms", "Of the peak", "Fastest peer", "Peer, ms", "Ratio (range)")
+    print_header("Step of", "Threads", "scull, ms", "Of the peak", "Fastest peer", "Peer, ms", "Ratio", "Range")
     ratios = {(case.name, threads): compare_step(case, threads, peak) for case in cases for threads in (1, 2)}
     print()
     for rival, label in (("openvino", "ONNX Runtime and OpenVINO"), ("torch", "PyTorch")):

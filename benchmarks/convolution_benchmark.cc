@@ -12,7 +12,7 @@
 
 #include "framework/compiler/compile.h"
 #include "framework/program/io/model_files.h"
-#include "framework/program/io/npz.h"
+#include "framework/program/io/numpy_files.h"
 #include "framework/program/io/parameters.h"
 #include "framework/program/io/program_file.h"
 #include "framework/program/resolve.h"

@@ -14,7 +14,7 @@
 
 #include "api/session.h"
 #include "framework/op/op_context.h"
-#include "framework/program/io/npz.h"
+#include "framework/program/io/numpy_files.h"
 #include "framework/program/io/plain_arrays.h"
 #include "operators/builtin_ops.h"
 #include "platform/os/clock.h"

@@ -42,9 +42,9 @@ def main() -> None:
     sides = ((sys.executable, "scull"), (PEERS / "p18/bin/python", "paddle"))
     rounds = [[numbers_from([python, "-c", STEP.format(name)])[0] for python, name in sides] for _ in range(ROUNDS)]
     ratios = [theirs / ours for ours, theirs in rounds]
-    spread = f"{statistics.median(ratios):.1f} ({min(ratios):.1f} to {max(ratios):.1f})"
-    print_header("scull, µs", "Paddle 1.8, µs", "Ratio (range)")
-    print_row(*(f"{statistics.median(times):.3g}" for times in zip(*rounds, strict=True)), spread)
+    our_us, their_us = (statistics.median(times) for times in zip(*rounds, strict=True))
+    print_header("scull, µs", "Paddle 1.8, µs", "Ratio", "Range")
+    print_row(f"{our_us:.3g}", f"{their_us:.3g}", f"{their_us / our_us:.1f}", f"{min(ratios):.1f} to {max(ratios):.1f}")
 
 
 if __name__ == "__main__":

@@ -113,12 +113,13 @@ def main(folder: Path) -> None:
         for name, (ranks, _, arguments) in ways.items():
             steps[name].append(record(ranks, arguments, folder / "t")["steps"]["p50_us"])
 
-    print_header("Way", "Step, ms", "Samples a second, over one thread's (range)", "Best round over best")
+    print_header("Way", "Step, ms", "Samples a second, over one thread's", "Range")
     rows = [("1 thread", 1, "one"), ("2 processes that exchange nothing", 2, "apart")]
     for title, batches, name in rows + [(name, batches, name) for name, (_, batches, _) in ways.items()]:
         gains = [batches * alone / split for alone, split in zip(steps["one"], steps[name])]
-        best = batches * min(steps["one"]) / min(steps[name])
-        print_row(title, f"{statistics.median(steps[name]) / 1e3:.1f}", spread(gains, ".2f"), f"{best:.2f}")
+        step = statistics.median(steps[name])
+        gain = batches * statistics.median(steps["one"]) / step
+        print_row(title, f"{step / 1e3:.1f}", f"{gain:.2f}", f"{min(gains):.2f} to {max(gains):.2f}")
     errors = [predicted / real - 1 for predicted, real in zip(steps["predicted"], steps[next(iter(ways))])]
     print(f"\nwhatif's error at 2 ranks: {spread(errors, '+.0%')}\n")
 

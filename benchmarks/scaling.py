@@ -25,7 +25,7 @@ def run_sizes(case: Case, shapes: list[tuple[int, int, int, int]], threads: int)
 
 
 def compare_new_sizes(cases: list[Case]) -> None:
-    print_header("A new size every call", "Threads", "scull, ms", "ONNX Runtime, ms", "Ratio (range)")
+    print_header("A new size every call", "Threads", "scull, ms", "ONNX Runtime, ms", "Ratio", "Range")
     for case, threads in product([case for case in cases if case.name in NEW_SIZES], (1, 2)):
         shapes = random.Random(1).sample(NEW_SIZES[case.name], len(NEW_SIZES[case.name]))
         peer = [PEERS / "p26/bin/python", ROOT / "benchmarks/onnxruntime_sizes.py", case.onnx_file(), threads]
@@ -34,8 +34,9 @@ def compare_new_sizes(cases: list[Case]) -> None:
             ours.append(statistics.mean(run_sizes(case, shapes, threads)[0][1:]) / 1000)
             theirs.append(statistics.mean(numbers_from(peer, threads, as_lines(shapes))[1:]) / 1000)
         ratios = [their / our for our, their in zip(ours, theirs, strict=True)]
-        spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        print_row(case.name, threads, f"{statistics.median(ours):.3g}", f"{statistics.median(theirs):.3g}", spread)
+        our_ms, their_ms = statistics.median(ours), statistics.median(theirs)
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        print_row(case.name, threads, f"{our_ms:.3g}", f"{their_ms:.3g}", f"{their_ms / our_ms:.2f}", spread)
 
 
 def watch_memory(case: Case) -> None:

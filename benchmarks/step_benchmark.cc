@@ -8,7 +8,7 @@
 #include <cstdio>
 
 #include "framework/program/io/model_files.h"
-#include "framework/program/io/npz.h"
+#include "framework/program/io/numpy_files.h"
 #include "framework/program/io/plain_arrays.h"
 #include "framework/program/io/program_file.h"
 #include "platform/error.h"

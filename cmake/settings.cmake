@@ -16,11 +16,13 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 find_program(SCULL_CCACHE ccache)
 if(SCULL_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # With relative paths, a wheel or another checkout finds the same objects.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${SCULL_CCACHE})
+  # Without the sloppiness, ccache passes over all that has a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_SLOPPINESS=pch_defines,time_macros
+    ${SCULL_CCACHE})
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${SCULL_CCACHE})
 endif()
 
-# For tests, and for all that is sanitized. GCC compiles the latter a third sooner at -Og.
+# For what the tests share, and for all that is sanitized. GCC compiles the latter a third sooner at -Og.
 set(SCULL_LIGHT_OPTIMISATION -O1)
 if(SCULL_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set(SCULL_LIGHT_OPTIMISATION -Og)
@@ -38,7 +40,9 @@ target_compile_definitions(scull_settings INTERFACE SCULL_VERSION="${PROJECT_VER
 target_compile_options(scull_settings INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;$<$<BOOL:${SCULL_WERROR}>:-Werror>>"
   # GCC 12 warns wrongly about std::string and std::variant, and takes a unity build's files for headers.
-  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-subobject-linkage>")
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-subobject-linkage>"
+  # GCC collects its garbage only past 512 MiB, which few files reach. That takes about a twentieth off the build.
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=524288>")
 
 # Kernels are compiled for AVX-512, AVX2, SSE4 and NEON, and chosen at run time. They keep vectors in arrays, which
 # rules out the targets whose vectors have no fixed size.

@@ -1,11 +1,11 @@
+// A loop over a dense output, and where two operands are at each point of it. Axes that can be merged have been, so
+// there are usually one or two. A stride is 0 along an axis where the operand is repeated.
 #pragma once
 
 #include "framework/core/tensor.h"
 
 namespace scull::core {
 
-// A loop over a dense output, and where two operands are at each point of it. Axes that can be merged have been, so
-// there are usually one or two. A stride is 0 along an axis where the operand is repeated.
 struct Broadcast {
   Shape sizes;  // In the order of the output's memory; at least two.
   Shape x_strides;

@@ -1,8 +1,8 @@
+// How far the operands of products and convolutions may be rounded, where that is faster. Sums are always float32.
 #pragma once
 
 namespace scull::core {
 
-// How far the operands of products and convolutions may be rounded, where that is faster. Sums are always float32.
 enum class Precision {
   kFloat32,
   kTf32,      // To 11 significant bits.

@@ -1,10 +1,10 @@
+// Puts a rank's times on rank 0's clock. Those of any other timeline stay as they are.
 #pragma once
 
 #include "platform/profiler/timeline.h"
 
 namespace scull::core {
 
-// Puts a rank's times on rank 0's clock. Those of any other timeline stay as they are.
 class JobClock {
  public:
   explicit JobClock(const profiler::Timeline& timeline);

@@ -5,8 +5,7 @@ scull_unite(support_sources)
 add_library(scull_test_support STATIC ${support_sources})
 target_link_libraries(scull_test_support PUBLIC scull_internal GTest::gmock GTest::gtest)
 target_compile_definitions(scull_test_support PUBLIC SCULL_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-# Tests build in half the time, and wait on the library anyway.
-target_compile_options(scull_test_support PUBLIC ${SCULL_LIGHT_OPTIMISATION})
+target_compile_options(scull_test_support PRIVATE ${SCULL_LIGHT_OPTIMISATION})
 
 find_package(Boost REQUIRED COMPONENTS context)
 scull_glob(simulator_sources simulated_gpu/*.cc)
@@ -16,6 +15,7 @@ if(SCULL_SANITIZE MATCHES thread)
   # A fiber's first frames never return, and would pile up on ThreadSanitizer's own stack. The kernels stay instrumented.
   set_source_files_properties(simulated_gpu/simulated_blocks.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 endif()
+target_compile_options(scull_simulated_gpu PRIVATE ${SCULL_LIGHT_OPTIMISATION})
 target_link_libraries(scull_simulated_gpu PUBLIC scull_test_support PRIVATE scull_cuda_common scull_host_kernels Boost::context)
 
 # scull's side of tests/differential. It does without GoogleTest, to build and start quickly.
@@ -27,6 +27,7 @@ target_link_libraries(differential_runner PRIVATE scull_replay)
 
 add_library(scull_fuzz_targets STATIC fuzz/mutate_message.cc fuzz/runnable.cc fuzz/targets.cc)
 target_link_libraries(scull_fuzz_targets PUBLIC scull_test_support scull_replay)
+target_compile_options(scull_fuzz_targets PRIVATE ${SCULL_LIGHT_OPTIMISATION})
 # Compiled everywhere, for the linters, but linked only with libFuzzer.
 add_library(scull_fuzzer_entry OBJECT fuzz/fuzzer.cc)
 target_link_libraries(scull_fuzzer_entry PUBLIC scull_fuzz_targets)
@@ -43,6 +44,7 @@ function(scull_test name)
   scull_unite(sources)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE scull_test_support GTest::gtest_main)
+  target_compile_options(${name} PRIVATE -O0)  # They build far sooner so, and spend their time in the library.
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()
@@ -80,6 +82,7 @@ set_tests_properties(example_service PROPERTIES PASS_REGULAR_EXPRESSION "request
 if(SCULL_PYTHON)
   find_package(Python REQUIRED)
   add_test(NAME python_test COMMAND Python::Interpreter -m pytest --quiet ${CMAKE_CURRENT_SOURCE_DIR}/python)
-  set_tests_properties(python_test PROPERTIES TIMEOUT 900
+  # It takes longest, so it starts first.
+  set_tests_properties(python_test PROPERTIES TIMEOUT 900 COST 1000
     ENVIRONMENT_MODIFICATION "PYTHONPATH=set:${PROJECT_BINARY_DIR}/python;PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin")
 endif()

@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "framework/program/io/npy.h"
-#include "framework/program/io/npz.h"
+#include "framework/program/io/numpy_files.h"
 #include "framework/program/io/plain_arrays.h"
 #include "platform/error.h"
 #include "platform/os/file.h"

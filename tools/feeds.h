@@ -1,3 +1,4 @@
+// Where `scull run` gets its inputs. Float64 and int32 arrays become a declared float32 or int64, with a notice.
 #pragma once
 
 #include <map>
@@ -17,7 +18,6 @@ struct Batch {
   mutable std::optional<bool> is_finite;  // Once somebody has looked.
 };
 
-// Where `scull run` gets its inputs. Float64 and int32 arrays become a declared float32 or int64, with a notice.
 class Feeds {
  public:
   // `source` is the --feed flag. If it is empty, inputs are seeded random values of the declared or given shapes.

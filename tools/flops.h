@@ -1,3 +1,4 @@
+// The arithmetic of one step, op for op as the program is written.
 #pragma once
 
 #include <map>
@@ -8,7 +9,6 @@
 
 namespace scull::tools {
 
-// The arithmetic of one step, op for op as the program is written.
 struct Flops {
   int64_t total = 0;
   std::map<std::string, int64_t> by_op;

@@ -5,7 +5,7 @@
 #include "api/places.h"
 #include "api/profiling.h"
 #include "framework/program/io/file_kind.h"
-#include "framework/program/io/npz.h"
+#include "framework/program/io/numpy_files.h"
 #include "framework/program/io/parameters.h"
 #include "platform/collective/ranks.h"
 #include "platform/error.h"

@@ -1,3 +1,4 @@
+// A model with its feeds and outputs, as the flags give them. What can be checked is, before any file is touched.
 #pragma once
 
 #include <gflags/gflags.h>
@@ -18,7 +19,6 @@ namespace scull::tools {
 // Those of `run` and `bench`.
 std::vector<Flag> ModelRunFlags();
 
-// A model with its feeds and outputs, as the flags give them. What can be checked is, before any file is touched.
 class ModelRun {
  public:
   explicit ModelRun(const std::string& model);

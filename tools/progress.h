@@ -1,10 +1,10 @@
+// A line on standard error, if that is a terminal, once a run has gone on for a second. It is gone afterwards.
 #pragma once
 
 #include <cstdint>
 
 namespace scull::tools {
 
-// A line on standard error, if that is a terminal, once a run has gone on for a second. It is gone afterwards.
 class Progress {
  public:
   explicit Progress(int64_t steps);

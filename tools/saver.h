@@ -1,3 +1,4 @@
+// Keeps --save's folder up to date, on rank 0. Steps are counted from the start of this run.
 #pragma once
 
 #include "api/session.h"
@@ -15,7 +16,6 @@ std::string SaveFolderFromFlags();
 // Throws a UsageError if the run would save what it has learnt from random inputs.
 void RequireRealFeed(const core::Program& program);
 
-// Keeps --save's folder up to date, on rank 0. Steps are counted from the start of this run.
 class Saver {
  public:
   // `stamp` is the folder's CheckpointStamp from before the session was loaded.

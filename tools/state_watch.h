@@ -1,3 +1,8 @@
+// Finds the step in which a program's state stopped being finite. What was infinite at the start, such as a mask, may
+// stay so.
+//
+// Reading all the state can take longer than a step, so after a short while it is given a fiftieth of the time. The
+// error then names the steps since the last look.
 #pragma once
 
 #include <string>
@@ -10,11 +15,6 @@ namespace scull::tools {
 
 bool IsFinite(const core::TensorView& tensor);
 
-// Finds the step in which a program's state stopped being finite. What was infinite at the start, such as a mask, may
-// stay so.
-//
-// Reading all the state can take longer than a step, so after a short while it is given a fiftieth of the time. The
-// error then names the steps since the last look.
 class StateWatch {
  public:
   // Before the first step.

@@ -23,6 +23,7 @@ VERSION = subprocess.check_output([CLANG_TIDY, "--version"])
 EXTRA_FLAGS = [
     "-DHWY_COMPILE_ONLY_STATIC",  # A kernel's file holds the same code once for each instruction set, so one will do.
     "-Wno-unknown-warning-option",
+    "-Wno-unused-command-line-argument",
     "-Wno-deprecated-declarations",  # GCC 12's own std::stable_sort has one. The build still reports ours.
 ]
 
@@ -45,7 +46,11 @@ def check(entry: dict[str, str]) -> bool:
     if stamp.exists():
         return True
     flags.remove(entry["file"])
+    if "-include" in flags:  # Clang cannot read GCC's precompiled header. Without it, a missing #include shows too.
+        del flags[flags.index("-include") : flags.index("-include") + 2]
     command = [CLANG_TIDY, "--quiet", "--header-filter=.*", entry["file"], "--"]
+    if Path(entry["file"]).is_relative_to(BUILD / "unity/tests"):  # Not under tests/, where it would find these itself.
+        command.insert(1, f"--config-file={settings[1]}")
     done = subprocess.run(command + flags, cwd=BUILD, capture_output=True, text=True, check=False)
     if done.returncode == 0:
         stamp.touch()
@@ -54,12 +59,15 @@ def check(entry: dict[str, str]) -> bool:
     return done.returncode == 0
 
 
+def is_ours(entry: dict[str, str]) -> bool:
+    """Of what lies in the build's folder, only the files that include our sources are."""
+    file = Path(entry["file"])
+    is_source = not file.is_relative_to(BUILD) or file.is_relative_to(BUILD / "unity")
+    return is_source and "nvcc" not in entry["command"].split()[0]
+
+
 def main() -> int:
-    entries = [
-        entry
-        for entry in json.loads((BUILD / "compile_commands.json").read_text())
-        if not Path(entry["file"]).is_relative_to(BUILD) and "nvcc" not in entry["command"].split()[0]
-    ]
+    entries = [entry for entry in json.loads((BUILD / "compile_commands.json").read_text()) if is_ours(entry)]
     PASSED.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         failures = list(pool.map(check, entries)).count(False)

@@ -43,7 +43,8 @@ std::unique_ptr<PlanTemplate> Compile(const Request& request, std::span<const Te
   if (passes.fuse_convolution)
     stages.Run("fuse_convolution", [&] { FuseEpilogues(graph, EpilogueRule::kConvolution); });
   if (passes.fuse_matmul) stages.Run("fuse_matmul", [&] { FuseEpilogues(graph, EpilogueRule::kGemm); });
-  Densify(graph, registry);
+  const auto is_sparse = [](const Value& value) { return value.sample.form == Form::kSparseRows; };
+  if (std::ranges::any_of(graph.values, is_sparse)) Densify(graph, registry);
   AssignLayouts(graph, registry);
   stages.EndLap("assign_layouts");
   ProtectState(graph, registry);

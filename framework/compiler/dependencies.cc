@@ -12,6 +12,8 @@ class DependencyScan {
   explicit DependencyScan(PlanTemplate& common)
       : common_(common), producers_(common.Producers()), last_edge_to_(common.calls.size(), -1) {
     common_.buffer_of.assign(common.values.size(), -1);
+    common_.buffers.reserve(common.values.size());
+    accesses_.reserve(common.values.size());
     for (size_t value = 0; value < common.values.size(); ++value) {
       const Variable* variable = common.values[value].variable;
       if (variable == nullptr || producers_[value] < 0) continue;
@@ -35,9 +37,10 @@ class DependencyScan {
   }
 
  private:
+  using List = std::pmr::vector<int>;
   struct Accesses {
     int writer = -1;
-    std::vector<int> readers;  // Since that write.
+    List readers;  // Since that write.
   };
 
   // In Paddle a view is a copy, so it must not see a later write to the state that it was taken from.
@@ -54,8 +57,8 @@ class DependencyScan {
       buffer = buffer_of_state_[common_.values[value].on_device].try_emplace(variable, buffer).first->second;
     }
     if (buffer == std::ssize(common_.buffers)) {
-      common_.buffers.push_back({.kind = common_.values[value].kind});
-      accesses_.emplace_back();
+      common_.buffers.push_back({common_.values[value].kind, List(&common_.list_memory), List(&common_.list_memory)});
+      accesses_.push_back({.readers = List(&memory_)});
     }
     Assign(value, buffer);
     return buffer;
@@ -68,7 +71,7 @@ class DependencyScan {
 
   Accesses& Use(ValueId value, int index) {
     const int buffer = BufferOf(value);
-    std::vector<int>& users = common_.buffers[buffer].users;
+    List& users = common_.buffers[buffer].users;
     if (users.empty() || users.back() != index) users.push_back(index);
     return accesses_[buffer];
   }
@@ -83,7 +86,8 @@ class DependencyScan {
     for (const int reader : accesses.readers) AddEdge(reader, index, Edge::kWriteAfterRead);
     // With a reader in between, the two writes are in order already.
     if (accesses.readers.empty()) AddEdge(accesses.writer, index, Edge::kWriteAfterWrite);
-    accesses = {.writer = index};
+    accesses.writer = index;
+    accesses.readers.clear();
   }
 
   void AddEdge(int from, int to, Edge::Kind kind) {
@@ -97,7 +101,8 @@ class DependencyScan {
   std::vector<int> last_edge_to_;
   std::unordered_map<const Variable*, int> last_write_;
   std::array<std::unordered_map<const Variable*, int>, 2> buffer_of_state_;  // On the host, and on the device.
-  std::vector<Accesses> accesses_;                                           // By buffer.
+  std::pmr::monotonic_buffer_resource memory_;
+  std::vector<Accesses> accesses_;  // By buffer.
 };
 
 }  // namespace

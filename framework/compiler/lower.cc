@@ -54,6 +54,8 @@ void ListInstructions(Plan& plan) {
     Instruction& instruction = plan.instructions.emplace_back(Instruction{call, group_of[call], is_copy ? 0 : copies});
     instruction.name =
         profiler::Intern(plan.NameOf(index), is_copy ? profiler::EventKind::kRange : profiler::EventKind::kOp);
+    instruction.is_invariant = calls[call].is_invariant;
+    if (instruction.group < 0 && !calls[call].is_dynamic) instruction.run = calls[call].EntryOf(*calls[call].kernel);
     for (const int member : plan.CallsOf(index)) {
       plan.instruction_of[member] = index;
       instruction.needs_preparing |= instruction.copies > 0 || calls[member].kernel->pack != nullptr;

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <random>
 
-#include "framework/core/stray_bools.h"
+#include "framework/core/tensor.h"
 #include "platform/error.h"
 #include "platform/profiler/event.h"
 #include "platform/text.h"

@@ -85,4 +85,8 @@ struct NamedTensor {
   Tensor tensor;
 };
 
+// In a file or a numpy array, any byte but 0 is true. Kernels rely on 0 and 1, so others are normalised on the way in.
+bool HasStrayBools(const TensorView& tensor);
+void NormalizeBools(const TensorType& type, void* data);
+
 }  // namespace scull::core

@@ -2,7 +2,7 @@
 
 #include <glog/logging.h>
 
-#include "framework/core/stray_bools.h"
+#include "framework/core/tensor.h"
 #include "framework/runtime/record_plan.h"
 #include "framework/runtime/runner.h"
 #include "platform/collective/replica.h"
@@ -94,12 +94,12 @@ class Executor::ActiveRun {
       }
       workspace_ = executor_.workspaces_.Take(*plan_);
       try {
-        workspace_->Bind(*plan_, feeds_, results);
+        workspace_->Bind(*plan_, feeds_, results, ScopeWriters());
       } catch (const OutOfMemory&) {
         workspace_->Unbind();
         executor_.workspaces_.Clear();
         MemoryPool::OfProcess().ReleaseIdle();
-        workspace_->Bind(*plan_, feeds_, results);
+        workspace_->Bind(*plan_, feeds_, results, ScopeWriters());
       }
       workspace_->backup.Save(*plan_->common, device_);
     });
@@ -107,7 +107,8 @@ class Executor::ActiveRun {
 
   void Execute() {
     const PlanTemplate& common = *plan_->common;
-    for (const StateUse& state : common.states) {
+    const auto written = std::span(common.states).first(common.writes_state ? common.states.size() : 0);
+    for (const StateUse& state : written) {
       if (state.final >= 0) state.variable->MarkWritten(DeviceOf(state), common.places);
     }
     Runner runner(*plan_, *workspace_, device_, first_node_id_, writing_.owns_lock());
@@ -122,7 +123,8 @@ class Executor::ActiveRun {
       throw;
     }
     if (tunes) workspace_->tuner.Record(SteadyNanoseconds() - start);
-    for (const StateUse& state : common.states) {
+    workspace_->settled_at = ScopeWriters();
+    for (const StateUse& state : written) {
       if (state.final < 0 || runner.types()[state.final].form == Form::kUnset) continue;
       scope_.SetType(*state.variable, runner.types()[state.final]);
     }
@@ -147,6 +149,10 @@ class Executor::ActiveRun {
  private:
   Device* DeviceOf(const StateUse& state) const { return state.on_device ? device_ : nullptr; }
 
+  std::optional<uint64_t> ScopeWriters() const {
+    return writing_ ? std::nullopt : std::optional(scope_.mutex().writers());
+  }
+
   void NamingTheProgram(FunctionRef<void()> action) const {
     try {
       action();
@@ -169,11 +175,14 @@ class Executor::ActiveRun {
   }
 
   bool StateIsReady() const {
+    const uint64_t occasion = plan_->serial << 32 | static_cast<uint32_t>(scope_.mutex().writers());
+    if (executor_.ready_for_.load(std::memory_order_relaxed) == occasion) return true;
     const std::vector<StateUse>& states = plan_->common->states;
     for (size_t i = 0; i < states.size(); ++i) {
       if (!states[i].variable->IsReadyOn(DeviceOf(states[i]), plan_->state_bytes[i]) && IsNeeded(states[i]))
         return false;
     }
+    executor_.ready_for_.store(occasion, std::memory_order_relaxed);
     return true;
   }
 

@@ -51,6 +51,7 @@ class Executor {
   WeightStore weights_;
   PlanCache plans_;
   WorkspacePool workspaces_;
+  std::atomic<uint64_t> ready_for_ = 0;  // The plan and the count of writers for which the state was last found ready.
 };
 
 }  // namespace scull::core

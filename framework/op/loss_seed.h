@@ -1,3 +1,4 @@
+// The params of the op that seeds the gradients. Those of the other collective ops are a `Replica*`.
 #pragma once
 
 #include "framework/core/tensor.h"
@@ -5,7 +6,6 @@
 
 namespace scull::core {
 
-// The params of the op that seeds the gradients. Those of the other collective ops are a `Replica*`.
 struct LossSeed {
   Replica* replica;
   TensorType type;

@@ -1,11 +1,10 @@
-#include "framework/parallel/agreement.h"
+#include "framework/parallel/messages.h"
 
 #include <zlib.h>
 
 #include <algorithm>
 #include <set>
 
-#include "framework/parallel/tensor_bytes.h"
 #include "platform/error.h"
 #include "platform/os/file.h"
 #include "platform/text.h"

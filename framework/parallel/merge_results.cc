@@ -1,4 +1,4 @@
-#include "framework/parallel/merge_results.h"
+#include "framework/parallel/shards.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,7 +6,7 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "framework/parallel/tensor_bytes.h"
+#include "framework/parallel/messages.h"
 #include "framework/program/batch_reduction.h"
 #include "platform/error.h"
 #include "platform/text.h"

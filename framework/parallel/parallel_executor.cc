@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "framework/parallel/agreement.h"
+#include "framework/parallel/messages.h"
+#include "framework/parallel/shards.h"
 #include "framework/parallel/shared_state.h"
-#include "framework/parallel/split_batch.h"
 #include "platform/collective/place_group.h"
 #include "platform/collective/replica.h"
 #include "platform/error.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "framework/executor/executor.h"
-#include "framework/parallel/merge_results.h"
+#include "framework/parallel/shards.h"
 #include "platform/collective/ranks.h"
 #include "platform/collective/replica.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "framework/parallel/tensor_bytes.h"
+#include "framework/parallel/messages.h"
 #include "platform/profiler/event.h"
 #include "platform/profiler/well_known.h"
 

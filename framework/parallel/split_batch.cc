@@ -1,4 +1,4 @@
-#include "framework/parallel/split_batch.h"
+#include "framework/parallel/shards.h"
 
 #include <algorithm>
 

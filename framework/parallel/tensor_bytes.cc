@@ -1,4 +1,4 @@
-#include "framework/parallel/tensor_bytes.h"
+#include "framework/parallel/messages.h"
 
 #include <glog/logging.h>
 

@@ -59,6 +59,8 @@ struct Instruction {
   int copies = 0;  // So many instructions just before it bring its inputs from or to a device, and it runs them.
   profiler::NameId name = 0;
   bool needs_preparing = false;  // Whether it has copies, or weights to pack.
+  bool is_invariant = false;
+  KernelFunction run = nullptr;  // Null for a group, and for a dynamic call.
 };
 
 // Where a temporary buffer lies.

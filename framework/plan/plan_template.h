@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <memory_resource>
 #include <mutex>
 
 #include "framework/op/op_call.h"
@@ -51,6 +52,9 @@ struct Call : OpCall {
   bool packs_once = false;     // Its weights come from invariant calls.
 
   bool on_device() const { return placement == Placement::kDevice; }
+  // Weights that would be packed for one use are better read where they lie, if the kernel can do that.
+  bool RunsUnpacked(const Kernel& chosen) const { return chosen.run_unpacked != nullptr && weights < 0 && !packs_once; }
+  KernelFunction EntryOf(const Kernel& chosen) const { return RunsUnpacked(chosen) ? chosen.run_unpacked : chosen.run; }
 };
 
 // What leads from a call back to the program, for reports and errors.
@@ -63,9 +67,9 @@ struct Provenance {
 // Memory that holds one value and its views, or every version of a persistable variable.
 struct Buffer {
   ValueKind kind = ValueKind::kTemporary;
-  std::vector<ValueId> values;
-  std::vector<int> users;  // The calls that read or write it, in order.
-  bool is_kept = false;    // From run to run, as it holds an invariant.
+  std::pmr::vector<ValueId> values;
+  std::pmr::vector<int> users;  // The calls that read or write it, in order.
+  bool is_kept = false;         // From run to run, as it holds an invariant.
 };
 
 struct Edge {
@@ -140,6 +144,7 @@ struct PlanTemplate {
   std::vector<int> operand_lists;      // The calls point into these two.
   std::vector<CallConstants> constants;
 
+  std::pmr::monotonic_buffer_resource list_memory;  // Keeps the buffers' lists side by side.
   std::vector<Buffer> buffers;
   std::vector<int> buffer_of;  // By value; -1 for one whose data no call touches.
   std::vector<Edge> edges;     // Between calls, and sorted by `to`. Nothing else orders a run.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,6 +51,16 @@ struct Program {
 
   // "mlp.pbtxt, block 0, op 3 (mul)".
   std::string Locate(int block, int op) const { return PlaceOfOp(path, block, op, blocks[block].ops[op]); }
+};
+
+// What a caller wants of a program whose ops have been resolved.
+struct Request {
+  std::shared_ptr<const Program> program;
+  std::vector<std::string> feeds;
+  std::vector<std::string> fetches;
+  int block = 0;  // A sub-block leaves the state alone: what it writes is fetched.
+
+  bool operator==(const Request&) const = default;
 };
 
 }  // namespace scull::core

@@ -71,7 +71,7 @@ std::vector<std::string> DescribeLargestTensors(const Plan& plan) {
 
   std::vector<int> alive;
   for (int index = 0; index < std::ssize(buffers); ++index) {
-    const std::vector<int>& users = buffers[index].users;
+    const std::span<const int> users = buffers[index].users;
     if (buffers[index].kind != ValueKind::kTemporary || (users.front() <= peak && peak <= users.back()))
       alive.push_back(index);
   }

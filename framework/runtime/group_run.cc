@@ -78,7 +78,7 @@ void Runner::RunTiles(const FusionGroup& group, int64_t first_shard, int64_t end
   void** const data = addresses.data();
   for (const FusionGroup::Stage& stage : group.stages) {
     for (const Operands& operands : {calls_[stage.call].inputs, calls_[stage.call].outputs}) {
-      for (const ValueId value : operands.all()) data[value] = workspace_.data()[value];
+      for (const ValueId value : operands.all()) data[value] = data_[value];
     }
   }
   Team alone;
@@ -116,7 +116,7 @@ void Runner::RunGroup(const FusionGroup& group) {
       if (!group.stages.empty()) {
         for (const FusionGroup::Source& source : group.stages[index].sources) chained |= 1U << source.slot;
       }
-      Invoke(call, workspace_.data(), place_,
+      Invoke(call, data_, place_,
              [&](const KernelContext& ctx) { KernelOf(call).join(ctx, chained, call == group.calls.back(), launch); });
     }
   } else {

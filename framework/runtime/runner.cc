@@ -51,6 +51,9 @@ Runner::Runner(const Plan& plan, Workspace& workspace, Device* device, uint32_t 
       calls_(plan.common->calls.data()),
       workspace_(workspace),
       types_(plan.common->is_dynamic ? workspace.dynamic.types() : plan.inferred.types),
+      shapes_(plan.inferred.plans.data()),
+      data_(workspace.data()),
+      packed_(workspace.packed.data()),
       place_{&workspace.team, device, this},
       first_node_id_(first_node_id),
       owns_scope_(owns_scope && FlushesSubnormals()),
@@ -62,7 +65,7 @@ Runner::Runner(const Plan& plan, Workspace& workspace, Device* device, uint32_t 
 void Runner::RunAll() {
   if (plan_.streams) {
     RunOnDevice(plan_, *this, workspace_, *place_.device);
-  } else if (plan_.schedule) {
+  } else if (plan_.schedule && !workspace_.team.works_alone()) {
     // A step that writes state is not interrupted, since that could come between two of its updates.
     RunInParallel(*plan_.schedule, *this, workspace_, /*may_be_interrupted=*/!plan_.common->writes_state);
   } else {
@@ -79,38 +82,42 @@ void Runner::RunAll() {
   if (plan_.common->has_invariants && plan_.plans_memory) workspace_.invariants_stamp = stamp_;
 }
 
-template <bool kIsRecorded>
-void Runner::Dispatch(int index) {  // NOLINT(misc-no-recursion): a copy has no copies.
+template <typename Events>
+[[gnu::noinline]] void Runner::Prepare(int index, Events& events) {
   const Instruction& instruction = instructions_[index];
-  const Call& call = calls_[instruction.call];
-  {
-    std::conditional_t<kIsRecorded, InstructionEvents, NoEvents> events(instruction, call, first_node_id_ + index,
-                                                                        records_phases_);
-    // Most instructions have nothing to prepare, and a program of tiny ops would feel the asking.
-    if (kIsRecorded || uses_pool_ || instruction.needs_preparing) {
-      try {
-        if (!call.is_dynamic || instruction.copies > 0) events.Enter(kPrepareData);
-        for (int copy = index - instruction.copies; copy < index; ++copy) Run(copy);
-        if (call.is_dynamic) {
-          events.Enter(kInferShape);
-          workspace_.dynamic.Infer(instruction.call, workspace_.data());
-          events.Enter(kPrepareData);
-        }
-        if (uses_pool_) workspace_.AcquireBuffers(plan_, index);
-      } catch (Error& error) {
-        Locate(error, instruction.call);
-        throw;
-      }
-      for (const int member : plan_.CallsOf(index)) {
-        if (KernelOf(member).pack != nullptr && (instruction.group >= 0 || !RunsUnpacked(member))) Pack(member);
-      }
-    }
-    if (events.has_phases() && !call.is_dynamic) {
+  const bool is_dynamic = calls_[instruction.call].is_dynamic;
+  try {
+    if (!is_dynamic || instruction.copies > 0) events.Enter(kPrepareData);
+    for (int copy = index - instruction.copies; copy < index; ++copy) Run(copy);
+    if (is_dynamic) {
       events.Enter(kInferShape);
-      for (const int member : plan_.CallsOf(index)) ConfirmShapes(member);
+      workspace_.dynamic.Infer(instruction.call, data_);
+      events.Enter(kPrepareData);
     }
+    if (uses_pool_) workspace_.AcquireBuffers(plan_, index);
+  } catch (Error& error) {
+    Locate(error, instruction.call);
+    throw;
+  }
+  for (const int call : plan_.CallsOf(index)) {
+    if (workspace_.is_settled && calls_[call].weights >= 0 && !is_dynamic) continue;
+    if (KernelOf(call).pack != nullptr && (instruction.group >= 0 || !calls_[call].RunsUnpacked(KernelOf(call))))
+      Pack(call);
+  }
+  if (!events.has_phases() || is_dynamic) return;
+  events.Enter(kInferShape);
+  for (const int call : plan_.CallsOf(index)) ConfirmShapes(call);
+}
+
+template <bool kIsRecorded>
+void Runner::Dispatch(int index) {
+  const Instruction& instruction = instructions_[index];
+  {
+    std::conditional_t<kIsRecorded, InstructionEvents, NoEvents> events(instruction, calls_[instruction.call],
+                                                                        first_node_id_ + index, records_phases_);
+    if (events.has_phases() || uses_pool_ || instruction.needs_preparing) Prepare(index, events);
     events.Enter(kCompute);
-    instruction.group < 0 ? Compute(instruction.call) : RunGroup(plan_.groups[instruction.group]);
+    instruction.group < 0 ? Compute(instruction.call, instruction.run) : RunGroup(plan_.groups[instruction.group]);
   }
   if (uses_pool_) workspace_.ReleaseBuffers(plan_, index);
 }
@@ -127,7 +134,7 @@ uint32_t Runner::RecordReplayed(int instruction) const {
 
 void Runner::Pack(int call) {
   const auto pack_into = [&](Memory& memory) {
-    Invoke(call, workspace_.data(), place_, [&](const KernelContext& ctx) { KernelOf(call).pack(ctx, memory); });
+    Invoke(call, data_, place_, [&](const KernelContext& ctx) { KernelOf(call).pack(ctx, memory); });
   };
   const WeightsUse* shared = calls_[call].weights < 0 ? nullptr : &plan_.common->weights[calls_[call].weights];
   Memory& memory = shared != nullptr ? shared->packed->memory : workspace_.own_packed[call];
@@ -141,17 +148,17 @@ void Runner::Pack(int call) {
     if (!IsCurrent(*shared)) pack_into(memory);
     shared->packed->stamp.store(StampOf(shared->sources), std::memory_order_release);
   }
-  if (shared != nullptr && owns_scope_ && workspace_.packed[call] != memory.data())
+  if (shared != nullptr && owns_scope_ && packed_[call] != memory.data())
     std::ranges::for_each(shared->sole_sources, &Variable::ReleaseReloadable);
   // Other threads read the neighbouring entries, so a needless store would cost them their cache line.
-  if (workspace_.packed[call] != memory.data()) workspace_.packed[call] = memory.data();
+  if (packed_[call] != memory.data()) packed_[call] = memory.data();
 }
 
 // Runs the shape rule again, on the sizes that this run has computed, where the plan used those that it foresaw.
 void Runner::ConfirmShapes(int call) const {
   const InferredTypes& planned = plan_.inferred;
   const auto source = [&](ValueId value) -> const void* {
-    return place_.device == nullptr ? workspace_.data()[value] : planned.sizes.at(value).data();
+    return place_.device == nullptr ? data_[value] : planned.sizes.at(value).data();
   };
   const auto sink = [&](ValueId value, const TensorType& type) {
     CHECK(planned.types[value].dtype == type.dtype && planned.types[value].shape == type.shape)
@@ -169,7 +176,7 @@ void* Runner::Allocate(ValueId output, const TensorType& type) {
   type.RequireValid();
   workspace_.dynamic.Set(output, type);
   workspace_.PlaceDynamic(plan_, output);
-  return workspace_.data()[output];
+  return data_[output];
 }
 
 SubBlock& Runner::BlockOf(const OpCall& call) {

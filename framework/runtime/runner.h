@@ -20,7 +20,7 @@ class Runner final : private DynamicHost {
   void RunAll();
 
   // Each value's type in this run.
-  const std::vector<TensorType>& types() const { return types_; }
+  std::span<const TensorType> types() const { return types_; }
 
   // The rest is for those three ways to run. Any of the run's threads may call it.
 
@@ -29,7 +29,7 @@ class Runner final : private DynamicHost {
     if (!Skips(instruction)) is_recorded() ? Dispatch<true>(instruction) : Dispatch<false>(instruction);
   }
   // Whether the instruction's results are there from an earlier run.
-  bool Skips(int instruction) const { return has_invariants_ && calls_[instructions_[instruction].call].is_invariant; }
+  bool Skips(int instruction) const { return has_invariants_ && instructions_[instruction].is_invariant; }
   bool HasConstants() const { return has_invariants_ || !plan_.common->has_invariants; }
   bool is_recorded() const { return first_node_id_ != 0; }
   // Records an instruction that a device is about to replay, and returns the id to charge its work to.
@@ -38,6 +38,8 @@ class Runner final : private DynamicHost {
  private:
   template <bool kIsRecorded>
   void Dispatch(int index);
+  template <typename Events>
+  void Prepare(int index, Events& events);
   void Pack(int call);
   void ConfirmShapes(int call) const;
   void RunGroup(const FusionGroup& group);
@@ -46,23 +48,19 @@ class Runner final : private DynamicHost {
   const Kernel& KernelOf(int call) const {
     return calls_[call].is_dynamic ? workspace_.dynamic.KernelOf(call) : *calls_[call].kernel;
   }
-  // Weights that would be packed for one use are better read where they lie, if the kernel can do that.
-  bool RunsUnpacked(int call) const {
-    return KernelOf(call).run_unpacked != nullptr && calls_[call].weights < 0 && !calls_[call].packs_once;
-  }
   // The one place where kernels are called.
   template <typename Function>
   void Invoke(int call, void* const* data, const KernelContext::Place& place, const Function& function) const {
-    const ShapePlan& shapes = calls_[call].is_dynamic ? workspace_.dynamic.PlanOf(call) : plan_.inferred.plans[call];
+    const ShapePlan& shapes = calls_[call].is_dynamic ? workspace_.dynamic.PlanOf(call) : shapes_[call];
     try {
-      function(KernelContext({calls_[call], types_.data(), shapes}, data, place, workspace_.packed[call]));
+      function(KernelContext({calls_[call], types_.data(), shapes}, data, place, packed_[call]));
     } catch (Error& error) {
       Locate(error, call);
       throw;
     }
   }
-  void Compute(int call) const {
-    Invoke(call, workspace_.data(), place_, RunsUnpacked(call) ? KernelOf(call).run_unpacked : KernelOf(call).run);
+  void Compute(int call, KernelFunction run = nullptr) const {
+    Invoke(call, data_, place_, run != nullptr ? run : calls_[call].EntryOf(KernelOf(call)));
   }
   void Locate(Error& error, int call) const;
 
@@ -73,7 +71,10 @@ class Runner final : private DynamicHost {
   const Instruction* const instructions_;
   const Call* const calls_;
   Workspace& workspace_;
-  const std::vector<TensorType>& types_;
+  const std::span<const TensorType> types_;
+  const ShapePlan* const shapes_;
+  void* const* const data_;
+  const void** const packed_;
   const KernelContext::Place place_;
   const uint32_t first_node_id_;
   const bool owns_scope_;

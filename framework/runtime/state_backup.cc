@@ -1,4 +1,4 @@
-#include "framework/runtime/state_backup.h"
+#include "framework/runtime/workspace.h"
 
 #include <cstring>
 

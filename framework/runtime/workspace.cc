@@ -30,6 +30,7 @@ void Workspace::Adopt(const Plan& plan) {
   bound_serial_ = 0;
   arena_ = nullptr;
   invariants_stamp.reset();
+  settled_at.reset();
   tuner = {};
   replay = {};
   data_.assign(common.values.size(), nullptr);
@@ -52,8 +53,10 @@ void Workspace::Adopt(const Plan& plan) {
   bound_serial_ = plan.serial;
 }
 
-void Workspace::Bind(const Plan& plan, std::span<const TensorView> feeds, std::vector<Tensor>& results) {
+void Workspace::Bind(const Plan& plan, std::span<const TensorView> feeds, std::vector<Tensor>& results,
+                     std::optional<uint64_t> scope_writers) {
   if (bound_serial_ != plan.serial) Adopt(plan);
+  is_settled = scope_writers && std::exchange(settled_at, std::nullopt) == scope_writers;
   const size_t arena_bytes = plan.region_bytes[Location::kArena];
   const bool borrows = arena_bytes >= MemoryPool::kSmallestLentBytes;
   if (borrows) {
@@ -71,7 +74,7 @@ void Workspace::Bind(const Plan& plan, std::span<const TensorView> feeds, std::v
     Point(common.buffers[index], const_cast<void*>(feeds[value.position].data));
     if (value.is_dynamic) dynamic.Set(common.buffers[index].values[0], feeds[value.position].type);
   }
-  for (const StateUse& state : common.states) {
+  for (const StateUse& state : std::span(common.states).first(is_settled ? 0 : common.states.size())) {
     if (state.buffer >= 0)
       Point(common.buffers[state.buffer], state.variable->DataOn(state.on_device ? device_ : nullptr));
   }

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "framework/plan/plan.h"
-#include "framework/runtime/state_backup.h"
+#include "platform/device.h"
 #include "platform/memory/memory_pool.h"
 #include "platform/threads/team.h"
 #include "platform/threads/thread_tuner.h"
@@ -54,6 +54,23 @@ class DynamicTypes {
   std::vector<Inferred> calls_;
 };
 
+// Copies of the state that a training step writes before its updates, such as running means, to put back if it fails.
+// The caller holds the scope exclusively, and the device's lock if there is one.
+class StateBackup {
+ public:
+  void Save(const PlanTemplate& common, Device* device) {
+    if (common.backs_up_state) Copy(common, device, /*restores=*/false);
+  }
+  void Restore(const PlanTemplate& common, Device* device) noexcept;
+
+ private:
+  void Copy(const PlanTemplate& common, Device* device, bool restores);
+
+  std::vector<Memory> on_host_;  // These two by state.
+  std::vector<Memory> on_device_;
+  std::vector<DeviceCopy> copies_;
+};
+
 // What a workspace knows about replaying the body of its plan on a device.
 struct ReplayState {
   int quiet_runs = 0;  // The last so many needed nothing of the host between the feeds and the fetches.
@@ -68,8 +85,10 @@ class Workspace {
   Workspace(ThreadPool& threads, Device* device);
   ~Workspace();
 
-  // Before a run: gives every value its address, but for those in Location::kPool.
-  void Bind(const Plan& plan, std::span<const TensorView> feeds, std::vector<Tensor>& results);
+  // Before a run: gives every value its address, but for those in Location::kPool. A run that only reads the scope
+  // passes the count of those who have written it.
+  void Bind(const Plan& plan, std::span<const TensorView> feeds, std::vector<Tensor>& results,
+            std::optional<uint64_t> scope_writers = {});
   // After a run: gives back to the process's pool what it has borrowed.
   void Unbind();
 
@@ -89,6 +108,9 @@ class Workspace {
   ThreadTuner tuner;
   // If it holds the plan's invariants: the sum of the write counters of what they were computed from.
   std::optional<uint64_t> invariants_stamp;
+  // That count, at its last whole run. While it stays, the addresses of the state and the packed weights hold.
+  std::optional<uint64_t> settled_at;
+  bool is_settled = false;
   ReplayState replay;
   StateBackup backup;
   DynamicTypes dynamic;             // Kept up only for plans with dynamic calls.

@@ -1,4 +1,4 @@
-// The activations whose params are an Activation, and which can so be fused into the product before them.
+// The piecewise-linear activations, which can be part of the epilogue of a GEMM or convolution before them.
 #include "operators/activation/unary.h"
 #include "operators/cpu/broadcast_loop.h"
 #include "operators/cpu/elementwise.h"

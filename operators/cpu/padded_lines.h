@@ -1,3 +1,4 @@
+// The part of an image that some output lines read, with its padding, so that every window is at a fixed stride.
 #pragma once
 
 #include <algorithm>
@@ -7,7 +8,6 @@
 
 namespace scull::core {
 
-// The part of an image that some output lines read, with its padding, so that every window is at a fixed stride.
 template <typename T>
 class PaddedLines {
  public:

@@ -1,3 +1,4 @@
+// The attribute `shape`, of which the batch_size_like ops take one size from an input.
 #pragma once
 
 #include "framework/op/op_context.h"
@@ -7,7 +8,6 @@ namespace scull::core {
 // The inputs that override the attribute `shape` of an op that makes a tensor from nothing.
 inline std::vector<AttributeInput> ShapeInputs() { return {{"ShapeTensor", "shape"}, {"ShapeTensorList", "shape"}}; }
 
-// The attribute `shape`, of which the batch_size_like ops take one size from an input.
 class RequestedShape {
  public:
   explicit RequestedShape(const Attributes& attrs)

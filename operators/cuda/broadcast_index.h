@@ -1,3 +1,4 @@
+// A Broadcast in a form that a kernel can hold.
 #pragma once
 
 #include "operators/broadcast.h"
@@ -5,7 +6,6 @@
 
 namespace scull::core {
 
-// A Broadcast in a form that a kernel can hold.
 class BroadcastIndex {
  public:
   struct Offsets {

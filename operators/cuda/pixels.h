@@ -1,10 +1,10 @@
+// Where an element lies in images whose memory is ordered N, H, W, C.
 #pragma once
 
 #include "operators/cuda/packs.h"
 
 namespace scull::core {
 
-// Where an element lies in images whose memory is ordered N, H, W, C.
 class Pixels {
  public:
   struct Place {

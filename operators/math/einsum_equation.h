@@ -1,3 +1,4 @@
+// An equation such as "...ij,jk->...ik", with one character for each axis.
 #pragma once
 
 #include <string>
@@ -6,7 +7,6 @@
 
 namespace scull::core {
 
-// An equation such as "...ij,jk->...ik", with one character for each axis.
 struct EinsumEquation {
   // Without "->", the output has the ellipsis and then, in alphabetical order, the letters that appear once.
   static EinsumEquation Parse(std::string_view text);

@@ -1,3 +1,4 @@
+// A sparse tensor of float32 or float64 with each row once, in rising order. It lives in the thread's scratch memory.
 #pragma once
 
 #include <span>
@@ -7,7 +8,6 @@
 
 namespace scull::core {
 
-// A sparse tensor of float32 or float64 with each row once, in rising order. It lives in the thread's scratch memory.
 class MergedRows {
  public:
   MergedRows(const TensorType& type, const void* data);

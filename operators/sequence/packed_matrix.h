@@ -1,3 +1,4 @@
+// Weights of [depth, columns] and a bias for each column, arranged once for many products. For float and double.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,6 @@
 
 namespace scull::core {
 
-// Weights of [depth, columns] and a bias for each column, arranged once for many products. For float and double.
 template <typename T>
 struct PackedMatrix {
   // A multiple of a cache line, so that matrices may follow one another.

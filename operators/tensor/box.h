@@ -1,3 +1,4 @@
+// Where some of a tensor's elements lie in its memory, as a box that can be cut, mirrored, repeated and turned.
 #pragma once
 
 #include <vector>
@@ -7,7 +8,6 @@
 
 namespace scull::core {
 
-// Where some of a tensor's elements lie in its memory, as a box that can be cut, mirrored, repeated and turned.
 class Box {
  public:
   explicit Box(const TensorType& type);

@@ -1,3 +1,4 @@
+// The ranges along some axes that slice, strided_slice and set_value select.
 #pragma once
 
 #include <array>
@@ -8,7 +9,6 @@
 
 namespace scull::core {
 
-// The ranges along some axes that slice, strided_slice and set_value select.
 struct Ranges {
   std::vector<int64_t> axes;
   std::vector<int64_t> starts;

@@ -1,3 +1,5 @@
+// One member's end of a group. All members make the same calls in the same order, each from one thread at a time.
+// A call that waits throws once another member has failed.
 #pragma once
 
 #include <cstddef>
@@ -19,8 +21,6 @@ struct Addend {
   void (*add)(const std::byte* from, size_t count, std::byte* to);
 };
 
-// One member's end of a group. All members make the same calls in the same order, each from one thread at a time.
-// A call that waits throws once another member has failed.
 class Communicator {
  public:
   virtual ~Communicator() = default;

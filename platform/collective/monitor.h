@@ -1,3 +1,4 @@
+// A lock with a condition that is waited for by spinning at first, since places are usually close behind each other.
 #pragma once
 
 #include <atomic>
@@ -9,7 +10,6 @@
 
 namespace scull::core {
 
-// A lock with a condition that is waited for by spinning at first, since places are usually close behind each other.
 class Monitor {
  public:
   using Lock = std::unique_lock<std::mutex>;

@@ -1,3 +1,4 @@
+// Places in one process: a thread for each but the first, and communicators that work in their shared memory.
 #pragma once
 
 #include <deque>
@@ -10,7 +11,6 @@
 
 namespace scull::core {
 
-// Places in one process: a thread for each but the first, and communicators that work in their shared memory.
 class PlaceGroup {
  public:
   explicit PlaceGroup(int size);

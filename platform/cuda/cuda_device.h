@@ -1,3 +1,4 @@
+// A GPU with streams of its own. Everything that it queues is tagged for the profiler.
 #pragma once
 
 #include <chrono>
@@ -24,7 +25,6 @@ struct RowCopy {
   int64_t from_stride = 0;
 };
 
-// A GPU with streams of its own. Everything that it queues is tagged for the profiler.
 class CudaDevice final : public Device {
  public:
   static constexpr int kCounters = 1024;

@@ -1,3 +1,4 @@
+// Ties each activity to the launch that caused it, by correlation id and never by order or time.
 #pragma once
 
 #include <atomic>
@@ -9,7 +10,6 @@
 
 namespace scull::core {
 
-// Ties each activity to the launch that caused it, by correlation id and never by order or time.
 class CudaTracer final : public profiler::DeviceTracer {
  public:
   // Which step of a graph each of its traced nodes belongs to.

@@ -1,3 +1,5 @@
+// A kernel cannot throw. The first thread to meet bad data fills this in, and the next wait throws. It lies in the
+// host's memory.
 #pragma once
 
 #include <cstdint>
@@ -6,8 +8,6 @@
 
 namespace scull::core {
 
-// A kernel cannot throw. The first thread to meet bad data fills this in, and the next wait throws. It lies in the
-// host's memory.
 struct DeviceFault {
   const char* format = nullptr;  // The host's, with {} for some of the values. It lives for ever.
   int64_t values[3] = {};

@@ -1,3 +1,5 @@
+// Division by a number that is fixed for a launch. A GPU has no instruction for it, so an index that fits 31 bits is
+// multiplied and shifted instead, after Granlund and Montgomery.
 #pragma once
 
 #include <algorithm>
@@ -8,8 +10,6 @@
 
 namespace scull::core {
 
-// Division by a number that is fixed for a launch. A GPU has no instruction for it, so an index that fits 31 bits is
-// multiplied and shifted instead, after Granlund and Montgomery.
 class Divider {
  public:
   struct Result {

@@ -1,3 +1,5 @@
+// Times work between two CUDA events, for when CUPTI cannot be had. The times include the gaps around each kernel.
+// One thread may collect while another queues.
 #pragma once
 
 #include <deque>
@@ -7,8 +9,6 @@
 
 namespace scull::core {
 
-// Times work between two CUDA events, for when CUPTI cannot be had. The times include the gaps around each kernel.
-// One thread may collect while another queues.
 class EventTimer {
  public:
   // Waits for `stream`, to tie the GPU's clock to ours.

@@ -1,3 +1,4 @@
+// A library's plans for the problems that were met most recently.
 #pragma once
 
 #include <list>
@@ -6,7 +7,6 @@
 
 namespace scull::core {
 
-// A library's plans for the problems that were met most recently.
 template <typename Problem, typename Plan>
 class RecentPlans {
  public:

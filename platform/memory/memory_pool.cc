@@ -1,7 +1,6 @@
 #include "platform/memory/memory_pool.h"
 
 #include <algorithm>
-#include <system_error>
 #include <thread>
 
 #include "platform/error.h"
@@ -70,7 +69,7 @@ void MemoryPool::CountRun() {
     std::thread(&MemoryPool::SweepWhileIdle, this).detach();
     timer_runs_ = true;
     swept_ns_ = SteadyNanoseconds();
-  } catch (const std::system_error&) {
+  } catch (const std::exception&) {
     // The process may have no more threads. Its runs still sweep.
   }
 }

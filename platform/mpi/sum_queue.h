@@ -1,3 +1,5 @@
+// Sums arrays over the ranks, one after the other, on a thread of its own: Open MPI moves data only while it is called.
+// That thread has the world from Add until Finish or Drop.
 #pragma once
 
 #include <condition_variable>
@@ -12,8 +14,6 @@
 
 namespace scull::core {
 
-// Sums arrays over the ranks, one after the other, on a thread of its own: Open MPI moves data only while it is called.
-// That thread has the world from Add until Finish or Drop.
 class SumQueue {
  public:
   explicit SumQueue(MpiWorld& world);

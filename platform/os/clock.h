@@ -1,3 +1,4 @@
+// The clocks: cheap ticks for events, and nanoseconds for everything else.
 #pragma once
 
 #include <cstdint>

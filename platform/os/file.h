@@ -1,3 +1,4 @@
+// Reading and writing files, with errors that name the file and writes that replace it whole or not at all.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// A file that is held open, and so stays readable whatever later happens to its name. Copies share it.
 #pragma once
 
 #include <memory>
@@ -5,7 +6,6 @@
 
 namespace scull::core {
 
-// A file that is held open, and so stays readable whatever later happens to its name. Copies share it.
 class OpenFile {
  public:
   OpenFile() = default;

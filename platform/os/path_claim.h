@@ -1,3 +1,5 @@
+// Keeps the scull processes of a machine from writing to one path at once. It makes no file, outlasts renames over the
+// path, and ends with its process. A forked child has none of its parent's.
 #pragma once
 
 #include <memory>
@@ -5,8 +7,6 @@
 
 namespace scull::core {
 
-// Keeps the scull processes of a machine from writing to one path at once. It makes no file, outlasts renames over the
-// path, and ends with its process. A forked child has none of its parent's.
 class PathClaim {
  public:
   // Null if the path is claimed already. Its folder should exist: where no lock can be had, every claim succeeds.

@@ -1,3 +1,8 @@
+// Appends every event to a file until that reaches its limit, and from then on is a ring.
+//
+// The ring needs the totals of all that came before. Keeping them from the start would slow every recording, and
+// making them at the limit would stall this one. So from half the limit on, the file is read back twice as fast as it
+// grows.
 #pragma once
 
 #include <optional>
@@ -8,11 +13,6 @@
 
 namespace scull::core::profiler {
 
-// Appends every event to a file until that reaches its limit, and from then on is a ring.
-//
-// The ring needs the totals of all that came before. Keeping them from the start would slow every recording, and
-// making them at the limit would stall this one. So from half the limit on, the file is read back twice as fast as it
-// grows.
 class BoundedTimeline final : public TimelineSink {
  public:
   // Throws if the file cannot be made. With an empty `path` it has no name.

@@ -1,3 +1,4 @@
+// Called by one thread at a time. Any method may throw an Error, which becomes a notice in the report.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +27,6 @@ struct DeviceActivityBatch {
   std::string notice;  // For the report, once.
 };
 
-// Called by one thread at a time. Any method may throw an Error, which becomes a notice in the report.
 class DeviceTracer {
  public:
   virtual ~DeviceTracer() = default;

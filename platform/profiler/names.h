@@ -1,3 +1,4 @@
+// Events name themselves by a number, so that recording one copies no string. This is the table behind the numbers.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// What a recording is asked to keep.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Follows a writer through its file, and gives another sink all that the writer was given.
 #pragma once
 
 #include <deque>
@@ -8,7 +9,6 @@
 
 namespace scull::core::profiler {
 
-// Follows a writer through its file, and gives another sink all that the writer was given.
 class ReadBack {
  public:
   ReadBack(const TimelineWriter& writer, const int64_t& start_ns, TimelineSink& sink);

@@ -1,3 +1,4 @@
+// One entry of a thread's log: the beginning or the end of an event.
 #pragma once
 
 #include <cstdint>

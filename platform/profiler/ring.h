@@ -1,3 +1,5 @@
+// Keeps the newest events in memory, and only the totals of older ones. It becomes a file when the recording stops,
+// and another whenever a step has been slow. Until then the file has the totals of all, for a reader or a crash.
 #pragma once
 
 #include <deque>
@@ -11,8 +13,6 @@
 
 namespace scull::core::profiler {
 
-// Keeps the newest events in memory, and only the totals of older ones. It becomes a file when the recording stops,
-// and another whenever a step has been slow. Until then the file has the totals of all, for a reader or a crash.
 class Ring final : public TimelineSink {
  public:
   static constexpr int kDumpsKept = 20;

@@ -1,3 +1,5 @@
+// Sets `recording`: on while a recording runs, unless it is paused or its schedule leaves the step out. Safe from any
+// thread.
 #pragma once
 
 #include <atomic>
@@ -8,8 +10,6 @@
 
 namespace scull::core::profiler {
 
-// Sets `recording`: on while a recording runs, unless it is paused or its schedule leaves the step out. Safe from any
-// thread.
 class Switch {
  public:
   void Open(const StepSchedule& schedule);

@@ -1,3 +1,7 @@
+// One thread's records: a queue from its owner to one reader, without locks, in a chain of recycled blocks.
+//
+// Begins and ends always balance. When the reader is `limit_bytes` behind, an event that begins is dropped with all
+// that it encloses, and only aggregated; an event that was recorded always gets its end.
 #pragma once
 
 #include <array>
@@ -14,10 +18,6 @@
 
 namespace scull::core::profiler {
 
-// One thread's records: a queue from its owner to one reader, without locks, in a chain of recycled blocks.
-//
-// Begins and ends always balance. When the reader is `limit_bytes` behind, an event that begins is dropped with all
-// that it encloses, and only aggregated; an event that was recorded always gets its end.
 class ThreadLog {
  public:
   static constexpr size_t kBlockRecords = 4095;

@@ -1,3 +1,4 @@
+// Every thread that has recorded an event. A thread that exits during a recording stays until its log has been read.
 #pragma once
 
 #include <list>
@@ -23,7 +24,6 @@ struct RecordedThread {
   bool retired = false;
 };
 
-// Every thread that has recorded an event. A thread that exits during a recording stays until its log has been read.
 class ThreadRegistry {
  public:
   static ThreadRegistry& Get();

@@ -1,3 +1,5 @@
+// A timeline file. Its definitions are held in memory, and its events are read from the file when asked for.
+// A file that was cut short or damaged gives the whole chunks before that place, and is not complete().
 #pragma once
 
 #include <map>
@@ -45,8 +47,6 @@ struct PlannedNode {
   int index = 0;
 };
 
-// A timeline file. Its definitions are held in memory, and its events are read from the file when asked for.
-// A file that was cut short or damaged gives the whole chunks before that place, and is not complete().
 class Timeline {
  public:
   explicit Timeline(std::string path);

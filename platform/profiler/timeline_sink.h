@@ -1,3 +1,6 @@
+// Where a recording goes. Used by one thread at a time.
+//
+// A failed write never throws, since the run being profiled matters more than its profile: write_error() says why.
 #pragma once
 
 #include <span>
@@ -10,9 +13,6 @@
 
 namespace scull::core::profiler {
 
-// Where a recording goes. Used by one thread at a time.
-//
-// A failed write never throws, since the run being profiled matters more than its profile: write_error() says why.
 class TimelineSink {
  public:
   virtual ~TimelineSink() = default;

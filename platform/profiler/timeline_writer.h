@@ -1,3 +1,4 @@
+// Turns records into chunks and appends them to a file. The first failed write ends the writing.
 #pragma once
 
 #include <unordered_map>
@@ -13,7 +14,6 @@ namespace scull::core::profiler {
 // file has no name.
 void ReplaceTimeline(const std::string& path, FunctionRef<void(const std::string& staging_path)> write);
 
-// Turns records into chunks and appends them to a file. The first failed write ends the writing.
 class TimelineWriter final : public TimelineSink {
  public:
   // Replaces the file at `path`, and throws if it cannot. `start_ns` is read from the first addition on.

@@ -2,6 +2,7 @@
 // requests overlap would keep a writer out for ever.
 #pragma once
 
+#include <cstdint>
 #include <mutex>
 #include <shared_mutex>
 
@@ -12,6 +13,7 @@ class FairSharedMutex {
   void lock() {
     const std::lock_guard in_turn(turnstile_);
     mutex_.lock();
+    ++writers_;
   }
   void unlock() { mutex_.unlock(); }
 
@@ -21,9 +23,13 @@ class FairSharedMutex {
   }
   void unlock_shared() { mutex_.unlock_shared(); }
 
+  // How often it has been held exclusively. While that stays, so does all that it guards. Hold it to ask.
+  uint64_t writers() const { return writers_; }
+
  private:
   std::mutex turnstile_;
   std::shared_mutex mutex_;
+  uint64_t writers_ = 0;
 };
 
 }  // namespace scull::core

@@ -1,3 +1,4 @@
+// Lets the caller of a step, such as Python on Ctrl-C, end it between two ops.
 #pragma once
 
 #include "platform/function_ref.h"

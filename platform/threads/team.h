@@ -29,6 +29,7 @@ class Team {
   int threads() const { return threads_; }
   // Runs on the caller alone. Loops are split as usual, so results do not change.
   void set_works_alone(bool alone) { works_alone_ = alone; }
+  bool works_alone() const { return works_alone_; }
 
   // Calls body(begin, end) on shards of [0, count), given a rough time for one item. The shards depend only on the
   // arguments and the thread budget, never on who is idle. If shards throw, the first one's error is rethrown.

@@ -3,7 +3,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "api/backend.h"
-#include "framework/compiler/graph/declare_types.h"
+#include "framework/compiler/graph/infer_types.h"
 #include "framework/program/autodiff/backward.h"
 #include "framework/program/io/program_file.h"
 #include "framework/program/io/program_from_proto.h"

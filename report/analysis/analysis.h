@@ -1,3 +1,4 @@
+// All that the views know of one profile, or of several summed. Its parts point into the files' definitions.
 #pragma once
 
 #include <list>
@@ -12,7 +13,6 @@
 
 namespace scull::core {
 
-// All that the views know of one profile, or of several summed. Its parts point into the files' definitions.
 struct Analysis {
   // Without a key, the events are sorted as they were when the first recording stopped.
   explicit Analysis(std::span<const std::string> paths, std::optional<profiler::SortKey> sorted_key = std::nullopt);

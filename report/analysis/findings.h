@@ -1,3 +1,4 @@
+// A finding says where much of the time went and what to do about it. The summary opens with them.
 #pragma once
 
 #include "report/analysis/analysis.h"

@@ -1,3 +1,4 @@
+// The bytes that a plan's tensors hold while each node runs, in program order.
 #pragma once
 
 #include <optional>
@@ -7,7 +8,6 @@
 
 namespace scull::core {
 
-// The bytes that a plan's tensors hold while each node runs, in program order.
 struct MemoryUse {
   const proto::Plan* plan = nullptr;
   std::vector<uint64_t> bytes;

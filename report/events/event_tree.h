@@ -1,3 +1,4 @@
+// Totals by path. A path is a chain of names, so a "/" within a name nests nothing.
 #pragma once
 
 #include <map>
@@ -8,7 +9,6 @@
 
 namespace scull::core {
 
-// Totals by path. A path is a chain of names, so a "/" within a name nests nothing.
 class EventTree {
  public:
   static constexpr int kRoot = 0;

@@ -1,3 +1,4 @@
+// Streams one JSON document. Any bytes make a valid string: those that are not UTF-8 are spelled \xNN.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +14,6 @@ using TextSink = FunctionRef<void(std::string_view)>;
 // Exactly, to the nanosecond.
 std::string MicrosecondsText(uint64_t nanoseconds);
 
-// Streams one JSON document. Any bytes make a valid string: those that are not UTF-8 are spelled \xNN.
 class JsonWriter {
  public:
   explicit JsonWriter(TextSink sink) : sink_(sink) {}

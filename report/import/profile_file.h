@@ -1,3 +1,5 @@
+// Any profile that scull reads, gzipped or not and recognised by its content, as a timeline. Another profiler's file is
+// converted into a temporary one, so every view has a single kind of input.
 #pragma once
 
 #include <memory>
@@ -7,8 +9,6 @@
 
 namespace scull::core {
 
-// Any profile that scull reads, gzipped or not and recognised by its content, as a timeline. Another profiler's file is
-// converted into a temporary one, so every view has a single kind of input.
 class ProfileFile {
  public:
   explicit ProfileFile(const std::string& path);

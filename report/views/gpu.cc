@@ -16,7 +16,7 @@ std::string OpsOf(const GpuRow& row) {
                      Count(ops.size() - 1, "other"));
 }
 
-Table TableOf(const char* key, const char* title, const std::vector<GpuRow>& rows, bool has_kernels = true) {
+Table GpuTableOf(const char* key, const char* title, const std::vector<GpuRow>& rows, bool has_kernels = true) {
   Table table{key,
               title,
               {{"share", "Time(%)", Unit::kShare},
@@ -50,11 +50,11 @@ View GpuView(const Analysis& analysis) {
   View view{.lines = {fmt::format("The GPU was busy for {}, and idle in between for {}.", FormatTime(gpu.busy_ns()),
                                   FormatTime(gpu.idle_ns()))},
             .facts = {{"busy_us", Unit::kTime, gpu.busy_ns()}, {"idle_us", Unit::kTime, gpu.idle_ns()}},
-            .tables = {TableOf("activities", "GPU activities:", gpu.Activities()),
-                       TableOf("api_calls", "API calls:", gpu.ApiCalls())}};
+            .tables = {GpuTableOf("activities", "GPU activities:", gpu.Activities()),
+                       GpuTableOf("api_calls", "API calls:", gpu.ApiCalls())}};
   if (view.tables[1].rows.empty()) view.lines.emplace_back("This profile has no API calls.");
-  view.tables.push_back(TableOf("idle_causes", "Idle gaps, by what the host was doing, and the op that came next:",
-                                gpu.IdleCauses(), /*has_kernels=*/false));
+  view.tables.push_back(GpuTableOf("idle_causes", "Idle gaps, by what the host was doing, and the op that came next:",
+                                   gpu.IdleCauses(), /*has_kernels=*/false));
   return view;
 }
 

@@ -60,7 +60,7 @@ Table TensorsTable(const MemoryUse& use) {
   return table;
 }
 
-Table KindsTable(const MemoryUse& use) {
+Table MemoryKindsTable(const MemoryUse& use) {
   std::map<Buffer::Kind, uint64_t> bytes;
   for (const Buffer& buffer : use.plan->buffers())
     bytes[buffer.kind()] += IsAliveAt(buffer, use.peak_node) ? buffer.bytes() : 0;
@@ -93,7 +93,7 @@ View MemoryView(const Analysis& analysis) {
                       {"peak_op", Unit::kText, NodeText(plan, use->peak_node)},
                       {"arena_bytes", Unit::kBytes, plan.arena_bytes()},
                       {"cache_bytes", Unit::kBytes, cache_bytes}},
-            .tables = {KindsTable(*use), TensorsTable(*use)}};
+            .tables = {MemoryKindsTable(*use), TensorsTable(*use)}};
   const auto dynamic = std::count_if(plan.values().begin(), plan.values().end(),
                                      [](const proto::Plan::Value& value) { return value.dynamic(); });
   view.facts.push_back({"uncounted_tensors", Unit::kCount, dynamic});

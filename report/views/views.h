@@ -1,3 +1,4 @@
+// A view turns an analysis into tables, from which every format is written.
 #pragma once
 
 #include "report/analysis/findings.h"

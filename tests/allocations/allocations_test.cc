@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "framework/program/io/model_files.h"
-#include "framework/program/io/npz.h"
+#include "framework/program/io/numpy_files.h"
 #include "framework/program/io/plain_arrays.h"
 #include "framework/program/io/program_file.h"
 #include "scull/model.h"

@@ -10,7 +10,7 @@
 #include <sstream>
 
 #include "api/session.h"
-#include "framework/program/io/npy.h"
+#include "framework/program/io/numpy_files.h"
 #include "framework/program/io/program_file.h"
 #include "framework/program/resolve.h"
 #include "platform/error.h"

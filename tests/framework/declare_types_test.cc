@@ -1,4 +1,4 @@
-#include "framework/compiler/graph/declare_types.h"
+#include "framework/compiler/graph/infer_types.h"
 
 #include "tests/support/files.h"
 #include "tests/support/test_program.h"

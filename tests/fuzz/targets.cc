@@ -6,7 +6,7 @@
 #include <future>
 
 #include "framework/program/io/file_kind.h"
-#include "framework/program/io/npz.h"
+#include "framework/program/io/numpy_files.h"
 #include "framework/program/io/parameters.h"
 #include "framework/program/io/program_file.h"
 #include "framework/program/io/state_dict.h"

@@ -1,7 +1,7 @@
 #include "tests/support/stored_model.h"
 
 #include "framework/program/io/model_files.h"
-#include "framework/program/io/npz.h"
+#include "framework/program/io/numpy_files.h"
 #include "framework/program/io/parameters.h"
 #include "framework/program/io/plain_arrays.h"
 #include "framework/program/io/program_file.h"

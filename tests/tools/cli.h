@@ -7,8 +7,7 @@
 #include <filesystem>
 #include <map>
 
-#include "framework/program/io/npy.h"
-#include "framework/program/io/npz.h"
+#include "framework/program/io/numpy_files.h"
 #include "tests/support/array.h"
 #include "tests/support/files.h"
 

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <regex>
 
 #include "tests/support/files.h"
 
@@ -68,6 +69,32 @@ TEST(Layers, IncludeOnlyWhatLiesBelowThem) {
     }
   }
   EXPECT_GT(includes, 1000);
+}
+
+// The unity build compiles a folder's files as one. Two private functions of one name would then overload each other,
+// and a call could reach the wrong one without any error.
+TEST(Folders, HaveNoPrivateFunctionOfOneNameInTwoFiles) {
+  const std::regex function(R"(^[A-Za-z][\w:<>&*, ]* ([A-Z]\w+)\()");
+  std::map<std::string, std::string> first_file;  // By folder, language and name.
+  for (const char* top : {"platform", "framework", "operators", "report", "api", "tools", "python/bindings"}) {
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(SourcePath(top))) {
+      const std::filesystem::path& path = entry.path();
+      if (path.extension() != ".cc" && path.extension() != ".cu") continue;
+      if (path.string().find("/nvidia/") != std::string::npos) continue;  // Compiled file by file.
+      std::ifstream file(path);
+      bool is_private = false;
+      for (std::string line, before; std::getline(file, line); before = line) {
+        if (line.starts_with("#include <hwy/foreach_target.h>")) break;  // So is this.
+        if (line == "namespace {") is_private = before.starts_with("namespace scull") || before.empty();
+        if (line == "}  // namespace") is_private = false;
+        std::smatch match;
+        if (!is_private || !std::regex_search(line, match, function)) continue;
+        const std::string key = path.parent_path().string() + path.extension().string() + " " + match.str(1);
+        EXPECT_EQ(first_file.try_emplace(key, path).first->second, path.string()) << "both have " << match.str(1);
+      }
+    }
+  }
+  EXPECT_GT(first_file.size(), 200);
 }
 
 }  // namespace

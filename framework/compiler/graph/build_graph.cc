@@ -1,6 +1,6 @@
 #include "framework/compiler/graph/build_graph.h"
 
-#include <algorithm>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "framework/op/sub_block.h"
@@ -11,11 +11,12 @@ namespace scull::core {
 namespace {
 
 // Sizes are not checked: PaddleOCR feeds other sizes than its models declare.
-void CheckFeed(const Program& program, const std::vector<std::string>& inputs, const std::string& name,
+void CheckFeed(const Program& program, std::vector<std::string>& inputs, const std::string& name,
                const TensorType& type) {
   const VarDesc* var = program.FindVar(name);
   const std::string path = Printable(program.path);
-  if (var == nullptr || !(var->is_feed || std::ranges::find(inputs, name) != inputs.end())) {
+  if (inputs.empty() && (var == nullptr || !var->is_feed)) inputs = program.InputNames();  // That takes a while.
+  if (var == nullptr || !(var->is_feed || std::ranges::count(inputs, name) > 0)) {
     Fail("{}: has no input called {}; its inputs are {}", path, Quote(name), QuoteAll(inputs));
   }
   if (!var->dtype) Fail("{}: the input {} is {}, which cannot be fed", path, Quote(name), var->unsupported);
@@ -131,7 +132,8 @@ class GraphBuilder {
   const OpRegistry& registry_;
   Scope& scope_;
   Graph graph_;
-  std::unordered_map<std::string, ValueId> newest_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<std::string_view, ValueId> newest_{&memory_};
   ValueId no_value_ = -1;
 };
 
@@ -140,7 +142,7 @@ class GraphBuilder {
 Graph BuildGraph(const Request& request, std::span<const TensorView> feeds, const OpRegistry& registry, Scope& scope) {
   const Program& program = *request.program;
   GraphBuilder builder(request, registry, scope);
-  const std::vector<std::string> inputs = request.block == 0 ? program.InputNames() : std::vector<std::string>();
+  std::vector<std::string> inputs;
   for (int i = 0; i < std::ssize(feeds); ++i) {
     if (request.block == 0) CheckFeed(program, inputs, request.feeds[i], feeds[i].type);
     builder.AddFeed(request.feeds[i], feeds[i].type, i);

@@ -1,23 +1,11 @@
 // Makes the graph of a block as it is written, and finds the backward pass in it.
 #pragma once
 
-#include <span>
-
 #include "framework/compiler/graph/graph.h"
 #include "framework/core/scope.h"
 #include "framework/op/op_registry.h"
 
 namespace scull::core {
-
-// What a caller wants of a program whose ops have been resolved.
-struct Request {
-  std::shared_ptr<const Program> program;
-  std::vector<std::string> feeds;
-  std::vector<std::string> fetches;
-  int block = 0;  // A sub-block leaves the state alone: what it writes is fetched.
-
-  bool operator==(const Request&) const = default;
-};
 
 // The block op for op, with a node for each fetch. Only feeds and the state's first versions have their types yet.
 // The caller holds the scope's lock, exclusively for block 0.

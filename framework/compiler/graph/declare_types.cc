@@ -1,4 +1,3 @@
-#include "framework/compiler/graph/declare_types.h"
 
 #include <algorithm>
 #include <set>
@@ -91,7 +90,7 @@ Types Probe(const Request& request, const StandIn& stand_in, const OpRegistry& r
   }
   Scope nothing;
   const Graph graph = BuildGraph(request, feeds, registry, nothing);
-  const InferredTypes inferred = InferTypes(*Flatten(graph), feeds);
+  const InferredTypes inferred = InferTypes(*Flatten(Graph(graph)), feeds);
   Types types;
   for (const ValueId value : graph.nodes.back().outputs.all()) types[graph.values[value].name] = inferred.types[value];
   types.erase(kRandomEngineName);

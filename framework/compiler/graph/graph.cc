@@ -47,7 +47,7 @@ Node UnaryNode(const OpDef& op, ValueId input, ValueId output) {
   return node;
 }
 
-std::unique_ptr<PlanTemplate> Flatten(Graph graph) {
+std::unique_ptr<PlanTemplate> Flatten(Graph&& graph) {
   auto common = std::make_unique<PlanTemplate>();
   common->path = graph.program->path;
   common->block = graph.block;

@@ -64,6 +64,7 @@ struct Graph {
 Node UnaryNode(const OpDef& op, ValueId input, ValueId output);
 
 // Lays the graph out in flat arrays: the values, the calls and their provenance. The rest of the template is empty.
-std::unique_ptr<PlanTemplate> Flatten(Graph graph);
+// It moves out of the graph all but the operands.
+std::unique_ptr<PlanTemplate> Flatten(Graph&& graph);
 
 }  // namespace scull::core

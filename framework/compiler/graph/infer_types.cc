@@ -120,7 +120,13 @@ InferredTypes InferTypes(const PlanTemplate& common, std::span<const TensorView>
 
 void InferSamples(Graph& graph, std::span<const TensorView> feeds) {
   MarkDynamic(graph);
-  const std::vector<TensorType> types = InferTypes(*Flatten(graph), feeds).types;
+  const std::unique_ptr<PlanTemplate> flat = Flatten(std::move(graph));
+  const std::vector<TensorType> types = InferTypes(*flat, feeds).types;
+  graph.values = std::move(flat->values);  // NOLINT(bugprone-use-after-move): this puts back what Flatten took.
+  for (size_t index = 0; index < graph.nodes.size(); ++index) {
+    graph.nodes[index].constants = std::move(flat->constants[index]);
+    graph.nodes[index].from = std::move(flat->provenance[index]);
+  }
   for (size_t id = 0; id < types.size(); ++id) {
     Value& value = graph.values[id];
     if (!value.is_dynamic) {

@@ -1,5 +1,6 @@
 // Moves the ops that follow a producer into its epilogue, in the order in which its kernel applies them. The producer
 // takes the place of the last, where all that they read is sure to be ready.
+#include <climits>
 #include <unordered_map>
 
 #include "framework/compiler/passes/passes.h"
@@ -19,7 +20,10 @@ class EpilogueFusion {
     for (int index = 0; index < std::ssize(graph.nodes); ++index) {
       const Node& node = graph.nodes[index];
       node.ForEachRead([&](ValueId value) { ++uses_[value].reads; });
-      for (const ValueId value : node.inputs.all()) uses_[value].takers.push_back(index);
+      for (const ValueId value : node.inputs.all()) {
+        Uses& uses = uses_[value];
+        if (uses.takers++ < 2) uses.first_takers[uses.takers - 1] = index;
+      }
       for (const ValueId value : node.outputs.all()) {
         uses_[value].writer = index;
         if (Of(value).variable != nullptr) writers_[Of(value).variable].push_back(index);
@@ -57,9 +61,9 @@ class EpilogueFusion {
   }
 
   void DropFusedNodes() {
-    for (size_t index = 0; Node & node : graph_.TakeNodes()) {
-      if (gone_[index++]) continue;
-      for (ValueId& value : graph_.nodes.emplace_back(std::move(node)).inputs.all()) {
+    std::erase_if(graph_.nodes, [&](const Node& node) { return gone_[&node - graph_.nodes.data()]; });
+    for (Node& node : graph_.nodes) {
+      for (ValueId& value : node.inputs.all()) {
         while (successor_[value] >= 0) value = successor_[value];
       }
     }
@@ -68,8 +72,9 @@ class EpilogueFusion {
  private:
   struct Uses {
     int writer = -1;
-    int reads = 0;            // Of its data.
-    std::vector<int> takers;  // These include the nodes that take only its shape.
+    int reads = 0;   // Of its data.
+    int takers = 0;  // These include the nodes that take only its shape.
+    std::array<int, 2> first_takers = {INT_MAX, INT_MAX};
   };
 
   Node& producer() { return graph_.nodes[producer_]; }
@@ -107,15 +112,15 @@ class EpilogueFusion {
   // The one reader of the producer's output, if neither that output nor any but the reader's first has to exist.
   int OnlyConsumer() {
     if (Of(output()).kind != ValueKind::kTemporary || uses_[output()].reads != 1) return -1;
-    const int index = std::ranges::min(uses_[output()].takers);  // Gradient ops take the shape of it, later on.
-    if (gone_[index]) return -1;                                 // It has joined another producer.
+    const int index = uses_[output()].first_takers[0];  // Gradient ops take the shape of it, later on.
+    if (gone_[index]) return -1;                        // It has joined another producer.
     const Node& consumer = graph_.nodes[index];
     bool can_vanish = false;
     consumer.ForEachRead([&](ValueId value) { can_vanish |= value == output(); });
     can_vanish &= consumer.is_dynamic == producer().is_dynamic && !consumer.constants.HasTensorAttributes();
     for (const ValueId value : consumer.outputs.all())
-      can_vanish &= Of(value).kind == ValueKind::kTemporary &&
-                    (value == consumer.outputs.all()[0] || uses_[value].takers.empty());
+      can_vanish &=
+          Of(value).kind == ValueKind::kTemporary && (value == consumer.outputs.all()[0] || uses_[value].takers == 0);
     for (const ValueId value : producer().inputs.all()) can_vanish &= !IsOverwrittenBetween(value, producer_, index);
     return can_vanish ? index : -1;
   }
@@ -129,7 +134,9 @@ class EpilogueFusion {
     if (stage.kind != kind || !take(consumer, stage)) return;
     // Those that took the shape of the old output now take that of the new one.
     const ValueId after = successor_[output()] = consumer.outputs[0][0];
-    std::ranges::remove_copy(uses_[output()].takers, std::back_inserter(uses_[after].takers), index);
+    std::array<int, 2>& first = uses_[after].first_takers;
+    const int next = uses_[output()].first_takers[1];
+    first = {std::min(first[0], next), std::min(first[1], std::max(first[0], next))};
     Provenance& from = producer().from;
     from.name += "+" + consumer.from.name;
     from.origins.insert(from.origins.end(), consumer.from.origins.begin(), consumer.from.origins.end());
@@ -171,8 +178,8 @@ class EpilogueFusion {
     const ValueId source = view.inputs[0][0];
     if (view.inputs.all().size() != 1 || !IsParameter(source) || IsOverwrittenBetween(source, index, OnlyConsumer()))
       return -1;
-    size_t takers = 0;
-    for (const ValueId id : view.outputs.all()) takers += uses_[id].takers.size() + (IsParameter(id) ? 1 : 0);
+    int takers = 0;
+    for (const ValueId id : view.outputs.all()) takers += uses_[id].takers + (IsParameter(id) ? 1 : 0);
     if (takers == 1) {
       producer().from.origins.push_back(view.from.origins[0]);
       gone_[index] = true;

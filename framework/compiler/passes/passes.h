@@ -1,8 +1,6 @@
 // Rewrites of a graph. Each keeps the nodes in a valid order, and the `origins` of whatever it merges.
 #pragma once
 
-#include <string_view>
-
 #include "framework/compiler/graph/graph.h"
 #include "framework/op/op_registry.h"
 #include "platform/collective/replica.h"

@@ -10,8 +10,6 @@ void RemoveDeadCode(Graph& graph) {
   const auto is_needed = [&](ValueId value) {
     return is_read[value] || graph.values[value].kind != ValueKind::kTemporary;
   };
-  std::vector<Node> kept;
-  kept.reserve(graph.nodes.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     bool live = node->outputs.size() == 0 || node->attrs().Has(kAssertsAttribute);
     for (int slot = 0; slot < node->outputs.size(); ++slot) {
@@ -21,12 +19,10 @@ void RemoveDeadCode(Graph& graph) {
         node->outputs.Clear(slot);
       }
     }
-    if (!live) continue;
-    for (const ValueId value : node->inputs.all()) is_read[value] = true;
-    kept.push_back(std::move(*node));
+    if (!live) node->def = nullptr;
+    for (const ValueId value : node->inputs.all()) is_read[value] = is_read[value] || live;
   }
-  std::ranges::reverse(kept);
-  graph.nodes = std::move(kept);
+  std::erase_if(graph.nodes, [](const Node& node) { return node.def == nullptr; });
 }
 
 }  // namespace scull::core

@@ -18,8 +18,9 @@ std::vector<FusionGroup::Source> Continuation(const PlanTemplate& common, std::s
   const Call& reader = common.calls[call];
   const ValueId value = common.calls[call - 1].outputs[0][0];
   const TensorType& out = types[reader.outputs[0][0]];
-  const std::vector<int>& users = common.buffers[OutputBuffer(common, call - 1)].users;
-  if (users != std::vector{call - 1, call} || types[value].shape != out.shape || types[value].layout != out.layout)
+  const std::span<const int> users = common.buffers[OutputBuffer(common, call - 1)].users;
+  if (!std::ranges::equal(users, std::array{call - 1, call}) || types[value].shape != out.shape ||
+      types[value].layout != out.layout)
     return {};
   std::vector<FusionGroup::Source> sources;
   for (int slot = 0; slot < reader.inputs.size(); ++slot) {

@@ -192,7 +192,7 @@ class MemoryPlanner {
         overwritten >= 0 ? locations_[overwritten].offset : RegionOf(buffer).free.Take(BytesOf(buffer), StartOf(index));
     if (!parallel()) return;
     RegionOf(buffer).last_users.Replace(buffer, offset, offset + BytesOf(buffer), [&](int previous) {
-      const std::vector<int>& users = common_.buffers[previous].users;
+      const std::span<const int> users = common_.buffers[previous].users;
       // Its readers follow its writer, so the writer needs an edge only if it has none.
       for (const int reader : std::span(users).subspan(users.size() > 1 ? 1 : 0)) {
         const int from = plan_.instruction_of[reader];

@@ -11,6 +11,8 @@ namespace {
 constexpr double kFlopsPerNs = 60;
 constexpr double kBytesPerNs = 30;
 constexpr double kDispatchNs = 30;
+constexpr double kCountingDownNs =
+    150;  // For each instruction of a parallel run, whose cache lines move between cores.
 
 }  // namespace
 
@@ -33,7 +35,8 @@ bool IsWorthRunningInParallel(std::span<const double> instruction_ns, std::span<
   for (const double ns : instruction_ns) split_ns.push_back(ns / std::clamp<double>(ns / kSmallestShardNs, 1, threads));
   const double in_order = std::accumulate(split_ns.begin(), split_ns.end(), 0.0);
   const double critical_path = std::ranges::max(EarliestFinishes(split_ns, edges));
-  const double evenly_shared = std::accumulate(instruction_ns.begin(), instruction_ns.end(), 0.0) / threads;
+  const double overhead = kCountingDownNs * static_cast<double>(instruction_ns.size());
+  const double evenly_shared = std::accumulate(instruction_ns.begin(), instruction_ns.end(), overhead) / threads;
   return in_order > kRequiredGainOverOrder * (std::max(critical_path, evenly_shared) + kSmallestSharedNs);
 }
 

@@ -1,3 +1,4 @@
+// What an op's `make_gradient` sees: one op as written, and the means to add ops that give its inputs' gradients.
 #pragma once
 
 #include <string>
@@ -8,7 +9,6 @@
 
 namespace scull::core {
 
-// What an op's `make_gradient` sees: one op as written, and the means to add ops that give its inputs' gradients.
 class GradientBuilder {
  public:
   using Names = std::vector<std::string>;

@@ -1,3 +1,4 @@
+// Writes a dict of numpy arrays in pickle protocol 4. `python -m pickletools` spells out the result.
 #pragma once
 
 #include <string>
@@ -8,7 +9,6 @@
 
 namespace scull::core {
 
-// Writes a dict of numpy arrays in pickle protocol 4. `python -m pickletools` spells out the result.
 class ArrayPickler {
  public:
   explicit ArrayPickler(const std::string& path);

@@ -1,4 +1,4 @@
-#include "framework/program/io/npy.h"
+#include "framework/program/io/numpy_files.h"
 
 #include <algorithm>
 #include <charconv>

@@ -1,4 +1,3 @@
-#include "framework/program/io/npz.h"
 
 #include <minizip/unzip.h>
 #include <minizip/zip.h>
@@ -10,7 +9,7 @@
 #include <set>
 
 #include "framework/program/io/file_kind.h"
-#include "framework/program/io/npy.h"
+#include "framework/program/io/numpy_files.h"
 #include "framework/program/io/plain_arrays.h"
 #include "platform/error.h"
 #include "platform/limits.h"

@@ -9,7 +9,6 @@
 #include "framework/program/io/file_kind.h"
 #include "framework/program/io/pir/translate.h"
 #include "framework/program/io/program_from_proto.h"
-#include "framework/program/io/program_size.h"
 #include "platform/error.h"
 #include "platform/os/file.h"
 #include "platform/text.h"

@@ -1,4 +1,4 @@
-#include "framework/program/io/program_size.h"
+#include "framework/program/io/program_file.h"
 
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/wire_format_lite.h>

@@ -1,3 +1,5 @@
+// A .pdparams, .pdopt or .pdiparams.info file, in any of the forms that Paddle saves.
+// Only the constructor's errors name the file.
 #pragma once
 
 #include <map>
@@ -5,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "framework/program/io/npy.h"
+#include "framework/program/io/numpy_files.h"
 #include "framework/program/io/pickle.h"
 
 namespace scull::core {
@@ -17,8 +19,6 @@ struct PickledArray {
   std::vector<const PickleValue*> pieces;  // Paddle cuts up arrays that are too large for protocols 2 and 3.
 };
 
-// A .pdparams, .pdopt or .pdiparams.info file, in any of the forms that Paddle saves.
-// Only the constructor's errors name the file.
 class StateDict {
  public:
   explicit StateDict(const std::string& path);

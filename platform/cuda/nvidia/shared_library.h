@@ -1,3 +1,4 @@
+// One of NVIDIA's libraries that not every program needs, and so is loaded on first use. It is never unloaded.
 #pragma once
 
 #include <dlfcn.h>
@@ -8,7 +9,6 @@
 
 namespace scull::core {
 
-// One of NVIDIA's libraries that not every program needs, and so is loaded on first use. It is never unloaded.
 class SharedLibrary {
  public:
   explicit SharedLibrary(std::string name)

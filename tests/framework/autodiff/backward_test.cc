@@ -1,6 +1,6 @@
 #include "framework/program/autodiff/backward.h"
 
-#include "framework/program/io/npz.h"
+#include "framework/program/io/numpy_files.h"
 #include "framework/program/io/program_file.h"
 #include "framework/program/resolve.h"
 #include "tests/support/files.h"

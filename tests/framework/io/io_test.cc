@@ -1,8 +1,7 @@
 #include <random>
 #include <regex>
 
-#include "framework/program/io/npy.h"
-#include "framework/program/io/npz.h"
+#include "framework/program/io/numpy_files.h"
 #include "framework/program/io/parameters.h"
 #include "framework/program/io/program_file.h"
 #include "framework/program/resolve.h"

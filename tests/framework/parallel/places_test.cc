@@ -1,4 +1,4 @@
-#include "framework/parallel/split_batch.h"
+#include "framework/parallel/shards.h"
 #include "tests/support/files.h"
 #include "tests/support/reports.h"
 #include "tests/support/test_program.h"

@@ -1,3 +1,4 @@
+// What translating an op needs to know of the ops that follow it.
 #pragma once
 
 #include <unordered_map>
@@ -7,7 +8,6 @@
 
 namespace scull::core::pir {
 
-// What translating an op needs to know of the ops that follow it.
 struct Survey {
   explicit Survey(const Block& top);
 

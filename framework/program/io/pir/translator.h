@@ -1,3 +1,4 @@
+// Walks a module, and keeps the variables that stand for its values. What is thrown is a cause, without the place.
 #pragma once
 
 #include "framework/program/io/pir/legacy_program.h"
@@ -15,7 +16,6 @@ struct Value {
   bool IsConstant() const { return constant.index() != 0; }
 };
 
-// Walks a module, and keeps the variables that stand for its values. What is thrown is a cause, without the place.
 class Translator {
  public:
   Translator(const Block& top, size_t file_bytes);

@@ -1,9 +1,12 @@
+// numpy's files: .npy holds one array, and .npz is a zip archive of those.
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "framework/core/tensor.h"
 #include "platform/function_ref.h"
+#include "platform/os/file.h"
 
 namespace scull::core {
 
@@ -23,5 +26,11 @@ Tensor ReadNpy(const std::string& path);
 
 // What precedes the data of such an array.
 std::string NpyHeader(const TensorType& type);
+
+// Compressed or not, in the archive's order.
+std::vector<NamedTensor> ReadNpz(const std::string& path);
+
+// Writes each as its ToPlainArrays. The caller commits the file.
+void WriteNpz(std::span<const NamedTensor> tensors, AtomicFile& file);
 
 }  // namespace scull::core
