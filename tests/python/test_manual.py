@@ -68,3 +68,17 @@ def test_references(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
     usage = subprocess.check_output([ROOT / "tools/dev", "--help"], text=True)
     assert [name for name in re.findall(r"tools/dev (\w[\w-]*)", page.read_text()) if f"  {name} " not in usage] == []
+
+
+def test_the_op_in_the_manual_is_the_real_one():
+    page = ROOT / "docs/operators.md"
+    files = (
+        "operators/loss/label_smooth.cc",
+        "framework/program/io/pir/rule_table.cc",
+        "tests/differential/ops/loss.py",
+    )
+    sources = "".join((ROOT / name).read_text() for name in files)
+    excerpts = blocks(page, "(?:cpp|py)")
+    assert len(excerpts) >= 6
+    for excerpt in excerpts:
+        assert excerpt in sources
