@@ -22,6 +22,8 @@ target_link_libraries(scull PRIVATE scull_settings scull_proto scull_operators h
   ${CMAKE_DL_LIBS})
 # Calls within the library stay direct, though its plug-ins can see every symbol.
 target_compile_options(scull PRIVATE -fno-semantic-interposition)
+# The recorder's variables put the library's thread-local storage in the static block, so all can be reached quickly.
+target_compile_options(scull PRIVATE -ftls-model=initial-exec)
 target_link_options(scull PRIVATE LINKER:-Bsymbolic-functions)
 
 # What the project's own programs link to reach the library's insides.

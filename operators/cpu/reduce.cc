@@ -48,6 +48,16 @@ void SumBlock(int64_t summed, int64_t inner, float scale, const float* in, float
   }
 }
 
+void RaiseToRows(int64_t rows, int64_t width, const float* in, float* largest) {
+  for (const float* row = in; row < in + rows * width; row += width) {
+    ForEachVector(width, [&](auto at) HWY_ATTR {
+      const Vec so_far = at.Load(largest);
+      const Vec value = at.Load(row);
+      at.Store(hn::IfThenElse(hn::Or(hn::Gt(so_far, value), hn::IsNaN(so_far)), so_far, value), largest);
+    });
+  }
+}
+
 }  // namespace scull::core::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -55,6 +65,11 @@ HWY_AFTER_NAMESPACE();
 namespace scull::core {
 
 HWY_EXPORT(SumBlock);
+HWY_EXPORT(RaiseToRows);
+
+void RaiseToRows(int64_t rows, int64_t width, const float* in, float* largest) {
+  HWY_DYNAMIC_DISPATCH(RaiseToRows)(rows, width, in, largest);
+}
 
 void SumMiddleAxis(Team& team, int64_t outer, int64_t summed, int64_t inner, float scale, const float* in, float* out) {
   if (outer * inner == 0) return;

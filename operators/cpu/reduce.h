@@ -15,6 +15,9 @@ void SumMiddleAxis(Team& team, int64_t outer, int64_t summed, int64_t inner, dou
 void ReduceSum(Team& team, const Reduction& reduction, float scale, const float* in, float* out);
 void ReduceSum(Team& team, const Reduction& reduction, double scale, const double* in, double* out);
 
+// largest[i] = the maximum of itself and of in[r, i] for every r. It lets a NaN through.
+void RaiseToRows(int64_t rows, int64_t width, const float* in, float* largest);
+
 // The maximum and minimum let a NaN through, and on bool are `any` and `all`. Integers wrap around.
 enum class ReduceOp { kSum, kProduct, kMaximum, kMinimum };
 

@@ -1,10 +1,10 @@
 #include <cmath>
 
 #include "framework/op/op_registry.h"
-#include "operators/cpu/broadcast_loop.h"
-#include "operators/cpu/elementwise.h"
 #include "operators/cpu/parallel.h"
+#include "operators/cpu/reduce.h"
 #include "operators/rows.h"
+#include "operators/scalar_math.h"
 #include "operators/sequence/sequence_pool.h"
 #include "operators/typed_kernels.h"
 
@@ -59,14 +59,16 @@ template <typename T>
 void FindLargest(const T* x, int64_t begin, int64_t end, int64_t width, T* largest, int32_t* where) {
   std::copy_n(x + begin * width, width, largest);
   if (where != nullptr) std::fill_n(where, width, static_cast<int32_t>(begin));
-  const Broadcast columns = FlatLoop(width);
+  if constexpr (std::is_same_v<T, float>) {
+    if (where == nullptr) return RaiseToRows(end - begin - 1, width, x + (begin + 1) * width, largest);
+  }
   for (int64_t row = begin + 1; row < end; ++row) {
     const T* values = x + row * width;
     for (int64_t i = 0; where != nullptr && i < width; ++i) {
       where[i] = Beats(values[i], largest[i]) ? static_cast<int32_t>(row) : where[i];
     }
     if constexpr (std::is_same_v<T, float>) {
-      ApplyBinary(BinaryOp::kMaximum, columns, 0, width, largest, values, largest);
+      RaiseToRows(1, width, values, largest);
     } else {
       std::transform(largest, largest + width, values, largest, Larger<T>);
     }

@@ -96,7 +96,8 @@ void WithoutGilInterruptibly(core::FunctionRef<void()> work) {
   uint64_t last_look = core::Ticks();
   const auto poll = [&] {
     if (interrupts.load(std::memory_order_relaxed) != interrupts_before) throw Interrupted();
-    if (core::Ticks() - last_look < kTicksBetweenLooks) return;
+    static unsigned polls = 0;  // Even the clock is slow beside a tiny op, so only some polls read it.
+    if (++polls % 8 != 0 || core::Ticks() - last_look < kTicksBetweenLooks) return;
     WrapPythonsHandler();  // It takes a system call, which short steps are spared.
     last_look = core::Ticks();
   };

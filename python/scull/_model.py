@@ -17,6 +17,7 @@ class Model:
             raise TypeError("a Model is not made directly; use scull.load(path)")
         self._runner = runner
         self._inputs = tuple(runner.inputs)
+        self._input_set = frozenset(self._inputs)
         self._fetches = runner.outputs
 
     @property
@@ -47,6 +48,9 @@ class Model:
         names = self._fetches if fetches is None else [fetches] if isinstance(fetches, str) else list(fetches)
         results: dict[str, Array] = {}
         for name, value in zip(names, self._runner.run(self._with_lod(dict(feeds)), names, True)):
+            if isinstance(value, tuple) and not value[1]:  # The usual case, which a short step would feel otherwise.
+                results[name] = value[0]
+                continue
             keyed = {f"{name}.{i}": item for i, item in enumerate(value)} if isinstance(value, list) else {name: value}
             for key, (rows, lod) in keyed.items():
                 results[key] = rows
@@ -54,6 +58,8 @@ class Model:
         return results
 
     def _with_lod(self, feeds: dict[str, Any]) -> dict[str, Any]:
+        if feeds.keys() <= self._input_set:
+            return feeds
         for name in [name for name in self._inputs if name in feeds and f"{name}.lod0" in feeds]:
             lod: list[list[int]] = []
             while f"{name}.lod{len(lod)}" in feeds:
