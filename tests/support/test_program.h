@@ -7,6 +7,10 @@
 
 namespace scull::core {
 
+// ThreadSanitizer never learns that a mutex on the stack has ended. It takes the next one at that address for the same,
+// and then sees orders of locking that never were. So a scope that tests run on lives on the heap.
+inline std::unique_ptr<Scope> NewScope() { return std::make_unique<Scope>(); }
+
 // A program built in a test, with its feeds and its state.
 class TestProgram {
  public:
@@ -32,7 +36,8 @@ class TestProgram {
   std::shared_ptr<const PlanTemplate> Compile(std::vector<std::string> fetches, const PassSet& passes = {});
   std::shared_ptr<const Plan> Lower(std::vector<std::string> fetches, const CompileOptions& options = {});
 
-  Scope scope;
+  const std::unique_ptr<Scope> owned_scope = NewScope();
+  Scope& scope = *owned_scope;
   Release release = Release::k2_6;
 
  private:

@@ -110,7 +110,8 @@ TEST_P(BackwardOfCase, GivesPaddlesGradients) {
     request.sources.push_back(gradient.name.substr(0, gradient.name.find('@')));
   Request step{.fetches = AppendBackward(main, request, Builtins()).gradients};
 
-  Scope scope;
+  const std::unique_ptr<Scope> owned_scope = NewScope();
+  Scope& scope = *owned_scope;
   Executor executor(Builtins(), scope, {.threads = 1});
   const auto resolved = [](Program program) {
     ResolveOpsOrFail(program, program.StampedRelease(), Builtins());

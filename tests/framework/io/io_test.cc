@@ -82,7 +82,8 @@ TEST(ProgramFile, SaysWhatAWrongFileIs) {
 }
 
 TEST(ProgramFile, SurvivesDamage) {
-  Scope scope;
+  const std::unique_ptr<Scope> owned_scope = NewScope();
+  Scope& scope = *owned_scope;
   LoadParameters(ReadProgram(Saved("inference.pdmodel")), Saved("inference.pdiparams"), scope);
   Executor executor(Builtins(), scope, {.threads = 1});
   const Tensor x = Random({1, 3, 4, 4}).ToTensor();

@@ -26,7 +26,8 @@ Program ProgramIn(const std::string& model) { return ReadProgram(FindPrograms(Sa
 
 void ExpectTheLayersWeights(const Program& program, const std::string& path) {
   SCOPED_TRACE(path);
-  Scope scope;
+  const std::unique_ptr<Scope> owned_scope = NewScope();
+  Scope& scope = *owned_scope;
   LoadParameters(program, path, scope);
   EXPECT_TRUE(Agrees(Array::From(scope.Get("linear_0.w_0")), {{3, 2}, {-0.5, -0.25, 0, 0.25, 0.5, 0.75}}, 0));
   EXPECT_TRUE(Agrees(Array::From(scope.Get("linear_0.b_0")), {{2}, {7, -9}}, 0));
@@ -34,7 +35,8 @@ void ExpectTheLayersWeights(const Program& program, const std::string& path) {
 
 std::string ErrorFromLoading(const Program& program, const std::string& bytes) {
   const TemporaryFolder folder;
-  Scope scope;
+  const std::unique_ptr<Scope> owned_scope = NewScope();
+  Scope& scope = *owned_scope;
   return ErrorFrom([&] { LoadParameters(program, folder.Write("file", bytes), scope); });
 }
 
@@ -79,7 +81,8 @@ TEST(Parameters, MustFitTheProgram) {
   Program program = ReadProgram(prefix + ".pdmodel");
   const std::string bytes = ReadFile(prefix + ".pdiparams");
   const TemporaryFolder folder;
-  Scope scope;
+  const std::unique_ptr<Scope> owned_scope = NewScope();
+  Scope& scope = *owned_scope;
   TryDamaged(bytes, [&](const std::string& path) { LoadParameters(program, path, scope); });
   EXPECT_THAT(ErrorFromLoading(program, bytes + "xx"), HasSubstr("2 bytes beyond"));
   EXPECT_THAT(ErrorFromLoading(program, bytes.substr(0, 64)),
@@ -98,7 +101,8 @@ TEST(Parameters, KeepTheirLod) {
   const Program program{.blocks = {{.vars = {{"a", kOneFloat}}}}};
   const auto u64 = [](char value) { return value + std::string(7, '\0'); };
   const TemporaryFolder folder;
-  Scope scope;
+  const std::unique_ptr<Scope> owned_scope = NewScope();
+  Scope& scope = *owned_scope;
   LoadParameters(program, folder.Write("file", Record(u64(1) + u64(24) + u64(0) + u64(0) + u64(1))), scope);
   EXPECT_THAT(scope.Get("a").type().lod.innermost(), ElementsAre(0, 0, 1));
   EXPECT_THAT(ErrorFromLoading(program, Record(u64(1) + u64(16) + u64(0) + u64(5))), HasSubstr("the LoD ends at 5"));
@@ -108,7 +112,8 @@ TEST(Parameters, OfSubBlocksCountOnceOrNotAtAll) {
   const Program program{
       .blocks = {{.vars = {{"b", kOneFloat}}}, {.parent = 0, .vars = {{"a", kOneFloat}, {"b", kOneFloat}}}}};
   const TemporaryFolder folder;
-  Scope scope;
+  const std::unique_ptr<Scope> owned_scope = NewScope();
+  Scope& scope = *owned_scope;
   LoadParameters(program, folder.Write("outermost", Record()), scope);
   EXPECT_TRUE(scope.Has("b") && !scope.Has("a"));
   LoadParameters(program, folder.Write("all", Record() + Record()), scope);
@@ -174,7 +179,8 @@ TEST(Pickles, ThatCallForCodeOrForTooMuchWorkAreRefused) {
 
 TEST(Pickles, SurviveDamage) {
   const Program program = ProgramIn("2.6/dynamic");
-  Scope scope;
+  const std::unique_ptr<Scope> owned_scope = NewScope();
+  Scope& scope = *owned_scope;
   for (const char* form : {"protocol2", "protocol5", "nested", "eval", "split"}) {
     TryDamaged(ReadFile(SavedBy(fmt::format("2.6/dynamic/{}.pdparams", form))),
                [&](const std::string& path) { LoadParameters(program, path, scope); });
@@ -186,7 +192,8 @@ TEST(Checkpoint, OfFormat1LoadsAndIsWhatIsSaved) {
   const std::string stored = SourcePath("tests/data/checkpoints/v1");
   Program program = ReadProgram(FindPrograms(stored).main);
   ResolveOpsOrFail(program, Release::k2_6, Builtins());
-  Scope scope;
+  const std::unique_ptr<Scope> owned_scope = NewScope();
+  Scope& scope = *owned_scope;
   const std::string parameters = FindParameters(program);
   LoadParameters(program, parameters, scope);
   EXPECT_TRUE(Agrees(Array::From(scope.Get("linear_2.w_0_beta1_pow_acc_0")), {{1}, {std::pow(0.9, 5)}}, 1e-6));
@@ -201,7 +208,8 @@ TEST(Checkpoint, OfFormat1LoadsAndIsWhatIsSaved) {
 TEST(Checkpoint, BringsARecurrentLayersFlatWeightsUpToDate) {
   Program program{.path = SourcePath("tests/data/checkpoints/v1/checkpoint.program"), .blocks = {Block()}};
   program.blocks[0].ops = {{.type = "rnn", .inputs = {{"WeightList", {"w", "b"}}}}};
-  Scope scope;
+  const std::unique_ptr<Scope> owned_scope = NewScope();
+  Scope& scope = *owned_scope;
   const auto set = [&](const std::string& name, const Array& value) {
     program.blocks[0].vars[name] = {
         .persistable = true, .dtype = value.dtype, .is_stored = true, .shape = value.shape, .is_parameter = true};
@@ -216,7 +224,8 @@ TEST(Checkpoint, BringsARecurrentLayersFlatWeightsUpToDate) {
   set("w", {{1, 2}, {7, 8}});
   writer.Save("");
 
-  Scope loaded;
+  const std::unique_ptr<Scope> owned_loaded = NewScope();
+  Scope& loaded = *owned_loaded;
   LoadParameters(program, folder / kCheckpointParameters, loaded);
   EXPECT_THAT(Array::From(loaded.Get("flat")).values, ElementsAre(7, 8, 3));
   EXPECT_THAT(Array::From(loaded.Get("alike")).values, ElementsAre(3, 2, 1));

@@ -103,7 +103,8 @@ Texts OpTypes(const Program& program) {
 std::vector<Tensor> RunOn(Program program, const Array& x) {
   ResolveOpsOrFail(program, program.StampedRelease(), Builtins());
   const Request request{std::make_shared<Program>(program), program.InputNames(), program.DefaultFetches()};
-  Scope scope;
+  const std::unique_ptr<Scope> owned_scope = NewScope();
+  Scope& scope = *owned_scope;
   const Tensor feed = x.ToTensor();
   std::vector<Tensor> results;
   Executor(Builtins(), scope, {.threads = 1}).Run(request, std::vector(request.feeds.size(), feed.view()), results);
