@@ -7,10 +7,8 @@
 #include <cmath>
 #include <cstdio>
 
-#include "framework/program/io/model_files.h"
+#include "benchmarks/public_feeds.h"
 #include "framework/program/io/numpy_files.h"
-#include "framework/program/io/plain_arrays.h"
-#include "framework/program/io/program_file.h"
 #include "platform/error.h"
 #include "platform/os/clock.h"
 #include "platform/profiler/recording.h"
@@ -19,21 +17,6 @@
 
 namespace scull::core {
 namespace {
-
-std::map<std::string, scull::Tensor> ReadFeeds(const std::string& path, const Program& program) {
-  std::map<std::string, scull::Tensor> feeds;
-  for (const auto& [name, from] : WithLods(ReadNpz(path), program)) {
-    scull::Tensor to(static_cast<scull::DataType>(from.dtype()), {from.shape().begin(), from.shape().end()});
-    if (from.dtype() == DataType::kInt64) {
-      std::copy_n(from.data<int64_t>(), from.shape().numel(), to.values<int64_t>().begin());
-    } else {
-      std::copy_n(from.data<float>(), from.shape().numel(), to.values<float>().begin());
-    }
-    to.set_lod(from.type().lod.levels());
-    feeds.emplace(name, to);
-  }
-  return feeds;
-}
 
 // A training case has a loss for each step. Detections may come in any order, so values are compared by rank.
 void RequirePaddlesAnswer(const scull::Tensor& result, const Tensor& expected) {
@@ -54,8 +37,7 @@ void RequirePaddlesAnswer(const scull::Tensor& result, const Tensor& expected) {
 void Measure(const std::string& path, const std::string& folder, const std::string& threads, const std::string& device,
              const std::string& mode) {
   constexpr int kTurns = 20;
-  const std::map<std::string, scull::Tensor> feeds =
-      ReadFeeds(folder + "/feed.npz", ReadProgram(FindPrograms(path).main));
+  const std::map<std::string, scull::Tensor> feeds = ReadPublicFeeds(folder + "/feed.npz", path);
   std::vector<Model> models;
   for (const std::string& count : Split(threads, ',')) {
     const Model& model =

@@ -1,12 +1,8 @@
 // Counts what a steady step allocates. It replaces malloc, and so is a program of its own, which the sanitizers skip.
 #include <atomic>
 #include <cerrno>
-#include <cstring>
 
-#include "framework/program/io/model_files.h"
-#include "framework/program/io/numpy_files.h"
-#include "framework/program/io/plain_arrays.h"
-#include "framework/program/io/program_file.h"
+#include "benchmarks/public_feeds.h"
 #include "scull/model.h"
 #include "tests/support/files.h"
 
@@ -41,20 +37,6 @@ int posix_memalign(void** memory, size_t alignment, size_t bytes) noexcept {
 namespace scull {
 namespace {
 
-std::map<std::string, Tensor> FeedsIn(const std::string& path, const std::string& model) {
-  std::map<std::string, Tensor> feeds;
-  const core::Program program = core::ReadProgram(core::FindPrograms(model).main);
-  for (const auto& [name, from] : core::WithLods(core::ReadNpz(path), program)) {
-    Tensor to(static_cast<DataType>(from.dtype()), {from.shape().begin(), from.shape().end()});
-    const void* data = from.data();
-    core::VisitDataType(from.dtype(),
-                        [&]<typename T>(T) { std::memcpy(to.values<T>().data(), data, to.values<T>().size_bytes()); });
-    to.set_lod(from.type().lod.levels());
-    feeds.emplace(name, to);
-  }
-  return feeds;
-}
-
 // The list, and for each tensor its elements, their owner, its shape and its LoD.
 int64_t AllocationsIn(const std::vector<Tensor>& results) {
   int64_t count = 1;
@@ -65,7 +47,7 @@ int64_t AllocationsIn(const std::vector<Tensor>& results) {
 
 void ExpectOnlyResults(const std::string& path, const std::string& feed_path) {
   constexpr int kSteps = 12;
-  const std::map<std::string, Tensor> feeds = FeedsIn(feed_path, path);
+  const std::map<std::string, Tensor> feeds = core::ReadPublicFeeds(feed_path, path);
   for (const int threads : {1, 2}) {
     const Model model(path, {.threads = threads});
     const int64_t of_results = AllocationsIn(model.Run(feeds));
