@@ -148,10 +148,11 @@ void Runner::Pack(int call) {
     if (!IsCurrent(*shared)) pack_into(memory);
     shared->packed->stamp.store(StampOf(shared->sources), std::memory_order_release);
   }
-  if (shared != nullptr && owns_scope_ && packed_[call] != memory.data())
-    std::ranges::for_each(shared->sole_sources, &Variable::ReleaseReloadable);
   // Other threads read the neighbouring entries, so a needless store would cost them their cache line.
-  if (packed_[call] != memory.data()) packed_[call] = memory.data();
+  if (packed_[call] == memory.data()) return;
+  packed_[call] = memory.data();
+  // Once the packed copy is in use, the weights that only it reads need not stay in memory.
+  if (shared != nullptr && owns_scope_) std::ranges::for_each(shared->sole_sources, &Variable::ReleaseReloadable);
 }
 
 // Runs the shape rule again, on the sizes that this run has computed, where the plan used those that it foresaw.
