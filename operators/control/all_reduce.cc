@@ -1,4 +1,4 @@
-// The ops by which data-parallel replicas share their gradients. See framework/compiler/passes/add_all_reduces.h.
+// The ops by which data-parallel replicas share their gradients. The pass AddAllReduces places them.
 #include "operators/control/all_reduce.h"
 
 #include <cstring>
