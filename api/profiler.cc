@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "api/exec/whole_run.h"
 #include "api/profiling.h"
 #include "framework/program/io/model_files.h"
 #include "platform/os/fork.h"
@@ -24,10 +25,10 @@ void StartProfiler(std::string_view state, std::string_view tracer_option, const
 void StartProfiler(const ProfilerOptions& options) {
   const core::LibraryCall call;
   const std::lock_guard lock(session_mutex);
-  if (profiler::HasRecording()) return;
+  if (core::HasOwnRecording()) return;
   const profiler::RecordingOptions recording = core::RecordingOptionsFrom(options);
   core::RequireNoModelAt(recording.path);
-  profiler::StartRecording(recording);
+  core::whole_run::StartOwn(recording);
 }
 
 void PauseProfiler() { profiler::SetRecordingPaused(true); }
@@ -45,7 +46,7 @@ void StopProfiler(std::string_view sorted_key, const std::string& path) {
 void ResetProfiler() {
   const core::LibraryCall call;
   const std::lock_guard lock(session_mutex);
-  profiler::ResetRecording();
+  if (core::HasOwnRecording()) profiler::ResetRecording();
 }
 
 bool core::profiler::BeginRange(std::string_view name) {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "api/exec/whole_run.h"
 #include "framework/program/io/model_files.h"
 #include "platform/collective/ranks.h"
 #include "platform/error.h"
@@ -55,11 +56,15 @@ void RequireRoomForReport(const std::string& path) {
   profiler::RequireNoOtherRecordingAt(path);
 }
 
+bool HasOwnRecording() { return profiler::HasRecording() && !whole_run::IsRecording(); }
+
 std::optional<profiler::FinishedRecording> StopRecordingFor(std::string_view sorted_key, const std::string& path) {
-  if (!profiler::HasRecording()) return std::nullopt;
+  if (!HasOwnRecording()) return std::nullopt;
   const profiler::SortKey key = profiler::ParseSortKey(sorted_key);
   if (!path.empty()) RequireRoomForReport(PathOfThisRank(path));
-  return profiler::StopRecording(key);
+  std::optional<profiler::FinishedRecording> finished = profiler::StopRecording(key);
+  if (finished) whole_run::Include(*finished);
+  return finished;
 }
 
 void MoveTimeline(profiler::FinishedRecording& finished, const std::string& given_path) {

@@ -11,7 +11,10 @@ profiler::RecordingOptions RecordingOptionsFrom(const ProfilerOptions& options);
 // Throws unless a timeline or a report can be put at `path` without replacing a model's file or a running recording.
 void RequireRoomForReport(const std::string& path);
 
-// Checks the key and `path`, unless that is empty, and only then stops the recording, if one runs.
+// Whether a recording runs that the program started, as opposed to `scull exec`.
+bool HasOwnRecording();
+
+// Checks the key and `path`, unless that is empty, and only then stops that recording, if one runs.
 std::optional<profiler::FinishedRecording> StopRecordingFor(std::string_view sorted_key, const std::string& path);
 // Does nothing if `path` is empty. If it cannot be moved, it stays where it is, with a warning.
 void MoveTimeline(profiler::FinishedRecording& finished, const std::string& path);

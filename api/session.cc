@@ -1,5 +1,7 @@
 #include "api/session.h"
 
+#include <climits>
+
 #include "api/places.h"
 #include "framework/program/io/model_files.h"
 #include "framework/program/io/parameters.h"
@@ -11,10 +13,18 @@
 namespace scull::core {
 namespace {
 
-std::shared_ptr<const Program> LoadProgram(const std::string& path, std::optional<Release> release) {
-  auto program = std::make_shared<Program>(ReadProgram(path));
+std::shared_ptr<const Program> LoadProgram(const FileSource& source, std::optional<Release> release) {
+  auto program = std::make_shared<Program>(source.contents ? ParseProgram(*source.contents, source.path)
+                                                           : ReadProgram(source.path));
   ResolveOpsOrFail(*program, release.value_or(program->StampedRelease()), *CpuBackend().registry);
   return program;
+}
+
+// A file's contents in the place of its path would fill the error with them.
+void RequirePath(const std::string& path, const char* of_what) {
+  Require(path.size() < PATH_MAX && path.find('\0') == std::string::npos,
+          "the path of {} has {}, so no file has it; name the file, or in Python give its contents as bytes", of_what,
+          path.size() < PATH_MAX ? "a null character" : Count(path.size(), "character"));
 }
 
 Precision PrecisionOf(const ModelOptions& options) {
@@ -34,13 +44,21 @@ std::optional<Release> ParseRelease(std::string_view text) {
   Fail("{} is not a Paddle version that scull tells apart; use 1.8, 2.6 or 3.3", Quote(text));
 }
 
-Session::Session(const std::string& path, const ModelOptions& options, bool always_joins_ranks) {
+Session::Session(const std::string& path, const ModelOptions& options, const SessionSetup& setup) {
+  RequirePath(path, "the program");
+  RequirePath(options.params, "the parameters");
+  RequirePath(options.startup, "the startup program");
   const std::optional<Release> release = ParseRelease(options.paddle_version);
   const auto places = ConsecutivePlaces(ParseDevice(options.device), options.places);
   const Precision precision = PrecisionOf(options);
-  const ProgramFiles files = FindPrograms(path);
+  const ProgramFiles files = setup.program ? ProgramFiles{.main = path} : FindPrograms(path);
   if (files.was_a_choice) notices_.push_back("the program is " + Printable(files.main));
-  program_ = LoadProgram(files.main, release);
+  FileSource main(files.main, setup.program);
+  if (setup.keeps_program_file) {
+    program_file_ = setup.program ? std::string(*setup.program) : ReadProgramFile(main.path);
+    main.contents = program_file_;
+  }
+  program_ = LoadProgram(main, release);
   inputs_ = program_->InputNames();
   outputs_ = program_->DefaultFetches();
 
@@ -49,11 +67,11 @@ Session::Session(const std::string& path, const ModelOptions& options, bool alwa
                             .passes = PassSet::Parse(options.passes),
                             .keep_subnormals = options.keep_subnormals,
                             .precision = precision},
-                           places, (always_joins_ranks && CurrentLaunch()) || IsTraining(*program_));
+                           places, (setup.always_joins_ranks && CurrentLaunch()) || IsTraining(*program_));
 
   if (!options.params.empty()) {
-    parameters_path_ = ResolveParameters(*program_, options.params);
-  } else if (options.startup.empty() || !files.parameters.empty()) {
+    parameters_path_ = setup.params ? options.params : ResolveParameters(*program_, options.params);
+  } else if (!setup.program && (options.startup.empty() || !files.parameters.empty())) {
     parameters_path_ = FindParameters(*program_, files.parameters);
   }
   startup_path_ = options.startup.empty() ? files.startup : options.startup;
@@ -62,13 +80,13 @@ Session::Session(const std::string& path, const ModelOptions& options, bool alwa
     // Always on the CPU, where the random numbers are Paddle's.
     std::vector<Tensor> nothing;
     Executor(*CpuBackend().registry, scope_, {.threads = options.threads, .keep_subnormals = options.keep_subnormals})
-        .Run({.program = LoadProgram(startup_path_, release)}, {}, nothing);
+        .Run({.program = LoadProgram({startup_path_, setup.startup}, release)}, {}, nothing);
   }
   if (parameters_path_.empty()) return;
   if (options.params.empty() && !startup_path_.empty()) {
     notices_.push_back("the parameters are those in " + Printable(parameters_path_));
   }
-  const std::vector<std::string> kept = LoadParameters(*program_, parameters_path_, scope_);
+  const std::vector<std::string> kept = LoadParameters(*program_, {parameters_path_, setup.params}, scope_);
   if (!kept.empty()) {
     notices_.push_back(fmt::format("{} lacks the optimizer's {}, so the startup program's values stay",
                                    Printable(parameters_path_), QuoteAll(kept, 3)));

@@ -10,12 +10,24 @@ namespace scull::core {
 // "1.8", "2.6" or "3.3"; nothing for "", which leaves the choice to each file's stamp.
 std::optional<Release> ParseRelease(std::string_view text);
 
+// What the command line and the Python package ask for, beyond the public options.
+struct SessionSetup {
+  // A program that trains is spread over a launcher's ranks. With this so is any other, under mpirun.
+  bool always_joins_ranks = false;
+  bool keeps_program_file = false;
+  // The contents of those files that are in memory, for as long as loading takes. Their paths then only name them.
+  std::optional<std::string_view> program;
+  std::optional<std::string_view> params;
+  std::optional<std::string_view> startup;
+};
+
 class Session {
  public:
-  // A program that trains is spread over a launcher's ranks. With `always_joins_ranks` so is any other, under mpirun.
-  Session(const std::string& path, const ModelOptions& options, bool always_joins_ranks = false);
+  Session(const std::string& path, const ModelOptions& options, const SessionSetup& setup = {});
 
   const std::shared_ptr<const Program>& program() const { return program_; }
+  // The bytes of the program, if they were to be kept.
+  const std::string& program_file() const { return program_file_; }
   const std::vector<std::string>& inputs() const { return inputs_; }
   const std::vector<std::string>& outputs() const { return outputs_; }
   // Each is "" if there was none.
@@ -28,6 +40,7 @@ class Session {
 
  private:
   std::shared_ptr<const Program> program_;
+  std::string program_file_;
   std::vector<std::string> inputs_;
   std::vector<std::string> outputs_;
   std::string parameters_path_;

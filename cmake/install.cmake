@@ -10,6 +10,7 @@ set_target_properties(scull scull_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 install(TARGETS scull EXPORT scull)
 install(TARGETS scull_cli)
+install(DIRECTORY python/scull/_hook DESTINATION ${CMAKE_INSTALL_DATADIR}/scull PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY api/include/scull TYPE INCLUDE)
 install(TARGETS ${SCULL_PLUGINS} DESTINATION ${CMAKE_INSTALL_LIBDIR})
 

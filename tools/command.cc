@@ -29,6 +29,10 @@ std::vector<std::string> ParseArguments(const Command& command, const std::vecto
       operands.insert(operands.end(), argument + 1, arguments.end());
       break;
     }
+    if (!argument->starts_with('-') && command.takes_a_command) {
+      operands.assign(argument, arguments.end());
+      break;
+    }
     if (!argument->starts_with('-')) {
       operands.push_back(*argument);
       continue;
@@ -54,6 +58,8 @@ std::vector<std::string> ParseArguments(const Command& command, const std::vecto
     }
   }
   const std::vector<std::string> wanted = core::Split(command.operand, ' ');
+  if (operands.empty() && command.takes_a_command)
+    throw UsageError(fmt::format("COMMAND is missing, as in: scull {} -- python app.py", command.name));
   if (operands.size() < wanted.size()) throw UsageError(fmt::format("{} is missing", wanted[operands.size()]));
   if (operands.size() > wanted.size() && !command.operand.ends_with("...")) {
     throw UsageError(fmt::format("it takes {}, but was given {}", wanted.empty() ? "only flags" : command.operand,
@@ -63,8 +69,10 @@ std::vector<std::string> ParseArguments(const Command& command, const std::vecto
 }
 
 std::string HelpFor(const Command& command) {
-  std::string help = fmt::format("usage: scull {}{} [flags]\n\n{}\n\n", command.name,
-                                 command.operand.empty() ? "" : " " + command.operand, command.summary);
+  const std::string form = command.takes_a_command   ? "[flags] -- COMMAND [ARG...]"
+                           : command.operand.empty() ? "[flags]"
+                                                     : command.operand + " [flags]";
+  std::string help = fmt::format("usage: scull {} {}\n\n{}\n\n", command.name, form, command.summary);
   for (const Flag& flag : command.flags) {
     const gflags::CommandLineFlagInfo info = gflags::GetCommandLineFlagInfoOrDie(flag.name.c_str());
     const bool is_switch = flag.value.empty();

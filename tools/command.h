@@ -27,8 +27,10 @@ struct Command {
   std::string summary;
   std::vector<Flag> flags;
   void (*run)(const std::vector<std::string>& operands);
+  bool takes_a_command = false;  // Then all from the first operand on is that command's, flags too.
 };
 
+Command ExecCommand();
 Command RunCommand();
 Command BenchCommand();
 Command ReportCommand();

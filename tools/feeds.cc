@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "api/exec/kept_feeds.h"
+#include "framework/program/io/file_kind.h"
 #include "framework/program/io/numpy_files.h"
 #include "framework/program/io/plain_arrays.h"
 #include "platform/error.h"
@@ -20,13 +22,25 @@ namespace {
 using namespace core;
 namespace fs = std::filesystem;
 
+void RequireNoImageAt(const std::string& path) {
+  if (IsFile(path)) RequireNoImage(ReadFile(path, kHeadBytes), Printable(path) + ":");
+}
+
 std::vector<std::string> ArchivesIn(const std::string& folder) {
   std::vector<std::string> archives;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     const fs::path& path = entry.path();
     if (ExtensionOf(path) == ".npz" && !path.filename().string().starts_with('.')) archives.push_back(path.string());
   }
-  Require(!archives.empty(), "{}: holds no .npz file; save each batch there with numpy.savez", Printable(folder));
+  if (archives.empty()) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+      RequireNoImageAt(entry.path());
+      if (!IsFile(entry.path() / kKeptModelFile)) continue;
+      Fail("{}: has a folder of feeds for each model; name one, such as {}", Printable(folder),
+           Quote(entry.path().string()));
+    }
+    Fail("{}: holds no .npz file; save each batch there with numpy.savez", Printable(folder));
+  }
   std::ranges::sort(archives);
   return archives;
 }
@@ -61,6 +75,7 @@ Feeds::Feeds(const Program& program, const std::string& source, const Shapes& sh
   } else if (IsFolder(source)) {
     archives_ = ArchivesIn(source);
   } else if (fs::exists(source, ignored) || source.find('=') == std::string::npos) {
+    RequireNoImageAt(source);
     archives_ = {source};
   } else {
     std::vector<NamedTensor> tensors;
@@ -69,6 +84,7 @@ Feeds::Feeds(const Program& program, const std::string& source, const Shapes& sh
       if (equals == std::string::npos)
         throw UsageError("--feed: " + Quote(entry) + " has no name; write NAME=FILE.npy");
       arrays_.push_back(entry.substr(equals + 1));
+      RequireNoImageAt(arrays_.back());
       tensors.push_back({entry.substr(0, equals), ReadNpy(arrays_.back())});
     }
     SetBatch(std::move(tensors), source);

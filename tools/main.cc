@@ -7,6 +7,7 @@
 
 #include "platform/error.h"
 #include "platform/text.h"
+#include "tools/child_process.h"
 #include "tools/command.h"
 #include "tools/stop_signal.h"
 
@@ -28,8 +29,9 @@ std::string Overview(const std::vector<Command>& commands) {
 bool AsksForHelp(const std::string& argument) { return argument == "--help" || argument == "-h"; }
 
 int Dispatch(std::vector<std::string> arguments) {
-  const std::vector<Command> commands = {RunCommand(),    BenchCommand(),  ReportCommand(),   DiffCommand(),
-                                         WhatIfCommand(), ExportCommand(), TimelineCommand(), InspectCommand()};
+  const std::vector<Command> commands = {ExecCommand(),   RunCommand(),      BenchCommand(),
+                                         ReportCommand(), DiffCommand(),     WhatIfCommand(),
+                                         ExportCommand(), TimelineCommand(), InspectCommand()};
   const std::string name = arguments.empty() ? "" : arguments[0];
   if (AsksForHelp(name) || name == "help" || name == "--version") {
     std::fputs(name == "--version" ? "scull " SCULL_VERSION "\n" : Overview(commands).c_str(), stdout);
@@ -42,7 +44,10 @@ int Dispatch(std::vector<std::string> arguments) {
     return kBadCommandLine;
   }
   arguments.erase(arguments.begin());
-  if (std::ranges::any_of(arguments, AsksForHelp)) {
+  const auto is_past_flags = [&](const std::string& argument) {
+    return argument == "--" || (command->takes_a_command && !argument.starts_with('-'));
+  };
+  if (std::any_of(arguments.begin(), std::ranges::find_if(arguments, is_past_flags), AsksForHelp)) {
     std::fputs(HelpFor(*command).c_str(), stdout);
     return 0;
   }
@@ -62,11 +67,16 @@ int Dispatch(std::vector<std::string> arguments) {
 }  // namespace scull::tools
 
 int main(int argc, char** argv) {
-  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes is then a failed write, like a full disk.
+  // A limit on file sizes is then a failed write, like a full disk. Unlike SIG_IGN, a handler is not passed on to the
+  // command of `scull exec`.
+  std::signal(SIGXFSZ, [](int /*signal*/) {});
   try {
     return scull::tools::Dispatch({argv + 1, argv + argc});
   } catch (const std::bad_alloc&) {
     std::fputs("error: out of memory; use a smaller batch or input\n", stderr);
+  } catch (const scull::tools::CannotStart& error) {
+    std::fprintf(stderr, "error: %s\n", error.what());
+    return error.status();
   } catch (const std::exception& error) {
     std::fprintf(stderr, "error: %s\n", error.what());
   }

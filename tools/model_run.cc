@@ -126,7 +126,7 @@ ModelRun::ModelRun(const std::string& model) : recording_(RecordingOptionsFrom(P
                                                     .tf32 = FLAGS_tf32,
                                                     .places = FLAGS_places,
                                                     .precision = FLAGS_precision},
-                                       /*always_joins_ranks=*/true);
+                                       SessionSetup{.always_joins_ranks = true});
   recording_.load_ns = SteadyNanoseconds() - start_ns;
   const Program& program = *session_->program();
   for (const std::string& notice : session_->notices()) Notice(notice);

@@ -17,10 +17,23 @@ size_t DigestOf(const void* data, size_t bytes) {
   return std::hash<std::string_view>()({static_cast<const char*>(data), bytes});
 }
 
+FileHandle OpenSource(const FileSource& source) {
+  if (!source.contents) return OpenForReading(source.path);
+  FileHandle file(fmemopen(const_cast<char*>(source.contents->data()), source.contents->size(), "r"));
+  if (!file) throw std::bad_alloc();
+  return file;
+}
+
 }  // namespace
 
-FileReader::FileReader(const std::string& path)
-    : path_(path), file_(OpenForReading(path)), size_(std::filesystem::file_size(path)) {}
+std::string FileSource::Head(size_t limit) const {
+  return contents ? std::string(contents->substr(0, limit)) : ReadFile(path, limit);
+}
+
+FileReader::FileReader(const FileSource& source)
+    : source_(source),
+      file_(OpenSource(source)),
+      size_(source.contents ? source.contents->size() : std::filesystem::file_size(source.path)) {}
 
 void FileReader::RequireLeft(uint64_t bytes) const {
   Require(bytes <= bytes_left(), "the file is truncated: {} more bytes are needed and {} are left; copy it again",
@@ -55,7 +68,7 @@ void FileReader::ReadAgain(uint64_t position, void* out, size_t bytes, size_t di
   }
   Require(done == bytes && DigestOf(out, bytes) == digest,
           "{}: has been overwritten since it was loaded, and its weights are needed again; load the model anew",
-          Printable(path_));
+          Printable(path()));
 }
 
 std::string FileReader::ReadString(uint64_t bytes) {

@@ -1,17 +1,31 @@
 // Reads a binary file whose lengths cannot be trusted. Once it is open, errors do not name it.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "platform/os/file.h"
 
 namespace scull::core {
 
+// A file on disk, or a file's contents in memory that outlives its readers. Then `path` only names it in messages.
+struct FileSource {
+  FileSource(std::string path, std::optional<std::string_view> contents = {})  // NOLINT: any path is a source.
+      : path(std::move(path)), contents(contents) {}
+
+  // Its first bytes.
+  std::string Head(size_t limit) const;
+
+  std::string path;
+  std::optional<std::string_view> contents;
+};
+
 class FileReader {
  public:
-  explicit FileReader(const std::string& path);
+  explicit FileReader(const FileSource& source);
 
-  const std::string& path() const { return path_; }
+  const FileSource& source() const { return source_; }
+  const std::string& path() const { return source_.path; }
   uint64_t position() const { return position_; }
   uint64_t bytes_left() const { return size_ - position_; }
 
@@ -23,7 +37,7 @@ class FileReader {
   std::string ReadString(uint64_t bytes);
   // Reads, and returns a digest of the bytes for ReadAgain.
   size_t ReadWithDigest(void* out, size_t bytes);
-  // From any thread. Throws, naming the file, if it no longer holds the same bytes there.
+  // Of a file on disk, from any thread. Throws, naming the file, if it no longer holds the same bytes there.
   void ReadAgain(uint64_t position, void* out, size_t bytes, size_t digest) const;
 
   template <typename T>
@@ -34,7 +48,7 @@ class FileReader {
   }
 
  private:
-  std::string path_;
+  FileSource source_;
   FileHandle file_;
   uint64_t size_;
   uint64_t position_ = 0;

@@ -14,6 +14,7 @@ namespace nb = nanobind;
 
 void BindPrograms(nb::module_& module);
 void BindScope(nb::module_& module);
+void BindLoadedModel(nb::module_& module);
 void BindRunner(nb::module_& module);
 void BindProfiler(nb::module_& module);
 

@@ -47,6 +47,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro is nanobind's.
   BindFiles(module);
   BindPrograms(module);
   BindScope(module);
+  BindLoadedModel(module);
   BindRunner(module);
   BindProfiler(module);
 }

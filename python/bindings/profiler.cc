@@ -5,11 +5,14 @@
 
 #include <algorithm>
 
+#include "api/exec/whole_run.h"
 #include "api/profiling.h"
 #include "platform/error.h"
+#include "platform/os/file.h"
 #include "platform/profiler/event.h"
 #include "platform/text.h"
 #include "python/bindings/bindings.h"
+#include "report/export/chrome_trace.h"
 #include "report/report.h"
 
 namespace scull::python {
@@ -19,7 +22,7 @@ namespace profiler = core::profiler;
 
 bool Start(const std::string& state, const std::string& tracer_option, const nb::bytes& path,
            const std::array<int64_t, 3>& schedule, std::optional<size_t> ring_bytes, int64_t slow_step_ns) {
-  if (profiler::HasRecording()) return false;
+  if (core::HasOwnRecording()) return false;
   StartProfiler({state, tracer_option, StringOf(path), schedule[0], schedule[1], schedule[2], ring_bytes,
                  std::chrono::nanoseconds(slow_step_ns)});
   return true;
@@ -41,7 +44,10 @@ class Range {
  public:
   explicit Range(const nb::bytes& name) : name_(StringOf(name)) {}
 
-  void Begin() const { OpenOnThisThread().push_back(profiler::IsRecording() && profiler::BeginRange(name_)); }
+  void Begin() const {
+    if (!profiler::IsRecording()) core::whole_run::BeforeRange();
+    OpenOnThisThread().push_back(profiler::IsRecording() && profiler::BeginRange(name_));
+  }
 
   static void End() {
     std::vector<bool>& open = OpenOnThisThread();
@@ -59,6 +65,15 @@ class Range {
 
   std::string name_;
 };
+
+void ExportChromeTrace(const nb::bytes& timeline, const nb::bytes& label, const nb::bytes& path) {
+  WithoutGil([profile = core::LabelledProfile{StringOf(label), StringOf(timeline)}, to = StringOf(path)] {
+    core::RequireRoomForReport(to);
+    core::AtomicFile file(to);
+    core::WriteChromeTrace({&profile, 1}, [&](std::string_view text) { file.Write(text); });
+    file.Commit();
+  });
+}
 
 std::string Rendered(core::FunctionRef<std::string()> render) {
   std::string text;
@@ -96,14 +111,21 @@ void BindProfiler(nb::module_& module) {
   module.def("start_profiler", Start, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("stop_profiler", Stop);
   module.def("reset_profiler", ResetProfiler);
+  module.def("export_chrome_trace", ExportChromeTrace);
+  module.attr("RECORDS_WHOLE_RUN") = core::whole_run::IsAsked();
+  module.def("finish_whole_run", core::whole_run::Finish);
+  // After Python's own exit handlers, which may run models, or stop the program's profile.
+  if (core::whole_run::IsAsked()) Py_AtExit(core::whole_run::Finish);
   nb::class_<Range>(module, "Range")
       .def(nb::init<const nb::bytes&>())
       .def("begin", &Range::Begin)
       .def_static("end", &Range::End);
   nb::class_<core::Analysis>(module, "Analysis")
       .def("__init__",
-           [](core::Analysis* self, const nb::bytes& path) {
-             WithoutGil([&, file = StringOf(path)] { new (self) core::Analysis({&file, 1}); });
+           [](core::Analysis* self, const nb::bytes& path, const std::string& sorted_key) {
+             std::optional<profiler::SortKey> key;
+             if (!sorted_key.empty()) key = profiler::ParseSortKey(sorted_key);
+             WithoutGil([&, file = StringOf(path)] { new (self) core::Analysis({&file, 1}, key); });
            })
       .def("text", OneView<core::ReportAsText>)
       .def("csv", OneView<core::ReportAsCsv>)

@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <list>
 
+#include "api/exec/settings.h"
+#include "api/exec/whole_run.h"
 #include "api/places.h"
-#include "api/session.h"
 #include "framework/program/io/parameters.h"
 #include "framework/program/io/plain_arrays.h"
 #include "framework/program/resolve.h"
@@ -15,6 +16,7 @@
 #include "platform/os/machine.h"
 #include "platform/text.h"
 #include "python/bindings/arrays.h"
+#include "python/bindings/loaded_model.h"
 
 namespace scull::python {
 namespace {
@@ -34,15 +36,29 @@ std::string_view NameIn(nb::handle text) {
   return {data, static_cast<size_t>(size)};
 }
 
+const std::string& FeedsFolder() { return core::InheritedExecSettings().feeds_folder; }
+
+// The same whenever a script builds that program.
+uint64_t DigestOfOps(const core::Program& program) {
+  std::string text;
+  for (const core::OpDesc& op : program.blocks[0].ops) {
+    text += op.type;
+    for (const auto& [slot, names] : op.inputs) text += core::Join(names, " ");
+  }
+  return std::hash<std::string>()(text);
+}
+
 // A program with an executor. Its own state changes only under the GIL.
 class Runner {
  public:
   // A loaded model.
-  Runner(const std::shared_ptr<core::Session>& session, nb::object convert)
-      : program_(session->program()),
-        scope_(session, &session->scope()),
-        executor_(session, &session->executor()),
-        convert_(std::move(convert)) {}
+  Runner(const std::shared_ptr<LoadedModel>& model, nb::object convert)
+      : program_(model->session.program()),
+        scope_(model, &model->session.scope()),
+        executor_(model, &model->session.executor()),
+        convert_(std::move(convert)) {
+    if (!FeedsFolder().empty()) keeper_.emplace(FeedsFolder(), model->identity);
+  }
 
   // A fluid program. `devices` has one for each place, and `scale` is set by with_data_parallel, to the number of a
   // GradientScaleStrategy.
@@ -51,6 +67,7 @@ class Runner {
       : scope_(std::move(scope)), convert_(std::move(convert)), follows_fluid_(true) {
     using Weights = core::LossWeights;
     core::Program program = ProgramFromData(data);
+    if (!FeedsFolder().empty()) keeper_.emplace(FeedsFolder(), core::ModelIdentity{.digest = DigestOfOps(program)});
     core::ResolveOpsOrFail(program, program.StampedRelease(), *core::CpuBackend().registry);
     program_ = std::make_shared<const core::Program>(std::move(program));
     std::vector<std::optional<int>> gpus;
@@ -68,7 +85,11 @@ class Runner {
     const Batch batch = BorrowBatch(feeds);
     const std::shared_ptr<const core::Request> request = FindRequest(batch.given, fetches);
     core::Results results;
-    WithoutGilInterruptibly([&] { executor_->Run(*request, batch.views, results); });
+    WithoutGilInterruptibly([&] {
+      core::whole_run::BeforeStep();
+      executor_->Run(*request, batch.views, results);
+      if (keeper_) keeper_->Offer(request->feeds, batch.views);
+    });
     return ToList(*request, results, with_lod);
   }
 
@@ -88,7 +109,11 @@ class Runner {
     for (const nb::dict& feed : feeds) views.emplace_back(batches.emplace_back(BorrowBatch(feed)).views);
     const std::shared_ptr<const core::Request> request = FindRequest(batches.front().given, fetches);
     std::vector<core::Results> by_place;
-    WithoutGilInterruptibly([&] { by_place = executor_->RunApart(*request, views); });
+    WithoutGilInterruptibly([&] {
+      core::whole_run::BeforeStep();
+      by_place = executor_->RunApart(*request, views);
+      if (keeper_) keeper_->Offer(request->feeds, batches.front().views);
+    });
     if (joins && executor_->place_count() > 1) {
       core::Results joined;
       core::JoinPlaces(*request, by_place, joined);
@@ -218,22 +243,14 @@ class Runner {
   nb::object convert_;
   bool follows_fluid_ = false;
   std::list<Known> requests_;
+  std::optional<core::FeedKeeper> keeper_;
 };
-
-Runner LoadModel(const nb::bytes& path, const nb::bytes& params, const nb::bytes& startup, int threads,
-                 const std::string& device, const std::string& passes, const std::string& paddle_version,
-                 bool keep_subnormals, bool tf32, int places, const std::string& precision, nb::object convert) {
-  const ModelOptions options{StringOf(params), StringOf(startup), threads, device, passes,
-                             paddle_version,   keep_subnormals,   tf32,    places, precision};
-  std::shared_ptr<core::Session> session;
-  WithoutGilInterruptibly([&, file = StringOf(path)] { session = std::make_shared<core::Session>(file, options); });
-  return {session, std::move(convert)};
-}
 
 }  // namespace
 
 void BindRunner(nb::module_& module) {
   nb::class_<Runner>(module, "Runner")
+      .def(nb::init<const std::shared_ptr<LoadedModel>&, nb::object>())
       .def(nb::init<nb::handle, std::shared_ptr<core::Scope>, const Names&, std::optional<int>, int, const std::string&,
                     nb::object>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
@@ -247,7 +264,6 @@ void BindRunner(nb::module_& module) {
         if (var == nullptr || !var->dtype) return nb::make_tuple("float32", nb::list());
         return nb::make_tuple(core::NameOf(*var->dtype), std::vector<int64_t>(var->shape.begin(), var->shape.end()));
       });
-  module.def("load_model", LoadModel);
   module.def("available_cpus", core::AvailableCpus);
   module.def("is_first_rank", core::IsFirstRank);
   module.def("rank_count", [] { return core::CurrentLaunch() ? core::CurrentLaunch()->ranks : 1; });

@@ -5,7 +5,8 @@
         result = model(x=image)
     print(p)
 
-`scull.fluid` stands in for `paddle.fluid`, and `scull.inference` for `paddle.inference`.
+`scull.fluid`, `scull.inference` and `scull.profiler` stand in for Paddle's modules of those names, and after
+`scull.install_as_paddle()` they are what `import paddle` gives.
 """
 
 from typing import TYPE_CHECKING
@@ -13,17 +14,30 @@ from typing import TYPE_CHECKING
 from . import reader
 from ._core import Error, __version__
 from ._model import Model, load
+from ._paddle.modules import install_as_paddle
 from ._profile import Profile, profile, record
 from .reader import batch
 
-__all__ = ["Error", "Model", "Profile", "__version__", "batch", "load", "profile", "reader", "record"]
+__all__ = [
+    "Error",
+    "Model",
+    "Profile",
+    "__version__",
+    "batch",
+    "install_as_paddle",
+    "load",
+    "profile",
+    "reader",
+    "record",
+]
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         from importlib import import_module
 
+        from ._paddle.names import ALIASES
         from ._unsupported import missing_names
 
         # As in Paddle, these are there without an import of their own.
-        return import_module(f"scull.{name}") if name in ("fluid", "inference") else missing_names("scull")(name)
+        return import_module(f"scull.{name}") if name in ALIASES else missing_names("scull")(name)

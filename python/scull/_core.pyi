@@ -1,6 +1,6 @@
 """The bindings, in python/bindings. Paths are bytes."""
 
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Sequence, overload
 
 from ._feeds import Array, Lod, Sequences
 
@@ -44,9 +44,17 @@ class Scope:
 
 _Convert = Callable[[str, Any, str | None], Sequences]
 
+class LoadedModel:
+    program_path: bytes
+    program_file: bytes
+    def state(self) -> dict[bytes, tuple[Array, Lod]]: ...
+
 class Runner:
     inputs: list[str]
     outputs: list[str]
+    @overload
+    def __init__(self, model: LoadedModel, convert: _Convert, /) -> None: ...
+    @overload
     def __init__(
         self,
         program: ProgramData,
@@ -65,10 +73,15 @@ class Runner:
     ) -> list[list[Any]]: ...
     def declared_type(self, name: str) -> tuple[str, list[int]]: ...
 
+# A path, and the file's contents if they are in memory.
+_Source = tuple[bytes, bytes | None]
+
 def load_model(
-    path: bytes,
-    params: bytes,
-    startup: bytes,
+    program: _Source,
+    params: _Source,
+    startup: _Source,
+    state: dict[bytes, Sequences] | None,
+    /,
     threads: int,
     device: str,
     passes: str,
@@ -77,8 +90,11 @@ def load_model(
     tf32: bool,
     places: int,
     precision: str,
-    convert: _Convert,
-) -> Runner: ...
+) -> LoadedModel: ...
+
+IMAGE_REMEDY: str
+
+def require_no_image(head: bytes, subject: bytes) -> None: ...
 def count_gpus() -> int: ...
 def require_gpu(ordinal: int) -> None: ...
 def is_first_rank() -> bool: ...
@@ -98,6 +114,12 @@ def start_profiler(
 # A descriptor of the timeline for the caller to close, or -1, and a warning if it ends early.
 def stop_profiler(sorted_key: str, path: bytes) -> tuple[int, str] | None: ...
 def reset_profiler() -> None: ...
+def export_chrome_trace(timeline: bytes, label: bytes, path: bytes) -> None: ...
+
+# Whether `scull exec --profile` started this process.
+RECORDS_WHOLE_RUN: bool
+
+def finish_whole_run() -> None: ...
 
 class Range:
     def __init__(self, name: bytes) -> None: ...
@@ -106,7 +128,7 @@ class Range:
     def end() -> None: ...
 
 class Analysis:
-    def __init__(self, path: bytes) -> None: ...
+    def __init__(self, path: bytes, sorted_key: str) -> None: ...
     def text(self, view: str) -> str: ...
     def csv(self, view: str) -> str: ...
     def json(self) -> str: ...

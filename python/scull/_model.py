@@ -1,24 +1,41 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Mapping, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence, Union
 
 import numpy as np
 
 from . import _core
-from ._feeds import Array, Sequences, as_feed
+from ._feeds import Array, Lod, Sequences, as_feed
+
+Source = Union[str, "os.PathLike[str]", bytes, bytearray, memoryview]
+
+
+class TensorSpec(NamedTuple):
+    """What a program declares of an input or an output. A size that it leaves open is None."""
+
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int | None, ...]
+
+    def __repr__(self) -> str:
+        return f"{self.name}: {self.dtype}[{', '.join('?' if size is None else str(size) for size in self.shape)}]"
 
 
 class Model:
-    """A Paddle program with its parameters, as `load` gives it. Any number of threads may call it at once."""
+    """A Paddle program with its parameters, as `load` gives it. Any number of threads may call it at once.
 
-    def __init__(self, runner: _core.Runner) -> None:
-        if not isinstance(runner, _core.Runner):
+    It can be pickled, as for a pool of processes. The copy has the parameters as they are then, and needs no file.
+    """
+
+    def __init__(self, loaded: _core.LoadedModel, options: Mapping[str, Any] | None = None) -> None:
+        if not isinstance(loaded, _core.LoadedModel) or options is None:
             raise TypeError("a Model is not made directly; use scull.load(path)")
-        self._runner = runner
-        self._inputs = tuple(runner.inputs)
+        self._loaded, self._options = loaded, options
+        self._runner = _core.Runner(loaded, as_feed)
+        self._inputs = tuple(self._runner.inputs)
         self._input_set = frozenset(self._inputs)
-        self._fetches = runner.outputs
+        self._fetches = self._runner.outputs
 
     @property
     def input_names(self) -> tuple[str, ...]:
@@ -28,6 +45,19 @@ class Model:
     def output_names(self) -> tuple[str, ...]:
         """The program's fetches, or else its loss."""
         return tuple(self._fetches)
+
+    @property
+    def inputs(self) -> tuple[TensorSpec, ...]:
+        """The name, dtype and shape of each."""
+        return tuple(map(self._spec_of, self._inputs))
+
+    @property
+    def outputs(self) -> tuple[TensorSpec, ...]:
+        return tuple(map(self._spec_of, self._fetches))
+
+    def _spec_of(self, name: str) -> TensorSpec:
+        dtype, shape = self._runner.declared_type(name)
+        return TensorSpec(name, np.dtype(dtype), tuple(None if size < 0 else size for size in shape))
 
     def __call__(self, /, *arrays: Any, **named: Any) -> Any:
         """Runs one step on inputs given by position or name. Returns the output, or a list if there are several."""
@@ -68,14 +98,30 @@ class Model:
         return feeds
 
     def __repr__(self) -> str:
-        return f"<scull.Model from {list(self._inputs)} to {self._fetches}>"
+        return f"<scull.Model from {list(self.inputs)} to {list(self.outputs)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        loaded = self._loaded
+        return _unpickle, (loaded.program_path, loaded.program_file, loaded.state(), self._options)
+
+
+def _unpickle(path: bytes, program: bytes, state: dict[bytes, tuple[Array, Lod]], options: dict[str, Any]) -> Model:
+    """Users may have stored pickles, which name this function and give it these arguments."""
+    arrays = {name: as_feed(os.fsdecode(name), Sequences(*value)) for name, value in state.items()}
+    return Model(_core.load_model((path, program), (b"", None), (b"", None), arrays, **options), options)
+
+
+def _path_and_contents(source: Source, what: str) -> tuple[bytes, bytes | None]:
+    if isinstance(source, (bytes, bytearray, memoryview)):
+        return f"<the bytes of {what}>".encode(), bytes(source)
+    return os.fsencode(source), None
 
 
 def load(
-    path: str | os.PathLike[str],
+    path: Source,
     *,
-    params: str | os.PathLike[str] = "",
-    startup: str | os.PathLike[str] = "",
+    params: Source = "",
+    startup: Source = "",
     threads: int = 0,
     device: str = "cpu",
     passes: str = "all",
@@ -85,21 +131,25 @@ def load(
     places: int = 1,
     precision: str = "float32",
 ) -> Model:
-    """Loads a program or its folder. Each option means what the flag of that name means to `scull run`."""
-    files = [os.fsencode(file) for file in (path, params, startup)]
-    return Model(
-        _core.load_model(
-            files[0],
-            files[1],
-            files[2],
-            threads,
-            device,
-            passes,
-            paddle_version,
-            keep_subnormals,
-            tf32,
-            places,
-            precision,
-            as_feed,
-        )
+    """Loads a program or its folder. Each option means what the flag of that name means to `scull run`.
+
+    `path`, `params` and `startup` may each be a file's contents instead, as bytes.
+    """
+    options: dict[str, Any] = {
+        "threads": threads,
+        "device": device,
+        "passes": passes,
+        "paddle_version": paddle_version,
+        "keep_subnormals": keep_subnormals,
+        "tf32": tf32,
+        "places": places,
+        "precision": precision,
+    }
+    loaded = _core.load_model(
+        _path_and_contents(path, "the program"),
+        _path_and_contents(params, "the parameters"),
+        _path_and_contents(startup, "the startup program"),
+        None,
+        **options,
     )
+    return Model(loaded, options)

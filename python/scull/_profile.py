@@ -4,12 +4,25 @@ import contextlib
 import os
 import warnings
 import weakref
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator, NoReturn
 
 from . import _core
 
 # A process may have few files open, and may keep thousands of short profiles.
 _MOST_BYTES_IN_MEMORY = 2**20
+
+
+def _finish_whole_run_at(exit_at_once: Callable[[int], NoReturn]) -> Callable[[int], NoReturn]:
+    def _exit(status: int) -> NoReturn:
+        _core.finish_whole_run()
+        exit_at_once(status)
+
+    return _exit
+
+
+if _core.RECORDS_WHOLE_RUN:
+    # Under `scull exec --profile` only. A forked worker leaves through os._exit, which runs no exit handler.
+    os._exit = _finish_whole_run_at(os._exit)  # type: ignore[assignment]
 
 
 def stop_recording(sorted_key: str, path: str | os.PathLike[str]) -> Profile | None:
@@ -61,7 +74,7 @@ class Profile:
 
     def _analysed(self) -> _core.Analysis:
         if self._analysis is None:
-            self._analysis = _core.Analysis(self._file())
+            self._analysis = _core.Analysis(self._file(), "")
         return self._analysis
 
     def text(self, view: str = "summary") -> str:

@@ -5,17 +5,30 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Callable, NoReturn
 
 
-def _no_such_name(owner: str, name: str) -> AttributeError:
-    if name.startswith("_"):
-        return AttributeError(f"{owner} has no attribute {name!r}")
-    return AttributeError(f"{owner}.{name} is not supported by scull, or is misspelt; docs/python.md lists what is")
+# Then the user may never have written `scull`, and has to be told where the error comes from.
+is_standing_in = False
+
+
+def lacks(name: str) -> str:
+    if not is_standing_in:
+        return f"{name} is not supported by scull, or is misspelt; docs/python.md lists what is"
+    return (
+        f"{name} is not supported by scull, which is standing in for Paddle in this process. scull runs exported "
+        "models and fluid programs (docs/applications.md lists the names). Run this part on Paddle itself, without "
+        "`scull exec` or scull.install_as_paddle(), or export the model and run it with paddle.inference"
+    )
+
+
+def no_such_name(owner: str, name: str) -> AttributeError:
+    is_pythons_own = name.startswith("__") or (name.startswith("_") and not is_standing_in)
+    return AttributeError(f"{owner} has no attribute {name!r}" if is_pythons_own else lacks(f"{owner}.{name}"))
 
 
 def missing_names(module: str) -> Callable[[str], NoReturn]:
     """A module's `__getattr__`."""
 
     def refuse(name: str) -> NoReturn:
-        raise _no_such_name(module, name)
+        raise no_such_name(module, name)
 
     return refuse
 
@@ -26,7 +39,7 @@ class MissingNames:
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> NoReturn:
-            raise _no_such_name(type(self).__name__, name)
+            raise no_such_name(type(self).__name__, name)
 
 
 def refuse(function: str, remedy: str = "leave it out", **given: object) -> None:

@@ -12,8 +12,8 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from . import _core
-from ._feeds import Array, Lod, Sequences, as_feed
-from ._model import load
+from ._feeds import Array, Lod, Sequences, as_feed, viewed_as_array
+from ._model import Model, load
 from ._profile import profile
 from ._unsupported import MissingNames, missing_names
 
@@ -58,6 +58,13 @@ def _is_off(self: Config) -> bool:
     return False
 
 
+def _first_bytes(what: str, buffer: bytes | str, size: int) -> bytes:
+    # A JSON program may have been read as text. Paddle takes that too, and then len() counts characters, not bytes.
+    if not 0 <= size <= len(whole := buffer.encode() if isinstance(buffer, str) else bytes(buffer)):
+        raise ValueError(f"the buffer of the {what} has {len(whole)} bytes, not {size}; give len() of it")
+    return whole if size == len(buffer) else whole[:size]
+
+
 class Config(MissingNames):
     """Takes a folder, or a program's file and its parameters' file."""
 
@@ -65,6 +72,7 @@ class Config(MissingNames):
 
     def __init__(self, model: Config | str | os.PathLike[str] = "", params: str | os.PathLike[str] = "") -> None:
         self._model = self._params = ""
+        self._buffers: tuple[bytes, bytes] | None = None
         self._gpu: int | None = None
         self._threads = 0
         self._optimizes = True
@@ -75,13 +83,21 @@ class Config(MissingNames):
             self.set_model(model, params)
 
     def set_model(self, model: str | os.PathLike[str], params: str | os.PathLike[str] = "") -> None:
-        self._model, self._params = os.fspath(model), os.fspath(params)
+        self._model, self._params, self._buffers = os.fsdecode(model), os.fsdecode(params), None
+
+    def set_model_buffer(self, program: bytes | str, program_size: int, params: bytes | str, params_size: int) -> None:
+        """Takes the contents of the two files, and how many of the bytes of each to use."""
+        self._model = self._params = ""
+        self._buffers = _first_bytes("program", program, program_size), _first_bytes("parameters", params, params_size)
+
+    def model_from_memory(self) -> bool:
+        return self._buffers is not None
 
     def set_prog_file(self, path: str | os.PathLike[str]) -> None:
-        self._model = os.fspath(path)
+        self._model, self._buffers = os.fsdecode(path), None
 
     def set_params_file(self, path: str | os.PathLike[str]) -> None:
-        self._params = os.fspath(path)
+        self._params = os.fsdecode(path)
 
     def model_dir(self) -> str:
         return self._model if os.path.isdir(self._model) else ""
@@ -125,7 +141,8 @@ class Config(MissingNames):
         self._profiles = True
 
     def summary(self) -> str:
-        return "\n".join(f"{name[1:]}: {value}" for name, value in vars(self).items())
+        shown = {**vars(self), "_buffers": self._buffers and [f"{len(buffer)} bytes" for buffer in self._buffers]}
+        return "\n".join(f"{name[1:]}: {value}" for name, value in shown.items())
 
     collect_shape_range_info = delete_pass = disable_glog_info = disable_mkldnn = disable_mkldnn_fc_passes = (
         _does_not_apply
@@ -136,21 +153,26 @@ class Config(MissingNames):
     enable_tuned_tensorrt_dynamic_shape = exp_disable_tensorrt_ops = set_mkldnn_cache_capacity = _does_not_apply
     set_mkldnn_op = set_onednn_cache_capacity = set_optim_cache_dir = set_optimization_level = _does_not_apply
     set_trt_dynamic_shape_info = switch_ir_debug = switch_specify_input_names = _does_not_apply
-    switch_use_feed_fetch_ops = _does_not_apply
+    switch_use_feed_fetch_ops = exp_disable_mixed_precision_ops = exp_enable_mixed_precision_ops = _does_not_apply
+    enable_cinn = enable_onednn_bfloat16 = enable_onednn_int8 = disable_onednn_fc_passes = _does_not_apply
+    set_bfloat16_op = set_onednn_op = enable_tensorrt_memory_optim = _does_not_apply
     mkldnn_enabled = onednn_enabled = onnxruntime_enabled = tensorrt_engine_enabled = _is_off
 
     def glog_info_disabled(self) -> bool:
         return True
 
-    def _load(self) -> _core.Runner:
+    def _load(self) -> Model:
+        device = "cpu" if self._gpu is None else f"gpu:{self._gpu}"
+        options: dict[str, Any] = {"threads": self._threads, "device": device}
+        options["passes"] = "all" if self._optimizes else "none"
+        if self._buffers is not None:
+            return load(self._buffers[0], params=self._buffers[1] or "", **options)
         if not self._model:
             raise ValueError("the Config names no model; give it a folder, or a program and its parameters")
         model, params = self._model, self._params
         if params and os.path.isdir(model) and not os.path.exists(params):
             model, params = os.path.join(model, params), ""  # Paddle 3's form: a folder and a prefix.
-        device = "cpu" if self._gpu is None else f"gpu:{self._gpu}"
-        passes = "all" if self._optimizes else "none"
-        return load(model, params=params, threads=self._threads, device=device, passes=passes)._runner
+        return load(model, params=params, **options)
 
 
 class Tensor(MissingNames):
@@ -170,12 +192,13 @@ class Tensor(MissingNames):
         self._shape, self._rows = list(shape), None
 
     def shape(self) -> list[int]:
-        return list(self._shape if self._rows is None else np.shape(self._rows))
+        return list(self._shape if self._rows is None else np.shape(viewed_as_array(self._name, self._rows)))
 
     def type(self) -> DataType:
         return DataType(self._dtype if self._rows is None else self._value().rows.dtype.name)
 
     def copy_from_cpu(self, data: Any) -> None:
+        data = viewed_as_array(self._name, data)
         rows = as_feed(self._name, data, self._dtype).rows
         self._rows, self._is_shared = rows.copy() if np.may_share_memory(rows, data) else rows, False
 
@@ -218,8 +241,9 @@ def _start_profile() -> Callable[[], None]:
 class Predictor(MissingNames):
     """Serves one thread at a time. Its clones share the parameters, and on the CPU they run side by side."""
 
-    def __init__(self, runner: _core.Runner) -> None:
-        self._runner = runner
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._runner = runner = model._runner
         self._inputs = {name: Tensor(name, *runner.declared_type(name)) for name in runner.inputs}
         self._outputs = {name: Tensor(name, *runner.declared_type(name)) for name in runner.outputs}
 
@@ -255,7 +279,10 @@ class Predictor(MissingNames):
         return True
 
     def clone(self) -> Predictor:
-        return Predictor(self._runner)
+        return Predictor(self._model)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Predictor, (self._model,)
 
     def try_shrink_memory(self) -> None:
         """Returns to the system at once the working memory that no run is using."""

@@ -15,6 +15,11 @@ using profiler::State;
 using profiler::Timeline;
 using profiler::TimelineEvent;
 
+// scull.profiler numbers the user's steps, as Paddle does. A trace shows the numbers, and the table has one row.
+std::string_view RowName(const proto::EventName& name) {
+  return name.text().starts_with("ProfileStep#") ? "ProfileStep" : std::string_view(name.text());
+}
+
 class Accumulator final : public profiler::EventVisitor {
  public:
   struct OpenEvent {
@@ -43,7 +48,7 @@ class Accumulator final : public profiler::EventVisitor {
     OpenEvent opened{.children_go_under = thread.open.back().children_go_under};
     (event.aggregated != nullptr ? report_.health.summed : report_.health.recorded) += event.calls();
     if (IsRow(*event.name) && thread.open.size() <= kDeepestRow) {
-      opened.children_go_under = opened.row = thread.tree.Child(opened.children_go_under, event.name->text());
+      opened.children_go_under = opened.row = thread.tree.Child(opened.children_go_under, RowName(*event.name));
       if (const Instance* instance = InstanceOf(event)) {
         opened.children_go_under = opened.instance = thread.tree.Child(opened.row, instance->name, instance->source);
       }

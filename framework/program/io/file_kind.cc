@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "platform/error.h"
 #include "platform/profiler/timeline_format.h"
 #include "platform/text.h"
 
@@ -54,7 +55,25 @@ const char* DescribeStandIn(std::string_view head) {
   return nullptr;
 }
 
+const char* DescribeImage(std::string_view head) {
+  static constexpr Signature kSignatures[] = {{"\x89PNG", "a PNG image"},  {"\xff\xd8\xff", "a JPEG image"},
+                                              {"GIF8", "a GIF image"},     {"II*\0"sv, "a TIFF image"},
+                                              {"MM\0*"sv, "a TIFF image"}, {"%PDF-", "a PDF document"}};
+  for (const Signature& signature : kSignatures) {
+    if (head.starts_with(signature.start)) return signature.description;
+  }
+  if (head.size() < 12) return nullptr;
+  if (head.starts_with("BM") && head.substr(6, 4) == "\0\0\0\0"sv) return "a BMP image";
+  if (head.starts_with("RIFF") && head.substr(8, 4) == "WEBP") return "a WebP image";
+  return head.substr(4, 8) == "ftypheic" || head.substr(4, 8) == "ftypavif" ? "a HEIF image" : nullptr;
+}
+
 }  // namespace
+
+void RequireNoImage(std::string_view head, std::string_view subject) {
+  const char* image = DescribeImage(head);
+  if (image != nullptr) Fail("{} is {}, {}", subject, image, kImageRemedy);
+}
 
 bool StandsInForAModel(std::string_view head) { return DescribeStandIn(head) != nullptr; }
 
@@ -84,6 +103,7 @@ std::string DescribeContent(std::string_view head) {
                                               {profiler::kTimelineMagic, "a scull timeline"}};
   if (head.empty()) return "empty";
   if (const char* description = DescribeStandIn(head)) return description;
+  if (const char* description = DescribeImage(head)) return description;
   if (LooksLikeJsonProgram(head)) return "a Paddle 3 JSON program";
   if (LooksLikeParameters(head)) return "a parameter file";
   if (LooksLikePickle(head)) return "a Python pickle";

@@ -22,6 +22,13 @@ bool LooksLikeJsonProgram(std::string_view head);
 // "a parameter file" and the like, for parameters, a JSON program, or another runtime's model. Null for anything else.
 const char* DescribeModelFile(std::string_view head);
 
+inline constexpr const char* kImageRemedy =
+    "and a model takes tensors that its application has decoded, resized and normalised. Run that application on "
+    "scull instead: scull exec -- python app.py. With --keep_feeds=DIR, that also saves the tensors for --feed";
+
+// Throws if it is a picture or a document, which people try as a feed. The error starts with `subject`.
+void RequireNoImage(std::string_view head, std::string_view subject);
+
 // What the paths of a model's files have in common: "a/model" for "a/model.pdiparams", and for "a/model".
 std::string PrefixOf(std::string_view path);
 

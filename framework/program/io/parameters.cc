@@ -76,12 +76,12 @@ class Loader {
   Loader(const Program& program, Scope& scope)
       : program_(program), scope_(scope), names_(StoredVariableNames(program)) {}
 
-  void FromCombinedFile(const std::string& path) {
+  void FromCombinedFile(const FileSource& source) {
     // Paddle's Python saves the variables of every block, and its C++ predictor those of the first.
     std::vector<std::string> outermost = names_;
     std::erase_if(outermost, [&](const std::string& name) { return program_.FindVar(name) == nullptr; });
-    const bool has_outermost_only = outermost != names_ && CountRecords(path) == outermost.size();
-    FromRecords(path, has_outermost_only ? outermost : names_);
+    const bool has_outermost_only = outermost != names_ && CountRecords(source) == outermost.size();
+    FromRecords(source, has_outermost_only ? outermost : names_);
   }
 
   std::vector<std::string> FromFolder(const std::string& folder) {
@@ -97,8 +97,9 @@ class Loader {
     });
   }
 
-  std::vector<std::string> FromPickles(const std::string& path) {
-    StateDict parameters(path);
+  std::vector<std::string> FromPickles(const FileSource& source) {
+    const std::string& path = source.path;
+    StateDict parameters(source);
     // A variable's name depends on how many layers its process had made, and a structured name does not.
     std::optional<StateDict> info;
     if (const std::string file = PrefixOf(program_.path) + ".pdiparams.info"; Exists(file)) info.emplace(file);
@@ -110,16 +111,17 @@ class Loader {
     return EachByName(path, "array", [&](const std::string& name) {
       const VarDesc& declared = StoredVariable(program_, name);
       if (FromPickle(parameters, name, info ? info->StructuredName(name) : "", declared)) return true;
-      if (!state && Exists(state_path)) state.emplace(state_path);
+      if (!state && !source.contents && Exists(state_path)) state.emplace(state_path);
       return state && FromPickle(*state, name, "", declared);
     });
   }
 
  private:
-  void FromRecords(const std::string& path, const std::vector<std::string>& names) {
-    const auto kept_open = std::make_shared<FileReader>(path);
+  void FromRecords(const FileSource& source, const std::vector<std::string>& names) {
+    const std::string& path = source.path;
+    const auto kept_open = std::make_shared<FileReader>(source);
     FileReader& file = *kept_open;
-    const bool is_large = names.size() > 1 && file.bytes_left() >= kLargeFileBytes;
+    const bool is_large = !source.contents && names.size() > 1 && file.bytes_left() >= kLargeFileBytes;
     for (const std::string& name : names) {
       NamingTheVariable(path, name, [&] {
         Require(file.position() == 0 || file.bytes_left() > 0, "the file ends before it; copy it again, or {}",
@@ -202,11 +204,11 @@ bool IsTraining(const Program& program) {
                              [](const Block& block) { return std::ranges::any_of(block.ops, IsOptimizer); });
 }
 
-std::vector<std::string> LoadParameters(const Program& program, const std::string& path, Scope& scope) {
+std::vector<std::string> LoadParameters(const Program& program, const FileSource& source, Scope& scope) {
   Loader loader(program, scope);
-  if (IsFolder(path)) return loader.FromFolder(path);
-  if (LooksLikePickle(ReadFile(path, kHeadBytes))) return loader.FromPickles(path);
-  loader.FromCombinedFile(path);
+  if (!source.contents && IsFolder(source.path)) return loader.FromFolder(source.path);
+  if (LooksLikePickle(source.Head(kHeadBytes))) return loader.FromPickles(source);
+  loader.FromCombinedFile(source);
   return {};
 }
 

@@ -5,6 +5,7 @@
 
 #include "framework/core/scope.h"
 #include "framework/program/program.h"
+#include "platform/os/file_reader.h"
 
 namespace scull::core {
 
@@ -19,6 +20,6 @@ bool IsTraining(const Program& program);
 // Loads a combined file, a folder with a file for each variable, or a .pdparams file and the .pdopt beside it. Each
 // variable must have its declared type and shape. Files that give names may lack the optimizer's state where the
 // scope has it already; the names of that state are returned.
-std::vector<std::string> LoadParameters(const Program& program, const std::string& path, Scope& scope);
+std::vector<std::string> LoadParameters(const Program& program, const FileSource& source, Scope& scope);
 
 }  // namespace scull::core

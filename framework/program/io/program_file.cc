@@ -64,12 +64,6 @@ std::string WithPaddle2Names(std::string_view text) {
   return out;
 }
 
-std::string ReadProgramFile(const std::string& path) {
-  std::error_code error;
-  if (const uint64_t bytes = std::filesystem::file_size(path, error); !error) RequireProgramBytes(bytes, path);
-  return ReadFile(path);
-}
-
 class FirstSyntaxError final : public google::protobuf::io::ErrorCollector {
  public:
 #if GOOGLE_PROTOBUF_VERSION >= 4022000
@@ -118,6 +112,12 @@ Program ParseProgram(std::string_view bytes, const std::string& path) {
   Program program = ProgramFromProto(desc, path);
   program.is_pir = LooksLikeJsonProgram(bytes);
   return program;
+}
+
+std::string ReadProgramFile(const std::string& path) {
+  std::error_code error;
+  if (const uint64_t bytes = std::filesystem::file_size(path, error); !error) RequireProgramBytes(bytes, path);
+  return ReadFile(path);
 }
 
 Program ReadProgram(const std::string& path) { return ParseProgram(ReadProgramFile(path), path); }

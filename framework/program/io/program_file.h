@@ -17,6 +17,8 @@ bool LooksLikeProgram(std::string_view head);
 // Also reads Paddle 3's JSON, by translating it. `path` is for messages.
 Program ParseProgram(std::string_view bytes, const std::string& path);
 Program ReadProgram(const std::string& path);
+// The bytes that ReadProgram parses.
+std::string ReadProgramFile(const std::string& path);
 
 // The same, up to the message that the file holds or is translated to.
 void ParseProto(std::string_view bytes, const std::string& path, proto::ProgramDesc& desc);

@@ -72,15 +72,15 @@ void ReadLatin1(FileReader& file, uint64_t text_bytes, std::span<char>& out) {
 
 }  // namespace
 
-StateDict::StateDict(const std::string& path) : file_(path) {
-  if (const std::string head = ReadFile(path, kHeadBytes); !LooksLikePickle(head)) {
-    Fail("{}: is {}, not a pickle that Paddle saved; copy or save it again", Printable(path), DescribeContent(head));
+StateDict::StateDict(const FileSource& source) : file_(source) {
+  if (const std::string head = source.Head(kHeadBytes); !LooksLikePickle(head)) {
+    Fail("{}: is {}, not a pickle that Paddle saved; copy or save it again", Printable(path()), DescribeContent(head));
   }
   try {
     const PickleValue& root = pickle_.emplace(file_).root();
     VisitEntry(root, "", root, 0);
   } catch (const Error& error) {
-    Fail("{}: {}", Printable(path), error.what());
+    Fail("{}: {}", Printable(path()), error.what());
   }
 }
 

@@ -21,7 +21,7 @@ struct PickledArray {
 
 class StateDict {
  public:
-  explicit StateDict(const std::string& path);
+  explicit StateDict(const FileSource& source);
 
   const std::string& path() const { return file_.path(); }
 

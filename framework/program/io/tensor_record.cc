@@ -8,7 +8,7 @@ namespace scull::core {
 namespace {
 
 [[noreturn]] void FailNotATensor(const FileReader& file) {
-  const std::string head = ReadFile(file.path(), kHeadBytes);
+  const std::string head = file.source().Head(kHeadBytes);
   Fail("the file is {}, where a saved tensor should be; use the parameters that were saved with this program",
        LooksLikeParameters(head) ? "damaged" : DescribeContent(head));
 }
@@ -56,8 +56,8 @@ void WriteRecord(const TensorView& tensor, AtomicFile& file) {
   if (type.bytes() > 0) file.Write({static_cast<const char*>(tensor.data), type.bytes()});
 }
 
-size_t CountRecords(const std::string& path) {
-  FileReader file(path);
+size_t CountRecords(const FileSource& source) {
+  FileReader file(source);
   size_t count = 0;
   try {
     for (; file.bytes_left() > 0; ++count) file.Skip(ReadRecordHeader(file).bytes());

@@ -13,6 +13,6 @@ TensorType ReadRecordHeader(FileReader& file);
 void WriteRecord(const TensorView& tensor, AtomicFile& file);
 
 // How many whole records a file starts with.
-size_t CountRecords(const std::string& path);
+size_t CountRecords(const FileSource& source);
 
 }  // namespace scull::core

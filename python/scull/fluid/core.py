@@ -12,6 +12,8 @@ import numpy as np
 
 from .. import _core
 from .._feeds import Array, Lod, Sequences, as_feed
+from .._paddle.device import gpu_count as get_cuda_device_count
+from .._paddle.device import is_compiled_with_cuda
 from .._unsupported import MissingNames, missing_names
 
 __all__ = [
@@ -110,18 +112,6 @@ class CUDAPlace:
 
 
 Place = Union[CPUPlace, CUDAPlace]
-
-
-def get_cuda_device_count() -> int:
-    try:
-        return _core.count_gpus()
-    except _core.Error:
-        return 0
-
-
-def is_compiled_with_cuda() -> bool:
-    """Whether a GPU can be used, which is what scripts ask this for."""
-    return get_cuda_device_count() > 0
 
 
 class LoDTensor(MissingNames):

@@ -1,0 +1,52 @@
+"""What `import scull` finds under `scull exec`. It puts the real package in its own place.
+
+That is the package around this folder, if it was built for this Python, so an application's environment needs only
+numpy. Otherwise it is the one that the environment has. `scull exec` first runs this file, to see that there is one.
+
+Any Python 3 must be able to read this, in order to say that it is too old.
+"""
+
+import os
+import sys
+from importlib import machinery, util
+
+_BESIDE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+
+def _has_module_for_this_python(package: str) -> bool:
+    return any(os.path.exists(os.path.join(package, "_core" + suffix)) for suffix in machinery.EXTENSION_SUFFIXES)
+
+
+def _find_package() -> machinery.ModuleSpec:
+    python = "Python %d.%d" % sys.version_info[:2]
+    if sys.flags.ignore_environment:
+        raise ImportError(
+            "with -E or -I, Python ignores PYTHONPATH, through which scull gets in; leave that option out (for a "
+            "script that has it in its first line, run `python SCRIPT`), or call scull.install_as_paddle()"
+        )
+    if _has_module_for_this_python(_BESIDE):
+        folders = [os.path.dirname(_BESIDE)]
+    else:
+        folders = [folder for folder in sys.path if os.path.basename(folder) != "_hook"]
+    spec = machinery.PathFinder.find_spec("scull", folders)
+    package = os.path.dirname(spec.origin or "") if spec else ""
+    if spec is None or not os.path.isdir(os.path.join(package, "_paddle")) or not _has_module_for_this_python(package):
+        raise ImportError(
+            "this %s cannot import scull, or only an older one; install scull-runtime for it with `%s -m pip install`"
+            % (python, sys.executable)
+        )
+    if util.find_spec("numpy") is None:
+        raise ImportError("this %s cannot import numpy; run `%s -m pip install numpy`" % (python, sys.executable))
+    return spec
+
+
+if __name__ == "__main__":
+    try:
+        _find_package()
+    except ImportError as error:
+        sys.exit(str(error))
+else:
+    _spec = _find_package()
+    sys.modules[__name__] = _package = util.module_from_spec(_spec)
+    assert _spec.loader is not None
+    _spec.loader.exec_module(_package)
