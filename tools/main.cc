@@ -69,7 +69,7 @@ int Dispatch(std::vector<std::string> arguments) {
 int main(int argc, char** argv) {
   // A limit on file sizes is then a failed write, like a full disk. Unlike SIG_IGN, a handler is not passed on to the
   // command of `scull exec`.
-  std::signal(SIGXFSZ, [](int /*signal*/) {});
+  if (std::signal(SIGXFSZ, [](int /*signal*/) {}) == SIG_IGN) std::signal(SIGXFSZ, SIG_IGN);
   try {
     return scull::tools::Dispatch({argv + 1, argv + argc});
   } catch (const std::bad_alloc&) {

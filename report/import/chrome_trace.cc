@@ -69,7 +69,9 @@ class ChromeImport {
     }
     Thread& thread = threads_[{event.pid, event.tid}];
     const auto known = kKinds.find(event.category);
-    const bool is_step = event.name.starts_with("ProfilerStep#") || event.name.starts_with("ProfileStep#");
+    // In scull's own traces Paddle's name is that of a user's range, which holds the steps.
+    const bool is_step = event.name.starts_with("ProfilerStep#") ||
+                         (event.name.starts_with("ProfileStep#") && event.category != "user_annotation");
     Slice slice{std::move(event.name),
                 is_step                 ? Name::STEP
                 : known != kKinds.end() ? known->second

@@ -30,6 +30,12 @@ def elsewhere(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", "examples")
 
 
+def use_exec(scull, python):
+    script = Path("examples/profile_one_step.py").read_text().replace("from scull", "from paddle")
+    assert "mul_grad" in run(scull, "exec", "--profile=whole.timeline", "--", python, "-c", script)
+    assert "1 step" in run(scull, "report", "whole.timeline")
+
+
 def install_and_use(*pip_arguments):
     run(sys.executable, "-m", "venv", "env")
     tools = Path("env/bin").resolve()
@@ -39,6 +45,7 @@ def install_and_use(*pip_arguments):
     assert "mul_grad" in run(tools / "python", "examples/profile_one_step.py")
     assert "mul_grad" in run(tools / "scull", "report", "profile/test", "--view=events")
     assert "adam" in run(tools / "python", "examples/find_bottleneck.py", "--steps=20", path=tools)
+    use_exec(tools / "scull", tools / "python")
     return next(Path("env").resolve().glob("lib/*/site-packages"))
 
 
@@ -46,6 +53,8 @@ def test_the_repaired_wheel():
     (wheel,) = ROOT.glob("build/wheels/*.whl")
     assert wheel.stat().st_size < LIMIT_BYTES
     site = install_and_use(wheel)
+    use_exec("env/bin/scull", ROOT / "build/venv/bin/python")  # That one has numpy, and no scull.
+    run("env/bin/python", "-c", "import importlib.util, scull; assert not importlib.util.find_spec('paddle')")
     assert (site / "scull/py.typed").exists() and (site / "scull/_core.pyi").exists()
     for binary in [site / "scull/scull", *site.glob("scull/*.so")]:
         if binary.name == "libscull_mpi.so":  # It must use the library of the mpirun that starts it.
@@ -66,6 +75,7 @@ def test_the_cpp_library():
     assert next(prefix.glob("**/libscull.so")).stat().st_size < LIMIT_BYTES
     for header in prefix.glob("include/scull/*"):
         assert not re.search(r'#include (<.*[./].*>|"(?!scull/))', header.read_text()), f"{header} needs a library"
+    assert run(prefix / "bin/scull", "exec", "sh", "-c", "ls $PYTHONPATH").split() == ["paddle.py", "scull.py"]
     run("cmake", "-S", "examples/service", "-B", "service", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", "service")
     assert "profile/service.slow1" in run("service/service", "examples/spirals")

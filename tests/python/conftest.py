@@ -1,10 +1,28 @@
 import os
+import shutil
+import sys
+import textwrap
 from pathlib import Path
 
 import pytest
 from scull import fluid
 
 ROOT = Path(__file__).resolve().parents[2]
+
+# How a package uses Paddle.
+PREDICT = """
+import os, sys, numpy as np
+NET = os.path.abspath("net")
+def predictor():
+    from paddle import inference
+    return inference.create_predictor(inference.Config(f"{NET}/inference.pdmodel", f"{NET}/inference.pdiparams"))
+def predict(x=None, steps=1, on=None):
+    on = on or predictor()
+    on.get_input_handle("x").copy_from_cpu(np.load(f"{NET}/feed.npz")["x"] if x is None else x)
+    for _ in range(steps):
+        on.run()
+    return on.get_output_handle(on.get_output_names()[0]).copy_to_cpu()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -38,6 +56,18 @@ def paddle_python():
         return python
 
     return find
+
+
+@pytest.fixture
+def app():
+    """Saves a script as app.py, with a model beside it, and gives the command line that runs it under scull exec."""
+    shutil.copytree(ROOT / "tests/data/paddle-2.6/image_network", "net")
+
+    def command(script, *flags):
+        Path("app.py").write_text(PREDICT + textwrap.dedent(script))
+        return ["scull", "exec", *flags, "--", sys.executable, "app.py"]
+
+    return command
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,10 @@ def lay_out_what_the_manual_assumes():
     os.symlink(Path(shutil.which("scull")).parent, "build/bin")
     image = np.load("ch_PP-OCRv3_det/feed.npz")["x"]
     np.savez("image.npz", x=image)
+    Path("app.py").write_text(
+        "import numpy, paddle.inference as inference\n"
+        "inference.create_predictor(inference.Config('ch_PP-OCRv3_det')).run([numpy.load('image.npz')['x']])"
+    )
     for name in ("run", "before", "after"):
         command = ["scull", "run", "examples/spirals", "--steps=20", f"--profile={name}.timeline"]
         subprocess.run(command, check=True, capture_output=True)
@@ -40,11 +45,12 @@ def lay_out_what_the_manual_assumes():
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.name)
-def test_commands(page):
+def test_commands(page, monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     names = lay_out_what_the_manual_assumes()
     for line in "".join(blocks(page, "sh")).splitlines():
-        if line.startswith(("tools/dev", "cmake")):
-            continue  # These build and run the tests.
+        if line.startswith(("tools/dev", "cmake", "pip")):
+            continue  # These build, install and run the tests.
         if line.startswith("mpirun") and not shutil.which("mpirun"):
             pytest.skip("Open MPI is not installed")
         done = subprocess.run(line, shell=True, capture_output=True, text=True, env={**os.environ, **AS_ANY_USER})

@@ -44,8 +44,9 @@ def test_the_script_of_paddles_own_report(shared):
     lines = (shared / "layouts/paddle-fluid.txt").read_text().split("result:")[0].splitlines()[1:]
     first = next(i for i, line in enumerate(lines) if line.startswith("with "))
     lines[first + 1 : first + 5] = ["    " + line for line in lines[first + 1 : first + 5]]
-    script = "\n".join(lines).replace("paddle", "scull").replace("use_cuda = True", "use_cuda = False")
-    check_report(subprocess.check_output([sys.executable, "-c", script], text=True))
+    script = "\n".join(lines).replace("use_cuda = True", "use_cuda = fluid.is_compiled_with_cuda()")
+    for flags in ([], ["--profile=whole.timeline"]):
+        check_report(subprocess.check_output(["scull", "exec", *flags, sys.executable, "-c", script], text=True))
 
 
 def test_fluids_calls_print_to_sys_stdout(step, capsys):
