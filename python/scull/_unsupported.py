@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Callable, NoReturn
 
-
 # Then the user may never have written `scull`, and has to be told where the error comes from.
 is_standing_in = False
 

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <future>
 
+#include "api/exec/feed_sample.h"
 #include "framework/program/io/file_kind.h"
 #include "framework/program/io/numpy_files.h"
 #include "framework/program/io/parameters.h"
@@ -200,6 +201,13 @@ constexpr std::array kTargets = {
            }},
     Target{"npy", [](std::string_view bytes) { ReadNpy(AsFile(bytes)); }, Arrays},
     Target{"npz", [](std::string_view bytes) { ReadNpz(AsFile(bytes)); }, [] { return FilesEndingIn({"feed.npz"}); }},
+    Target{"feed_name",
+           [](std::string_view bytes) {
+             Require(SampledBatch::FromFileName(std::string(bytes), 0).has_value(), "it is another file's name");
+           },
+           [] {
+             return Seeds{SampledBatch{{6, 3, 48, 320}, UINT64_MAX / 7}.FileName()};
+           }},
     Target{"timeline", ReadTimeline, [] { return FilesEndingIn({".timeline"}); }, MutateTimeline},
     Target{"trace", [](std::string_view bytes) { ShowEveryView(AsFile(bytes)); }, Traces, MutateTrace},
 };

@@ -60,6 +60,22 @@ def test_any_other_name_says_that_scull_is_standing_in(app, line, error, name):
     assert "without `scull exec`" in said
 
 
+def test_threads_that_import_it_at_once(app):
+    script = """
+        from concurrent.futures import ThreadPoolExecutor
+        import time
+        def work(turn):
+            time.sleep(turn / 1000)
+            if turn % 2:
+                import scull
+                return scull.load.__name__
+            import paddle
+            return paddle.inference.Config.__name__
+        print(*sorted(set(ThreadPoolExecutor(16).map(work, range(16)))))
+    """
+    assert run(app(script)).stdout == "Config load\n"
+
+
 def test_installing_from_inside_a_program(app):
     script = """
         import multiprocessing, subprocess

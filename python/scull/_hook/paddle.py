@@ -1,5 +1,5 @@
 """What `import paddle` finds under `scull exec`, which puts this folder at the head of PYTHONPATH."""
 
-from scull._paddle import modules
+from scull._paddle.modules import turn_into_stand_in as _turn_into_stand_in
 
-modules.replace_hook()
+_turn_into_stand_in(__name__)

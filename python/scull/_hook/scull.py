@@ -1,4 +1,4 @@
-"""What `import scull` finds under `scull exec`. It puts the real package in its own place.
+"""What `import scull` finds under `scull exec`. It turns itself into the real package.
 
 That is the package around this folder, if it was built for this Python, so an application's environment needs only
 numpy. Otherwise it is the one that the environment has. `scull exec` first runs this file, to see that there is one.
@@ -40,13 +40,22 @@ def _find_package() -> machinery.ModuleSpec:
     return spec
 
 
+def _turn_into(spec: machinery.ModuleSpec) -> None:
+    """In place, since other threads may be waiting for this import."""
+    module, fresh = sys.modules[__name__], util.module_from_spec(spec)
+    names = vars(module)
+    vars(module.__spec__).update(vars(spec))
+    names.update(vars(fresh), __spec__=module.__spec__)
+    for name in [name for name in names if not name.startswith("__")]:
+        del names[name]
+    assert spec.loader is not None
+    spec.loader.exec_module(module)
+
+
 if __name__ == "__main__":
     try:
         _find_package()
     except ImportError as error:
         sys.exit(str(error))
 else:
-    _spec = _find_package()
-    sys.modules[__name__] = _package = util.module_from_spec(_spec)
-    assert _spec.loader is not None
-    _spec.loader.exec_module(_package)
+    _turn_into(_find_package())

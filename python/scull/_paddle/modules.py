@@ -75,16 +75,13 @@ def _install_finder() -> None:
         sys.meta_path.insert(0, _FINDER)
 
 
-def replace_hook() -> None:
-    """For _hook/paddle.py, while it is being imported. The import then gives what is in sys.modules."""
-    from importlib.util import module_from_spec
-
+def turn_into_stand_in(name: str) -> None:
+    """For _hook/paddle.py. The module is changed in place, since other threads may be waiting for its import."""
     _install_finder()
-    spec = _FINDER.find_spec("paddle")
-    assert spec is not None
-    module = module_from_spec(spec)
+    module = sys.modules[name]
+    vars(module.__spec__).update(vars(_FINDER.find_spec(name)))
+    vars(module).update(__loader__=_FINDER, __package__=name, __path__=[])
     _fill(module)
-    sys.modules["paddle"] = module
 
 
 def install_as_paddle() -> None:
