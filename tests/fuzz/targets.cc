@@ -187,6 +187,12 @@ std::string MutateTrace(std::string_view bytes, std::mt19937& engine) {
                    : MutateAs<proto::fluid::Profile>(bytes, engine);
 }
 
+std::string MutateFeedName(std::string_view bytes, std::mt19937& engine) {
+  constexpr std::string_view kLetters = "0123456789abcdefx-";
+  std::string name(bytes);
+  return name.replace(engine() % (name.size() + 1), engine() % 2, 1, kLetters[engine() % kLetters.size()]);
+}
+
 constexpr std::array kTargets = {
     Target{"program", ReadAnyProgram,
            [] {
@@ -207,7 +213,8 @@ constexpr std::array kTargets = {
            },
            [] {
              return Seeds{SampledBatch{{6, 3, 48, 320}, UINT64_MAX / 7}.FileName()};
-           }},
+           },
+           MutateFeedName},
     Target{"timeline", ReadTimeline, [] { return FilesEndingIn({".timeline"}); }, MutateTimeline},
     Target{"trace", [](std::string_view bytes) { ShowEveryView(AsFile(bytes)); }, Traces, MutateTrace},
 };
