@@ -4,6 +4,7 @@
 
 #include "api/places.h"
 #include "framework/program/io/model_files.h"
+#include "framework/program/io/model_name.h"
 #include "framework/program/io/parameters.h"
 #include "framework/program/io/program_file.h"
 #include "framework/program/resolve.h"
@@ -17,6 +18,7 @@ std::shared_ptr<const Program> LoadProgram(const FileSource& source, std::option
   auto program = std::make_shared<Program>(source.contents ? ParseProgram(*source.contents, source.path)
                                                            : ReadProgram(source.path));
   ResolveOpsOrFail(*program, release.value_or(program->StampedRelease()), *CpuBackend().registry);
+  NameModel(*program, source.path);
   return program;
 }
 

@@ -67,7 +67,8 @@ std::string TensorsText(const proto::Plan& plan, const google::protobuf::Repeate
 
 bool IsProfilersWork(const profiler::Timeline& timeline, const profiler::TimelineEvent& event, uint32_t outer_node) {
   if (event.Is(proto::EventName::DETAIL)) return event.name->text() == profiler::kDescribeName;
-  if (outer_node == 0 || event.name->text() != profiler::kInferShapeName) return false;
+  if (outer_node == 0 || !event.Is(proto::EventName::RANGE) || event.name->text() != profiler::kInferShapeName)
+    return false;
   // Shapes that were bound are inferred again only to confirm them.
   const profiler::PlannedNode op = timeline.FindNode(outer_node);
   return op.node != nullptr && !op.node->outputs().empty() &&

@@ -20,17 +20,33 @@ void WriteSteps(const Analysis& analysis, JsonWriter& json) {
   using profiler::StepKind;
   const StepTimes& steps = analysis.events.steps;
   const StepGroup& steady = steps.steady();
+  Table by_model = StepsTable(analysis);
+  by_model.key = "by_model";
   const auto time = [&](double ns) { return steady.count > 0 ? TableCell(ns) : TableCell(); };
   WriteJson(View{.facts = {{"count", Unit::kCount, steps.count()},
                            {"steady", Unit::kCount, steady.count},
                            {"cold", Unit::kCount, steps.of(StepKind::kCold).count},
                            {"new_shape", Unit::kCount, steps.of(StepKind::kNewShape).count},
                            {"failed", Unit::kCount, steps.of(StepKind::kFailed).count},
+                           {"running", Unit::kCount, steps.of(kRunningStep).count},
                            {"p50_us", Unit::kTime, time(steady.p50_ns)},
                            {"p99_us", Unit::kTime, time(steady.p99_ns)},
                            {"max_us", Unit::kTime, time(steady.max_ns)},
                            {"corrected_p50_us", Unit::kTime,
-                            analysis.is_native() ? time(steady.corrected_p50_ns) : TableCell()}}},
+                            analysis.is_native() ? time(steady.corrected_p50_ns) : TableCell()}},
+                 .tables = {by_model}},
+            json);
+}
+
+void WriteUsage(const proto::Totals::Usage& usage, JsonWriter& json) {
+  WriteJson(View{.missing = usage.cpu_ns() == 0 ? "The profile does not say." : "",
+                 .facts = {{"cpu_us", Unit::kTime, usage.cpu_ns()},
+                           {"voluntary_switches", Unit::kCount, usage.voluntary_switches()},
+                           {"involuntary_switches", Unit::kCount, usage.involuntary_switches()},
+                           {"minor_faults", Unit::kCount, usage.minor_faults()},
+                           {"major_faults", Unit::kCount, usage.major_faults()},
+                           {"throttled_periods", Unit::kCount, usage.throttled_periods()},
+                           {"throttled_us", Unit::kTime, usage.throttled_ns()}}},
             json);
 }
 
@@ -65,7 +81,9 @@ std::string ReportAsCsv(const Analysis& analysis, std::string_view view) {
 void WriteReportAsJson(const Analysis& analysis, TextSink sink) {
   JsonWriter json(sink);
   WriteJson(FindingsTable(Diagnose(analysis)), json.BeginObject().Key("findings"));
+  WriteJson(ModelsTable(analysis), json.Key("models"));
   WriteSteps(analysis, json.Key("steps"));
+  WriteUsage(analysis.usage, json.Key("usage"));
   WriteBudget(analysis.budget, json.Key("budget"));
   if (analysis.job.ranks.empty()) {
     json.Key("ranks").Null();

@@ -13,6 +13,7 @@
 DEFINE_string(out, "", "");
 DEFINE_string(format, "text", "");
 DEFINE_int32(threads, 0, "0 uses every CPU that the process may.");
+DEFINE_string(model, "", "Leaves out all but that model's steps. Give its name, a part of that, or its folder.");
 DEFINE_string(shape, "", "");
 DEFINE_string(sorted_key, "", "");
 DEFINE_string(paddle_version, "", "Whose answers to give where releases differ. By default the file's stamp chooses.");

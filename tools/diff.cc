@@ -14,8 +14,8 @@ void Diff(const std::vector<std::string>& files) {
   std::string limit = FLAGS_fail_above;
   if (limit.ends_with('%')) limit.pop_back();
   const double percent = FLAGS_fail_above.empty() ? 0 : ParseAmount("fail_above", limit);
-  const core::Analysis before({&files[0], 1});
-  const core::Analysis after({&files[1], 1});
+  const core::Analysis before({&files[0], 1}, {.model = FLAGS_model});
+  const core::Analysis after({&files[1], 1}, {.model = FLAGS_model});
   const core::Diff diff = core::Compare(before, after);
   PrintView(core::DiffView(diff), FLAGS_format);
   core::Require(FLAGS_fail_above.empty() || !diff.RegressesBy(percent / 100), "the step or an op is over {:g}% slower",
@@ -28,7 +28,7 @@ Command DiffCommand() {
   return {"diff",
           "BEFORE AFTER",
           "Says which ops changed between two profiles, beyond noise.",
-          {{"format", "text|json|csv", "How to print it."}, {"fail_above", "PERCENT"}},
+          {{"format", "text|json|csv", "How to print it."}, {"model", "NAME"}, {"fail_above", "PERCENT"}},
           Diff};
 }
 

@@ -19,7 +19,7 @@ void Report(const std::vector<std::string>& files) {
   std::optional<core::profiler::SortKey> key;
   if (!FLAGS_sorted_key.empty()) CheckFlag("sorted_key", [&] { key = core::profiler::ParseSortKey(FLAGS_sorted_key); });
   WriteOutput(FLAGS_out, [&](core::TextSink sink) {
-    const core::Analysis analysis(files, key);
+    const core::Analysis analysis(files, {key, FLAGS_model});
     if (FLAGS_format == "json") return core::WriteReportAsJson(analysis, sink);
     if (FLAGS_format == "html") return core::WriteReportAsHtml(analysis, sink);
     sink(FLAGS_format == "csv" ? core::ReportAsCsv(analysis, FLAGS_view) : core::ReportAsText(analysis, FLAGS_view));
@@ -33,6 +33,7 @@ Command ReportCommand() {
           "FILE...",
           "Explains a timeline, or several summed.\nIt also reads Paddle's profiles and Chrome traces, gzipped or not.",
           {{"view", "summary|events|ops|gpu|instructions|memory|path"},
+           {"model", "NAME"},
            {"format", "text|json|csv|html",
             "JSON and HTML hold every view. By default that of --out's extension, or text."},
            {"sorted_key", "total|calls|max|min|ave|cpu|gpu|default",

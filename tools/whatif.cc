@@ -48,7 +48,7 @@ core::Scenario ScenarioFromFlags() {
 void WhatIf(const std::vector<std::string>& files) {
   RequireChoice("format", FLAGS_format, {"text", "json", "csv"});
   const core::Scenario scenario = ScenarioFromFlags();
-  const core::Analysis analysis(files);
+  const core::Analysis analysis(files, {.model = FLAGS_model});
   try {
     PrintView(core::Predict(analysis, scenario), FLAGS_format);
   } catch (const core::Error& error) {
@@ -64,6 +64,7 @@ Command WhatIfCommand() {
           "Predicts a step's time on other threads, with faster ops, or on several ranks.",
           {{"threads", "N", "Each with a core of its own. By default, as recorded."},
            {"speedup", "OP_TYPE:FACTOR,..."},
+           {"model", "NAME"},
            {"ranks", "N"},
            {"bandwidth", "GBIT_S"},
            {"latency", "MICROSECONDS"},

@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "platform/os/machine.h"
+
 namespace scull::core {
 namespace {
 
@@ -13,18 +15,15 @@ constexpr const char* kOptionsVariable = "SCULL_EXEC_PROFILE_OPTIONS";
 constexpr const char* kFeedsVariable = "SCULL_EXEC_KEEP_FEEDS";
 constexpr int64_t kNoRing = -1;
 
-std::string ValueOf(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr ? value : "";
-}
-
 ExecSettings ReadFromEnvironment() {
-  ExecSettings settings{.profiler = {.path = ValueOf(kProfileVariable)}, .feeds_folder = ValueOf(kFeedsVariable)};
+  ExecSettings settings{.profiler = {.path = EnvironmentVariable(kProfileVariable)},
+                        .feeds_folder = EnvironmentVariable(kFeedsVariable)};
   ProfilerOptions& options = settings.profiler;
   int64_t ring_bytes = kNoRing;
   int64_t slow_step_ns = 0;
-  std::istringstream(ValueOf(kOptionsVariable)) >> options.state >> options.tracer_option >> settings.sorted_key >>
-      options.skip_steps >> options.record_steps >> options.period_steps >> ring_bytes >> slow_step_ns;
+  std::istringstream(EnvironmentVariable(kOptionsVariable)) >> options.state >> options.tracer_option >>
+      settings.sorted_key >> options.skip_steps >> options.record_steps >> options.period_steps >> ring_bytes >>
+      slow_step_ns;
   if (ring_bytes != kNoRing) options.ring_bytes = ring_bytes;
   options.slow_step = std::chrono::nanoseconds(slow_step_ns);
   return settings;

@@ -230,7 +230,7 @@ void Executor::ShrinkMemory() {
 void Executor::Run(const Request& request, std::span<const TensorView> feeds, std::vector<Tensor>& results) {
   static const profiler::NameId kStep = profiler::StepName();
   profiler::CountStep();
-  profiler::Event step(kStep);
+  profiler::Event step(kStep, request.program->model);
   step.set_outcome(static_cast<uint32_t>(RunWithinStep(request, feeds, results)));
 }
 

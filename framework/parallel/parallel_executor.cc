@@ -87,7 +87,7 @@ std::vector<Results> ParallelExecutor::RunApart(const Request& request, std::spa
   const std::unique_lock job = places_.ranks != nullptr ? places_.ranks->Lock() : std::unique_lock<std::mutex>();
   const std::lock_guard lock(scope_.places_mutex());
   profiler::CountStep();
-  profiler::Event step(profiler::StepName());
+  profiler::Event step(profiler::StepName(), request.program->model);
   Prepared& prepared = Prepare(request);
   std::vector<profiler::StepKind> kinds(place_count());
   std::vector<Results> kept;

@@ -135,6 +135,7 @@ struct RecordedPlans {
 
 struct PlanTemplate {
   std::string path;
+  uint32_t model = 0;
   int block = 0;
   std::shared_ptr<const std::vector<OpDesc>> ops;  // The block's, as written.
 

@@ -35,6 +35,7 @@ struct Block {
 
 struct Program {
   std::string path;     // For messages.
+  uint32_t model = 0;   // What profiles call it: see profiler::InternModel.
   int64_t version = 0;  // As stamped: major * 1,000,000 + minor * 1,000 + patch, or 0.
   bool is_pir = false;  // Translated from Paddle 3's JSON.
   std::vector<Block> blocks;

@@ -138,6 +138,7 @@ proto::Plan Describe(const Plan& plan, uint32_t like) {
   DescribeBuffers(plan, record);
   if (like == 0) {
     record.set_program(plan.common->path);
+    record.set_model(plan.common->model);
     DescribeValues(plan, record);
   }
   for (size_t id = 0; like != 0 && id < plan.inferred.types.size(); ++id)

@@ -25,7 +25,7 @@ int Aggregate::LengthClass(const Key& key, uint64_t ticks) {
 }
 
 int Aggregate::Find(Key key) {
-  if (rows_.size() >= kMostRowsByNode && !index_.contains(key)) key.node = 0;
+  if (rows_.size() >= kMostRowsByNode && key.name != StepName() && !index_.contains(key)) key.node = 0;
   const auto [entry, is_new] = index_.try_emplace(key, rows_.size());
   if (is_new) rows_.push_back({key});
   return entry->second;

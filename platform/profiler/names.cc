@@ -55,7 +55,8 @@ const Entry& FindOrAdd(std::string_view text, EventKind kind) {
   NameTable& table = Table();
   const std::lock_guard lock(table.mutex);
   auto& index = table.by_kind[kind];
-  if (kind == EventKind::kRange && table.bytes > kTableLimitBytes && !index.contains(text)) text = kTooMany;
+  const bool is_users = kind == EventKind::kRange || kind == EventKind::kModel;
+  if (is_users && table.bytes > kTableLimitBytes && !index.contains(text)) text = kTooMany;
   if (const auto found = index.find(text); found != index.end()) return *found->second;
   table.bytes += text.size() + kEntryOverheadBytes;
   table.entries.push_back({{std::string(text), kind}, static_cast<NameId>(kFirstNameId + table.entries.size())});
@@ -119,6 +120,10 @@ void RenewRecordingNames() {
 NameId StepName() {
   static const NameId kStep = Intern(kStepName, EventKind::kStep);
   return kStep;
+}
+
+NameId InternModel(std::string_view name, std::string_view path) {
+  return Intern(std::string(name.substr(0, name.find('\0'))).append(1, '\0').append(path), EventKind::kModel);
 }
 
 Name LookUpName(NameId id) {

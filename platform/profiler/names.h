@@ -11,7 +11,7 @@ namespace scull::core::profiler {
 using NameId = uint32_t;
 
 // Numbered as EventName.Kind in timeline.proto.
-enum class EventKind { kRange = 0, kOp = 1, kStep = 2, kGpuApi = 3, kDetail = 4 };
+enum class EventKind { kRange = 0, kOp = 1, kStep = 2, kGpuApi = 3, kDetail = 4, kModel = 5 };
 
 struct Name {
   std::string text;
@@ -33,7 +33,10 @@ NameId InternForRecording(std::string_view text);
 // Call as a recording begins.
 void RenewRecordingNames();
 
+// A step's detail is its model's id.
 NameId StepName();
+// In the table, a model's text is its name, a null character and its path.
+NameId InternModel(std::string_view name, std::string_view path);
 
 Name LookUpName(NameId id);
 

@@ -29,6 +29,7 @@ bool Complete(proto::Plan& plan, const proto::Plan& full) {
   *plan.mutable_feeds() = full.feeds();
   *plan.mutable_gradients() = full.gradients();
   plan.set_program(full.program());
+  plan.set_model(full.model());
   plan.clear_costs();
   plan.clear_shapes();
   return true;

@@ -7,7 +7,6 @@
 
 #include "platform/error.h"
 #include "platform/profiler/plan_sizes.h"
-#include "platform/profiler/record_reader.h"
 #include "platform/profiler/timeline_format.h"
 #include "platform/text.h"
 
@@ -95,6 +94,7 @@ Timeline::Timeline(std::string path) : path_(std::move(path)), file_(OpenForRead
   } catch (const Error& error) {
     Fail("{}: {}", Printable(path_), error.what());
   }
+  FindModels();
 }
 
 size_t Timeline::ReadChunks(size_t limit, FunctionRef<bool(uint32_t, const std::string&)> parse) const {
@@ -120,7 +120,9 @@ bool Timeline::ParseDefinitions(const std::string& payload) {
   proto::Definitions definitions;
   if (!definitions.ParseFromString(payload)) return false;
   if (definitions.has_recording()) recording_ = definitions.recording();
-  for (const proto::EventName& name : definitions.names()) names_[name.id()] = name;
+  for (const proto::EventName& name : definitions.names()) {
+    names_.try_emplace(name.id(), Name{.index = static_cast<uint32_t>(names_.size())}).first->second.definition = name;
+  }
   for (const proto::Definitions::Thread& thread : definitions.threads()) threads_[thread.id()] = thread;
   for (proto::Plan& plan : *definitions.mutable_plans()) {
     if (!AddPlan(std::move(plan))) return false;
@@ -159,77 +161,6 @@ PlannedNode Timeline::FindNode(uint32_t id) const {
   if (found.node != nullptr || unsized_.empty() || id < unsized_.begin()->first) return found;
   const auto& [first_node_id, stand_in] = *std::prev(unsized_.upper_bound(id));
   return node_of(first_node_id, *stand_in);
-}
-
-void Timeline::Replay(EventVisitor& visitor) const {
-  std::map<uint32_t, ThreadCursor> cursors;
-  proto::Events chunk;
-  // Stops where the definitions did, in case the file is still being written.
-  ReadChunks(chunk_count_, [&](uint32_t kind, const std::string& payload) {
-    if (proto::Tally aggregate; kind == proto::CHUNK_TALLY) {
-      return aggregate.ParseFromString(payload) &&
-             ReplayAggregate(aggregate, cursors[aggregate.thread()].now_ns, visitor);
-    }
-    if (kind != proto::CHUNK_EVENTS) return true;
-    return chunk.ParseFromString(payload) && ReplayChunk(chunk, cursors[chunk.thread()], visitor);
-  });
-  for (auto& [thread, cursor] : cursors) {
-    for (; !cursor.open.empty(); cursor.open.pop_back()) {
-      cursor.open.back().end_ns = std::max(cursor.now_ns, totals_.time_ns());
-      visitor.End(cursor.open.back());
-    }
-  }
-}
-
-bool Timeline::ReplayAggregate(const proto::Tally& aggregate, uint64_t now_ns, EventVisitor& visitor) const {
-  // By a row's number, the children still to be visited, last first.
-  std::vector<std::vector<int>> children(aggregate.rows_size() + 1);
-  for (int number = aggregate.rows_size(); number > 0; --number) {
-    const proto::Tally::Row& row = aggregate.rows(number - 1);
-    if (row.parent() >= static_cast<uint32_t>(number) || !names_.contains(row.name())) return false;
-    if (row.calls() > 0 || !children[number].empty()) children[row.parent()].push_back(number);
-  }
-  const auto event_of = [&](int number) {
-    const proto::Tally::Row& row = aggregate.rows(number - 1);
-    return TimelineEvent{
-        aggregate.thread(), &names_.at(row.name()), row.node(), now_ns, now_ns, row.outcome(), true, &row};
-  };
-  for (std::vector<int> open = {0}; !open.empty();) {
-    if (std::vector<int>& waiting = children[open.back()]; !waiting.empty()) {
-      visitor.Begin(event_of(open.emplace_back(waiting.back())));
-      waiting.pop_back();
-      continue;
-    }
-    if (open.back() > 0) visitor.End(event_of(open.back()));
-    open.pop_back();
-  }
-  return true;
-}
-
-bool Timeline::ReplayChunk(const proto::Events& chunk, ThreadCursor& cursor, EventVisitor& visitor) const {
-  cursor.now_ns = std::max(cursor.now_ns, chunk.base_ns());
-  return ReadRecords(chunk, [&](const StoredRecord& record) {
-    if (__builtin_add_overflow(cursor.now_ns, record.elapsed_ns, &cursor.now_ns)) return false;
-    if (record.tag == kEndTag || record.tag == kEndWithOutcomeTag) {
-      if (cursor.open.empty()) return false;
-      TimelineEvent& event = cursor.open.back();
-      event.end_ns = cursor.now_ns;
-      event.outcome = record.id;
-      event.finished = true;
-      visitor.End(event);
-      cursor.open.pop_back();
-      return true;
-    }
-    if (record.tag == kLaunchTag) {
-      visitor.Launch(chunk.thread(), record.id, cursor.now_ns);
-      return true;
-    }
-    const auto name = names_.find(record.id);
-    if (name == names_.end()) return false;
-    cursor.open.push_back({chunk.thread(), &name->second, record.detail, cursor.now_ns});
-    visitor.Begin(cursor.open.back());
-    return true;
-  });
 }
 
 }  // namespace scull::core::profiler

@@ -3,16 +3,24 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "platform/function_ref.h"
 #include "platform/os/file.h"
+#include "platform/profiler/model.h"
 #include "platform/profiler/options.h"
 #include "proto/timeline.pb.h"
 
 namespace scull::core::profiler {
+
+struct PlannedNode {
+  const proto::Plan* plan = nullptr;
+  const proto::Plan::Node* node = nullptr;
+  int index = 0;
+};
 
 struct TimelineEvent {
   uint32_t thread;
@@ -26,6 +34,10 @@ struct TimelineEvent {
 
   // A row of an aggregate stands for any number of calls, at no time in particular. Its length is their sum.
   const proto::Tally::Row* aggregated = nullptr;
+
+  PlannedNode planned;      // What FindNode gives for `node`.
+  int model = kNoModel;     // In Timeline::models: that of its step, or of its plan if it is on another thread.
+  uint32_t name_index = 0;  // Counts the timeline's names from 0, for a visitor's tables.
 
   uint64_t calls() const { return aggregated != nullptr ? aggregated->calls() : 1; }
   uint64_t length_ns() const { return aggregated != nullptr ? aggregated->total_ns() : end_ns - start_ns; }
@@ -41,17 +53,18 @@ class EventVisitor {
   virtual void Launch(uint32_t /*thread*/, uint32_t /*launch*/, uint64_t /*time_ns*/) {}
 };
 
-struct PlannedNode {
-  const proto::Plan* plan = nullptr;
-  const proto::Plan::Node* node = nullptr;
-  int index = 0;
-};
-
 class Timeline {
  public:
   explicit Timeline(std::string path);
 
   void Replay(EventVisitor& visitor) const;
+
+  // From now on it holds only that model's plans, steps and GPU work, and none of the events around them.
+  void KeepOnly(int model);
+  bool is_of_one_model() const { return only_model_.has_value(); }
+
+  const std::vector<Model>& models() const { return models_; }
+  int ModelOf(const proto::Plan& plan) const;
 
   bool complete() const { return totals_.stopped(); }
   State state() const { return state_; }
@@ -69,17 +82,18 @@ class Timeline {
   PlannedNode FindNode(uint32_t id) const;
 
  private:
-  struct ThreadCursor {
-    std::vector<TimelineEvent> open;
-    uint64_t now_ns = 0;
+  struct Name {
+    proto::EventName definition;
+    uint32_t index = 0;
+    int model = kNoModel;  // If it is a model's name.
   };
+  class Replayer;
 
   // Returns how many whole chunks there were, up to `limit`.
   size_t ReadChunks(size_t limit, FunctionRef<bool(uint32_t kind, const std::string& payload)> parse) const;
   bool ParseDefinitions(const std::string& payload);
   bool AddPlan(proto::Plan plan);
-  bool ReplayChunk(const proto::Events& chunk, ThreadCursor& cursor, EventVisitor& visitor) const;
-  bool ReplayAggregate(const proto::Tally& aggregate, uint64_t now_ns, EventVisitor& visitor) const;
+  void FindModels();
 
   std::string path_;
   FileHandle file_;  // Kept open, since a ring renames new files over the path.
@@ -88,7 +102,12 @@ class Timeline {
   TracerOption tracer_option_ = TracerOption::kDefault;
   proto::Recording recording_;
   proto::Totals totals_;
-  std::unordered_map<uint32_t, proto::EventName> names_;
+  std::unordered_map<uint32_t, Name> names_;
+  std::vector<Model> models_;
+  std::map<std::string, int> models_by_program_;  // For plans that do not say.
+  // The first release's steps do not say either. If it ran several models, these are those of each thread's steps.
+  std::map<uint32_t, std::vector<int>> models_of_steps_;
+  std::optional<int> only_model_;
   std::map<uint32_t, proto::Definitions::Thread> threads_;
   std::map<uint32_t, proto::Plan> plans_;  // These three by first node id.
   std::map<uint32_t, proto::Plan> stand_ins_;

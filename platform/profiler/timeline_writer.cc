@@ -59,6 +59,7 @@ void TimelineWriter::AddRecords(const ThreadIdentity& identity, std::span<const 
   ThreadState thread = state;
   const TickScale scale = TickScale::Get();
   const int64_t start_ns = start_ns_;
+  const NameId step = StepName();
   NameId last_name = kEndRecord;
 
   proto::Events chunk;
@@ -87,6 +88,7 @@ void TimelineWriter::AddRecords(const ThreadIdentity& identity, std::span<const 
       if (std::exchange(last_name, record.name) != record.name) DefineName(record.name);
       out = PutVarint(record.name, PutVarint(head | (record.detail != 0 ? kBeginWithDetailTag : kBeginTag), out));
       if (record.detail == 0) continue;
+      if (record.name == step) DefineName(record.detail);
       const auto change = static_cast<int32_t>(record.detail - last_detail);
       out = PutVarint(google::protobuf::internal::WireFormatLite::ZigZagEncode32(change), out);
       last_detail = record.detail;
@@ -106,6 +108,7 @@ void TimelineWriter::AddAggregate(const ThreadIdentity& thread, std::span<const 
   chunk.set_thread(StateOf(thread).id);
   for (const Aggregate::Row& row : rows) {
     DefineName(row.key.name);
+    if (row.key.name == StepName() && row.key.node != 0) DefineName(row.key.node);
     proto::Tally::Row& out = *chunk.add_rows();
     out.set_parent(row.key.parent + 1);
     out.set_name(row.key.name);
@@ -119,6 +122,11 @@ void TimelineWriter::AddAggregate(const ThreadIdentity& thread, std::span<const 
   Hold(proto::CHUNK_TALLY, chunk);
 }
 
+void TimelineWriter::AddPlan(proto::Plan plan) {
+  if (plan.model() != 0) DefineName(plan.model());
+  *definitions_.add_plans() = std::move(plan);
+}
+
 void TimelineWriter::DefineName(NameId name) {
   if (name >= name_is_defined_.size()) name_is_defined_.resize(name + 1);
   if (name_is_defined_[name]) return;
@@ -126,7 +134,9 @@ void TimelineWriter::DefineName(NameId name) {
   const Name found = LookUpName(name);
   proto::EventName& definition = *definitions_.add_names();
   definition.set_id(name);
-  definition.set_text(found.text);
+  const size_t end = found.kind == EventKind::kModel ? found.text.find('\0') : std::string::npos;
+  definition.set_text(found.text.substr(0, end));
+  if (end != std::string::npos) definition.set_path(found.text.substr(end + 1));
   definition.set_kind(static_cast<proto::EventName::Kind>(found.kind));
 }
 

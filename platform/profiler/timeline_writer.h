@@ -21,7 +21,7 @@ class TimelineWriter final : public TimelineSink {
 
   void AddRecords(const ThreadIdentity& identity, std::span<const Record> records) override;
   void AddAggregate(const ThreadIdentity& thread, std::span<const Aggregate::Row> rows) override;
-  void AddPlan(proto::Plan plan) override { *definitions_.add_plans() = std::move(plan); }
+  void AddPlan(proto::Plan plan) override;
   void AddDeviceActivity(const DeviceActivityBatch& batch) override;
   void RetireThread(const ThreadIdentity& thread) override { threads_.erase(thread.serial); }
   void RetirePlan(uint32_t /*first_node_id*/) override {}

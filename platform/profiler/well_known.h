@@ -27,6 +27,8 @@ inline constexpr const char* kPlaceWaitName = "wait for places";
 inline constexpr const char* kRankWaitName = "wait for ranks";
 inline constexpr const char* kInFlightName = "exchange gradients";
 inline constexpr const char* kBroadcastName = "broadcast parameters";
+// The thread, or one that it was waiting for, could have run and did not.
+inline constexpr const char* kCpuWaitName = "wait for a CPU";
 // Its outcome is the most threads that it could use.
 inline constexpr const char* kLoopName = "parallel loop";
 

@@ -125,7 +125,7 @@ void BindProfiler(nb::module_& module) {
            [](core::Analysis* self, const nb::bytes& path, const std::string& sorted_key) {
              std::optional<profiler::SortKey> key;
              if (!sorted_key.empty()) key = profiler::ParseSortKey(sorted_key);
-             WithoutGil([&, file = StringOf(path)] { new (self) core::Analysis({&file, 1}, key); });
+             WithoutGil([&, file = StringOf(path)] { new (self) core::Analysis({&file, 1}, {key}); });
            })
       .def("text", OneView<core::ReportAsText>)
       .def("csv", OneView<core::ReportAsCsv>)

@@ -9,6 +9,7 @@
 #include "api/exec/settings.h"
 #include "api/exec/whole_run.h"
 #include "api/places.h"
+#include "framework/program/io/model_name.h"
 #include "framework/program/io/parameters.h"
 #include "framework/program/io/plain_arrays.h"
 #include "framework/program/resolve.h"
@@ -38,16 +39,6 @@ std::string_view NameIn(nb::handle text) {
 
 const std::string& FeedsFolder() { return core::InheritedExecSettings().feeds_folder; }
 
-// The same whenever a script builds that program.
-uint64_t DigestOfOps(const core::Program& program) {
-  std::string text;
-  for (const core::OpDesc& op : program.blocks[0].ops) {
-    text += op.type;
-    for (const auto& [slot, names] : op.inputs) text += core::Join(names, " ");
-  }
-  return std::hash<std::string>()(text);
-}
-
 // A program with an executor. Its own state changes only under the GIL.
 class Runner {
  public:
@@ -62,13 +53,15 @@ class Runner {
 
   // A fluid program. `devices` has one for each place, and `scale` is set by with_data_parallel, to the number of a
   // GradientScaleStrategy.
-  Runner(nb::handle data, std::shared_ptr<core::Scope> scope, const Names& devices, std::optional<int> scale,
-         int threads, const std::string& passes, nb::object convert)
+  Runner(nb::handle data, const nb::bytes& loaded_from, std::shared_ptr<core::Scope> scope, const Names& devices,
+         std::optional<int> scale, int threads, const std::string& passes, nb::object convert)
       : scope_(std::move(scope)), convert_(std::move(convert)), follows_fluid_(true) {
     using Weights = core::LossWeights;
     core::Program program = ProgramFromData(data);
-    if (!FeedsFolder().empty()) keeper_.emplace(FeedsFolder(), core::ModelIdentity{.digest = DigestOfOps(program)});
+    if (!FeedsFolder().empty())
+      keeper_.emplace(FeedsFolder(), core::ModelIdentity{.digest = core::DigestOfOps(program)});
     core::ResolveOpsOrFail(program, program.StampedRelease(), *core::CpuBackend().registry);
+    core::NameModel(program, StringOf(loaded_from));
     program_ = std::make_shared<const core::Program>(std::move(program));
     std::vector<std::optional<int>> gpus;
     for (const std::string& device : devices) gpus.push_back(core::ParseDevice(device));
@@ -251,9 +244,9 @@ class Runner {
 void BindRunner(nb::module_& module) {
   nb::class_<Runner>(module, "Runner")
       .def(nb::init<const std::shared_ptr<LoadedModel>&, nb::object>())
-      .def(nb::init<nb::handle, std::shared_ptr<core::Scope>, const Names&, std::optional<int>, int, const std::string&,
-                    nb::object>(),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
+      .def(nb::init<nb::handle, const nb::bytes&, std::shared_ptr<core::Scope>, const Names&, std::optional<int>, int,
+                    const std::string&, nb::object>(),
+           nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
       .def_prop_ro("inputs", [](const Runner& runner) { return runner.program().InputNames(); })
       .def_prop_ro("outputs", [](const Runner& runner) { return runner.program().DefaultFetches(); })
       .def("run", &Runner::Run)

@@ -58,6 +58,7 @@ class Runner:
     def __init__(
         self,
         program: ProgramData,
+        loaded_from: bytes,
         scope: Scope,
         devices: Sequence[str],
         scale: int | None,

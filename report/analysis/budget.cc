@@ -22,6 +22,7 @@ const std::map<std::string_view, Part> kPartsByName = {{profiler::kCompileName, 
                                                        {profiler::kBindName, Part::kBinding},
                                                        {profiler::kPackName, Part::kPacking},
                                                        {profiler::kWaitName, Part::kWaiting},
+                                                       {profiler::kCpuWaitName, Part::kWaitingForCpu},
                                                        {profiler::kPlaceWaitName, Part::kCommunication},
                                                        {profiler::kRankWaitName, Part::kCommunication},
                                                        {profiler::kBroadcastName, Part::kCommunication},
@@ -51,14 +52,16 @@ struct Thread {
   std::vector<Open> open = {{Part::kOutsideSteps}};
   Budget budget;
   double steps_ns = 0;
+  double cpu_wait_outside_ns = 0;
   uint64_t first_step_ns = UINT64_MAX;
   uint64_t last_step_ns = 0;
   std::unordered_map<const Name*, double> input_ranges;
 };
 
-class BudgetVisitor final : public profiler::EventVisitor {
+class BudgetVisitor final : public Measure<Budgets> {
  public:
-  explicit BudgetVisitor(const profiler::Timeline& timeline) : timeline_(timeline) {}
+  explicit BudgetVisitor(const profiler::Timeline& timeline)
+      : timeline_(timeline), by_model_(timeline.models().size()) {}
 
   void Begin(const TimelineEvent& event) override {
     Thread& thread = threads_[event.thread];
@@ -78,31 +81,51 @@ class BudgetVisitor final : public profiler::EventVisitor {
     const double own_ns = ns - closed.children_ns;
     // About half of what an event costs falls between its two readings of the clock.
     const double half_cost_ns = static_cast<double>(event.calls()) * timeline_.recording().event_cost_ns() / 2;
-    thread.budget[closed.part] += own_ns - half_cost_ns;
-    thread.budget[outer.part] -= half_cost_ns;
-    thread.budget[Part::kProfiler] += 2 * half_cost_ns;
+    const auto add = [&](Part part, double added_ns, bool is_in_step) {
+      thread.budget[part] += added_ns;
+      if (is_in_step && event.model != profiler::kNoModel)
+        by_model_[event.model][static_cast<size_t>(part)] += added_ns;
+    };
+    add(closed.part, own_ns - half_cost_ns, closed.in_step);
+    add(Part::kProfiler, half_cost_ns, closed.in_step);
+    add(outer.part, -half_cost_ns, outer.in_step);
+    add(Part::kProfiler, half_cost_ns, outer.in_step);
+    if (closed.part == Part::kWaitingForCpu && !closed.in_step) thread.cpu_wait_outside_ns += own_ns;
     if (closed.part == Part::kRanges) AddRange(event, closed, own_ns, thread);
     if (!event.Is(Name::STEP)) return;
 
     NoteGap(closed, event.end_ns);
     const double unexplained_ns = std::min(closed.long_gaps_ns, std::max(own_ns, 0.0));
-    thread.budget[closed.part] -= unexplained_ns;
-    thread.budget[Part::kUnexplained] += unexplained_ns;
+    add(closed.part, -unexplained_ns, true);
+    add(Part::kUnexplained, unexplained_ns, true);
     if (!outer.in_step) thread.steps_ns += ns;
     thread.first_step_ns = std::min(thread.first_step_ns, event.aggregated != nullptr ? 0 : event.start_ns);
     thread.last_step_ns =
         std::max(thread.last_step_ns, event.aggregated != nullptr ? timeline_.totals().time_ns() : event.end_ns);
   }
 
-  Budget Finish() {
+  Budgets Finish() override {
+    for (PartTimes& parts : by_model_) {
+      for (double& ns : parts) ns = std::max(ns, 0.0);
+    }
+    return {OfBusiestThread(), std::move(by_model_)};
+  }
+
+ private:
+  Budget OfBusiestThread() {
     Thread none;
     Thread* busiest = &none;
-    for (auto& [id, thread] : threads_) {
+    for (auto& [id, thread] : threads_.all()) {
       const auto load = [](const Thread& of) { return std::pair(of.steps_ns, of.open[0].children_ns); };
       if (load(thread) > load(*busiest)) busiest = &thread;
     }
     Budget budget = std::move(busiest->budget);
     const double in_events_ns = busiest->open[0].children_ns;
+    if (timeline_.is_of_one_model()) {
+      budget.wall_ns = in_events_ns;
+      Balance(budget);
+      return budget;
+    }
     budget.wall_ns = std::max(static_cast<double>(timeline_.totals().time_ns()), in_events_ns);
     budget[Part::kOutsideSteps] += budget.wall_ns - in_events_ns;
     const auto paused_ns = static_cast<double>(timeline_.totals().paused_ns());
@@ -114,15 +137,14 @@ class BudgetVisitor final : public profiler::EventVisitor {
     if (busiest->steps_ns == 0) {
       budget[Part::kUnexplained] += std::exchange(budget[Part::kOutsideSteps], 0);
     } else {
-      budget.input_wait_ns += std::max(
-          0.0, static_cast<double>(busiest->last_step_ns - busiest->first_step_ns) - busiest->steps_ns - paused_ns);
+      budget.input_wait_ns += std::max(0.0, static_cast<double>(busiest->last_step_ns - busiest->first_step_ns) -
+                                                busiest->steps_ns - paused_ns - busiest->cpu_wait_outside_ns);
     }
     for (const auto& [name, ns] : busiest->input_ranges) budget.input_ranges[name->text()] += ns;
     Balance(budget);
     return budget;
   }
 
- private:
   static void NoteGap(Open& open, uint64_t until_ns) {
     const auto gap_ns = static_cast<double>(until_ns - std::min(open.covered_to_ns, until_ns));
     if (gap_ns > kLongestDispatchNs) open.long_gaps_ns += gap_ns;
@@ -151,7 +173,7 @@ class BudgetVisitor final : public profiler::EventVisitor {
     if (event.Is(Name::STEP)) return Part::kDispatch;
     if (event.Is(Name::GPU_API)) return outer.part == Part::kWaitingForGpu ? outer.part : Part::kGpuCalls;
     if (event.Is(Name::OP)) {
-      const proto::Plan::Node* node = timeline_.FindNode(event.node).node;
+      const proto::Plan::Node* node = event.planned.node;
       const auto role = node != nullptr ? node->role() : proto::Plan::Node::COMPUTE;
       return role == proto::Plan::Node::TRANSFER        ? Part::kTransfers
              : role == proto::Plan::Node::COMMUNICATION ? Part::kCommunication
@@ -159,26 +181,27 @@ class BudgetVisitor final : public profiler::EventVisitor {
                                                         : Part::kOps;
     }
     if (IsProfilersWork(timeline_, event, outer.node)) return Part::kProfiler;
-    const auto [known, is_new] = parts_by_name_.try_emplace(event.name);
-    if (is_new && kPartsByName.contains(event.name->text())) known->second = kPartsByName.at(event.name->text());
+    const std::optional<Part> known = parts_by_name_.Of(event, [&] {
+      const auto found = kPartsByName.find(event.name->text());
+      return found != kPartsByName.end() ? std::optional(found->second) : std::nullopt;
+    });
     // Paddle has no events within it, and spends it on building the graph's state.
-    if (known->second == Part::kDispatch && !outer.in_step) return Part::kCompiling;
+    if (known == Part::kDispatch && !outer.in_step) return Part::kCompiling;
     const bool is_callers =
         event.Is(Name::RANGE) && (outer.part == Part::kOutsideSteps || outer.part == Part::kDispatch);
-    return known->second.value_or(is_callers ? Part::kRanges : outer.part);
+    return known.value_or(is_callers ? Part::kRanges : outer.part);
   }
 
   const profiler::Timeline& timeline_;
-  std::map<uint32_t, Thread> threads_;
-  std::unordered_map<const Name*, std::optional<Part>> parts_by_name_;
+  PerThread<Thread> threads_;
+  PerName<std::optional<Part>> parts_by_name_;
+  std::vector<PartTimes> by_model_;
 };
 
 }  // namespace
 
-Budget BudgetOf(const profiler::Timeline& timeline) {
-  BudgetVisitor visitor(timeline);
-  timeline.Replay(visitor);
-  return visitor.Finish();
+std::unique_ptr<Measure<Budgets>> MeasureBudgets(const profiler::Timeline& timeline) {
+  return std::make_unique<BudgetVisitor>(timeline);
 }
 
 void Budget::Add(const Budget& added) {

@@ -3,9 +3,10 @@
 
 #include <array>
 #include <map>
+#include <memory>
 #include <string>
 
-#include "platform/profiler/timeline.h"
+#include "report/analysis/visitor_tables.h"
 
 namespace scull::core {
 
@@ -18,6 +19,7 @@ enum class Part {
   kWaitingForGpu,
   kGpuSetUp,
   kWaiting,
+  kWaitingForCpu,
   kCommunication,
   kDispatch,
   kMemory,
@@ -45,6 +47,7 @@ inline constexpr std::array kPartTexts = {
     PartText{"waiting_for_gpu", "for queued kernels to finish; their time is in their ops' GPU column"},
     PartText{"gpu_set_up", "starting it, choosing algorithms, and capturing graphs"},
     PartText{"waiting", "for the ops of other threads, or helping with them"},
+    PartText{"waiting_for_cpu", "ready to run, while other work or a quota kept it from a CPU"},
     PartText{"communication", "summing gradients with other places or ranks, and waiting for them"},
     PartText{"dispatch", "finding the plan, and going from op to op"},
     PartText{"memory", "laying out and freeing temporaries"},
@@ -58,9 +61,11 @@ inline constexpr std::array kPartTexts = {
     PartText{"unexplained", "gaps that no event accounts for"},
 };
 
+using PartTimes = std::array<double, kPartTexts.size()>;
+
 struct Budget {
   double wall_ns = 0;
-  std::array<double, kPartTexts.size()> parts{};  // None is negative, and they sum to the wall time.
+  PartTimes parts{};  // None is negative, and they sum to the wall time.
 
   // From one step's end to the next one's start, and in a data loader.
   double input_wait_ns = 0;
@@ -72,7 +77,13 @@ struct Budget {
   void Add(const Budget& added);
 };
 
-// Follows the thread that spent longest in steps, or failing that in any event.
-Budget BudgetOf(const profiler::Timeline& timeline);
+struct Budgets {
+  // Follows the thread that spent longest in steps, or failing that in any event. If the timeline is kept to one
+  // model, the wall time is that thread's time in the model's steps.
+  Budget whole;
+  std::vector<PartTimes> by_model;  // Of each model's steps, on whichever threads called them.
+};
+
+std::unique_ptr<Measure<Budgets>> MeasureBudgets(const profiler::Timeline& timeline);
 
 }  // namespace scull::core

@@ -28,6 +28,8 @@ double RoofNs(const OpTime& op) {
 
 class Identities {
  public:
+  explicit Identities(FunctionRef<std::string(const OpTime&)> names) : names_(names) {}
+
   std::string Of(const OpTime& op) {
     if (op.planned.node == nullptr) {
       std::string path;
@@ -38,9 +40,7 @@ class Identities {
     }
     const proto::Plan& plan = *op.planned.plan;
     if (!by_node_.contains(op.planned.node)) {
-      // Programs are told apart by their order, since a path changes from run to run.
-      auto& programs = programs_[op.timeline];
-      const size_t program = programs.try_emplace(plan.program(), programs.size()).first->second;
+      const std::string& program = names_(op);
       std::unordered_map<std::string, int> repeats;
       for (const proto::Plan::Node& node : plan.nodes()) {
         const std::string key =
@@ -52,7 +52,7 @@ class Identities {
   }
 
  private:
-  std::map<const profiler::Timeline*, std::map<std::string, size_t>> programs_;
+  FunctionRef<std::string(const OpTime&)> names_;
   std::unordered_map<const proto::Plan::Node*, std::string> by_node_;
 };
 
@@ -62,8 +62,8 @@ std::optional<double> OpGroup::RooflineShare() const {
   return roof_ns > 0 && costed_ns > 0 ? std::optional(roof_ns / costed_ns / CoresOf(main())) : std::nullopt;
 }
 
-std::vector<OpGroup> GroupOps(const OpTimes& ops) {
-  Identities identities;
+std::vector<OpGroup> GroupOps(const OpTimes& ops, FunctionRef<std::string(const OpTime&)> model_of) {
+  Identities identities(model_of);
   std::vector<OpGroup> groups;
   std::unordered_map<std::string, size_t> index_of;
   for (const OpTime& op : ops) {

@@ -27,8 +27,8 @@ struct OpGroup {
   std::optional<double> RooflineShare() const;
 };
 
-// The longest first.
-std::vector<OpGroup> GroupOps(const OpTimes& ops);
+// The longest first. `model_of` gives a text that only the ops of one model share.
+std::vector<OpGroup> GroupOps(const OpTimes& ops, FunctionRef<std::string(const OpTime&)> model_of);
 
 // The plan's threads, or the machine's CPUs if those are fewer.
 int CoresOf(const OpTime& op);

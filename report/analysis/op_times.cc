@@ -36,7 +36,10 @@ class OpVisitor final : public profiler::EventVisitor {
                 .in_loop = outer.in_loop};
     opened.is_loop = event.Is(Name::DETAIL) && !outer.in_loop && event.name->text() == profiler::kLoopName;
     opened.in_loop |= opened.is_loop;
-    opened.is_steady = event.aggregated != nullptr || !unusual_.IsUnsteadyAt(event.start_ns);
+    // What is within a step is as steady as that.
+    opened.in_step = outer.in_step || event.Is(Name::STEP);
+    opened.is_steady =
+        event.aggregated != nullptr || (outer.in_step ? outer.is_steady : !unusual_.IsUnsteadyAt(event.start_ns));
     if (owns && opened.is_steady && !opened.entry->op->is_steady) ForgetUnsteadyCalls(*opened.entry);
     open.push_back(opened);
   }
@@ -61,7 +64,7 @@ class OpVisitor final : public profiler::EventVisitor {
     op.calls += event.calls();
     if (event.aggregated == nullptr) ++op.kept_calls;
     op.host_ns += own_ns;
-    if (event.aggregated == nullptr && unusual_.slowest_steady.Contains(event.start_ns)) op.slowest_step_ns += own_ns;
+    if (event.aggregated == nullptr && unusual_.slowest.Contains(event.start_ns)) op.slowest_step_ns += own_ns;
     if (!is_typical) return;
     op.typical_calls += event.calls();
     op.typical_host_ns += own_ns;
@@ -86,16 +89,29 @@ class OpVisitor final : public profiler::EventVisitor {
     uint32_t node = 0;
     bool in_loop = false;
     bool is_loop = false;
+    bool in_step = false;
     bool is_steady = true;
     double not_own_ns = 0;
   };
 
-  std::vector<Open>& OpenOn(uint32_t thread) { return threads_.try_emplace(thread, 1).first->second; }
+  struct Thread {
+    std::vector<Open> open = {Open()};
+  };
+
+  std::vector<Open>& OpenOn(uint32_t thread) { return threads_[thread].open; }
+
+  Entry& EntryOf(const profiler::PlannedNode& planned) {
+    if (std::exchange(last_plan_, planned.plan) != planned.plan) {
+      last_entries_ = &by_plan_[planned.plan];
+      last_entries_->resize(planned.plan->nodes_size());
+    }
+    return (*last_entries_)[planned.index];
+  }
 
   Entry& Find(const TimelineEvent& event, const Entry* outer) {
-    const profiler::PlannedNode planned = timeline_.FindNode(event.node);
+    const profiler::PlannedNode planned = event.planned;
     const OpTime* parent = outer != nullptr ? outer->op : nullptr;
-    Entry& entry = planned.node != nullptr ? by_node_[planned.node] : by_place_[{parent, event.name}];
+    Entry& entry = planned.node != nullptr ? EntryOf(planned) : by_place_[{parent, event.name}];
     if (entry.op == nullptr) entry.op = &ops_.emplace_back(OpTime{&timeline_, event.name, planned, parent});
     return entry;
   }
@@ -124,8 +140,10 @@ class OpVisitor final : public profiler::EventVisitor {
   const profiler::Timeline& timeline_;
   const UnusualSteps& unusual_;
   OpTimes& ops_;
-  std::unordered_map<uint32_t, std::vector<Open>> threads_;
-  std::unordered_map<const proto::Plan::Node*, Entry> by_node_;
+  PerThread<Thread> threads_;
+  std::unordered_map<const proto::Plan*, std::vector<Entry>> by_plan_;
+  const proto::Plan* last_plan_ = nullptr;
+  std::vector<Entry>* last_entries_ = nullptr;
   std::map<std::pair<const OpTime*, const Name*>, Entry> by_place_;
   std::unordered_map<uint32_t, double> launched_ns_;
 };

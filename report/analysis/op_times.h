@@ -26,7 +26,7 @@ struct OpTime {
   uint64_t kept_calls = 0;  // Those that are not only in totals. No others have GPU times.
   double host_ns = 0;       // Its own: without the ops within it, and without one-off work such as packing weights.
   double gpu_ns = 0;
-  double slowest_step_ns = 0;  // Its host time in the slowest steady step.
+  double slowest_step_ns = 0;  // Its host time in the step that most exceeded its like.
 
   // These are of steady steps, or of all if it ran in no steady one.
   bool is_steady = false;

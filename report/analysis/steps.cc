@@ -1,7 +1,6 @@
 #include "report/analysis/steps.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "platform/profiler/well_known.h"
 #include "report/node_source.h"
@@ -11,88 +10,117 @@ namespace {
 
 using profiler::StepKind;
 using profiler::TimelineEvent;
-using Sample = StepCollector::Sample;
 
-class StepVisitor final : public profiler::EventVisitor {
+class StepVisitor final : public Measure<Steps> {
  public:
-  StepVisitor(const profiler::Timeline& timeline, std::array<std::deque<Sample>, 4>& samples, StepTimes& times)
-      : timeline_(timeline), samples_(samples), times_(times) {}
+  explicit StepVisitor(const profiler::Timeline& timeline)
+      : timeline_(timeline), event_cost_ns_(timeline.recording().event_cost_ns()) {
+    steps_.totals.resize(timeline.models().size() + 1);
+  }
 
   void Begin(const TimelineEvent& event) override {
     Thread& thread = threads_[event.thread];
-    thread.open.push_back({thread.profiler_ns, event.node});
+    thread.open_nodes.push_back(event.node);
+    if (event.Is(proto::EventName::STEP)) {
+      thread.open_steps.push_back({thread.profiler_ns, thread.cpu_wait_ns});
+    } else if (event.planned.plan != nullptr && !thread.open_steps.empty() &&
+               thread.open_steps.back().plan == nullptr) {
+      thread.open_steps.back().plan = event.planned.plan;
+    }
   }
 
   void End(const TimelineEvent& event) override {
     Thread& thread = threads_[event.thread];
-    const double before_ns = thread.open.back().profiler_ns;
-    thread.open.pop_back();
-    thread.profiler_ns += static_cast<double>(event.calls()) * timeline_.recording().event_cost_ns();
-    if (IsProfilersWork(timeline_, event, thread.open.empty() ? 0 : thread.open.back().node)) {
-      thread.profiler_ns += static_cast<double>(event.length_ns());
-    }
-    if (event.Is(proto::EventName::STEP)) AddStep(event, thread.profiler_ns - before_ns);
+    thread.open_nodes.pop_back();
+    thread.profiler_ns += static_cast<double>(event.calls()) * event_cost_ns_;
+    if (event.Is(proto::EventName::OP)) return;
+    const auto ns = static_cast<double>(event.length_ns());
+    if (IsProfilersWork(timeline_, event, thread.open_nodes.back())) thread.profiler_ns += ns;
+    if (event.Is(proto::EventName::DETAIL) && event.name->text() == profiler::kCpuWaitName) thread.cpu_wait_ns += ns;
+    if (!event.Is(proto::EventName::STEP)) return;
+    const OpenStep before = thread.open_steps.back();
+    thread.open_steps.pop_back();
+    AddStep(event, {thread.profiler_ns - before.profiler_ns, thread.cpu_wait_ns - before.cpu_wait_ns, before.plan});
   }
 
-  UnusualSteps Finish() {
+  Steps Finish() override {
     // An aggregate knows what its steps cost the profiler only in sum.
-    for (Sample* sample : aggregated_)
-      sample->profiler_ns = static_cast<float>(aggregated_profiler_ns_ / aggregated_steps_);
-    unusual_.unsteady = UnionOf(std::move(unsteady_));
-    return std::move(unusual_);
+    for (StepSample* sample : aggregated_) {
+      const Aggregated& sum = aggregated_by_model_[sample->model];
+      sample->profiler_ns = static_cast<float>(sum.profiler_ns / sum.steps);
+    }
+    steps_.unusual.unsteady = UnionOf(std::move(steps_.unusual.unsteady));
+    return std::move(steps_);
   }
 
  private:
-  struct Open {
+  struct OpenStep {
     double profiler_ns;
-    uint32_t node;
+    double cpu_wait_ns;
+    const proto::Plan* plan = nullptr;
   };
   struct Thread {
-    std::vector<Open> open;
+    std::vector<uint32_t> open_nodes = {0};
+    std::vector<OpenStep> open_steps;
+    double profiler_ns = 0;
+    double cpu_wait_ns = 0;
+  };
+  struct Aggregated {
+    double steps = 0;
     double profiler_ns = 0;
   };
 
-  void AddStep(const TimelineEvent& step, double profiler_ns) {
-    if (step.aggregated != nullptr) aggregated_profiler_ns_ += profiler_ns;
+  void AddStep(const TimelineEvent& step, const OpenStep& within) {
+    const bool is_kept = step.aggregated == nullptr;
+    if (!is_kept) aggregated_by_model_[step.model].profiler_ns += within.profiler_ns;
     if (step.calls() == 0) return;
-    const size_t kind = step.outcome < samples_.size() ? step.outcome : 0;
+    const bool is_known = step.outcome < static_cast<uint32_t>(kRunningStep);
+    const StepKind kind = !step.finished ? kRunningStep
+                          : is_known     ? static_cast<StepKind>(step.outcome)
+                                         : StepKind::kFailed;
     const auto ns = static_cast<double>(step.length_ns());
-    StepGroup& group = times_.groups[kind];
-    group.count += step.calls();
-    group.total_ns += ns;
-    group.max_ns =
-        std::max(group.max_ns, step.aggregated != nullptr ? static_cast<double>(step.aggregated->max_ns()) : ns);
-    samples_[kind].push_back(
-        {static_cast<float>(ns / static_cast<double>(step.calls())), static_cast<float>(profiler_ns), step.calls()});
-    const Interval interval{step.start_ns, step.end_ns};
-    if (step.aggregated != nullptr) {
-      aggregated_.push_back(&samples_[kind].back());
-      aggregated_steps_ += static_cast<double>(step.calls());
-    } else if (kind != static_cast<size_t>(StepKind::kSteady)) {
-      unsteady_.push_back(interval);
-    } else if (interval.length_ns() > unusual_.slowest_steady.length_ns()) {
-      unusual_.slowest_steady = interval;
+    AddTotals({.count = step.calls(),
+               .total_ns = ns,
+               .max_ns = is_kept ? ns : static_cast<double>(step.aggregated->max_ns())},
+              steps_.totals[step.model + 1].groups[static_cast<size_t>(kind)]);
+    StepSample& sample = steps_.samples.emplace_back(
+        StepSample{static_cast<float>(ns / static_cast<double>(step.calls())), static_cast<float>(within.profiler_ns),
+                   static_cast<float>(is_kept ? within.cpu_wait_ns : 0), kind, step.model, step.calls(),
+                   is_kept ? step.start_ns : UINT64_MAX, is_kept ? within.plan : nullptr});
+    if (!is_kept) {
+      aggregated_.push_back(&sample);
+      aggregated_by_model_[step.model].steps += static_cast<double>(step.calls());
+    } else if (kind != StepKind::kSteady) {
+      steps_.unusual.unsteady.push_back({step.start_ns, step.end_ns});
     }
   }
 
   const profiler::Timeline& timeline_;
-  std::array<std::deque<Sample>, 4>& samples_;
-  StepTimes& times_;
-  std::unordered_map<uint32_t, Thread> threads_;
-  std::vector<Interval> unsteady_;
-  UnusualSteps unusual_;
-  std::vector<Sample*> aggregated_;
-  double aggregated_steps_ = 0;
-  double aggregated_profiler_ns_ = 0;
+  const double event_cost_ns_;
+  Steps steps_;
+  PerThread<Thread> threads_;
+  std::vector<StepSample*> aggregated_;
+  std::map<int, Aggregated> aggregated_by_model_;
 };
 
-// The samples are sorted.
-double Percentile(const std::deque<Sample>& samples, uint64_t count, double fraction) {
-  double rank = fraction * static_cast<double>(count);
-  for (const Sample& sample : samples) {
-    if ((rank -= static_cast<double>(sample.count)) < 0) return sample.ns;
+struct Weighted {
+  float ns;
+  uint64_t count;
+};
+
+// Sorts them.
+std::array<double, 4> PercentilesOf(std::vector<Weighted>& times, const std::array<double, 4>& fractions) {
+  std::ranges::sort(times, {}, &Weighted::ns);
+  double count = 0;
+  for (const Weighted& time : times) count += static_cast<double>(time.count);
+  std::array<double, 4> percentiles{};
+  size_t found = 0;
+  double seen = 0;
+  for (const Weighted& time : times) {
+    seen += static_cast<double>(time.count);
+    for (; found < fractions.size() && seen > fractions[found] * count; ++found) percentiles[found] = time.ns;
   }
-  return 0;
+  return percentiles;
 }
 
 }  // namespace
@@ -118,31 +146,32 @@ uint64_t StepTimes::count() const {
   return count;
 }
 
-const char* NameOfStepKind(uint32_t outcome) {
-  constexpr std::array kNames = {"failed", "steady", "new-shape", "cold"};
-  return kNames[outcome < kNames.size() ? outcome : 0];
+const char* NameOfStepKind(uint32_t kind) {
+  constexpr std::array kNames = {"failed", "steady", "new-shape", "cold", "running"};
+  return kNames[kind < kNames.size() ? kind : 0];
 }
 
-UnusualSteps StepCollector::Add(const profiler::Timeline& timeline) {
-  StepVisitor visitor(timeline, samples_, times_);
-  timeline.Replay(visitor);
-  return visitor.Finish();
+std::unique_ptr<Measure<Steps>> MeasureSteps(const profiler::Timeline& timeline) {
+  return std::make_unique<StepVisitor>(timeline);
 }
 
-StepTimes StepCollector::Finish() {
-  for (size_t kind = 0; kind < samples_.size(); ++kind) {
-    std::deque<Sample> samples = std::move(samples_[kind]);
-    StepGroup& group = times_.groups[kind];
-    std::ranges::sort(samples, {}, &Sample::ns);
-    group.p50_ns = std::min(Percentile(samples, group.count, 0.5), group.max_ns);
-    group.p75_ns = std::min(Percentile(samples, group.count, 0.75), group.max_ns);
-    group.p90_ns = std::min(Percentile(samples, group.count, 0.9), group.max_ns);
-    group.p99_ns = std::min(Percentile(samples, group.count, 0.99), group.max_ns);
-    for (Sample& sample : samples) sample.ns = std::max(0.0F, sample.ns - sample.profiler_ns);
-    std::ranges::sort(samples, {}, &Sample::ns);
-    group.corrected_p50_ns = std::min(Percentile(samples, group.count, 0.5), group.p50_ns);
-  }
-  return times_;
+void AddTotals(const StepGroup& added, StepGroup& group) {
+  group.count += added.count;
+  group.total_ns += added.total_ns;
+  group.max_ns = std::max(group.max_ns, added.max_ns);
+}
+
+void SetPercentiles(const std::vector<const StepSample*>& samples, StepGroup& group) {
+  constexpr std::array kFractions = {0.5, 0.75, 0.9, 0.99};
+  std::vector<Weighted> times;
+  times.reserve(samples.size());
+  for (const StepSample* sample : samples) times.push_back({sample->ns, sample->count});
+  std::array<double, 4> found = PercentilesOf(times, kFractions);
+  for (double& ns : found) ns = std::min(ns, group.max_ns);
+  std::tie(group.p50_ns, group.p75_ns, group.p90_ns, group.p99_ns) = std::tuple_cat(found);
+  for (size_t i = 0; i < samples.size(); ++i)
+    times[i] = {std::max(0.0F, samples[i]->ns - samples[i]->profiler_ns), samples[i]->count};
+  group.corrected_p50_ns = std::min(PercentilesOf(times, kFractions)[0], group.p50_ns);
 }
 
 }  // namespace scull::core

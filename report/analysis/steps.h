@@ -3,10 +3,11 @@
 
 #include <array>
 #include <deque>
+#include <memory>
 #include <vector>
 
 #include "platform/profiler/names.h"
-#include "platform/profiler/timeline.h"
+#include "report/analysis/visitor_tables.h"
 
 namespace scull::core {
 
@@ -24,7 +25,7 @@ std::vector<Interval> UnionOf(std::vector<Interval> intervals);
 // Where in one timeline the steps are that must not count as typical.
 struct UnusualSteps {
   std::vector<Interval> unsteady;  // In order, and apart.
-  Interval slowest_steady;
+  Interval slowest;                // The one that was slowest beside its like, if that is in this timeline.
 
   bool IsUnsteadyAt(uint64_t ns) const;
 };
@@ -40,31 +41,46 @@ struct StepGroup {
   double p90_ns = 0;
 };
 
+// A step that had not ended when the timeline did. The recorder knows no such kind.
+inline constexpr auto kRunningStep = static_cast<profiler::StepKind>(4);
+
 struct StepTimes {
-  std::array<StepGroup, 4> groups;
+  std::array<StepGroup, 5> groups;
 
   const StepGroup& of(profiler::StepKind kind) const { return groups[static_cast<size_t>(kind)]; }
   const StepGroup& steady() const { return of(profiler::StepKind::kSteady); }
   uint64_t count() const;
 };
 
-// "steady", "new-shape", "cold" or "failed".
-const char* NameOfStepKind(uint32_t outcome);
+// "steady", "new-shape", "cold", "failed" or "running".
+const char* NameOfStepKind(uint32_t kind);
 
-class StepCollector {
- public:
-  struct Sample {
-    float ns;
-    float profiler_ns;
-    uint64_t count;
-  };
+// One step, or a row of an aggregate, which stands for several of nearly one length.
+struct StepSample {
+  float ns = 0;           // Of each.
+  float profiler_ns = 0;  // The profiler's work within it.
+  float cpu_wait_ns = 0;
+  profiler::StepKind kind = profiler::StepKind::kFailed;
+  int model = profiler::kNoModel;  // In the timeline's models.
+  uint64_t count = 1;
+  uint64_t start_ns = 0;              // UINT64_MAX in an aggregate.
+  const proto::Plan* plan = nullptr;  // Null in an aggregate, and if no op ran on the calling thread.
 
-  UnusualSteps Add(const profiler::Timeline& timeline);
-  StepTimes Finish();
-
- private:
-  std::array<std::deque<Sample>, 4> samples_;
-  StepTimes times_;
+  bool is_warm() const { return kind == profiler::StepKind::kSteady || kind == profiler::StepKind::kNewShape; }
 };
+
+struct Steps {
+  std::deque<StepSample> samples;
+  // Exact, unlike the samples. The first is for steps of no model, and the others are by the timeline's models.
+  std::vector<StepTimes> totals;
+  UnusualSteps unusual;
+};
+
+std::unique_ptr<Measure<Steps>> MeasureSteps(const profiler::Timeline& timeline);
+
+// Adds the counts, sums and maxima.
+void AddTotals(const StepGroup& added, StepGroup& group);
+// Sets the group's percentiles from its samples.
+void SetPercentiles(const std::vector<const StepSample*>& samples, StepGroup& group);
 
 }  // namespace scull::core

@@ -20,7 +20,7 @@ std::string_view RowName(const proto::EventName& name) {
   return name.text().starts_with("ProfileStep#") ? "ProfileStep" : std::string_view(name.text());
 }
 
-class Accumulator final : public profiler::EventVisitor {
+class Accumulator final : public Measure<void> {
  public:
   struct OpenEvent {
     int row = -1;       // -1 if it has none.
@@ -32,9 +32,24 @@ class Accumulator final : public profiler::EventVisitor {
   struct Thread {
     EventTree tree;
     std::vector<OpenEvent> open = {OpenEvent()};
+    // Recent rows by their parent and name, which spares comparing texts.
+    struct Recent {
+      int parent = -1;
+      uint32_t name = 0;
+      int row = 0;
+    };
+    std::vector<Recent> recent = std::vector<Recent>(256);
+
+    int RowOf(int parent, const TimelineEvent& event) {
+      Recent& known = recent[(event.name_index + 37 * static_cast<uint32_t>(parent)) % 256];
+      if (known.parent != parent || known.name != event.name_index)
+        known = {parent, event.name_index, tree.Child(parent, RowName(*event.name))};
+      return known.row;
+    }
   };
 
-  Accumulator(const Timeline& timeline, EventsReport& report) : timeline_(timeline), report_(report) {
+  Accumulator(const Timeline& timeline, EventsReport& report, EventTree& merged)
+      : timeline_(timeline), report_(report), merged_(merged) {
     for (const auto& activity : timeline.device().activities()) {
       LaunchedWork& work = launched_[activity.launch()];
       work.ns += activity.end_ns() - std::min(activity.start_ns(), activity.end_ns());
@@ -48,7 +63,7 @@ class Accumulator final : public profiler::EventVisitor {
     OpenEvent opened{.children_go_under = thread.open.back().children_go_under};
     (event.aggregated != nullptr ? report_.health.summed : report_.health.recorded) += event.calls();
     if (IsRow(*event.name) && thread.open.size() <= kDeepestRow) {
-      opened.children_go_under = opened.row = thread.tree.Child(opened.children_go_under, RowName(*event.name));
+      opened.children_go_under = opened.row = thread.RowOf(opened.children_go_under, event);
       if (const Instance* instance = InstanceOf(event)) {
         opened.children_go_under = opened.instance = thread.tree.Child(opened.row, instance->name, instance->source);
       }
@@ -95,7 +110,15 @@ class Accumulator final : public profiler::EventVisitor {
     launched_.erase(found);
   }
 
-  const std::map<uint32_t, Thread>& threads() const { return threads_; }
+  void Finish() override {
+    for (const auto& [id, thread] : threads_.all()) {
+      merged_.Merge(thread.tree);
+      const auto named = timeline_.threads().find(id);
+      report_.threads.push_back({static_cast<uint32_t>(report_.threads.size()),
+                                 named == timeline_.threads().end() ? "" : named->second.name(),
+                                 thread.tree.ToTable(report_.sorted_key)});
+    }
+  }
 
  private:
   struct LaunchedWork {
@@ -111,7 +134,7 @@ class Accumulator final : public profiler::EventVisitor {
     constexpr size_t kMostNamed = 8;
     ++report_.health.unfinished;
     if (!event.Is(proto::EventName::OP) || report_.health.open_ops.size() == kMostNamed) return;
-    const profiler::PlannedNode planned = timeline_.FindNode(event.node);
+    const profiler::PlannedNode& planned = event.planned;
     report_.health.open_ops.push_back(event.name->text() +
                                       (planned.node != nullptr ? " (" + SourceOf(planned) + ")" : ""));
   }
@@ -120,7 +143,7 @@ class Accumulator final : public profiler::EventVisitor {
   const Instance* InstanceOf(const TimelineEvent& event) {
     if (timeline_.tracer_option() != profiler::TracerOption::kAllOpDetail) return nullptr;
     if (const auto known = instances_.find(event.node); known != instances_.end()) return &known->second;
-    const profiler::PlannedNode planned = timeline_.FindNode(event.node);
+    const profiler::PlannedNode& planned = event.planned;
     if (planned.node == nullptr || planned.node->origins().empty()) return nullptr;
     const std::string source = SourceOf(planned);
     std::map<std::string, size_t>& numbers = instance_numbers_[event.name->text()];
@@ -130,7 +153,8 @@ class Accumulator final : public profiler::EventVisitor {
 
   const Timeline& timeline_;
   EventsReport& report_;
-  std::map<uint32_t, Thread> threads_;
+  EventTree& merged_;
+  PerThread<Thread> threads_;
   std::unordered_map<uint32_t, LaunchedWork> launched_;
   std::unordered_map<uint32_t, Instance> instances_;  // By node.
   std::map<std::string, std::map<std::string, size_t>> instance_numbers_;
@@ -151,25 +175,21 @@ void AddTotals(const Timeline& timeline, EventsReport& report) {
 
 }  // namespace
 
-EventsReport AnalyseEvents(std::span<const Timeline* const> timelines, std::optional<profiler::SortKey> sorted_key) {
-  EventsReport report{.state = timelines[0]->state(),
-                      .sorted_key = sorted_key.value_or(profiler::ParseSortKey(timelines[0]->totals().sorted_key()))};
-  EventTree merged;
-  for (const Timeline* each : timelines) {
-    const Timeline& timeline = *each;
-    AddTotals(timeline, report);
-    Accumulator accumulator(timeline, report);
-    timeline.Replay(accumulator);
-    for (const auto& [id, thread] : accumulator.threads()) {
-      merged.Merge(thread.tree);
-      const auto named = timeline.threads().find(id);
-      report.threads.push_back({static_cast<uint32_t>(report.threads.size()),
-                                named == timeline.threads().end() ? "" : named->second.name(),
-                                thread.tree.ToTable(report.sorted_key)});
-    }
-  }
-  report.merged = merged.ToTable(report.sorted_key);
-  return report;
+EventCollector::EventCollector(const Timeline& first, std::optional<profiler::SortKey> sorted_key)
+    : report_{.state = first.state(),
+              .sorted_key = sorted_key.value_or(profiler::ParseSortKey(first.totals().sorted_key()))},
+      merged_(std::make_unique<EventTree>()) {}
+
+EventCollector::~EventCollector() = default;
+
+std::unique_ptr<Measure<void>> EventCollector::Add(const Timeline& timeline) {
+  AddTotals(timeline, report_);
+  return std::make_unique<Accumulator>(timeline, report_, *merged_);
+}
+
+EventsReport EventCollector::Finish() {
+  report_.merged = merged_->ToTable(report_.sorted_key);
+  return std::move(report_);
 }
 
 }  // namespace scull::core

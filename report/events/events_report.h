@@ -18,6 +18,8 @@ inline bool IsRow(const proto::EventName& name) {
   return name.kind() != proto::EventName::STEP && name.kind() != proto::EventName::DETAIL;
 }
 
+class EventTree;
+
 struct EventRow {
   std::string name;  // The full path, with "/" between the levels.
   int depth = 0;
@@ -66,9 +68,20 @@ struct EventsReport {
   std::vector<ThreadTable> threads;
 };
 
-// Sums the timelines, which are of one state. It leaves the steps to a StepCollector.
-EventsReport AnalyseEvents(std::span<const profiler::Timeline* const> timelines,
-                           std::optional<profiler::SortKey> sorted_key);
+// Sums timelines of one state. It leaves the steps to a StepCollector.
+class EventCollector {
+ public:
+  // Without a key, the rows are sorted as they were when the first timeline's recording stopped.
+  EventCollector(const profiler::Timeline& first, std::optional<profiler::SortKey> sorted_key);
+  ~EventCollector();
+
+  std::unique_ptr<Measure<void>> Add(const profiler::Timeline& timeline);
+  EventsReport Finish();
+
+ private:
+  EventsReport report_;
+  std::unique_ptr<EventTree> merged_;
+};
 
 // What is missing from the recording, if anything.
 std::vector<std::string> HealthLines(const RecordingHealth& health);

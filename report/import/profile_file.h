@@ -14,9 +14,10 @@ class ProfileFile {
   explicit ProfileFile(const std::string& path);
 
   const profiler::Timeline& timeline() const { return *timeline_; }
+  profiler::Timeline& timeline() { return *timeline_; }
 
  private:
-  std::unique_ptr<const profiler::Timeline> timeline_;
+  std::unique_ptr<profiler::Timeline> timeline_;
 };
 
 }  // namespace scull::core

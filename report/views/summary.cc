@@ -8,11 +8,11 @@
 namespace scull::core {
 namespace {
 
-using profiler::StepKind;
-
 std::string Headline(const Analysis& analysis) {
   std::string text = fmt::format("Summary: {} in {}", Count(analysis.events.steps.count(), "step"),
                                  FormatTime(analysis.budget.wall_ns));
+  if (analysis.models.size() > 1) text += ", of " + Count(analysis.models.size(), "model");
+  if (analysis.models.size() == 1 && !analysis.models[0].name.empty()) text += ", of " + analysis.models[0].name;
   if (analysis.files.size() > 1)
     text += fmt::format(", summed over {} {}", analysis.files.size(), analysis.job.ranks.empty() ? "files" : "ranks");
   if (!analysis.plans.empty()) {
@@ -24,24 +24,6 @@ std::string Headline(const Analysis& analysis) {
                 : plan.device();
   }
   return text;
-}
-
-Table StepsTable(const StepTimes& steps) {
-  Table table{"steps",
-              "",
-              {{"kind", "Steps"},
-               {"count", "Count", Unit::kCount},
-               {"total_us", "Total", Unit::kTime},
-               {"p50_us", "p50", Unit::kTime},
-               {"p99_us", "p99", Unit::kTime},
-               {"max_us", "Max", Unit::kTime}}};
-  for (const StepKind kind : {StepKind::kCold, StepKind::kNewShape, StepKind::kSteady, StepKind::kFailed}) {
-    const StepGroup& group = steps.of(kind);
-    if (group.count > 0)
-      table.rows.push_back({NameOfStepKind(static_cast<uint32_t>(kind)), group.count, group.total_ns, group.p50_ns,
-                            group.p99_ns, group.max_ns});
-  }
-  return table;
 }
 
 Table BudgetTable(const Budget& budget) {
@@ -60,19 +42,36 @@ Table BudgetTable(const Budget& budget) {
 }
 
 void NoteSlowestStep(const Analysis& analysis, std::vector<std::string>& notes) {
-  const double excess_ns = analysis.slowest_step_ns - analysis.events.steps.steady().p50_ns;
-  if (excess_ns <= analysis.events.steps.steady().p50_ns || analysis.op_times.empty()) return;
+  const ModelTimes* model = analysis.ModelOfSlowestStep();
+  if (model == nullptr || model->slowest.excess_ns() <= model->slowest.like_ns) return;
+  const double excess_ns = model->slowest.excess_ns();
   const auto excess_of = [](const OpTime& op) {
     const double calls = op.parent != nullptr && op.parent->planned.node != nullptr
                              ? Share(static_cast<double>(op.calls), static_cast<double>(op.parent->calls))
                              : 1;
     return op.slowest_step_ns - calls * op.median_ns();
   };
-  const OpTime& op = *std::ranges::max_element(analysis.op_times, {}, excess_of);
-  notes.push_back(fmt::format("The slowest steady step took {} more than the median, {}.", FormatTime(excess_ns),
-                              excess_of(op) > excess_ns / 4
-                                  ? fmt::format("{} of it in {}", FormatTime(excess_of(op)), LabelOf(op))
-                                  : "in no op in particular"));
+  const auto op = std::ranges::max_element(analysis.op_times, {}, excess_of);
+  const double op_ns = op != analysis.op_times.end() ? std::min(excess_of(*op), excess_ns) : 0;
+  const double wait_ns = std::min<double>(model->slowest.sample->cpu_wait_ns, excess_ns);
+  const std::string cause = wait_ns > std::max(op_ns, excess_ns / 4)
+                                ? fmt::format("{} of it waiting for a CPU", FormatTime(wait_ns))
+                            : op_ns > excess_ns / 4 ? fmt::format("{} of it in {}", FormatTime(op_ns), LabelOf(*op))
+                                                    : "in no op in particular";
+  notes.push_back(fmt::format("The slowest {}{} took {} more than the median{}, {}.",
+                              model->sizes.empty() ? "steady step" : "step for its size",
+                              analysis.models.size() > 1 ? ", of " + NameOf(*model) + "," : "", FormatTime(excess_ns),
+                              model->sizes.empty() ? "" : " of its like", cause));
+}
+
+void NoteUsage(const Analysis& analysis, std::vector<std::string>& notes) {
+  const proto::Totals::Usage& usage = analysis.usage;
+  if (usage.cpu_ns() == 0) return;
+  notes.push_back(fmt::format("The whole process used {} of CPU time, was preempted {}, and had {}.",
+                              FormatTime(static_cast<double>(usage.cpu_ns())),
+                              Count(usage.involuntary_switches(), "time"),
+                              Count(usage.minor_faults() + usage.major_faults(), "page fault")));
+  if (usage.major_faults() > 0) notes.back() += fmt::format(" {} of those read from a disk.", usage.major_faults());
 }
 
 void NoteMachine(const Analysis& analysis, std::vector<std::string>& notes) {
@@ -93,14 +92,20 @@ void NoteMachine(const Analysis& analysis, std::vector<std::string>& notes) {
 std::vector<std::string> Notes(const Analysis& analysis) {
   std::vector<std::string> notes;
   const StepTimes& steps = analysis.events.steps;
-  if (steps.count() > 0 && steps.steady().count == 0)
+  if (analysis.events.state == profiler::State::kGpu && analysis.gpu.busy_ns() == 0) {
+    notes.emplace_back(
+        "The state is GPU, and nothing ran on one, so each Total in the events table is 0. Record with the state All, "
+        "or run the model on a GPU.");
+  }
+  if (steps.count() > 0 && steps.steady().count + steps.of(profiler::StepKind::kNewShape).count == 0)
     notes.emplace_back("No step was steady, so these are mostly one-off costs. Record more steps.");
   NoteRanks(analysis.job, notes);
   NoteSlowestStep(analysis, notes);
   NoteMachine(analysis, notes);
+  NoteUsage(analysis, notes);
   if (analysis.is_native()) {
     notes.push_back(fmt::format("Profiler: {} an event.", FormatTime(analysis.recording().event_cost_ns())));
-    if (steps.steady().count > 0)
+    if (steps.steady().count > 0 && analysis.models.size() == 1 && analysis.models[0].sizes.empty())
       notes.back() += fmt::format(" Without it a steady step takes {}.", FormatTime(steps.steady().corrected_p50_ns));
   } else {
     notes.emplace_back(
@@ -112,7 +117,7 @@ std::vector<std::string> Notes(const Analysis& analysis) {
 }
 
 std::vector<Table> TimeTables(const Analysis& analysis) {
-  std::vector<Table> tables = {StepsTable(analysis.events.steps), BudgetTable(analysis.budget), OneOffsTable(analysis)};
+  std::vector<Table> tables = {StepsTable(analysis), BudgetTable(analysis.budget), OneOffsTable(analysis)};
   if (!analysis.job.ranks.empty()) tables.insert(tables.begin() + 1, RanksTable(analysis.job));
   return tables;
 }
@@ -165,13 +170,19 @@ Table OneOffsTable(const Analysis& analysis) {
 
 View SummaryView(const Analysis& analysis) {
   View view{.lines = Notes(analysis), .tables = TimeTables(analysis)};
-  view.tables.insert(view.tables.begin(), FindingsTable(Diagnose(analysis)));
+  view.tables.insert(view.tables.begin(), {FindingsTable(Diagnose(analysis)), ModelsAndRangesTable(analysis)});
+  if (const std::string longest = LongestModelText(analysis); !longest.empty())
+    view.lines.insert(view.lines.begin(), longest);
   view.lines.insert(view.lines.begin(), Headline(analysis));
   return view;
 }
 
 std::string SummaryAsText(const Analysis& analysis) {
-  std::string text = Printable(Headline(analysis)) + "\n\n" + FindingsText(analysis) + "\n";
+  std::string text = Printable(Headline(analysis)) + "\n\n";
+  if (const std::string longest = LongestModelText(analysis); !longest.empty())
+    text += Wrap(Printable(longest), "  ") + "\n";
+  if (const Table models = ModelsAndRangesTable(analysis); !models.rows.empty()) text += AsText(models) + "\n";
+  text += FindingsText(analysis) + "\n";
   text += AsText(View{.tables = TimeTables(analysis)}) + "\n";
   for (const std::string& note : Notes(analysis)) text += Wrap(Printable(note), "  ");
   return text;

@@ -30,6 +30,14 @@ inline constexpr std::array kViews = {ViewMaker{"summary", SummaryView},
 
 // The summary's parts, which JSON has at its top level.
 Table FindingsTable(const Findings& findings);
+Table ModelsTable(const Analysis& analysis);
+// The same for people, with the caller's own ranges. It has no rows if there is only one model and nothing around it.
+Table ModelsAndRangesTable(const Analysis& analysis);
+// By model, and by kind or where shapes vary by size.
+Table StepsTable(const Analysis& analysis);
+// "" unless there are several.
+std::string LongestModelText(const Analysis& analysis);
+std::string NameOf(const ModelTimes& model);
 Table OneOffsTable(const Analysis& analysis);
 Table RanksTable(const JobTimes& job);
 void NoteRanks(const JobTimes& job, std::vector<std::string>& notes);

@@ -50,6 +50,7 @@ Node UnaryNode(const OpDef& op, ValueId input, ValueId output) {
 std::unique_ptr<PlanTemplate> Flatten(Graph&& graph) {
   auto common = std::make_unique<PlanTemplate>();
   common->path = graph.program->path;
+  common->model = graph.program->model;
   common->block = graph.block;
   common->ops = {graph.program, &graph.program->blocks[graph.block].ops};
   common->values = std::move(graph.values);

@@ -189,6 +189,7 @@ class Program(MissingNames):
         self.random_seed = 0  # For the random ops made from now on that have no seed of their own.
         self._version = _VERSION_STAMP
         self._loaded_names: frozenset[str] = frozenset()
+        self._loaded_from = b""  # The file, after which profiles name it.
         self._revision = 0  # Moves with every change, so that executors can tell a stale plan.
         self._marks: dict[str, Any] = {"op_role": int(Role.FORWARD)}  # Attributes for each new op.
 

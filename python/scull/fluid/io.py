@@ -281,8 +281,10 @@ def load_inference_model(
 ) -> list[Any]:
     """Returns the program, the names of its feeds, and its results. The parameters go into the global scope."""
     refuse("load_inference_model", pserver_endpoints=pserver_endpoints)
-    data = _core.read_program(_file(dirname, os.path.basename(model_filename or "__model__")))
+    file = _file(dirname, os.path.basename(model_filename or "__model__"))
+    data = _core.read_program(file)
     program = Program._from_data(data)
+    program._loaded_from = os.path.abspath(file)
     if any(map(is_persistable, program.list_vars())):
         path = os.fsencode(dirname) if params_filename is None else _file(dirname, os.path.basename(params_filename))
         global_scope()._native.load(data, path)

@@ -1,0 +1,21 @@
+// What a profile calls a model.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "framework/program/program.h"
+
+namespace scull::core {
+
+// The model_name that PaddleOCR's and PaddleX's inference.yml gives, or "".
+std::string NameInSettings(std::string_view yaml);
+
+// Sets `program.model`, by the settings beside `file` or else by its folder. If there is no such file, the program is
+// named by its job, and told from others by its ops.
+void NameModel(Program& program, const std::string& file);
+
+// The same whenever a script builds that program.
+uint64_t DigestOfOps(const Program& program);
+
+}  // namespace scull::core
