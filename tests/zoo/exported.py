@@ -125,9 +125,8 @@ ARCHITECTURES: dict[str, tuple[Callable[[], Any], Callable[[int, Any], Array]]] 
 }
 
 
-def set_weights(model: Any, sample: Array, rng: Any) -> None:
+def draw_weights(model: Any, rng: Any) -> None:
     """Paddle's own initial weights let the signal die out. These keep its size, as trained ones do."""
-    norms = []
     for layer in model.sublayers():
         is_norm = "Norm" in type(layer).__name__
         for name, weight in layer.named_parameters(include_sublayers=False):
@@ -139,9 +138,12 @@ def set_weights(model: Any, sample: Array, rng: Any) -> None:
             elif not isinstance(layer, nn.Embedding):
                 noise *= len(noise) ** -0.5
             weight.set_value(noise)
-        if hasattr(layer, "_momentum"):
-            norms.append(layer)
-    if norms:  # One step in training mode sets the running statistics to the sample's.
+
+
+def set_statistics(model: Any, sample: Array) -> None:
+    """One step in training mode sets the running statistics to the sample's."""
+    norms = [layer for layer in model.sublayers() if hasattr(layer, "_momentum")]
+    if norms:
         for norm in norms:
             norm._momentum = 0.0
         with paddle.no_grad():
@@ -153,7 +155,8 @@ def export(name: str, folder: Path) -> None:
     rng = np.random.default_rng(0)
     paddle.seed(0)
     model, sample = make(), draw_input(8, rng)
-    set_weights(model, sample, rng)
+    draw_weights(model, rng)
+    set_statistics(model, sample)
     model.eval()
     spec = InputSpec([None, *sample.shape[1:]] if sample.ndim == 4 else [None, None], sample.dtype, "x")
     paddle.jit.save(paddle.jit.to_static(model, [spec], full_graph=True), str(folder / "inference"))

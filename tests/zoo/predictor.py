@@ -29,6 +29,6 @@ def record_answers(program: Path, inputs: list[Array]) -> None:
         predictor.get_input_handle(name).copy_from_cpu(array)
     predictor.run()
     outputs = {name: predictor.get_output_handle(name).copy_to_cpu() for name in predictor.get_output_names()}
-    require_telling(program.parent.name, next(iter(outputs.values())))
+    require_telling(program.parent.name, next(iter(outputs.values())).reshape(len(inputs[0]), -1))
     np.savez(program.with_name("feed.npz"), **feed)
     np.savez(program.with_name("expect.npz"), **outputs)

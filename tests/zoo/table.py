@@ -12,10 +12,24 @@ from pathlib import Path
 
 import numpy as np
 
+from ..differential.draw import Array
 from ..differential.records import ROOT
-from .folders import RELEASES, SCRIPTS, folder_for
+from .folders import DETECTIONS, RELEASES, SCRIPTS, folder_for
 
 TOLERANCE = 1e-3  # Of an output's largest magnitude.
+
+
+def error_in_any_order(got: Array, want: Array) -> float:
+    """Scores tie, so rows are paired, and one in a hundred may have no match. Each column has a scale of its own."""
+    if not np.isfinite(got).all():
+        return np.nan
+    distances = (np.abs(want[:, None].astype("float64") - got) / np.abs(want).max(axis=0)).max(axis=2)
+    errors = []
+    for _ in range(len(want) - len(want) // 100):
+        theirs, ours = np.unravel_index(distances.argmin(), distances.shape)
+        errors.append(distances[theirs, ours])
+        distances[theirs] = distances[:, ours] = np.inf
+    return float(max(errors))
 
 
 def largest_error(folder: Path, passes: str) -> float:
@@ -35,7 +49,10 @@ def largest_error(folder: Path, passes: str) -> float:
             raise ValueError(f"{name} is {got.dtype}{got.shape}, and Paddle's is {want.dtype}{want.shape}")
         if want.dtype.kind != "f" and not np.array_equal(got, want):
             raise ValueError(f"the integers of {name} differ")
-        errors.append(np.abs(got.astype("float64") - want).max() / np.abs(want).max())
+        if name == expected.files[0] and (folder / DETECTIONS).exists():
+            errors.append(error_in_any_order(got, want))
+        else:
+            errors.append(np.abs(got.astype("float64") - want).max() / np.abs(want).max())
     return float(np.max(errors))
 
 
@@ -55,7 +72,7 @@ def main() -> int:
     print("| Model |", " | ".join(f"Paddle {release}, passes {passes}" for release, passes in columns), "|")
     print("|---" * (len(columns) + 1) + "|")
     cells: list[str] = []
-    for script in SCRIPTS:
+    for script in (script for script in SCRIPTS if script.can_run()):
         names = {path.parent.name for path in folder_for(script).glob("*/*/expect.npz")}
         for name in sorted(name for name in names if name.partition(",")[0] in sys.argv or len(sys.argv) == 1):
             row = [cell(folder_for(script) / release / name, passes) for release, passes in columns]
