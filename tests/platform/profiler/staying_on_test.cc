@@ -228,7 +228,7 @@ TEST(Ring, CatchesOneSlowStepAmongMany) {
   StopRecording(SortKey::kFirstEnd);
   EXPECT_THAT(folder.List(), ElementsAre("t", "t.slow1"));
   const Analysis dump(std::vector{folder / "t.slow1"});
-  EXPECT_GT(dump.slowest_step_ns, 400e6) << "the step itself is there, not only its total";
+  EXPECT_GT(dump.ModelOfSlowestStep()->slowest.sample->ns, 400e6) << "the step itself is there, not only its total";
   EXPECT_THAT(dump.events.health.notices, ElementsAre(HasSubstr("over the limit of 400 ms")));
   EXPECT_THAT(ReportOf(folder / "t").health.notices, ElementsAre(HasSubstr("1 step passed the latency limit")));
 }
