@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <set>
 #include <unordered_map>
 
 #include "platform/text.h"
@@ -19,6 +20,10 @@ constexpr int kStretches = 4;
 // Where its data lies differs from process to process, which alone changes an op this much.
 constexpr double kLeastNoise = 0.06;
 constexpr double kLeastNoiseOfMemoryBound = 0.2;
+// The waits themselves are in no op's time. But whatever ran meanwhile has emptied the caches, which some ops feel
+// more.
+constexpr double kLeastShareOfContention = 0.1;
+constexpr double kLeastNoiseUnderContention = 0.4;
 constexpr double kLeastFlopsPerByte = 2;
 constexpr double kNoiseWithFewCalls = 0.5;
 constexpr size_t kFewCalls = 8;
@@ -34,8 +39,9 @@ constexpr double kMostOfMachine = std::numbers::ln2;
 
 struct Side {
   const OpTime* op = nullptr;
+  std::string model;  // If there are several.
   double call_ns = 0;
-  double calls = 0;  // In a step, or in all if there are no steps.
+  double calls = 0;  // In a step of its model, or in all if there are no steps.
   std::vector<float> samples;
   double noise = 0;  // Of the logarithm of call_ns.
 
@@ -50,8 +56,10 @@ struct Pair {
   double log_ratio() const { return std::log(after.ns() / before.ns()); }
 };
 
-Side SideOf(const OpGroup& group, const StepTimes& steps) {
-  Side side{&group.main()};
+Side SideOf(const OpGroup& group, const Analysis& analysis) {
+  const ModelTimes* model = analysis.ModelOf(group.main());
+  const StepTimes& steps = model != nullptr ? model->steps : analysis.events.steps;
+  Side side{&group.main(), model != nullptr && analysis.models.size() > 1 ? model->name : ""};
   const bool has_steady = steps.steady().count > 0;
   double ns = 0;
   for (const OpTime* op : group.members) {
@@ -112,7 +120,7 @@ std::vector<Pair> Match(const Analysis& before, const Analysis& after) {
     for (const OpGroup& group : analysis->ops) {
       const auto [entry, is_new] = index_of.try_emplace(group.identity, pairs.size());
       if (is_new) pairs.emplace_back();
-      pairs[entry->second].*side = SideOf(group, analysis->events.steps);
+      pairs[entry->second].*side = SideOf(group, *analysis);
     }
   }
   std::erase_if(pairs, [](const Pair& pair) { return !(pair.before.ns() > 0 || pair.after.ns() > 0); });
@@ -130,24 +138,45 @@ std::vector<Pair> Match(const Analysis& before, const Analysis& after) {
   return pairs;
 }
 
-std::vector<std::pair<const char*, std::string>> SettingsOf(const Analysis& analysis) {
-  const proto::Plan& plan = analysis.plans.empty() ? proto::Plan::default_instance() : *analysis.plans[0].plan;
-  return {{"device", plan.device()},
-          {"threads", std::to_string(plan.threads())},
-          {"passes", plan.passes()},
-          {"feeds", ShapesText(plan, plan.feeds())},
-          {"tracer_option", analysis.recording().tracer_option()}};
+// Of a model whose shapes vary, the longest-running are a matter of chance.
+std::string FeedsText(const proto::Plan& plan, const ModelTimes* model) {
+  if (model == nullptr || model->sizes.empty()) return ShapesText(plan, plan.feeds());
+  const proto::Plan& smallest = *model->sizes.front().smallest;
+  const proto::Plan& largest = *model->sizes.back().largest;
+  return ShapesText(smallest, smallest.feeds()) + " to " + ShapesText(largest, largest.feeds());
+}
+
+// Those of each model are from its longest-running plan.
+std::vector<std::pair<std::string, std::string>> SettingsOf(const Analysis& analysis) {
+  std::vector<std::pair<std::string, std::string>> settings;
+  std::set<const ModelTimes*> seen;
+  for (const TimedPlan& timed : analysis.plans) {
+    const proto::Plan& plan = *timed.plan;
+    const ModelTimes* model = analysis.ModelOf(*timed.timeline, plan);
+    if (!seen.insert(model).second) continue;
+    const std::string of = model != nullptr && analysis.models.size() > 1 ? " of " + model->name : "";
+    settings.insert(settings.end(), {{"device" + of, plan.device()},
+                                     {"threads" + of, std::to_string(plan.threads())},
+                                     {"passes" + of, plan.passes()},
+                                     {"feeds" + of, FeedsText(plan, model)}});
+  }
+  settings.emplace_back("tracer_option", analysis.recording().tracer_option());
+  return settings;
 }
 
 std::vector<std::string> ChangedSettings(const Analysis& before, const Analysis& after) {
-  const auto was = SettingsOf(before);
-  const auto is = SettingsOf(after);
+  const auto now = SettingsOf(after);
   std::vector<std::string> changed;
-  for (size_t i = 0; i < was.size(); ++i) {
-    if (was[i] != is[i])
-      changed.push_back(fmt::format("{} went from {} to {}", was[i].first, Quote(was[i].second), Quote(is[i].second)));
+  for (const auto& [name, was] : SettingsOf(before)) {
+    const auto is = std::ranges::find(now, name, &decltype(now)::value_type::first);
+    if (is != now.end() && is->second != was)
+      changed.push_back(fmt::format("{} went from {} to {}", name, Quote(was), Quote(is->second)));
   }
   return changed;
+}
+
+double CpuWaitShare(const Analysis& analysis) {
+  return Share(analysis.budget[Part::kWaitingForCpu], analysis.budget.wall_ns);
 }
 
 }  // namespace
@@ -164,7 +193,9 @@ bool Diff::RegressesBy(double share) const {
 }
 
 Diff Compare(const Analysis& before, const Analysis& after) {
-  Diff diff{.changed_settings = ChangedSettings(before, after)};
+  Diff diff{.changed_settings = ChangedSettings(before, after),
+            .cpu_wait_before = CpuWaitShare(before),
+            .cpu_wait_after = CpuWaitShare(after)};
   const std::vector<Pair> pairs = Match(before, after);
   for (const Pair& pair : pairs) {
     diff.before_ns += pair.before.ns();
@@ -191,14 +222,16 @@ Diff Compare(const Analysis& before, const Analysis& after) {
     common = std::clamp(common, -kMostOfMachine, kMostOfMachine);
   }
   diff.machine_factor = std::exp(common);
+  const bool is_contended = std::max(diff.cpu_wait_before, diff.cpu_wait_after) >= kLeastShareOfContention;
 
   for (const Pair& pair : pairs) {
-    const OpTime& op = *(pair.after.op != nullptr ? pair.after.op : pair.before.op);
-    Change change{op.name->text(), op.planned.node != nullptr ? SourceOf(op.planned) : "", pair.before.ns(),
+    const Side& side = pair.after.op != nullptr ? pair.after : pair.before;
+    const OpTime& op = *side.op;
+    Change change{side.model, op.name->text(), op.planned.node != nullptr ? SourceOf(op.planned) : "", pair.before.ns(),
                   pair.after.ns()};
     change.change_ns = change.after_ns / diff.machine_factor - change.before_ns;
-    const double noise =
-        std::max(LeastNoiseOf(op), kSpreads * std::hypot(pair.before.noise, pair.after.noise, scatter));
+    const double noise = std::max(is_contended ? kLeastNoiseUnderContention : LeastNoiseOf(op),
+                                  kSpreads * std::hypot(pair.before.noise, pair.after.noise, scatter));
     change.noise_ns = std::max({kLeastShareOfStep * diff.before_ns, kLeastChangeNs * pair.before.calls,
                                 std::expm1(noise) * std::min(change.before_ns, change.before_ns + change.change_ns)});
     change.is_significant = std::abs(change.change_ns) > change.noise_ns;
@@ -213,6 +246,7 @@ View DiffView(const Diff& diff) {
   const auto significant = static_cast<size_t>(std::ranges::count(diff.changes, true, &Change::is_significant));
   const size_t through_last_significant = diff.changes.rend() - std::find_if(diff.changes.rbegin(), diff.changes.rend(),
                                                                              std::mem_fn(&Change::is_significant));
+  const bool has_models = std::ranges::any_of(diff.changes, [](const Change& change) { return !change.model.empty(); });
   Table table{"changes",
               "",
               {{"before_us", "Before", Unit::kTime},
@@ -221,25 +255,35 @@ View DiffView(const Diff& diff) {
                {"noise_us", "Noise", Unit::kTime},
                {"significant", " ", Unit::kFlag},
                {"name", "Op ( * - significant)"},
-               {"source", "Source"}},
+               {"source", "Source"},
+               {"model", has_models ? "Model" : ""}},
               {},
               std::clamp<size_t>(through_last_significant, 10, 40)};
   for (const Change& change : diff.changes) {
     table.rows.push_back({change.before_ns, change.after_ns, change.change_ns, change.noise_ns, change.is_significant,
-                          change.name, change.source.empty() ? TableCell() : TableCell(change.source)});
+                          change.name, change.source.empty() ? TableCell() : TableCell(change.source),
+                          change.model.empty() ? TableCell() : TableCell(change.model)});
   }
   if (table.rows.size() > table.rows_in_text)
     table.tail = fmt::format("... and {} more", table.rows.size() - table.rows_in_text);
-  View view{.lines = {fmt::format("{}. The ops of a step took {} before, and {} after.",
-                                  significant == 0 ? "No significant change" : Count(significant, "significant change"),
-                                  FormatTime(diff.before_ns), FormatTime(diff.after_ns))},
-            .facts = {{"before_us", Unit::kTime, diff.before_ns},
-                      {"after_us", Unit::kTime, diff.after_ns},
-                      {"machine_factor", Unit::kNumber, diff.machine_factor},
-                      {"changed_settings", Unit::kText, Join(diff.changed_settings, "; ")}},
-            .tables = {std::move(table)}};
+  View view{
+      .lines = {fmt::format("{}. The ops of a step{} took {} before, and {} after.",
+                            significant == 0 ? "No significant change" : Count(significant, "significant change"),
+                            has_models ? " of each model" : "", FormatTime(diff.before_ns), FormatTime(diff.after_ns))},
+      .facts = {{"before_us", Unit::kTime, diff.before_ns},
+                {"after_us", Unit::kTime, diff.after_ns},
+                {"machine_factor", Unit::kNumber, diff.machine_factor},
+                {"changed_settings", Unit::kText, Join(diff.changed_settings, "; ")},
+                {"waiting_for_cpu_before", Unit::kShare, diff.cpu_wait_before},
+                {"waiting_for_cpu_after", Unit::kShare, diff.cpu_wait_after}},
+      .tables = {std::move(table)}};
   if (!diff.changed_settings.empty())
     view.lines.push_back(fmt::format("Settings changed: {}.", Join(diff.changed_settings, "; ")));
+  if (std::max(diff.cpu_wait_before, diff.cpu_wait_after) >= kLeastShareOfContention) {
+    view.lines.push_back(fmt::format(
+        "Waiting for a CPU took {} of the wall time before, and {} after. That is left out of the ops' times.",
+        PercentText(diff.cpu_wait_before), PercentText(diff.cpu_wait_after)));
+  }
   if (std::abs(diff.machine_factor - 1) >= 0.005) {
     view.lines.push_back(
         fmt::format("Most ops took {:.2f} times as long. That is put down to the machine, and left out of Change.",

@@ -7,9 +7,10 @@
 namespace scull::core {
 
 struct Change {
+  std::string model;  // Empty unless there are several.
   std::string name;
   std::string source;
-  double before_ns = 0;  // In a step. 0 on the side that lacks the op.
+  double before_ns = 0;  // In a step of its model. 0 on the side that lacks the op.
   double after_ns = 0;
   double change_ns = 0;  // Beyond the machine's.
   double noise_ns = 0;   // What that would have to pass.
@@ -18,6 +19,8 @@ struct Change {
 
 struct Diff {
   std::vector<std::string> changed_settings;
+  double cpu_wait_before = 0;  // Shares of the wall time.
+  double cpu_wait_after = 0;
   double before_ns = 0;  // The sums of the ops.
   double after_ns = 0;
   double machine_factor = 1;    // How many times as long the ops took in general.

@@ -34,6 +34,7 @@ Command ExecCommand();
 Command RunCommand();
 Command BenchCommand();
 Command ReportCommand();
+Command TopCommand();
 Command DiffCommand();
 Command WhatIfCommand();
 Command ExportCommand();

@@ -61,7 +61,7 @@ void WhatIf(const std::vector<std::string>& files) {
 Command WhatIfCommand() {
   return {"whatif",
           "FILE",
-          "Predicts a step's time on other threads, with faster ops, or on several ranks.",
+          "Predicts a run's time on other threads, with faster ops, or on several ranks.",
           {{"threads", "N", "Each with a core of its own. By default, as recorded."},
            {"speedup", "OP_TYPE:FACTOR,..."},
            {"model", "NAME"},

@@ -1,14 +1,15 @@
 #include "platform/profiler/aggregate.h"
 
 #include <algorithm>
-#include <cmath>
+
+#include "platform/os/clock.h"
+#include "platform/profiler/step_lengths.h"
 
 namespace scull::core::profiler {
 namespace {
 
 // Each new shape brings new nodes. Past this, theirs are summed by name alone.
 constexpr size_t kMostRowsByNode = 1 << 16;
-constexpr double kLengthClassesPerE = 100;
 
 }  // namespace
 
@@ -21,7 +22,7 @@ size_t Aggregate::Hash::operator()(const Key& key) const {
 
 int Aggregate::LengthClass(const Key& key, uint64_t ticks) {
   if (key.outcome == 0 || key.name != StepName()) return 0;
-  return static_cast<int>(kLengthClassesPerE * std::log1p(static_cast<double>(ticks)));
+  return profiler::LengthClass(static_cast<double>(ticks) * TickScale::Get().nanoseconds_per_tick);
 }
 
 int Aggregate::Find(Key key) {

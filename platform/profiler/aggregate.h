@@ -19,7 +19,7 @@ class Aggregate {
     uint32_t node;
     // An outcome is known only at the end. So children go under a row without one, and the call itself goes beside it.
     uint32_t outcome = 0;
-    int length_class = 0;  // Steps that differ by over 1% get different rows, which keeps their percentiles.
+    int length_class = 0;  // Of a step; see step_lengths.h.
 
     bool operator==(const Key&) const = default;
   };

@@ -29,6 +29,7 @@ class BoundedTimeline final : public TimelineSink {
   void Flush(const proto::Totals& totals) override;
   const std::string& write_error() const override { return writer_ ? writer_->write_error() : ring_.write_error(); }
   OpenFile file() const override { return writer_ ? writer_->file() : ring_.file(); }
+  OpenFile Snapshot(const proto::Totals& totals) override { return Current().Snapshot(totals); }
 
  private:
   TimelineSink& Current() { return writer_ ? static_cast<TimelineSink&>(*writer_) : ring_; }

@@ -1,32 +1,78 @@
 #include "platform/profiler/event.h"
 
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "platform/profiler/cpu_watch.h"
+#include "platform/profiler/thread_context.h"
 #include "platform/profiler/thread_registry.h"
 
 namespace scull::core::profiler {
 namespace {
 
-// Plain pointers in the static TLS block: reaching one is a single load, with no call and no guard.
-[[gnu::tls_model("initial-exec")]] thread_local ThreadLog* current_log = nullptr;
-[[gnu::tls_model("initial-exec")]] thread_local bool thread_is_ending = false;
+struct ThreadContext {
+  ThreadLog* log = nullptr;  // The thread's own, or that of the task whose turn it is.
+  uint64_t last_ticks = 0;   // Of its latest record, in whichever log.
+  CpuWatch cpu_watch;
+  int lane = 0;
+  bool is_ending = false;
+};
 
+// Plain data in the static TLS block: reaching it is a single load, with no call and no guard.
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadContext context;
+
+// The logs of a thread and of its tasks, by lane.
 class Membership {
  public:
-  Membership() : thread_(ThreadRegistry::Get().AddCurrentThread()) { current_log = &thread_.log; }
   ~Membership() {
-    current_log = nullptr;
-    thread_is_ending = true;
-    ThreadRegistry::Get().Retire(thread_);
+    context.log = nullptr;
+    context.is_ending = true;
+    for (RecordedThread* lane : lanes_) {
+      if (lane != nullptr) ThreadRegistry::Get().Retire(*lane);
+    }
+  }
+
+  ThreadLog& LogOf(int lane) {
+    if (lane >= std::ssize(lanes_)) lanes_.resize(lane + 1);
+    if (lanes_[lane] == nullptr) lanes_[lane] = &ThreadRegistry::Get().AddCurrentThread(lane);
+    return lanes_[lane]->log;
   }
 
  private:
-  RecordedThread& thread_;
+  std::vector<RecordedThread*> lanes_;
 };
 
-[[gnu::noinline]] bool JoinAndAppend(NameId name, uint32_t detail) noexcept {
-  if (thread_is_ending) return false;
-  thread_local const Membership membership;
-  current_log->Append(name, detail);
-  return true;
+[[gnu::noinline]] ThreadLog* FindLog(int lane) noexcept {
+  if (context.is_ending) return nullptr;
+  thread_local Membership membership;
+  return &membership.LogOf(lane);
+}
+
+// Puts a wait that ends now into the log. A short one may have been anywhere since the last look, and is left out if
+// it cannot have been since the last record.
+void RecordCpuWait(uint64_t now, uint64_t ticks) {
+  const uint64_t gap = now - std::min(context.last_ticks, now);
+  if (ticks == 0 || 2 * gap < ticks || context.log == nullptr || !IsRecording()) return;
+  context.log->Append(CpuWaitName(), 0, now - std::min(ticks, gap));
+  context.log->Append(kEndRecord, 0, now);
+  context.last_ticks = now;
+}
+
+[[gnu::noinline]] void LookAndAppend(NameId name, uint32_t detail) noexcept {
+  const CpuWatch::Wait wait = context.cpu_watch.Look();
+  RecordCpuWait(wait.now_ticks, wait.ticks);
+  context.last_ticks = wait.now_ticks;
+  context.log->Append(name, detail, wait.now_ticks);
+}
+
+[[gnu::always_inline]] inline void AppendRecord(NameId name, uint32_t detail) noexcept {
+  const uint64_t ticks = Ticks();
+  if (context.cpu_watch.IsDue(ticks)) [[unlikely]] {
+    return LookAndAppend(name, detail);
+  }
+  context.last_ticks = ticks;
+  context.log->Append(name, detail, ticks);
 }
 
 }  // namespace
@@ -34,15 +80,18 @@ class Membership {
 std::atomic<bool> recording = false;
 
 bool BeginEvent(uint32_t name, uint32_t detail) noexcept {
-  if (current_log == nullptr) [[unlikely]] {
-    return JoinAndAppend(name, detail);
+  if (context.log == nullptr) [[unlikely]] {
+    if ((context.log = FindLog(context.lane)) == nullptr) return false;
   }
-  current_log->Append(name, detail);
+  AppendRecord(name, detail);
   return true;
 }
 
 void EndEvent(uint32_t outcome) noexcept {
-  if (current_log != nullptr) current_log->Append(kEndRecord, outcome);
+  if (context.log == nullptr) [[unlikely]] {
+    if ((context.log = FindLog(context.lane)) == nullptr) return;
+  }
+  AppendRecord(kEndRecord, outcome);
 }
 
 uint32_t MarkLaunch() noexcept {
@@ -50,6 +99,23 @@ uint32_t MarkLaunch() noexcept {
   if (!IsRecording()) return 0;
   const uint32_t launch = last_launch.fetch_add(1, std::memory_order_relaxed) + 1;
   return BeginEvent(kLaunchRecord, launch) ? launch : 0;
+}
+
+int SwitchLane(int lane) noexcept {
+  if (lane != context.lane) context.log = nullptr;  // The next event finds it.
+  return std::exchange(context.lane, lane);
+}
+
+uint64_t TakeCpuWait() noexcept {
+  if (!context.cpu_watch.IsDue(Ticks())) return 0;
+  const CpuWatch::Wait wait = context.cpu_watch.Look();
+  RecordCpuWait(wait.now_ticks, wait.ticks);
+  return wait.ticks;
+}
+
+void RecordHelpersCpuWait(uint64_t ticks) noexcept {
+  const CpuWatch::Wait own = context.cpu_watch.Look();
+  RecordCpuWait(own.now_ticks, std::max(own.ticks, ticks));
 }
 
 }  // namespace scull::core::profiler

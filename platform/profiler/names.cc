@@ -117,6 +117,11 @@ void RenewRecordingNames() {
   ++table.renewals;
 }
 
+NameId CpuWaitName() {
+  static const NameId kCpuWait = Intern(kCpuWaitName, EventKind::kDetail);
+  return kCpuWait;
+}
+
 NameId StepName() {
   static const NameId kStep = Intern(kStepName, EventKind::kStep);
   return kStep;

@@ -35,6 +35,7 @@ void RenewRecordingNames();
 
 // A step's detail is its model's id.
 NameId StepName();
+NameId CpuWaitName();
 // In the table, a model's text is its name, a null character and its path.
 NameId InternModel(std::string_view name, std::string_view path);
 

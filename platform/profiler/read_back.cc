@@ -75,7 +75,7 @@ bool ReadBack::TakeDefinitions() {
   for (const proto::Definitions::Thread& thread : definitions.threads()) {
     if (thread.id() >= writer_.serials().size()) return false;
     const uint64_t serial = writer_.serials()[thread.id()];
-    threads_[serial] = {serial, thread.system_id(), thread.name()};
+    threads_[serial] = {serial, thread.system_id(), thread.name(), static_cast<int>(thread.lane())};
   }
   for (proto::Plan& plan : *definitions.mutable_plans()) sink_.AddPlan(std::move(plan));
   return true;

@@ -21,6 +21,7 @@
 #include "platform/profiler/pending_definitions.h"
 #include "platform/profiler/ring.h"
 #include "platform/profiler/switch.h"
+#include "platform/profiler/usage_meter.h"
 #include "platform/text.h"
 
 namespace scull::core::profiler {
@@ -116,6 +117,15 @@ class Recorder {
     return Close(sorted_key);
   }
 
+  OpenFile Snapshot() {
+    const std::lock_guard control(control_mutex_);
+    if (!drainer_.joinable()) return {};
+    const std::lock_guard lock(sink_mutex_);
+    Gather(/*more_to_come=*/true);
+    Flush(Ticks());
+    return sink_->Snapshot(totals_);
+  }
+
   void AddTracer(DeviceTracer& tracer) {
     const std::lock_guard lock(sink_mutex_);
     tracers_.push_back(&tracer);
@@ -149,6 +159,8 @@ class Recorder {
       thread.log.Drain(discard, discard);
     });
     RenewRecordingNames();
+    CpuWaitName();  // So that no event has to take the names' lock.
+    usage_.emplace();
     closing_ = false;
     drainer_ = std::thread([this] { DrainUntilClosed(); });
     records_phases = options_.tracer_option != TracerOption::kDefault;
@@ -212,7 +224,9 @@ class Recorder {
       sink_->AddRecords(thread.identity, records);
     };
     thread.log.Drain(take, [&](std::span<const Aggregate::Row> rows) {
-      for (const Aggregate::Row& row : rows) totals_.set_dropped(totals_.dropped() + row.calls);
+      for (const Aggregate::Row& row : rows) {
+        if (row.key.name != CpuWaitName()) totals_.set_dropped(totals_.dropped() + row.calls);
+      }
       sink_->AddAggregate(thread.identity, rows);
     });
     if (thread.retired) sink_->RetireThread(thread.identity);
@@ -228,6 +242,7 @@ class Recorder {
   void Flush(uint64_t ticks) {
     totals_.set_time_ns(std::max<int64_t>(TicksToNanoseconds(ticks) - start_ns_, 0));
     totals_.set_paused_ns(on_off.OffNs());
+    usage_->Update(totals_.stopped(), *totals_.mutable_usage());
     pending.Update(totals_, start_ns_);
     sink_->Flush(totals_);
   }
@@ -261,6 +276,7 @@ class Recorder {
   std::unique_ptr<TimelineSink> sink_;
   std::vector<DeviceTracer*> tracers_;
   std::vector<DeviceTracer*> running_tracers_;
+  std::optional<UsageMeter> usage_;
   proto::Totals totals_;
 };
 
@@ -273,6 +289,7 @@ bool HasRecording() { return Recorder::Get().on_off.is_open(); }
 void CountStep() { Recorder::Get().on_off.CountStep(); }
 void ResetRecording() { Recorder::Get().Reset(); }
 std::optional<FinishedRecording> StopRecording(SortKey sorted_key) { return Recorder::Get().Stop(sorted_key); }
+OpenFile SnapshotRecording() { return Recorder::Get().Snapshot(); }
 bool RecordsPhases() { return Recorder::Get().records_phases.load(std::memory_order_relaxed); }
 uint32_t RecordingSerial() { return Recorder::Get().serial.load(std::memory_order_relaxed); }
 uint32_t DefinePlan(proto::Plan plan) { return Recorder::Get().pending.AddPlan(std::move(plan)); }

@@ -45,6 +45,9 @@ void SetRecordingPaused(bool paused);
 // Nothing, if no recording runs.
 std::optional<FinishedRecording> StopRecording(SortKey sorted_key);
 
+// A timeline of all up to now, while the recording goes on. Null if none runs. Throws if it cannot be written.
+OpenFile SnapshotRecording();
+
 // Whether one runs, even if it is paused.
 bool HasRecording();
 

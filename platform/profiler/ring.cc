@@ -125,7 +125,7 @@ void Ring::Flush(const proto::Totals& totals) {
   if (dumps_ > 0)
     noted.add_notices(fmt::format("{} passed the latency limit. The latest dump is {}.", Count(slow_steps_, "step"),
                                   DumpPath(path_, dumps_)));
-  if (OpenFile written = WriteFile(path_, noted)) file_ = std::move(written);
+  if (OpenFile written = TryToWriteFile(path_, noted)) file_ = std::move(written);
 }
 
 void Ring::DumpSlowStep(proto::Totals totals) {
@@ -134,7 +134,7 @@ void Ring::DumpSlowStep(proto::Totals totals) {
                                  FormatTime(static_cast<double>(slow_step_ns_))));
   totals.set_stopped(true);
   last_dump_ns_ = totals.time_ns();
-  WriteFile(DumpPath(path_, ++dumps_), totals);
+  TryToWriteFile(DumpPath(path_, ++dumps_), totals);
   std::error_code ignored;
   if (dumps_ > kDumpsKept) std::filesystem::remove(DumpPath(path_, dumps_ - kDumpsKept), ignored);
 }
@@ -157,7 +157,7 @@ void Ring::WriteTo(TimelineSink& writer, proto::Totals totals) const {
   writer.Flush(totals);
 }
 
-OpenFile Ring::WriteFile(const std::string& path, const proto::Totals& totals) try {
+OpenFile Ring::WriteFile(const std::string& path, const proto::Totals& totals) const {
   OpenFile written;
   ReplaceTimeline(path, [&](const std::string& staging_path) {
     TimelineWriter writer(staging_path, recording_, start_ns_);
@@ -166,6 +166,10 @@ OpenFile Ring::WriteFile(const std::string& path, const proto::Totals& totals) t
     written = writer.file();
   });
   return written;
+}
+
+OpenFile Ring::TryToWriteFile(const std::string& path, const proto::Totals& totals) try {
+  return WriteFile(path, totals);
 } catch (const Error& error) {
   write_error_ = error.what();
   return {};

@@ -30,6 +30,7 @@ class Ring final : public TimelineSink {
   void Flush(const proto::Totals& totals) override;
   const std::string& write_error() const override { return write_error_; }
   OpenFile file() const override { return file_ || !totals_alone_ ? file_ : totals_alone_->file(); }
+  OpenFile Snapshot(const proto::Totals& totals) override { return WriteFile("", totals); }
 
   // Sums the oldest events until the rest fit. Flush does so too.
   void Trim();
@@ -62,8 +63,9 @@ class Ring final : public TimelineSink {
   void Evict(const Item& item);
   void DumpSlowStep(proto::Totals totals);
   void WriteTo(TimelineSink& writer, proto::Totals totals) const;
+  OpenFile WriteFile(const std::string& path, const proto::Totals& totals) const;
   // Returns nothing if it fails.
-  OpenFile WriteFile(const std::string& path, const proto::Totals& totals);
+  OpenFile TryToWriteFile(const std::string& path, const proto::Totals& totals);
 
   const std::string path_;
   const proto::Recording recording_;

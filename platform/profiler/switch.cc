@@ -1,6 +1,7 @@
 #include "platform/profiler/switch.h"
 
 #include "platform/os/clock.h"
+#include "platform/profiler/cpu_watch.h"
 #include "platform/profiler/event.h"
 
 namespace scull::core::profiler {
@@ -44,7 +45,9 @@ void Switch::Update() {
     off_ns_ += is_off ? -SteadyNanoseconds() : SteadyNanoseconds();
     is_off_ = is_off;
   }
-  if (is_on != IsRecording()) recording = is_on;
+  if (is_on == IsRecording()) return;
+  if (is_on) CpuWatch::ForgetThePast();
+  recording = is_on;
 }
 
 }  // namespace scull::core::profiler

@@ -18,9 +18,9 @@ ThreadLog::~ThreadLog() {
 }
 
 // The block stays full while a dropped event is open, so the fast path never has to ask about dropping.
-void ThreadLog::AppendToNextBlock(NameId name, uint32_t detail) noexcept {
+void ThreadLog::AppendToNextBlock(Record record) noexcept {
   const bool can_recycle = oldest_ != reading_.load(std::memory_order_acquire);
-  if (dropped_open_ > 0 || (name != kEndRecord && !can_recycle && blocks_left_ <= 0)) return Drop(name, detail);
+  if (dropped_open_ > 0 || (record.name != kEndRecord && !can_recycle && blocks_left_ <= 0)) return Drop(record);
   Block* block = nullptr;
   if (can_recycle) {
     block = std::exchange(oldest_, oldest_->next);
@@ -33,15 +33,15 @@ void ThreadLog::AppendToNextBlock(NameId name, uint32_t detail) noexcept {
   newest_->next = block;  // The reader follows this only after it sees a cursor in the new block.
   newest_ = block;
   limit_ = block->records.data() + kBlockRecords;
-  Publish(block->records.data(), name, detail);
+  Publish(block->records.data(), record);
 }
 
-void ThreadLog::Drop(NameId name, uint32_t detail) noexcept {
-  if (name == kLaunchRecord) return;  // Its activity is counted when the reader finds no launch for it.
-  dropped_open_ += name == kEndRecord ? -1 : 1;
+void ThreadLog::Drop(Record record) noexcept {
+  if (record.name == kLaunchRecord) return;  // Its activity is counted when the reader finds no launch for it.
+  dropped_open_ += record.name == kEndRecord ? -1 : 1;
   const std::lock_guard lock(dropped_mutex_);
   if (!newest_->dropped) newest_->dropped = std::make_unique<Aggregate>();
-  newest_->dropped->Add({Ticks(), name, detail});
+  newest_->dropped->Add(record);
 }
 
 std::vector<Aggregate::Row> ThreadLog::TakeDroppedAfter(Block& block) {

@@ -28,12 +28,12 @@ class ThreadLog {
   ThreadLog& operator=(const ThreadLog&) = delete;
 
   // For the owner.
-  void Append(NameId name, uint32_t detail) noexcept {
-    Record* record = cursor_.load(std::memory_order_relaxed);
-    if (record == limit_) [[unlikely]] {
-      return AppendToNextBlock(name, detail);
+  void Append(NameId name, uint32_t detail, uint64_t ticks = Ticks()) noexcept {
+    Record* place = cursor_.load(std::memory_order_relaxed);
+    if (place == limit_) [[unlikely]] {
+      return AppendToNextBlock({ticks, name, detail});
     }
-    Publish(record, name, detail);
+    Publish(place, {ticks, name, detail});
   }
 
   // For the reader.
@@ -47,12 +47,12 @@ class ThreadLog {
     std::unique_ptr<Aggregate> dropped;  // After its last record. Guarded by `dropped_mutex_`.
   };
 
-  void Publish(Record* record, NameId name, uint32_t detail) noexcept {
-    *record = {Ticks(), name, detail};
-    cursor_.store(record + 1, std::memory_order_release);
+  void Publish(Record* place, Record record) noexcept {
+    *place = record;
+    cursor_.store(place + 1, std::memory_order_release);
   }
-  void AppendToNextBlock(NameId name, uint32_t detail) noexcept;
-  void Drop(NameId name, uint32_t detail) noexcept;
+  void AppendToNextBlock(Record record) noexcept;
+  void Drop(Record record) noexcept;
   std::vector<Aggregate::Row> TakeDroppedAfter(Block& block);
 
   std::atomic<Record*> cursor_;

@@ -23,12 +23,13 @@ ThreadRegistry::ThreadRegistry() {
   });
 }
 
-RecordedThread& ThreadRegistry::AddCurrentThread() {
+RecordedThread& ThreadRegistry::AddCurrentThread(int lane) {
   std::array<char, 16> name{};
   pthread_getname_np(pthread_self(), name.data(), name.size());
   const std::lock_guard lock(mutex_);
   RecordedThread& thread = threads_.emplace_back();
-  thread.identity = {++last_serial_, static_cast<uint64_t>(gettid()), name.data()};
+  thread.identity = {++last_serial_, static_cast<uint64_t>(gettid()), name.data(), lane};
+  if (lane > 0) thread.identity.name += ", task " + std::to_string(lane);
   return thread;
 }
 

@@ -15,6 +15,7 @@ struct ThreadIdentity {
   uint64_t serial = 0;  // Unlike the system's id, never reused.
   uint64_t system_id = 0;
   std::string name;
+  int lane = 0;  // Above 0 for the tasks of the thread with that system id.
 };
 
 struct RecordedThread {
@@ -28,7 +29,7 @@ class ThreadRegistry {
  public:
   static ThreadRegistry& Get();
 
-  RecordedThread& AddCurrentThread();
+  RecordedThread& AddCurrentThread(int lane = 0);
   void Retire(RecordedThread& thread);
 
   // Visits each thread, then frees the retired ones. `keep_retired` says whether another visit will follow.

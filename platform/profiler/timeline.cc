@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "platform/error.h"
 #include "platform/profiler/plan_sizes.h"
@@ -16,7 +17,9 @@ namespace {
 // Has a position of its own, so that threads and forks can read one open file at once.
 class Cursor {
  public:
-  explicit Cursor(std::FILE* file) : descriptor_(fileno(file)) {}
+  Cursor(std::FILE* file, uint64_t position) : descriptor_(fileno(file)), position_(static_cast<off_t>(position)) {}
+
+  uint64_t position() const { return position_; }
 
   uint64_t FileBytes() const {
     struct stat status {};
@@ -37,7 +40,7 @@ class Cursor {
 
  private:
   const int descriptor_;
-  off_t position_ = 0;
+  off_t position_;
 };
 
 void ReadFileHeader(Cursor& file, const std::string& path) {
@@ -74,8 +77,16 @@ bool ReferencesAreValid(const proto::Plan& plan) {
 
 }  // namespace
 
-Timeline::Timeline(std::string path) : path_(std::move(path)), file_(OpenForReading(path_)) {
-  chunk_count_ = ReadChunks(SIZE_MAX, [this](uint32_t kind, const std::string& payload) {
+Timeline::Timeline(std::string path) : path_(std::move(path)), file_(OpenForReading(path_)) { ReadOn(); }
+
+bool Timeline::WasReplaced() const {
+  std::error_code ignored;
+  return std::filesystem::exists(path_, ignored) &&
+         !std::filesystem::equivalent(path_, fmt::format("/proc/self/fd/{}", fileno(file_.get())), ignored);
+}
+
+void Timeline::ReadOn() {
+  ReadChunks(end_, SIZE_MAX, [this](uint32_t kind, const std::string& payload) {
     switch (kind) {
       case proto::CHUNK_DEFINITIONS:
         return ParseDefinitions(payload);
@@ -97,23 +108,23 @@ Timeline::Timeline(std::string path) : path_(std::move(path)), file_(OpenForRead
   FindModels();
 }
 
-size_t Timeline::ReadChunks(size_t limit, FunctionRef<bool(uint32_t, const std::string&)> parse) const {
-  Cursor file(file_.get());
+void Timeline::ReadChunks(Position& position, size_t limit,
+                          FunctionRef<bool(uint32_t, const std::string&)> parse) const {
+  Cursor file(file_.get(), position.bytes);
   const uint64_t file_bytes = file.FileBytes();
-  ReadFileHeader(file, path_);
+  if (position.bytes == 0) ReadFileHeader(file, path_);
   std::string payload;
-  size_t count = 0;
-  for (ChunkHeader header{}; count < limit && file.Read(&header, sizeof(header)) == sizeof(header); ++count) {
+  for (ChunkHeader header{}; position.chunks < limit && file.Read(&header, sizeof(header)) == sizeof(header);) {
     if (header.size > file_bytes) break;
     payload.resize(header.size);
     if (file.Read(payload.data(), payload.size()) != payload.size()) break;
-    if (ChunkChecksum(header.kind, payload) != header.checksum) break;
+    if (position.chunks >= end_.chunks && ChunkChecksum(header.kind, payload) != header.checksum) break;
     if (!parse(header.kind, payload)) {
       Fail("{}: chunk {} has a good checksum but makes no sense, so scull did not write it; record it again",
-           Printable(path_), count);
+           Printable(path_), position.chunks);
     }
+    position = {file.position(), position.chunks + 1};
   }
-  return count;
 }
 
 bool Timeline::ParseDefinitions(const std::string& payload) {

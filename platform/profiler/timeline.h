@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -54,10 +55,26 @@ class EventVisitor {
 };
 
 class Timeline {
+  class Replayer;
+
  public:
   explicit Timeline(std::string path);
 
   void Replay(EventVisitor& visitor) const;
+
+  // Replays a file that is still growing, each event once. Those that are open stay open.
+  class Follower {
+   public:
+    Follower(Timeline& timeline, EventVisitor& visitor);
+    ~Follower();
+    void CatchUp();
+
+   private:
+    Timeline& timeline_;
+    const std::unique_ptr<Replayer> replayer_;
+  };
+  // Whether its path now leads to another file, as a ring's does every second.
+  bool WasReplaced() const;
 
   // From now on it holds only that model's plans, steps and GPU work, and none of the events around them.
   void KeepOnly(int model);
@@ -87,17 +104,24 @@ class Timeline {
     uint32_t index = 0;
     int model = kNoModel;  // If it is a model's name.
   };
-  class Replayer;
+  // A place in the file, between chunks.
+  struct Position {
+    uint64_t bytes = 0;
+    size_t chunks = 0;
+  };
 
-  // Returns how many whole chunks there were, up to `limit`.
-  size_t ReadChunks(size_t limit, FunctionRef<bool(uint32_t kind, const std::string& payload)> parse) const;
+  // Moves `position` on, to the end of the whole chunks or until `limit` chunks are behind it.
+  void ReadChunks(Position& position, size_t limit,
+                  FunctionRef<bool(uint32_t kind, const std::string& payload)> parse) const;
+  // Takes in the definitions and totals that follow those that it has.
+  void ReadOn();
   bool ParseDefinitions(const std::string& payload);
   bool AddPlan(proto::Plan plan);
   void FindModels();
 
   std::string path_;
   FileHandle file_;  // Kept open, since a ring renames new files over the path.
-  size_t chunk_count_ = 0;
+  Position end_;     // Of what has been read. Those chunks have passed their checksums.
   State state_ = State::kCpu;
   TracerOption tracer_option_ = TracerOption::kDefault;
   proto::Recording recording_;

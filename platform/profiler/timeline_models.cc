@@ -47,7 +47,7 @@ class Launches final : public EventVisitor {
 void Timeline::FindModels() {
   std::map<uint32_t, Name*> in_order;
   for (auto& [id, name] : names_) {
-    if (name.definition.kind() == proto::EventName::MODEL) in_order[name.index] = &name;
+    if (name.definition.kind() == proto::EventName::MODEL && name.model == kNoModel) in_order[name.index] = &name;
   }
   for (const auto& [index, name] : in_order) {
     name->model = static_cast<int>(models_.size());

@@ -11,6 +11,16 @@ class Timeline::Replayer {
  public:
   Replayer(const Timeline& timeline, EventVisitor& visitor) : timeline_(timeline), visitor_(visitor) {}
 
+  // Stops where the definitions did, in case the file is still being written.
+  void CatchUp() {
+    proto::Events chunk;
+    timeline_.ReadChunks(position_, timeline_.end_.chunks, [&](uint32_t kind, const std::string& payload) {
+      if (proto::Tally aggregate; kind == proto::CHUNK_TALLY)
+        return aggregate.ParseFromString(payload) && ReplayAggregate(aggregate);
+      return kind != proto::CHUNK_EVENTS || (chunk.ParseFromString(payload) && ReplayChunk(chunk));
+    });
+  }
+
   bool ReplayChunk(const proto::Events& chunk) {
     Thread& thread = threads_[chunk.thread()];
     thread.now_ns = std::max(thread.now_ns, chunk.base_ns());
@@ -132,6 +142,7 @@ class Timeline::Replayer {
 
   const Timeline& timeline_;
   EventVisitor& visitor_;
+  Position position_;
   std::map<uint32_t, Thread> threads_;
   std::array<const Name*, 1024> recent_names_{};
   const proto::Plan* plan_ = nullptr;
@@ -140,14 +151,18 @@ class Timeline::Replayer {
 
 void Timeline::Replay(EventVisitor& visitor) const {
   Replayer replayer(*this, visitor);
-  proto::Events chunk;
-  // Stops where the definitions did, in case the file is still being written.
-  ReadChunks(chunk_count_, [&](uint32_t kind, const std::string& payload) {
-    if (proto::Tally aggregate; kind == proto::CHUNK_TALLY)
-      return aggregate.ParseFromString(payload) && replayer.ReplayAggregate(aggregate);
-    return kind != proto::CHUNK_EVENTS || (chunk.ParseFromString(payload) && replayer.ReplayChunk(chunk));
-  });
+  replayer.CatchUp();
   replayer.EndUnfinished();
+}
+
+Timeline::Follower::Follower(Timeline& timeline, EventVisitor& visitor)
+    : timeline_(timeline), replayer_(std::make_unique<Replayer>(timeline, visitor)) {}
+
+Timeline::Follower::~Follower() = default;
+
+void Timeline::Follower::CatchUp() {
+  timeline_.ReadOn();
+  replayer_->CatchUp();
 }
 
 }  // namespace scull::core::profiler

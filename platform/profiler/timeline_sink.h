@@ -31,6 +31,8 @@ class TimelineSink {
   virtual const std::string& write_error() const = 0;
   // The latest that it has written, if any.
   virtual OpenFile file() const = 0;
+  // A file with all that has been flushed. It may go on growing. This one does throw.
+  virtual OpenFile Snapshot(const proto::Totals& totals) = 0;
 };
 
 }  // namespace scull::core::profiler

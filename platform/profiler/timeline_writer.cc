@@ -49,6 +49,7 @@ TimelineWriter::ThreadState& TimelineWriter::StateOf(const ThreadIdentity& threa
     definition.set_id(entry->second.id);
     definition.set_name(thread.name);
     definition.set_system_id(thread.system_id);
+    definition.set_lane(thread.lane);
   }
   return entry->second;
 }
@@ -158,15 +159,24 @@ void TimelineWriter::AddDeviceActivity(const DeviceActivityBatch& batch) {
 
 void TimelineWriter::Flush(const proto::Totals& totals) {
   if (definitions_.ByteSizeLong() > 0) Write(ChunkOf(proto::CHUNK_DEFINITIONS, definitions_.SerializeAsString()));
-  if (!held_chunks_.empty() || totals.stopped()) {
-    proto::Totals counted = totals;
-    counted.set_recorded(recorded_);
-    Hold(proto::CHUNK_TOTALS, counted);
-  }
+  if (!held_chunks_.empty() || totals.stopped()) HoldTotals(totals);
   Write(held_chunks_);
   definitions_.Clear();
   held_chunks_.clear();
   if (write_error_.empty() && std::fflush(file_.get()) != 0) write_error_ = LastSystemError();
+}
+
+// A flush with no events writes no totals, so after a quiet spell the file's clock is behind.
+OpenFile TimelineWriter::Snapshot(const proto::Totals& totals) {
+  HoldTotals(totals);
+  Write(std::exchange(held_chunks_, {}));
+  Require(write_error_.empty(), "the timeline could not be written: {}; make room, and record again", write_error_);
+  return readable_;
+}
+
+void TimelineWriter::HoldTotals(proto::Totals totals) {
+  totals.set_recorded(recorded_);
+  Hold(proto::CHUNK_TOTALS, totals);
 }
 
 void TimelineWriter::Hold(proto::ChunkKind kind, const google::protobuf::MessageLite& message) {

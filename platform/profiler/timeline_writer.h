@@ -30,6 +30,7 @@ class TimelineWriter final : public TimelineSink {
   void Flush(const proto::Totals& totals) override;
   const std::string& write_error() const override { return write_error_; }
   OpenFile file() const override { return readable_; }
+  OpenFile Snapshot(const proto::Totals& totals) override;
 
   // Ends the writing, as a failed write does.
   void GiveUp(std::string why) { write_error_ = std::move(why); }
@@ -47,6 +48,7 @@ class TimelineWriter final : public TimelineSink {
   uint64_t SinceStart(int64_t nanoseconds) const;
   ThreadState& StateOf(const ThreadIdentity& thread);
   void DefineName(NameId name);
+  void HoldTotals(proto::Totals totals);
   void Hold(proto::ChunkKind kind, const google::protobuf::MessageLite& message);
   void Write(std::string_view bytes);
 

@@ -6,8 +6,10 @@
 #include <optional>
 
 #include "platform/memory/scratch.h"
+#include "platform/os/clock.h"
 #include "platform/os/float_mode.h"
 #include "platform/profiler/event.h"
+#include "platform/profiler/thread_context.h"
 #include "platform/profiler/well_known.h"
 
 namespace scull::core {
@@ -36,7 +38,13 @@ class Loop final : public Job {
   void Work() noexcept override {
     const FlushScope flush(is_flushing_);
     RunShards([] {});
+    if (!profiler::IsRecording()) return;
+    if (const uint64_t ticks = profiler::TakeCpuWait(); ticks > helpers_wait_ticks())
+      helpers_wait_ticks_.store(ticks, std::memory_order_relaxed);
   }
+
+  // About the longest for which a helper had no CPU.
+  uint64_t helpers_wait_ticks() const { return helpers_wait_ticks_.load(std::memory_order_relaxed); }
 
   void RunShards(FunctionRef<void()> before_each) noexcept {
     const int worker = ThreadPool::WorkerIndex();
@@ -73,6 +81,7 @@ class Loop final : public Job {
   const Scratch<Lane> lanes_;
   const FunctionRef<void(int64_t, int64_t)> body_;
   const bool is_flushing_ = IsFlushing();  // Results must not depend on who does the work.
+  std::atomic<uint64_t> helpers_wait_ticks_ = 0;
   std::mutex error_mutex_;
   std::exception_ptr error_;
   int64_t failed_shard_ = 0;
@@ -85,6 +94,14 @@ void RecordLoop(int64_t count, double item_ns, int threads, std::optional<profil
   if (width >= 2)
     event.emplace(kLoop).set_outcome(
         static_cast<uint32_t>(count == threads ? width : std::min(width, static_cast<double>(count))));
+}
+
+// The caller keeps its CPU while it spins. But if a helper has lost its own, that is what the caller is waiting for.
+void AwaitHelpers(const Loop& loop) {
+  const uint64_t since = profiler::IsRecording() ? Ticks() : 0;
+  for (Backoff backoff; loop.HasHelpers();) backoff.Pause();
+  if (since != 0 && loop.helpers_wait_ticks() > 0)
+    profiler::RecordHelpersCpuWait(std::min(loop.helpers_wait_ticks(), Ticks() - since));
 }
 
 }  // namespace
@@ -112,7 +129,7 @@ void Team::ParallelFor(int64_t count, double item_ns, FunctionRef<void(int64_t, 
     if (wanted > 0) wanted -= Recruit(loop, wanted);  // Threads that were busy may be idle by now.
   });
   if (loop.HasHelpers()) WithdrawOffers(loop);
-  for (Backoff backoff; loop.HasHelpers();) backoff.Pause();
+  if (loop.HasHelpers()) AwaitHelpers(loop);
   loop.RethrowFirstError();
 }
 

@@ -10,6 +10,7 @@
 #include "platform/os/fork.h"
 #include "platform/threads/interrupt.h"
 #include "python/bindings/bindings.h"
+#include "python/bindings/ranges.h"
 
 namespace scull::python {
 namespace {
@@ -79,6 +80,7 @@ void FindMainThread() {
 }
 
 void WithoutGil(core::FunctionRef<void()> work) {
+  const TaskTurn turn;
   PyThreadState* const state = PyEval_SaveThread();
   const std::exception_ptr error = Attempt(work);
   TakeGil(state);

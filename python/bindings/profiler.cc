@@ -9,10 +9,11 @@
 #include "api/profiling.h"
 #include "platform/error.h"
 #include "platform/os/file.h"
-#include "platform/profiler/event.h"
 #include "platform/text.h"
 #include "python/bindings/bindings.h"
+#include "python/bindings/ranges.h"
 #include "report/export/chrome_trace.h"
+#include "report/live/prometheus.h"
 #include "report/report.h"
 
 namespace scull::python {
@@ -39,32 +40,12 @@ nb::object Stop(const std::string& sorted_key, const nb::bytes& path) {
                         core::CutShortMessage(*finished));
 }
 
-// One may be open on many threads, and many times on each.
-class Range {
- public:
-  explicit Range(const nb::bytes& name) : name_(StringOf(name)) {}
-
-  void Begin() const {
-    if (!profiler::IsRecording()) core::whole_run::BeforeRange();
-    OpenOnThisThread().push_back(profiler::IsRecording() && profiler::BeginRange(name_));
-  }
-
-  static void End() {
-    std::vector<bool>& open = OpenOnThisThread();
-    if (open.empty()) return;
-    if (open.back()) profiler::EndEvent(0);
-    open.pop_back();
-  }
-
- private:
-  // Whether each is being recorded.
-  static std::vector<bool>& OpenOnThisThread() {
-    thread_local std::vector<bool> open;
-    return open;
-  }
-
-  std::string name_;
-};
+// The descriptor of a timeline with all so far, or -1 if no recording runs.
+int Snapshot() {
+  core::OpenFile file;
+  WithoutGil([&] { file = core::HasOwnRecording() ? profiler::SnapshotRecording() : core::OpenFile(); });
+  return file ? fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0) : -1;
+}
 
 void ExportChromeTrace(const nb::bytes& timeline, const nb::bytes& label, const nb::bytes& path) {
   WithoutGil([profile = core::LabelledProfile{StringOf(label), StringOf(timeline)}, to = StringOf(path)] {
@@ -110,6 +91,7 @@ void BindProfiler(nb::module_& module) {
   });
   module.def("start_profiler", Start, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
   module.def("stop_profiler", Stop);
+  module.def("snapshot_profiler", Snapshot);
   module.def("reset_profiler", ResetProfiler);
   module.def("export_chrome_trace", ExportChromeTrace);
   module.attr("RECORDS_WHOLE_RUN") = core::whole_run::IsAsked();
@@ -117,9 +99,9 @@ void BindProfiler(nb::module_& module) {
   // After Python's own exit handlers, which may run models, or stop the program's profile.
   if (core::whole_run::IsAsked()) Py_AtExit(core::whole_run::Finish);
   nb::class_<Range>(module, "Range")
-      .def(nb::init<const nb::bytes&>())
+      .def("__init__", [](Range* self, const nb::bytes& name) { new (self) Range(StringOf(name)); })
       .def("begin", &Range::Begin)
-      .def_static("end", &Range::End);
+      .def("end", &Range::End);
   nb::class_<core::Analysis>(module, "Analysis")
       .def("__init__",
            [](core::Analysis* self, const nb::bytes& path, const std::string& sorted_key) {
@@ -130,6 +112,7 @@ void BindProfiler(nb::module_& module) {
       .def("text", OneView<core::ReportAsText>)
       .def("csv", OneView<core::ReportAsCsv>)
       .def("json", AllViews<core::WriteReportAsJson>)
+      .def("metrics", AllViews<core::WritePrometheus>)
       .def("html", AllViews<core::WriteReportAsHtml>);
 }
 

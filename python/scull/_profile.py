@@ -1,15 +1,18 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import warnings
 import weakref
-from typing import Any, Callable, Iterator, NoReturn
+from typing import Any, Callable, Iterator, NoReturn, TypeVar, cast
 
 from . import _core
 
 # A process may have few files open, and may keep thousands of short profiles.
 _MOST_BYTES_IN_MEMORY = 2**20
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def _finish_whole_run_at(exit_at_once: Callable[[int], NoReturn]) -> Callable[[int], NoReturn]:
@@ -36,7 +39,7 @@ def stop_recording(sorted_key: str, path: str | os.PathLike[str]) -> Profile | N
 
 
 class Profile:
-    """What `profile` recorded. It can be read once the `with` block has ended."""
+    """What `profile` recorded. Within the `with` block, it is all that has been recorded so far."""
 
     def __init__(self) -> None:
         self._is_recorded = False
@@ -59,9 +62,21 @@ class Profile:
         weakref.finalize(self, os.close, descriptor).atexit = False
         self._path = b"/proc/self/fd/%d" % descriptor
 
+    @contextlib.contextmanager
+    def _timeline(self) -> Iterator[bytes]:
+        """A path to it, which holds within the block."""
+        if self._is_recorded:
+            yield self._file()
+            return
+        descriptor = _core.snapshot_profiler()
+        if descriptor < 0:
+            raise RuntimeError("this profile's recording was stopped by other code, which has its timeline")
+        try:
+            yield b"/proc/self/fd/%d" % descriptor
+        finally:
+            os.close(descriptor)
+
     def _file(self) -> bytes:
-        if not self._is_recorded:
-            raise RuntimeError("the profile is still being recorded; read it after its `with` block")
         if self._path is None:
             import tempfile
 
@@ -73,12 +88,17 @@ class Profile:
         return self._path
 
     def _analysed(self) -> _core.Analysis:
-        if self._analysis is None:
-            self._analysis = _core.Analysis(self._file(), "")
-        return self._analysis
+        if self._analysis is not None:
+            return self._analysis
+        is_final = self._is_recorded
+        with self._timeline() as path:
+            analysis = _core.Analysis(path, "")
+        if is_final:
+            self._analysis = analysis
+        return analysis
 
     def text(self, view: str = "summary") -> str:
-        """One view of `scull report`: summary, events, ops, gpu, instructions, memory or path."""
+        """One view of `scull report`: summary, events, ops, layers, gpu, instructions, memory or path."""
         return self._analysed().text(view)
 
     def data(self) -> dict[str, Any]:
@@ -88,16 +108,22 @@ class Profile:
         data: dict[str, Any] = json.loads(self._analysed().json())
         return data
 
+    def metrics(self) -> str:
+        """Each model's calls, latency histogram and budget, in Prometheus's text format."""
+        return self._analysed().metrics()
+
     def html(self) -> str:
         """The whole report as one offline page."""
         return self._analysed().html()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Copies the timeline to `path`, for `scull report`, `diff` and `whatif`."""
-        _core.copy_timeline(self._file(), os.fsencode(path))
+        with self._timeline() as timeline:
+            _core.copy_timeline(timeline, os.fsencode(path))
 
     def __str__(self) -> str:
-        return self.text("summary") + self.text("events") if self._is_recorded else repr(self)
+        analysis = self._analysed()
+        return analysis.text("summary") + analysis.text("events")
 
     def _repr_html_(self) -> str:
         import html
@@ -138,10 +164,11 @@ def profile(
             result._take(*stopped)
 
 
-class record(contextlib.ContextDecorator):
+class record:
     """Times a `with` block, or each call of a function that it decorates, as a range in the profile.
 
-    Ranges nest, and each must end on the thread where it began.
+    Ranges nest, and each must end on the thread where it began. One in an asyncio task belongs to that task, and may
+    be held across `await`.
     """
 
     def __init__(self, name: str) -> None:
@@ -152,3 +179,18 @@ class record(contextlib.ContextDecorator):
 
     def __exit__(self, *exception: object) -> None:
         self._range.end()
+
+    def __call__(self, function: _Function) -> _Function:
+        import inspect
+
+        @functools.wraps(function)
+        def timed(*arguments: Any, **keywords: Any) -> Any:
+            with self:
+                return function(*arguments, **keywords)
+
+        @functools.wraps(function)
+        async def timed_until_done(*arguments: Any, **keywords: Any) -> Any:
+            with self:
+                return await function(*arguments, **keywords)
+
+        return cast(_Function, timed_until_done if inspect.iscoroutinefunction(function) else timed)

@@ -11,15 +11,34 @@ namespace {
 
 using profiler::StepKind;
 
+// " of NAME" where there are several.
+std::string OfModel(const Analysis& analysis, const ModelTimes& model) {
+  return analysis.models.size() > 1 && !model.name.empty() ? " of " + model.name : "";
+}
+
+double ColdStartNs(const ModelTimes& model) {
+  const StepGroup& cold = model.steps.of(StepKind::kCold);
+  const StepGroup& steady = model.steps.steady();
+  const double measured_ns = model.part(Part::kCompiling) + model.part(Part::kPacking);
+  // With other shapes in the run, the cold step may simply have had the largest.
+  if (cold.count == 0 || steady.count == 0 || model.steps.of(StepKind::kNewShape).count > 0) return measured_ns;
+  return std::max(measured_ns, static_cast<double>(cold.count) * (cold.unhindered_p50_ns - steady.unhindered_p50_ns));
+}
+
 void FindColdStart(const Analysis& analysis, Findings& findings) {
   const StepTimes& steps = analysis.events.steps;
   const StepGroup& cold = steps.of(StepKind::kCold);
   std::string evidence =
       cold.count == 0 ? "" : fmt::format("{} took {}", Count(cold.count, "cold step"), FormatTime(cold.total_ns));
-  if (cold.count > 0)
-    evidence += steps.steady().count > 0
-                    ? fmt::format(", and a steady one takes {}. ", FormatTime(steps.steady().p50_ns))
-                    : ". ";
+  if (cold.count > 0 && analysis.models.size() > 1) {
+    const ModelTimes& most =
+        *std::ranges::max_element(analysis.models, {}, [](const ModelTimes& model) { return ColdStartNs(model); });
+    evidence +=
+        fmt::format(", and those{} {}. ", OfModel(analysis, most), FormatTime(most.steps.of(StepKind::kCold).total_ns));
+  } else if (cold.count > 0) {
+    const bool has_like = steps.steady().count > 0 && analysis.models[0].sizes.empty();
+    evidence += has_like ? fmt::format(", and a steady one takes {}. ", FormatTime(steps.steady().p50_ns)) : ". ";
+  }
   evidence += fmt::format("Preparing the graph took {}", FormatTime(analysis.budget[Part::kCompiling]));
   if (const double ns = analysis.budget[Part::kPacking]; ns > 0) evidence += ", and packing weights " + FormatTime(ns);
   findings.push_back(
@@ -47,39 +66,36 @@ void FindGpuStartUp(const Analysis& analysis, Findings& findings) {
        "Keep the process alive, and run one step before the first request or the recording."});
 }
 
-void FindShapeChurn(const Analysis& analysis, Findings& findings) {
-  const StepTimes& steps = analysis.events.steps;
-  const StepGroup& changed = steps.of(StepKind::kNewShape);
+void FindShapeChurn(const Analysis& analysis, const ModelTimes& model, Findings& findings) {
+  const StepGroup& changed = model.steps.of(StepKind::kNewShape);
   if (changed.count < 2) return;
-  const double share = static_cast<double>(changed.count) / static_cast<double>(steps.count());
-  double repeated_ns = analysis.budget[Part::kBinding] + share * analysis.budget[Part::kMemory];
+  const double share = static_cast<double>(changed.count) / static_cast<double>(model.all.count);
+  double repeated_ns = model.part(Part::kBinding) + share * model.part(Part::kMemory);
   for (const OpTime& op : analysis.op_times) {
-    if (op.planned.node != nullptr && op.planned.node->invariant() && op.planned.plan->block() == 0)
+    if (op.planned.node != nullptr && op.planned.node->invariant() && op.planned.plan->block() == 0 &&
+        analysis.ModelOf(op) == &model)
       repeated_ns += share * op.ns();
   }
   findings.push_back(
-      {"shape_churn", "input shapes", repeated_ns,
-       fmt::format("{} of the {} steps had shapes with no plan, and each spent about {} on making one.", changed.count,
-                   steps.count(), FormatTime(repeated_ns / static_cast<double>(changed.count))),
+      {"shape_churn", "input shapes" + OfModel(analysis, model), repeated_ns,
+       fmt::format("{} of the {} steps{} had shapes with no plan, and each spent about {} on making one.",
+                   changed.count, model.all.count, OfModel(analysis, model),
+                   FormatTime(repeated_ns / static_cast<double>(changed.count))),
        "Pad or resize the inputs to a few sizes, and send those of one size together."});
 }
 
 }  // namespace
 
 double ColdStartNs(const Analysis& analysis) {
-  const StepTimes& steps = analysis.events.steps;
-  const StepGroup& cold = steps.of(StepKind::kCold);
-  const double measured_ns = analysis.budget[Part::kCompiling] + analysis.budget[Part::kPacking];
-  // With other shapes in the run, the cold step may simply have had the largest.
-  if (cold.count == 0 || steps.steady().count == 0 || steps.of(StepKind::kNewShape).count > 0) return measured_ns;
-  return std::max(measured_ns,
-                  static_cast<double>(cold.count) * (cold.corrected_p50_ns - steps.steady().corrected_p50_ns));
+  double ns = 0;
+  for (const ModelTimes& model : analysis.models) ns += ColdStartNs(model);
+  return std::max(ns, analysis.budget[Part::kCompiling] + analysis.budget[Part::kPacking]);
 }
 
 void FindOneOffCosts(const Analysis& analysis, Findings& findings) {
   FindColdStart(analysis, findings);
   FindGpuStartUp(analysis, findings);
-  FindShapeChurn(analysis, findings);
+  for (const ModelTimes& model : analysis.models) FindShapeChurn(analysis, model, findings);
 }
 
 }  // namespace scull::core

@@ -8,6 +8,7 @@ Findings Diagnose(const Analysis& analysis) {
   constexpr size_t kMostFindings = 3;
   Findings findings;
   FindOneOffCosts(analysis, findings);
+  FindDelays(analysis, findings);
   FindIdleness(analysis, findings);
   FindCommunication(analysis, findings);
   FindSlowOps(analysis, findings);

@@ -23,11 +23,15 @@ Findings Diagnose(const Analysis& analysis);
 
 // Each adds what it suspects, however small.
 void FindOneOffCosts(const Analysis& analysis, Findings& findings);
+void FindDelays(const Analysis& analysis, Findings& findings);
 void FindIdleness(const Analysis& analysis, Findings& findings);
 void FindCommunication(const Analysis& analysis, Findings& findings);
 void FindSlowOps(const Analysis& analysis, Findings& findings);
 
 // What the cold steps took beyond as many warm ones, or without any of those, what was measured as one-off.
 double ColdStartNs(const Analysis& analysis);
+
+// The op with most of the slowest step's extra time, and how much. Null unless it has a quarter of that.
+std::pair<const OpTime*, double> CauseOfSlowestStep(const Analysis& analysis);
 
 }  // namespace scull::core

@@ -19,6 +19,7 @@ using Samples = std::vector<const StepSample*>;
 constexpr size_t kMostSizeGroups = 4;
 constexpr size_t kLeastOfOneShape = 3;
 constexpr double kTailFactor = 2;
+constexpr double kLeastWaitShare = 0.02;
 
 struct Shaped {
   const proto::Plan* plan = nullptr;
@@ -60,13 +61,15 @@ std::vector<Shaped> ByShapes(const Samples& warm) {
 }
 
 void JudgeAgainst(double like_ns, const Samples& samples, ModelTimes& model) {
+  const bool has_waited = model.part(Part::kWaitingForCpu) > kLeastWaitShare * model.all.total_ns;
   for (const StepSample* sample : samples) {
     const SlowStep step{sample, like_ns};
     if (sample->start_ns != UINT64_MAX && step.excess_ns() > model.slowest.excess_ns()) model.slowest = step;
-    // An aggregate does not say which of its steps waited, so those that it holds are judged only if none did.
-    const bool may_have_waited =
-        sample->start_ns == UINT64_MAX && model.parts[static_cast<size_t>(Part::kWaitingForCpu)] > 0;
-    if (may_have_waited || sample->ns - sample->cpu_wait_ns <= kTailFactor * like_ns) continue;
+    // An aggregate does not say which of its steps waited, so those that it holds are judged only if few did.
+    const bool may_have_waited = sample->start_ns == UINT64_MAX && has_waited;
+    // Planning for a new shape is a cost of its own.
+    if (may_have_waited || sample->kind != profiler::StepKind::kSteady) continue;
+    if (sample->ns - sample->cpu_wait_ns <= kTailFactor * like_ns) continue;
     model.tail.count += sample->count;
     model.tail.excess_ns += static_cast<double>(sample->count) * (step.excess_ns() - sample->cpu_wait_ns);
   }

@@ -26,7 +26,7 @@ struct SlowStep {
   double excess_ns() const { return sample != nullptr ? sample->ns - like_ns : 0; }
 };
 
-// The warm steps that took over twice as long as their like, not counting any wait for a CPU.
+// The steady steps that took over twice as long as their like, not counting any wait for a CPU.
 struct Tail {
   uint64_t count = 0;
   double excess_ns = 0;
@@ -43,6 +43,8 @@ struct ModelTimes {
   std::vector<SizeGroup> sizes;  // From the smallest up. Empty unless its warm steps had several shapes.
   SlowStep slowest;
   Tail tail;
+
+  double part(Part which) const { return parts[static_cast<size_t>(which)]; }
 };
 
 // Makes the names distinct, by adding what their paths differ in.

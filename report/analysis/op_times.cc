@@ -56,7 +56,7 @@ class OpVisitor final : public profiler::EventVisitor {
     OpTime& op = *closed.entry->op;
     const bool is_typical = closed.is_steady == op.is_steady;
     if (closed.is_loop && is_typical && event.calls() > 0) {
-      op.loops[event.outcome].ns += ns;
+      op.loops[event.outcome].ns += ns - closed.not_own_ns;
       op.loops[event.outcome].count += static_cast<double>(event.calls());
     }
     if (!closed.owns) return;

@@ -172,6 +172,11 @@ void SetPercentiles(const std::vector<const StepSample*>& samples, StepGroup& gr
   for (size_t i = 0; i < samples.size(); ++i)
     times[i] = {std::max(0.0F, samples[i]->ns - samples[i]->profiler_ns), samples[i]->count};
   group.corrected_p50_ns = std::min(PercentilesOf(times, kFractions)[0], group.p50_ns);
+  group.unhindered_p50_ns = group.corrected_p50_ns;
+  if (std::ranges::none_of(samples, [](const StepSample* sample) { return sample->cpu_wait_ns > 0; })) return;
+  for (size_t i = 0; i < samples.size(); ++i)
+    times[i] = {std::max(0.0F, samples[i]->ns - samples[i]->profiler_ns - samples[i]->cpu_wait_ns), samples[i]->count};
+  group.unhindered_p50_ns = std::min(PercentilesOf(times, kFractions)[0], group.corrected_p50_ns);
 }
 
 }  // namespace scull::core

@@ -36,7 +36,8 @@ struct StepGroup {
   double p50_ns = 0;
   double p99_ns = 0;
   double max_ns = 0;
-  double corrected_p50_ns = 0;  // Less the profiler's work on the calling thread.
+  double corrected_p50_ns = 0;   // Less the profiler's work on the calling thread.
+  double unhindered_p50_ns = 0;  // Less that thread's waits for a CPU too.
   double p75_ns = 0;
   double p90_ns = 0;
 };

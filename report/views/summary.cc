@@ -45,19 +45,12 @@ void NoteSlowestStep(const Analysis& analysis, std::vector<std::string>& notes) 
   const ModelTimes* model = analysis.ModelOfSlowestStep();
   if (model == nullptr || model->slowest.excess_ns() <= model->slowest.like_ns) return;
   const double excess_ns = model->slowest.excess_ns();
-  const auto excess_of = [](const OpTime& op) {
-    const double calls = op.parent != nullptr && op.parent->planned.node != nullptr
-                             ? Share(static_cast<double>(op.calls), static_cast<double>(op.parent->calls))
-                             : 1;
-    return op.slowest_step_ns - calls * op.median_ns();
-  };
-  const auto op = std::ranges::max_element(analysis.op_times, {}, excess_of);
-  const double op_ns = op != analysis.op_times.end() ? std::min(excess_of(*op), excess_ns) : 0;
+  const auto [op, op_ns] = CauseOfSlowestStep(analysis);
   const double wait_ns = std::min<double>(model->slowest.sample->cpu_wait_ns, excess_ns);
   const std::string cause = wait_ns > std::max(op_ns, excess_ns / 4)
                                 ? fmt::format("{} of it waiting for a CPU", FormatTime(wait_ns))
-                            : op_ns > excess_ns / 4 ? fmt::format("{} of it in {}", FormatTime(op_ns), LabelOf(*op))
-                                                    : "in no op in particular";
+                            : op != nullptr ? fmt::format("{} of it in {}", FormatTime(op_ns), LabelOf(*op))
+                                            : "in no op in particular";
   notes.push_back(fmt::format("The slowest {}{} took {} more than the median{}, {}.",
                               model->sizes.empty() ? "steady step" : "step for its size",
                               analysis.models.size() > 1 ? ", of " + NameOf(*model) + "," : "", FormatTime(excess_ns),

@@ -16,16 +16,16 @@ FOLDER = CACHE / "applications"
 ENVIRONMENTS = {"paddleocr2": "ocr2", "paddleocr3": "ocr3", "rapidocr": "ocr3", "paddlex": "ocr3"}
 SCULL_EXEC = [str(ROOT / "build/bin/scull"), "exec"]
 
-# What PaddleX needs to know of the table model, which is published without it.
+# What PaddleX needs to know of the table model.
 TABLE_SETTINGS = {
-    "Global": {"model_name": "SLANet"},
+    "Global": {"model_name": "SLANeXt_wired"},
     "PreProcess": {
         "transform_ops": [
             {"DecodeImage": {}},
             {"TableLabelEncode": {"merge_no_span_structure": False}},
-            {"ResizeTableImage": {"max_len": 488}},
+            {"ResizeTableImage": {"max_len": 512}},
             {"NormalizeImage": {}},
-            {"PaddingTableImage": {"size": [488, 488]}},
+            {"PaddingTableImage": {"size": [512, 512]}},
             {"ToCHWImage": {}},
         ]
     },
@@ -71,7 +71,10 @@ def document_model(name: str) -> Path:
 
 
 def table_model() -> Path:
-    name = "slanet_while"
-    folder = _made(FOLDER / name / "expect.npz", "p26", "make_inference_cases.py", "--weights", FOLDER, name)
+    """PaddleX's present default. Paddle 3 cannot run the older SLANet that ../shared has."""
+    folder = FOLDER / "slanext"
+    if not (folder / "expect.npz").exists():
+        command = [str(PEERS / "p3/bin/python"), "-m", "tests.zoo.paddlex_models", str(FOLDER), folder.name]
+        subprocess.run(command, check=True, stdout=sys.stderr, cwd=ROOT)
     (folder / "inference.yml").write_text(json.dumps(TABLE_SETTINGS))
     return folder

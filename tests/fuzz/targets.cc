@@ -7,6 +7,7 @@
 
 #include "api/exec/feed_sample.h"
 #include "framework/program/io/file_kind.h"
+#include "framework/program/io/model_name.h"
 #include "framework/program/io/numpy_files.h"
 #include "framework/program/io/parameters.h"
 #include "framework/program/io/program_file.h"
@@ -215,6 +216,13 @@ constexpr std::array kTargets = {
              return Seeds{SampledBatch{{6, 3, 48, 320}, UINT64_MAX / 7}.FileName()};
            },
            MutateFeedName},
+    Target{"model_name",
+           [](std::string_view bytes) {
+             const std::string name = NameInSettings(bytes);
+             CHECK(bytes.find(name) != std::string_view::npos && name.find('\n') == std::string::npos);
+             Require(!name.empty(), "it names no model");
+           },
+           [] { return Seeds{"Global:\n  model_name: 'PP-OCRv5_mobile_det'  # Text.\nPreProcess:\n  ops: []\n"}; }},
     Target{"timeline", ReadTimeline, [] { return FilesEndingIn({".timeline"}); }, MutateTimeline},
     Target{"trace", [](std::string_view bytes) { ShowEveryView(AsFile(bytes)); }, Traces, MutateTrace},
 };

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "platform/memory/caching_allocator.h"
+#include "platform/os/control_group.h"
 #include "platform/os/file.h"
 #include "platform/os/machine.h"
 #include "platform/os/path_claim.h"
@@ -92,7 +93,7 @@ TEST(PathClaim, IsNotEndedByAChild) {
   EXPECT_FALSE(PathClaim::Try(folder / "a"));
 }
 
-TEST(Machine, FindsTheQuotaHoweverItIsMountedAndSharesItAmongRanks) {
+TEST(Machine, FindsTheQuotaHoweverItIsMounted) {
   for (const auto& [mount, line] : {std::pair("cpu,cpuacct", "3:cpu,cpuacct:/job"),
                                     {"cpuacct,cpu", "3:cpuacct,cpu:/job"},
                                     {"cpu", "3:cpuacct,cpu:/job"},
@@ -102,10 +103,8 @@ TEST(Machine, FindsTheQuotaHoweverItIsMountedAndSharesItAmongRanks) {
     folder.Write(fmt::format("root/{}/job/cpu.cfs_quota_us", mount), "800000\n");
     folder.Write(fmt::format("root/{}/job/cpu.cfs_period_us", mount), "100000\n");
     const std::string groups = folder.Write("cgroup", fmt::format("5:cpuset:/other\n4:memory:/\n{}\n", line));
-    EXPECT_EQ(CpuQuotaOfRank(folder / "root", groups, 1), 8) << line;
-    EXPECT_EQ(CpuQuotaOfRank(folder / "root", groups, 3), 2) << line;
-    EXPECT_EQ(CpuQuotaOfRank(folder / "root", groups, 16), 1) << line;
-    EXPECT_EQ(CpuQuotaOfRank(folder / "root", folder.Write("other", "5:cpuset:/job\n"), 1), std::nullopt);
+    EXPECT_EQ(ControlGroups("cpu", folder / "root", groups).CpuQuota(), 8) << line;
+    EXPECT_EQ(ControlGroups("cpu", folder / "root", folder.Write("other", "5:cpuset:/job\n")).CpuQuota(), std::nullopt);
   }
 }
 
@@ -116,9 +115,26 @@ TEST(Machine, TakesTheTightestQuotaOnTheWayUp) {
   folder.Write("v2/a/b/cpu.max", "800000 100000\n");
   folder.Write("v1/cpu.cfs_quota_us", "50000\n");
   folder.Write("v1/cpu.cfs_period_us", "100000\n");
-  EXPECT_EQ(CpuQuota(folder / "v2", "/a/b"), 2);
-  EXPECT_EQ(CpuQuota(folder / "v2", "/"), std::nullopt);
-  EXPECT_EQ(CpuQuota(folder / "v1", "/elsewhere"), 1);
+  const auto quota = [&](const std::string& root, const std::string& group) {
+    return ControlGroups("cpu", folder / root, folder.Write("cgroup", "0::" + group + "\n")).CpuQuota();
+  };
+  EXPECT_EQ(quota("v2", "/a/b"), 2);
+  EXPECT_EQ(quota("v2", "/"), std::nullopt);
+  EXPECT_EQ(quota("v1", "/elsewhere"), 1);
+}
+
+TEST(Machine, FindsTheGroupThatWasThrottledMost) {
+  const TemporaryFolder folder;
+  folder.Write("root/pod/cpu.stat", "usage_usec 9000\nnr_periods 70\nnr_throttled 12\nthrottled_usec 4500\n");
+  folder.Write("root/pod/app/cpu.stat", "usage_usec 9000\nnr_periods 70\nnr_throttled 1\nthrottled_usec 10\n");
+  folder.Write("root/cpu/job/cpu.stat", "nr_periods 70\nnr_throttled 3\nthrottled_time 777\n");
+  const auto throttling = [&](const std::string& line) {
+    const auto found = ControlGroups("cpu", folder / "root", folder.Write("cgroup", line)).CpuThrottling();
+    return std::pair<int, int>(found.periods, found.ns);
+  };
+  EXPECT_EQ(throttling("0::/pod/app\n"), std::pair(12, 4'500'000));
+  EXPECT_EQ(throttling("3:cpu:/job\n"), std::pair(3, 777));
+  EXPECT_EQ(throttling("0::/\n"), std::pair(0, 0));
 }
 
 TEST(CachingAllocator, ReusesBlocksAndKeepsToItsLimit) {

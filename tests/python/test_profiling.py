@@ -94,8 +94,6 @@ def test_a_profile_as_text_data_and_html(step):
         for _ in range(3):
             with scull.record(name):
                 scull.record("inner")(step)()
-        with pytest.raises(RuntimeError, match="after its `with` block"):
-            profile.text()
         with pytest.raises(RuntimeError, match="running already"), scull.profile():
             pass
     assert (calls(profile)[name], calls(profile)[f"{name}/inner"]) == (3, 3)

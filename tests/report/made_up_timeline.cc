@@ -43,17 +43,33 @@ void MadeUpTimeline::Put(uint64_t value) {
 
 void MadeUpTimeline::Record(uint64_t tag) { Put((now_ns_ - std::exchange(recorded_ns_, now_ns_)) << kTagBits | tag); }
 
-void MadeUpTimeline::Event(const std::string& name, proto::EventName::Kind kind, FunctionRef<void()> body,
-                           uint32_t outcome, uint32_t node) {
-  const auto [entry, is_new] = names_.try_emplace(name, names_.size() + kFirstNameId);
+uint32_t MadeUpTimeline::Define(const std::string& name, proto::EventName::Kind kind, const std::string& path) {
+  const auto [entry, is_new] = names_.try_emplace(name + path, names_.size() + kFirstNameId);
   if (is_new) {
     proto::EventName& defined = *definitions_.add_names();
     defined.set_id(entry->second);
     defined.set_text(name);
     defined.set_kind(kind);
+    defined.set_path(path);
   }
+  return entry->second;
+}
+
+void MadeUpTimeline::SwitchToModel(const std::string& name, const std::string& path) {
+  proto::Plan next;
+  next.set_first_node_id(plan.first_node_id() + plan.nodes_size());
+  next.set_device(plan.device());
+  next.set_threads(plan.threads());
+  next.set_program(path);
+  next.set_model(Define(name, proto::EventName::MODEL, path));
+  if (plan.nodes_size() > 0) earlier_plans_.push_back(plan);
+  plan = next;
+}
+
+void MadeUpTimeline::Event(const std::string& name, proto::EventName::Kind kind, FunctionRef<void()> body,
+                           uint32_t outcome, uint32_t node) {
   Record(node != 0 ? kBeginWithDetailTag : kBeginTag);
-  Put(entry->second);
+  Put(Define(name, kind));
   if (node != 0) {
     const int64_t change = int64_t{node} - std::exchange(last_node_, node);
     Put(change < 0 ? -2 * change - 1 : 2 * change);
@@ -68,7 +84,7 @@ void MadeUpTimeline::Range(const std::string& name, uint64_t ns, proto::EventNam
 }
 
 void MadeUpTimeline::Op(int node, FunctionRef<void()> body) {
-  Event(plan.nodes(node).name(), proto::EventName::OP, body, 0, node + 1);
+  Event(plan.nodes(node).name(), proto::EventName::OP, body, 0, plan.first_node_id() + node);
 }
 
 void MadeUpTimeline::Op(int node, uint64_t ns) {
@@ -83,7 +99,8 @@ void MadeUpTimeline::LoopOp(int node, uint64_t ns) {
 }
 
 void MadeUpTimeline::Steps(int count, FunctionRef<void()> body, StepKind kind) {
-  for (int step = 0; step < count; ++step) Event(kStepName, proto::EventName::STEP, body, static_cast<uint32_t>(kind));
+  for (int step = 0; step < count; ++step)
+    Event(kStepName, proto::EventName::STEP, body, static_cast<uint32_t>(kind), plan.model());
 }
 
 void MadeUpTimeline::Launch(const std::string& name, uint64_t ns, proto::DeviceActivities::Activity::Kind kind) {
@@ -108,7 +125,7 @@ void MadeUpTimeline::Aggregate(const std::string& name, uint64_t calls, uint64_t
 
 std::string MadeUpTimeline::Save() {
   *definitions_.mutable_recording() = recording;
-  definitions_.clear_plans();
+  definitions_.mutable_plans()->Assign(earlier_plans_.begin(), earlier_plans_.end());
   if (plan.nodes_size() > 0) *definitions_.add_plans() = plan;
   totals.set_time_ns(now_ns_);
   totals.set_stopped(true);

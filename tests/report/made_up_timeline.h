@@ -11,7 +11,7 @@ namespace scull::core {
 inline constexpr uint64_t kUs = 1000;
 inline constexpr uint64_t kMs = 1'000'000;
 
-// A timeline of one thread and one plan, whose times are exactly what a test says. Its machine has two CPUs, each with
+// A timeline of one thread, whose times are exactly what a test says. Its machine has two CPUs, each with
 // 100 GFLOP/s and 10 GB/s, and its events cost nothing.
 class MadeUpTimeline {
  public:
@@ -19,6 +19,9 @@ class MadeUpTimeline {
 
   // Adds a node that writes one value and reads those of `after`. Returns its index, which is its value's too.
   int Node(const std::string& name, const std::vector<int>& after = {});
+
+  // Puts `plan` aside, and begins an empty one. It and the steps that follow are of that model.
+  void SwitchToModel(const std::string& name, const std::string& path);
 
   void Wait(uint64_t ns) { now_ns_ += ns; }
   void Event(const std::string& name, proto::EventName::Kind kind, FunctionRef<void()> body, uint32_t outcome = 0,
@@ -44,6 +47,7 @@ class MadeUpTimeline {
   proto::Totals totals;
 
  private:
+  uint32_t Define(const std::string& name, proto::EventName::Kind kind, const std::string& path = "");
   void Put(uint64_t value);
   void Record(uint64_t tag);
 
@@ -57,6 +61,7 @@ class MadeUpTimeline {
   uint64_t now_ns_ = 0;
   uint64_t recorded_ns_ = 0;
   uint32_t last_node_ = 0;
+  std::vector<proto::Plan> earlier_plans_;
 };
 
 // All that `write` gives its sink.

@@ -134,7 +134,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         # Importing PaddleX would otherwise ask its model hubs whether they answer, and make a cache in the home folder.
         os.environ.update(PADDLE_PDX_DISABLE_MODEL_SOURCE_CHECK="True", PADDLE_PDX_CACHE_HOME=scratch)
-        for name in MODELS:
+        for name in sys.argv[2:] or MODELS:
             folder = Path(sys.argv[1]) / name
             if not (folder / "expect.npz").exists():
                 print(f"Exporting {name} with Paddle {paddle.__version__}", file=sys.stderr)

@@ -1,0 +1,38 @@
+// Finds the time for which a thread could have run and had no CPU: the wall time less its CPU time, unless it slept.
+//
+// Reading the CPU time is a system call, so the thread looks only at its first event in each half millisecond. A
+// scheduler's turns are longer than that, so a wait is found by the event that follows it, and lies just before that.
+#pragma once
+
+#include <cstdint>
+
+namespace scull::core::profiler {
+
+// Each thread has its own.
+class CpuWatch {
+ public:
+  struct Wait {
+    uint64_t now_ticks;  // After the look, since a thread often loses its CPU in just that system call.
+    uint64_t ticks;      // Since the last look.
+  };
+
+  bool IsDue(uint64_t ticks) const { return ticks >= due_ticks_; }
+  Wait Look();
+
+  // Every thread's next look finds no wait. Call when recording starts or resumes.
+  static void ForgetThePast();
+
+ private:
+  // Of `off_ns` without a CPU, the part in which the thread was not asleep.
+  int64_t ReadyNs(int64_t off_ns);
+
+  uint64_t due_ticks_ = 0;
+  uint64_t ticks_ = 0;
+  int64_t cpu_ns_ = 0;
+  uint32_t epoch_ = 0;
+  int64_t sleeps_ = 0;
+  int64_t preemptions_ = 0;  // As of the last reading of the kernel's own count of the waits.
+  int64_t delay_ns_ = -1;    // That count, plus the waits found since. Negative until it has been read.
+};
+
+}  // namespace scull::core::profiler
