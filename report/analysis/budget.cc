@@ -7,16 +7,15 @@
 
 #include "platform/device.h"
 #include "platform/profiler/well_known.h"
+#include "report/import/foreign.h"
 #include "report/node_source.h"
+#include "report/share.h"
 
 namespace scull::core {
 namespace {
 
 using profiler::TimelineEvent;
 using Name = proto::EventName;
-
-// Going from one op to the next takes far less. A longer gap was spent on something that nobody recorded.
-constexpr double kLongestDispatchNs = 3000;
 
 const std::map<std::string_view, Part> kPartsByName = {{profiler::kCompileName, Part::kCompiling},
                                                        {profiler::kBindName, Part::kBinding},
@@ -39,6 +38,15 @@ const std::map<std::string_view, Part> kPartsByName = {{profiler::kCompileName, 
                                                        {kUploadEventName, Part::kTransfers},
                                                        {kDownloadEventName, Part::kTransfers}};
 
+// The own time of a thread's events of one name, outside steps.
+struct CallersRange {
+  double total_ns = 0;
+  double between_ns = 0;
+  double since_step_ns = 0;  // It is between steps only if another one follows.
+  uint64_t steps_before = 0;
+  bool holds_steps = false;
+};
+
 struct Open {
   Part part;
   uint32_t node = 0;
@@ -46,16 +54,21 @@ struct Open {
   double children_ns = 0;
   uint64_t covered_to_ns = 0;
   double long_gaps_ns = 0;
+  CallersRange* range = nullptr;  // If it is the caller's own, and outside steps.
+  uint64_t steps_before = 0;      // On its thread.
 };
 
 struct Thread {
   std::vector<Open> open = {{Part::kOutsideSteps}};
   Budget budget;
   double steps_ns = 0;
-  double cpu_wait_outside_ns = 0;
+  double kept_steps_ns = 0;
+  uint64_t steps = 0;
+  double cpu_wait_between_ns = 0;
+  double cpu_wait_since_step_ns = 0;
   uint64_t first_step_ns = UINT64_MAX;
   uint64_t last_step_ns = 0;
-  std::unordered_map<const Name*, double> input_ranges;
+  std::unordered_map<const Name*, CallersRange> ranges;
 };
 
 class BudgetVisitor final : public Measure<Budgets> {
@@ -67,7 +80,12 @@ class BudgetVisitor final : public Measure<Budgets> {
     Thread& thread = threads_[event.thread];
     Open& outer = thread.open.back();
     NoteGap(outer, event.start_ns);
-    thread.open.push_back({PartOf(event, outer), event.node, outer.in_step || event.Is(Name::STEP), 0, event.start_ns});
+    if (outer.range != nullptr) AddOwnTime(outer, static_cast<double>(event.start_ns - outer.covered_to_ns), thread);
+    Open& opened = thread.open.emplace_back(
+        Open{PartOf(event, outer), event.node, outer.in_step || event.Is(Name::STEP), 0, event.start_ns});
+    if (opened.part != Part::kRanges || opened.in_step) return;
+    opened.range = &thread.ranges[event.name];
+    opened.steps_before = thread.steps;
   }
 
   void End(const TimelineEvent& event) override {
@@ -90,15 +108,30 @@ class BudgetVisitor final : public Measure<Budgets> {
     add(Part::kProfiler, half_cost_ns, closed.in_step);
     add(outer.part, -half_cost_ns, outer.in_step);
     add(Part::kProfiler, half_cost_ns, outer.in_step);
-    if (closed.part == Part::kWaitingForCpu && !closed.in_step) thread.cpu_wait_outside_ns += own_ns;
-    if (closed.part == Part::kRanges) AddRange(event, closed, own_ns, thread);
+    if (closed.part == Part::kWaitingForCpu && !closed.in_step && thread.steps > 0)
+      thread.cpu_wait_since_step_ns += own_ns;
+    if (closed.range != nullptr) {
+      // An aggregate is at no time in particular, so all of it counts as between steps.
+      const bool is_kept = event.aggregated == nullptr;
+      AddOwnTime(closed, is_kept ? static_cast<double>(event.end_ns - closed.covered_to_ns) : 0, thread);
+      closed.range->total_ns += own_ns;
+      if (!is_kept) closed.range->between_ns += std::max(own_ns, 0.0);
+    }
     if (!event.Is(Name::STEP)) return;
 
     NoteGap(closed, event.end_ns);
     const double unexplained_ns = std::min(closed.long_gaps_ns, std::max(own_ns, 0.0));
     add(closed.part, -unexplained_ns, true);
     add(Part::kUnexplained, unexplained_ns, true);
-    if (!outer.in_step) thread.steps_ns += ns;
+    if (outer.in_step) return;
+    thread.steps_ns += ns;
+    ++thread.steps;
+    thread.cpu_wait_between_ns += std::exchange(thread.cpu_wait_since_step_ns, 0);
+    has_aggregated_steps_ |= event.aggregated != nullptr;
+    if (event.aggregated == nullptr) {
+      thread.kept_steps_ns += ns;
+      gaps_.Add({event.start_ns, event.end_ns}, event.model);
+    }
     thread.first_step_ns = std::min(thread.first_step_ns, event.aggregated != nullptr ? 0 : event.start_ns);
     thread.last_step_ns =
         std::max(thread.last_step_ns, event.aggregated != nullptr ? timeline_.totals().time_ns() : event.end_ns);
@@ -137,17 +170,16 @@ class BudgetVisitor final : public Measure<Budgets> {
     if (busiest->steps_ns == 0) {
       budget[Part::kUnexplained] += std::exchange(budget[Part::kOutsideSteps], 0);
     } else {
-      budget.input_wait_ns += std::max(0.0, static_cast<double>(busiest->last_step_ns - busiest->first_step_ns) -
-                                                busiest->steps_ns - paused_ns - busiest->cpu_wait_outside_ns);
+      budget.input_wait = MeasureInputWait(*busiest);
     }
-    for (const auto& [name, ns] : busiest->input_ranges) budget.input_ranges[name->text()] += ns;
+    for (const auto& [name, range] : busiest->ranges) budget.input_ranges[name->text()] += range.total_ns;
     Balance(budget);
     return budget;
   }
 
   static void NoteGap(Open& open, uint64_t until_ns) {
-    const auto gap_ns = static_cast<double>(until_ns - std::min(open.covered_to_ns, until_ns));
-    if (gap_ns > kLongestDispatchNs) open.long_gaps_ns += gap_ns;
+    const uint64_t gap_ns = until_ns - std::min(open.covered_to_ns, until_ns);
+    if (gap_ns > kLongestDispatchNs) open.long_gaps_ns += static_cast<double>(gap_ns);
   }
 
   // The cost of events is an estimate, which may overdraw a small part. And an aggregate that was cut off within an
@@ -162,11 +194,47 @@ class BudgetVisitor final : public Measure<Budgets> {
     for (double& ns : budget.parts) ns *= total_ns > 0 ? budget.wall_ns / total_ns : 0;
   }
 
-  static void AddRange(const TimelineEvent& event, const Open& closed, double own_ns, Thread& thread) {
-    const std::string& text = event.name->text();
-    const bool is_loader = closed.in_step && (text.find("DataLoader") != std::string::npos || text == "Dataloader");
-    if (is_loader) thread.budget.input_wait_ns += static_cast<double>(event.length_ns());
-    if (is_loader || !closed.in_step) thread.input_ranges[event.name] += own_ns;
+  static void AddOwnTime(const Open& open, double ns, const Thread& thread) {
+    CallersRange& own = *open.range;
+    own.holds_steps |= open.steps_before != thread.steps;
+    if (std::exchange(own.steps_before, thread.steps) != thread.steps)
+      own.between_ns += std::exchange(own.since_step_ns, 0);
+    if (thread.steps > 0) own.since_step_ns += ns;
+  }
+
+  InputWait MeasureInputWait(const Thread& busiest) {
+    InputWait wait = gaps_.Finish(timeline_);
+    const double kept_ns = wait.ns;
+    if (has_aggregated_steps_) {
+      // An aggregate has no times. Other threads are taken to fill as much of the gaps as they do among the kept steps.
+      const double own_ns = static_cast<double>(busiest.last_step_ns - busiest.first_step_ns) - busiest.steps_ns;
+      const double own_kept_ns = wait.ns + wait.stepping_ns - busiest.kept_steps_ns;
+      wait.ns = own_ns * (own_kept_ns > wait.ns ? wait.ns / own_kept_ns : 1);
+    }
+    // What the callers spent outside steps, side by side or not. Each range gets its share of the wait.
+    double callers_ns = 0;
+    double cpu_wait_ns = 0;
+    for (const auto& [id, thread] : threads_.all()) {
+      if (thread.steps == 0) continue;
+      callers_ns += static_cast<double>(thread.last_step_ns - thread.first_step_ns) - thread.steps_ns;
+      cpu_wait_ns += thread.cpu_wait_between_ns;
+    }
+    const double lost_share = callers_ns > wait.ns ? Share(wait.ns, callers_ns) : 1;
+    const auto paused_ns = static_cast<double>(timeline_.totals().paused_ns());
+    wait.ns = std::max(0.0, wait.ns - paused_ns - lost_share * cpu_wait_ns);
+    // The longest gap may be a pause, and is no guide to the steps that were not kept.
+    if (paused_ns > 0 || has_aggregated_steps_) wait.longest = {};
+    for (auto& [turn, ns] : wait.turns) ns *= Share(wait.ns, kept_ns);
+    for (const auto& [id, thread] : threads_.all()) {
+      if (thread.steps == 0) continue;
+      for (const auto& [name, own] : thread.ranges) {
+        InputWait::Range& range = wait.ranges[name->text()];
+        const double ns = own.between_ns + (own.steps_before != thread.steps ? own.since_step_ns : 0);
+        range.ns = std::min(wait.ns, range.ns + lost_share * ns);
+        range.holds_steps |= own.holds_steps;
+      }
+    }
+    return wait;
   }
 
   Part PartOf(const TimelineEvent& event, const Open& outer) {
@@ -181,11 +249,7 @@ class BudgetVisitor final : public Measure<Budgets> {
                                                         : Part::kOps;
     }
     if (IsProfilersWork(timeline_, event, outer.node)) return Part::kProfiler;
-    const std::optional<Part> known = parts_by_name_.Of(event, [&] {
-      const auto found = kPartsByName.find(event.name->text());
-      return found != kPartsByName.end() ? std::optional(found->second) : std::nullopt;
-    });
-    // Paddle has no events within it, and spends it on building the graph's state.
+    const std::optional<Part> known = parts_by_name_.Of(event, [&] { return PartNamed(event.name->text()); });
     if (known == Part::kDispatch && !outer.in_step) return Part::kCompiling;
     const bool is_callers =
         event.Is(Name::RANGE) && (outer.part == Part::kOutsideSteps || outer.part == Part::kDispatch);
@@ -196,18 +260,26 @@ class BudgetVisitor final : public Measure<Budgets> {
   PerThread<Thread> threads_;
   PerName<std::optional<Part>> parts_by_name_;
   std::vector<PartTimes> by_model_;
+  StepGaps gaps_;
+  bool has_aggregated_steps_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<Measure<Budgets>> MeasureBudgets(const profiler::Timeline& timeline) {
+  if (IsForeign(timeline)) return MeasureForeignBudgets(timeline);
   return std::make_unique<BudgetVisitor>(timeline);
+}
+
+std::optional<Part> PartNamed(std::string_view name) {
+  const auto found = kPartsByName.find(name);
+  return found != kPartsByName.end() ? std::optional(found->second) : std::nullopt;
 }
 
 void Budget::Add(const Budget& added) {
   wall_ns += added.wall_ns;
   for (size_t part = 0; part < parts.size(); ++part) parts[part] += added.parts[part];
-  input_wait_ns += added.input_wait_ns;
+  input_wait.Add(added.input_wait);
   for (const auto& [name, ns] : added.input_ranges) input_ranges[name] += ns;
 }
 

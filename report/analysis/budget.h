@@ -4,8 +4,10 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "report/analysis/input_wait.h"
 #include "report/analysis/visitor_tables.h"
 
 namespace scull::core {
@@ -67,9 +69,8 @@ struct Budget {
   double wall_ns = 0;
   PartTimes parts{};  // None is negative, and they sum to the wall time.
 
-  // From one step's end to the next one's start, and in a data loader.
-  double input_wait_ns = 0;
-  std::map<std::string, double> input_ranges;  // The own time of the caller's events there.
+  InputWait input_wait;
+  std::map<std::string, double> input_ranges;  // The own time of the caller's events outside steps.
 
   double& operator[](Part part) { return parts[static_cast<size_t>(part)]; }
   double operator[](Part part) const { return parts[static_cast<size_t>(part)]; }
@@ -85,5 +86,13 @@ struct Budgets {
 };
 
 std::unique_ptr<Measure<Budgets>> MeasureBudgets(const profiler::Timeline& timeline);
+// What that gives for another profiler's file.
+std::unique_ptr<Measure<Budgets>> MeasureForeignBudgets(const profiler::Timeline& timeline);
+
+// Going from one op to the next takes far less. A longer gap was spent on something that nobody recorded.
+inline constexpr uint64_t kLongestDispatchNs = 3000;
+
+// Of the events that scull's or fluid's executor records around its own work.
+std::optional<Part> PartNamed(std::string_view name);
 
 }  // namespace scull::core

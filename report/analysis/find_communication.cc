@@ -5,6 +5,7 @@
 
 #include "platform/text.h"
 #include "report/analysis/findings.h"
+#include "report/import/foreign.h"
 
 namespace scull::core {
 namespace {
@@ -56,11 +57,46 @@ void FindExposedCommunication(const JobTimes& job, double steps, Findings& findi
                       fmt::format("{}, or a faster network. Give large embeddings is_sparse=True.", kLargerBatch)});
 }
 
+// Another profiler's file is of one rank, and shows its exchanges as ops or as kernels.
+void FindForeignCommunication(const Analysis& analysis, Findings& findings) {
+  const double host_ns = analysis.budget[Part::kCommunication];
+  const double gpu_ns = analysis.gpu.exposed_exchange_ns();
+  std::map<std::string, std::pair<double, uint64_t>> by_name;  // Time and calls.
+  if (analysis.gpu.exchange_ns() > 0) {
+    for (const GpuRow& row : analysis.gpu.Activities()) {
+      if (!IsCollective(row.name)) continue;
+      auto& [ns, calls] = by_name[ReadableKernelName(row.name)];
+      ns += static_cast<double>(row.total_ns);
+      calls += row.calls;
+    }
+  } else {
+    for (const OpTime& op : analysis.op_times) {
+      if (op.planned.node == nullptr || op.planned.node->role() != proto::Plan::Node::COMMUNICATION) continue;
+      auto& [ns, calls] = by_name[op.name->text()];
+      ns += op.host_ns;
+      calls += op.calls;
+    }
+  }
+  if (by_name.empty()) return;
+  const auto& [name, longest] = *std::ranges::max_element(by_name, {}, [](const auto& entry) { return entry.second; });
+  const bool is_on_gpu = analysis.gpu.exchange_ns() > 0;
+  findings.push_back(
+      {"communication", name, is_on_gpu ? gpu_ns : host_ns,
+       fmt::format(
+           "For this long {} but exchange data, most of all in {} of {}. That includes waiting for slower ranks.",
+           is_on_gpu ? "the GPU did nothing" : "no thread was seen to do anything", Count(longest.second, "call"),
+           name),
+       "Compute more for each exchange, with a larger batch or by accumulating gradients, or use a faster network. If "
+       "another rank's trace shows far less of this, that rank is the slow one."});
+}
+
 }  // namespace
 
 void FindCommunication(const Analysis& analysis, Findings& findings) {
   const JobTimes& job = analysis.job;
-  if (!job.ranks.empty()) {
+  if (!analysis.is_native()) {
+    FindForeignCommunication(analysis, findings);
+  } else if (!job.ranks.empty()) {
     double steps = 0;
     for (const RankTime& time : job.ranks) steps += time.steps;
     FindStraggler(job, steps, findings);

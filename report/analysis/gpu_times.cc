@@ -6,10 +6,16 @@
 #include <memory>
 #include <unordered_map>
 
+#include "report/analysis/intervals.h"
+#include "report/import/foreign.h"
+
 namespace scull::core {
 namespace {
 
 using Name = proto::EventName;
+
+// Going from one launch to the next takes less than this, even through Python.
+constexpr uint64_t kLongestLaunchGapNs = 2'000'000;
 
 void AddCall(std::map<std::string, GpuRow>& rows, const std::string& name, const Name* op, uint64_t ns) {
   GpuRow& row = rows[name];
@@ -31,7 +37,8 @@ std::vector<GpuRow> LongestFirst(const std::map<std::string, GpuRow>& by_name) {
 // Finds who made each launch and API call: the innermost op, or failing that the innermost range.
 class Attribution final : public profiler::EventVisitor {
  public:
-  explicit Attribution(std::map<std::string, GpuRow>& api_calls) : api_calls_(api_calls) {}
+  Attribution(std::string_view producer, std::map<std::string, GpuRow>& api_calls)
+      : producer_(producer), api_calls_(api_calls) {}
 
   void Begin(const profiler::TimelineEvent& event) override {
     Thread& thread = threads_[event.thread];
@@ -47,11 +54,18 @@ class Attribution final : public profiler::EventVisitor {
     thread.open.pop_back();
     if (event.aggregated != nullptr) return;
     thread.Note(event.end_ns);
+    if (event.Is(Name::STEP)) steps_.push_back({event.start_ns, event.end_ns});
+    if (HasAFindingOfItsOwn(event)) excused_.push_back({event.start_ns, event.end_ns});
     if (event.Is(Name::GPU_API)) AddCall(api_calls_, event.name->text(), thread.Owner(), event.end_ns - event.start_ns);
   }
 
   void Launch(uint32_t thread, uint32_t launch, uint64_t time_ns) override {
     launches_.try_emplace(launch, Origin{threads_[thread].Owner(), thread, time_ns});
+  }
+
+  // When the host could have been launching work. Without steps, that is at any time.
+  Intervals LaunchingTimes() const {
+    return Without(steps_.empty() ? Intervals{{0, UINT64_MAX}} : UnionOf(steps_), UnionOf(excused_));
   }
 
   const Name* LauncherOf(uint32_t launch) const { return IsKnown(launch) ? launches_.at(launch).owner : nullptr; }
@@ -103,7 +117,18 @@ class Attribution final : public profiler::EventVisitor {
 
   bool IsKnown(uint32_t launch) const { return launch != 0 && launches_.contains(launch); }
 
+  bool HasAFindingOfItsOwn(const profiler::TimelineEvent& event) {
+    if (const proto::Plan::Node* node = event.planned.node)
+      return node->role() == proto::Plan::Node::HOST_FALLBACK || node->role() == proto::Plan::Node::COMMUNICATION;
+    return loads_.Of(event,
+                     [&] { return IsDataLoader(event.name->text()) || IsInputOp(producer_, event.name->text()); });
+  }
+
+  const std::string_view producer_;
   std::map<std::string, GpuRow>& api_calls_;
+  PerName<bool> loads_;
+  std::vector<Interval> steps_;
+  std::vector<Interval> excused_;
   std::unordered_map<uint32_t, Thread> threads_;
   std::unordered_map<uint32_t, Origin> launches_;
 };
@@ -111,7 +136,16 @@ class Attribution final : public profiler::EventVisitor {
 struct Work {
   Interval interval;
   uint32_t launch;
+  bool exchanges;
 };
+
+Intervals TimesOf(const std::vector<Work>& all_work, bool exchanges) {
+  std::vector<Interval> intervals;
+  for (const Work& work : all_work) {
+    if (work.exchanges == exchanges) intervals.push_back(work.interval);
+  }
+  return UnionOf(std::move(intervals));
+}
 
 std::string Demangled(const std::string& name) {
   constexpr size_t kLongest = 4096;  // The demangler recurses, and its output can grow exponentially.
@@ -131,30 +165,47 @@ std::vector<std::pair<std::string, uint64_t>> GpuRow::Ops() const {
 
 void GpuTimes::Add(const profiler::Timeline& timeline, const UnusualSteps& unusual) {
   if (timeline.device().activities().empty() && !timeline.recording().scull_version().empty()) return;
-  Attribution attribution(api_calls_);
+  Attribution attribution(ProducerOf(timeline), api_calls_);
   timeline.Replay(attribution);
   std::map<uint32_t, std::vector<Work>> by_device;
   for (const auto& activity : timeline.device().activities()) {
     const Interval interval{activity.start_ns(), std::max(activity.start_ns(), activity.end_ns())};
-    by_device[activity.device()].push_back({interval, activity.launch()});
+    by_device[activity.device()].push_back(
+        {interval, activity.launch(), IsForeign(timeline) && IsCollective(activity.name())});
     AddCall(activities_, activity.name(), attribution.LauncherOf(activity.launch()), interval.length_ns());
     if (activity.kind() == proto::DeviceActivities::Activity::COPY)
       copy_ns_ += static_cast<double>(interval.length_ns());
   }
+  const Coverage launching(attribution.LaunchingTimes());
+  const double per_device = 1 / static_cast<double>(std::max<size_t>(by_device.size(), 1));
+  const double busy_before_ns = busy_ns_;
   for (auto& [device, all_work] : by_device) {
+    if (const Intervals exchanging = TimesOf(all_work, true); !exchanging.empty()) {
+      exchange_ns_ += per_device * LengthOf(exchanging);
+      exposed_exchange_ns_ += per_device * LengthOf(Without(exchanging, TimesOf(all_work, false)));
+    }
+    std::map<std::string, GpuRow> long_gaps;
     std::ranges::sort(all_work, {}, [](const Work& work) { return work.interval.start_ns; });
     uint64_t busy_to_ns = all_work[0].interval.start_ns;
-    for (const auto& [interval, launch] : all_work) {
+    for (const auto& [interval, launch, exchanges] : all_work) {
       const auto [start_ns, end_ns] = interval;
       if (start_ns > busy_to_ns && !unusual.IsUnsteadyAt(busy_to_ns)) {
         idle_ns_ += static_cast<double>(start_ns - busy_to_ns);
-        AddCall(idle_causes_, attribution.CauseOf({busy_to_ns, start_ns}, launch), attribution.LauncherOf(launch),
-                start_ns - busy_to_ns);
+        const std::string cause = attribution.CauseOf({busy_to_ns, start_ns}, launch);
+        AddCall(idle_causes_, cause, attribution.LauncherOf(launch), start_ns - busy_to_ns);
+        if (const uint64_t ns = launching.Within({busy_to_ns, start_ns}); ns > kLongestLaunchGapNs) {
+          AddCall(long_gaps, cause, nullptr, ns);
+        } else {
+          starved_.launching_ns += per_device * static_cast<double>(ns);
+        }
       }
       busy_ns_ += static_cast<double>(std::max(end_ns, busy_to_ns) - std::max(start_ns, busy_to_ns));
       busy_to_ns = std::max(busy_to_ns, end_ns);
     }
+    for (const auto& [cause, gaps] : long_gaps)
+      starved_.host_work_ns[cause] += per_device * static_cast<double>(gaps.total_ns - gaps.max_ns);
   }
+  starved_.busy_ns += per_device * (busy_ns_ - busy_before_ns);
 }
 
 std::vector<GpuRow> GpuTimes::IdleCauses() const { return LongestFirst(idle_causes_); }

@@ -35,11 +35,27 @@ class GpuTimes {
   double busy_ns() const { return busy_ns_; }
   double idle_ns() const { return idle_ns_; }
   double copy_ns() const { return copy_ns_; }
+  // The time of kernels that exchange data with other ranks, and the part of it in which their device did nothing else.
+  double exchange_ns() const { return exchange_ns_; }
+  double exposed_exchange_ns() const { return exposed_exchange_ns_; }
+
+  // The idle time that no other finding is about: within steps, but not in a data loader, a host fallback or an
+  // exchange. Like the wall time, these and the exchanges are of one device, on average.
+  struct Starved {
+    double busy_ns = 0;
+    double launching_ns = 0;  // In gaps that are short enough to be the cost of launching.
+    // In longer gaps, by cause. Each cause's longest is left out, since it may have been a one-off.
+    std::map<std::string, double> host_work_ns;
+  };
+  const Starved& starved() const { return starved_; }
 
  private:
   double busy_ns_ = 0;
   double idle_ns_ = 0;
   double copy_ns_ = 0;
+  double exchange_ns_ = 0;
+  double exposed_exchange_ns_ = 0;
+  Starved starved_;
   std::map<std::string, GpuRow> activities_;
   std::map<std::string, GpuRow> api_calls_;
   std::map<std::string, GpuRow> idle_causes_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "platform/profiler/well_known.h"
+#include "report/analysis/intervals.h"
 #include "report/job_clock.h"
 #include "report/share.h"
 
@@ -10,7 +11,6 @@ namespace scull::core {
 namespace {
 
 using profiler::TimelineEvent;
-using Intervals = std::vector<Interval>;
 
 class RankVisitor final : public profiler::EventVisitor {
  public:
@@ -39,22 +39,6 @@ class RankVisitor final : public profiler::EventVisitor {
   const JobClock clock_;
   RankCollector::Track& track_;
 };
-
-// Each is in order, and apart.
-Intervals Intersection(const Intervals& a, const Intervals& b) {
-  Intervals both;
-  for (auto x = a.begin(), y = b.begin(); x != a.end() && y != b.end(); ++(x->end_ns < y->end_ns ? x : y)) {
-    const Interval common{std::max(x->start_ns, y->start_ns), std::min(x->end_ns, y->end_ns)};
-    if (common.start_ns < common.end_ns) both.push_back(common);
-  }
-  return both;
-}
-
-double LengthOf(const Intervals& intervals) {
-  double ns = 0;
-  for (const Interval& interval : intervals) ns += static_cast<double>(interval.length_ns());
-  return ns;
-}
 
 }  // namespace
 

@@ -1,4 +1,4 @@
-// Chrome's trace format, with what PyTorch, Paddle, TensorFlow and ONNX Runtime each mean by their categories.
+// Chrome's trace format: sorts its events into threads and GPU streams. producers.h says what each one means.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +7,8 @@
 #include <set>
 
 #include "platform/text.h"
+#include "report/import/foreign.h"
+#include "report/import/producers.h"
 #include "report/import/trace.h"
 #include "report/import/trace_events.h"
 
@@ -19,15 +21,6 @@ using Name = proto::EventName;
 const std::map<std::string_view, Activity::Kind> kActivities = {
     {"kernel", Activity::KERNEL}, {"Kernel", Activity::KERNEL},   {"gpu_memcpy", Activity::COPY},
     {"Memcpy", Activity::COPY},   {"gpu_memset", Activity::FILL}, {"Memset", Activity::FILL}};
-const std::map<std::string_view, Name::Kind> kKinds = {{"cpu_op", Name::OP},
-                                                       {"Operator", Name::OP},
-                                                       {"Op", Name::OP},
-                                                       {"Node", Name::OP},
-                                                       {"cuda_runtime", Name::GPU_API},
-                                                       {"cuda_driver", Name::GPU_API},
-                                                       {"CudaRuntime", Name::GPU_API},
-                                                       {"Runtime", Name::GPU_API},
-                                                       {"scull", Name::DETAIL}};
 // These repeat time that other events have.
 const std::set<std::string_view> kEchoes = {"cuda_sync", "gpu_user_annotation", "Trace"};
 
@@ -49,9 +42,34 @@ bool DropLength(std::string& name) {
   return has_length;
 }
 
+// Paddle shows each thread twice, as "12(Python)" and "12(C++)", though the events of the two nest.
+void DropLanguage(std::string& thread) {
+  for (const std::string_view language : {"(Python)", "(C++)"}) {
+    if (thread.ends_with(language)) thread.erase(thread.size() - language.size());
+  }
+}
+
+// TensorFlow shows a stream as a process, "/gpu:0/stream:12 Compute", and repeats them all in two more.
+struct GpuProcess {
+  int64_t device = 0;
+  std::optional<int64_t> stream;
+  bool is_summary = false;
+};
+
+GpuProcess GpuProcessOf(std::string name) {
+  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  const std::optional<int64_t> device = NumberAfter(name, "gpu:");
+  if (!device) return {};
+  return {*device, NumberAfter(name, "/stream:"),
+          name.find("/stream:all") != std::string::npos || name.find("/memcpy") != std::string::npos};
+}
+
 class ChromeImport {
  public:
   void Add(TraceEvent& event) {
+    if (trace_.producer.empty()) trace_.producer = ProducerOf(event);
+    DropLanguage(event.tid);
+    if (event.phase == "M") DropLanguage(event.label);
     if (event.phase == "M" && event.name == "process_name") processes_[event.pid] = event.label;
     if (event.phase == "M" && event.name == "thread_name") threads_[{event.pid, event.tid}].name = event.label;
     asynchronous_ += event.phase == "b" || event.phase == "S" ? 1 : 0;
@@ -68,32 +86,48 @@ class ChromeImport {
       return AddActivity(event, kind->second, end_ns);
     }
     Thread& thread = threads_[{event.pid, event.tid}];
-    const auto known = kKinds.find(event.category);
-    // In scull's own traces Paddle's name is that of a user's range, which holds the steps.
-    const bool is_step = event.name.starts_with("ProfilerStep#") ||
-                         (event.name.starts_with("ProfileStep#") && event.category != "user_annotation");
-    Slice slice{std::move(event.name),
-                is_step                 ? Name::STEP
-                : known != kKinds.end() ? known->second
-                                        : Name::RANGE,
-                *event.start_ns, end_ns};
-    if (is_step) slice.name = "step";
+    const bool is_python = event.category == "python_function";
+    Slice slice = SliceOf(event, end_ns);
     if (slice.kind == Name::GPU_API) slice.launch = LaunchOf(event);
     if (event.phase == "X") {
-      thread.slices.push_back(std::move(slice));
+      (is_python ? thread.python_calls : thread.slices).push_back(std::move(slice));
     } else {
       thread.marks.emplace_back(event.phase == "B", std::move(slice));
     }
   }
 
   Trace Finish() {
+    std::set<int64_t> devices_with_streams;
     for (auto& [ids, thread] : threads_) {
       PairMarks(thread);
-      const std::string process = processes_.contains(ids.first) ? processes_.at(ids.first) : "process " + ids.first;
-      if (!TakeAsGpuStream(process, thread)) {
-        AddByTime(fmt::format("{}, {}", process, thread.name.empty() ? "thread " + ids.second : thread.name),
-                  std::move(thread.slices), trace_);
-      }
+      if (const GpuProcess gpu = GpuProcessOf(NameOfProcess(ids.first)); gpu.stream)
+        devices_with_streams.insert(gpu.device);
+    }
+    std::erase_if(threads_, [&](const auto& entry) {
+      return TakeAsGpuStream(GpuProcessOf(NameOfProcess(entry.first.first)), entry.second, devices_with_streams);
+    });
+    if (trace_.producer == kTensorFlow || trace_.producer == kOnnxRuntime) CompleteGraphRuns();
+    std::map<std::string, uint64_t> process_numbers;
+    bool has_steps = false;
+    bool has_python_calls = false;
+    for (uint64_t number = 0; auto& [ids, thread] : threads_) {
+      // TensorFlow's processes are the devices of one.
+      const uint64_t process = trace_.producer == kTensorFlow
+                                   ? 0
+                                   : process_numbers.try_emplace(ids.first, process_numbers.size()).first->second;
+      const uint64_t id = ForeignThreadId(process, number++);
+      const std::string name =
+          fmt::format("{}, {}", NameOfProcess(ids.first), thread.name.empty() ? "thread " + ids.second : thread.name);
+      has_steps |= std::ranges::count(thread.slices, Name::STEP, &Slice::kind) > 0;
+      has_python_calls |= !thread.python_calls.empty();
+      AddByTime({name, std::move(thread.slices), id}, trace_);
+      AddByTime({name + std::string(kPythonTrackSuffix), std::move(thread.python_calls), id}, trace_);
+    }
+    if (trace_.producer == kPyTorch && !has_steps)
+      trace_.notices.emplace_back("The trace marks no steps. Give the profiler a schedule, and call its step().");
+    if (has_python_calls) {
+      trace_.notices.emplace_back(
+          "Python's time between the ops counts as ranges. Recording stacks slows Python, so it is less without them.");
     }
     if (asynchronous_ > 0)
       trace_.notices.push_back(fmt::format("Left out: {}, of no thread.", Count(asynchronous_, "asynchronous event")));
@@ -104,6 +138,8 @@ class ChromeImport {
   struct Thread {
     std::string name;
     std::vector<Slice> slices;
+    // A range begins within one call and ends within another, so the calls cannot share a track with it.
+    std::vector<Slice> python_calls;
     std::vector<std::pair<bool, Slice>> marks;  // True for a beginning.
   };
 
@@ -119,7 +155,7 @@ class ChromeImport {
     activity.set_device(event.device.value_or(0));
     activity.set_stream(event.stream.value_or(NumberAfter(event.tid, "").value_or(0)));
     activity.set_bytes(event.bytes.value_or(0));
-    trace_.activities.push_back({std::move(activity), event.start_ns.value_or(0), end_ns});
+    trace_.activities.push_back({std::move(activity), event.start_ns.value_or(0), end_ns, NodeOfEvent(event.launcher)});
   }
 
   void PairMarks(Thread& thread) {
@@ -142,19 +178,52 @@ class ChromeImport {
     }
   }
 
-  // TensorFlow shows a stream as a process, "/gpu:0/stream:12 Compute", and repeats them all in two more.
-  bool TakeAsGpuStream(std::string process, const Thread& thread) {
-    std::ranges::transform(process, process.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    const std::optional<int64_t> device = NumberAfter(process, "gpu:");
-    const std::optional<int64_t> stream = NumberAfter(process, "/stream:");
-    if (!device) return false;
-    if (!stream)
-      return process.find("/stream:all") != std::string::npos || process.find("/memcpy") != std::string::npos;
+  std::string NameOfProcess(const std::string& pid) const {
+    return processes_.contains(pid) ? processes_.at(pid) : "process " + pid;
+  }
+
+  // Returns whether the thread is one of a GPU's.
+  bool TakeAsGpuStream(const GpuProcess& gpu, const Thread& thread, const std::set<int64_t>& devices_with_streams) {
+    if (!gpu.stream && (!gpu.is_summary || devices_with_streams.contains(gpu.device))) return gpu.is_summary;
     for (const Slice& slice : thread.slices) {
-      AddActivity({.name = slice.name, .start_ns = slice.start_ns, .device = device, .stream = stream},
+      AddActivity({.name = slice.name, .start_ns = slice.start_ns, .device = gpu.device, .stream = gpu.stream},
                   slice.name.starts_with("MEMCPY") ? Activity::COPY : Activity::KERNEL, slice.end_ns);
+      if (slice.op != nullptr) trace_.activities.back().node = slice.op->instance;
     }
     return true;
+  }
+
+  void CompleteGraphRuns() {
+    std::vector<Slice*> ops;
+    std::map<std::string, std::vector<int64_t>> starts_ns;  // Of runs, by process.
+    std::vector<Slice*> runs;
+    for (auto& [ids, thread] : threads_) {
+      for (Slice& slice : thread.slices) {
+        if (slice.op != nullptr) ops.push_back(&slice);
+        if (slice.op != nullptr && slice.op->instance == "_SOURCE") starts_ns[ids.first].push_back(slice.start_ns);
+        if (slice.kind == Name::STEP || slice.name == "session_initialization") runs.push_back(&slice);
+      }
+    }
+    LinkKernelsByNode(ops, trace_.activities, launches_.size());
+    // A session's first run allocates its memory and starts its threads.
+    std::ranges::stable_sort(runs, {}, &Slice::start_ns);
+    for (size_t index = 1; index < runs.size(); ++index) runs[index]->is_cold = runs[index - 1]->kind != Name::STEP;
+    if (trace_.producer != kTensorFlow || std::ranges::count(runs, Name::STEP, &Slice::kind) > 0) return;
+    // Each device begins each run with its own _SOURCE.
+    std::vector<int64_t> earliest_ns;
+    for (auto& [pid, own_ns] : starts_ns) {
+      std::ranges::sort(own_ns);
+      if (own_ns.size() == earliest_ns.size()) {
+        std::ranges::transform(own_ns, earliest_ns, earliest_ns.begin(), std::ranges::min);
+      } else if (own_ns.size() > earliest_ns.size()) {
+        earliest_ns = own_ns;
+      }
+    }
+    std::vector<Slice> steps = TensorFlowRuns(ops, trace_.activities, std::move(earliest_ns));
+    processes_["session"] = "session";
+    Thread& session = threads_[{"session", "0"}];
+    session.name = "runs";
+    session.slices.insert(session.slices.end(), steps.begin(), steps.end());
   }
 
   Trace trace_;

@@ -6,6 +6,8 @@
 
 #include "platform/profiler/names.h"
 #include "platform/profiler/timeline_format.h"
+#include "platform/text.h"
+#include "report/import/foreign.h"
 #include "report/import/trace.h"
 
 namespace scull::core {
@@ -16,16 +18,57 @@ using namespace profiler;
 // A record has 61 bits for its time, and a trace that spans years is nonsense anyway.
 constexpr int64_t kLongestNs = int64_t{1} << 58;
 
+struct ByDescription {
+  bool operator()(const OpDescription* a, const OpDescription* b) const { return *a < *b; }
+};
+
+uint32_t AddValue(const TraceTensor& tensor, proto::Plan& plan) {
+  proto::Plan::Value& value = *plan.add_values();
+  value.set_dtype(Printable(tensor.dtype));
+  value.mutable_shape()->Add(tensor.shape.begin(), tensor.shape.end());
+  return plan.values_size() - 1;
+}
+
+void AddNode(const OpDescription& op, proto::Plan& plan) {
+  proto::Plan::Node& node = *plan.add_nodes();
+  node.set_name(op.type);
+  node.set_type(op.type);
+  node.set_method(Printable(op.ran_on));
+  node.set_flops(op.flops);
+  node.set_bytes(op.bytes);
+  if (op.is_collective) node.set_role(proto::Plan::Node::COMMUNICATION);
+  proto::Plan::Origin& origin = *node.add_origins();
+  origin.set_block(kForeignBlock);
+  origin.set_op_index(static_cast<int32_t>(std::clamp<int64_t>(op.index, -1, INT32_MAX)));
+  origin.set_type(op.type);
+  origin.set_name_scope(op.scope);
+  origin.set_source_line(op.caller);
+  for (const TraceTensor& input : op.inputs) {
+    if (!input.shape.empty()) node.add_inputs(AddValue(input, plan));
+  }
+  for (const TraceTensor& output : op.outputs) node.add_outputs(AddValue(output, plan));
+  if (op.instance.empty()) return;
+  // Reports know an op by the first value that it writes, so that gets the node's name.
+  if (op.outputs.empty()) node.add_outputs(AddValue({}, plan));
+  proto::Plan::Value& written = *plan.mutable_values(static_cast<int>(node.outputs(0)));
+  written.set_name(op.instance);
+  written.set_dynamic(op.outputs.empty());
+}
+
 class Encoder {
  public:
   explicit Encoder(const Trace& trace) : trace_(trace) {
     for (const Track& track : trace.tracks) {
-      for (const Slice& slice : track.slices) origin_ns_ = std::min(origin_ns_, slice.start_ns);
+      for (const Slice& slice : track.slices) {
+        origin_ns_ = std::min(origin_ns_, slice.start_ns);
+        if (slice.op != nullptr) node_ids_.try_emplace(slice.op.get());
+      }
     }
     for (const TraceActivity& activity : trace.activities) origin_ns_ = std::min(origin_ns_, activity.start_ns);
   }
 
   std::string Run() {
+    AddPlans();
     std::string events;
     for (const Track& track : trace_.tracks)
       events += ChunkOf(proto::CHUNK_EVENTS, EventsOf(track).SerializeAsString());
@@ -48,6 +91,28 @@ class Encoder {
  private:
   uint64_t Since(int64_t ns) const { return std::clamp<int64_t>(ns - origin_ns_, 0, kLongestNs); }
 
+  void AddPlans() {
+    uint32_t id = 1;
+    const auto add_plan = [&] {
+      proto::Plan* plan = definitions_.add_plans();
+      plan->set_first_node_id(id);
+      plan->set_program(std::string(trace_.producer));
+      plan->set_block(kForeignBlock);
+      return plan;
+    };
+    proto::Plan* plan = add_plan();
+    const std::vector<int64_t>* feed = nullptr;
+    for (auto& [op, node_id] : node_ids_) {
+      if (feed == nullptr || *feed != op->feed) {
+        if (feed != nullptr) plan = add_plan();
+        if (!op->feed.empty()) plan->add_feeds(AddValue({"", op->feed}, *plan));
+        feed = &op->feed;
+      }
+      AddNode(*op, *plan);
+      node_id = id++;
+    }
+  }
+
   uint32_t IdOf(const Slice& slice) {
     const auto [entry, is_new] = names_.try_emplace({slice.name, slice.kind}, names_.size() + 1);
     if (is_new) {
@@ -66,6 +131,7 @@ class Encoder {
     proto::Definitions::Thread& thread = *definitions_.add_threads();
     thread.set_id(events.thread());
     thread.set_name(track.name);
+    thread.set_system_id(track.thread);
 
     const std::vector<Slice>& slices = track.slices;
     std::vector<int64_t> order(slices.size());
@@ -81,6 +147,7 @@ class Encoder {
       return std::ranges::lower_bound(order, parent, {}, [&](int64_t i) { return slices[i].parent; });
     };
     uint64_t now = 0;
+    int64_t last_node = 0;
     const auto put = [&](uint64_t value) {
       std::array<uint8_t, 10> bytes{};
       events.mutable_records()->append(
@@ -91,8 +158,14 @@ class Encoder {
       if (Open& top = open.back(); top.next_child != order.end() && slices[*top.next_child].parent == top.slice) {
         const int64_t index = *top.next_child++;
         const Slice& slice = slices[index];
-        record(std::clamp(Since(slice.start_ns), now, top.end_ns), kBeginTag);
+        record(std::clamp(Since(slice.start_ns), now, top.end_ns),
+               slice.op != nullptr ? kBeginWithDetailTag : kBeginTag);
         put(IdOf(slice));
+        if (slice.op != nullptr) {
+          const int64_t node = node_ids_.at(slice.op.get());
+          const int64_t change = node - std::exchange(last_node, node);
+          put(change < 0 ? -2 * change - 1 : 2 * change);
+        }
         if (slice.launch != 0) {
           record(now, kLaunchTag);
           put(slice.launch);
@@ -109,13 +182,14 @@ class Encoder {
       if (open.empty() || !slices[closed.slice].finished) return events;
       const bool is_step = slices[closed.slice].kind == proto::EventName::STEP;
       record(closed.end_ns, is_step ? kEndWithOutcomeTag : kEndTag);
-      if (is_step) put(static_cast<uint64_t>(StepKind::kSteady));
+      if (is_step) put(static_cast<uint64_t>(slices[closed.slice].is_cold ? StepKind::kCold : StepKind::kSteady));
     }
   }
 
   const Trace& trace_;
   int64_t origin_ns_ = kLatestTraceNs;
   std::map<std::pair<std::string, proto::EventName::Kind>, uint32_t> names_;
+  std::map<const OpDescription*, uint32_t, ByDescription> node_ids_;
   proto::Definitions definitions_;
   proto::Totals totals_;
 };

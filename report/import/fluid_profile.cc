@@ -4,6 +4,7 @@
 
 #include "platform/profiler/well_known.h"
 #include "proto/profiler.pb.h"
+#include "report/import/foreign.h"
 #include "report/import/trace.h"
 
 namespace scull::core {
@@ -26,6 +27,7 @@ bool IsExecutorsOwn(std::string_view name) {
 class FluidImport {
  public:
   Trace Run(const proto::fluid::Profile& profile) {
+    trace_.producer = kFluid;
     std::vector<const Event*> events;
     for (const Event& event : profile.events()) events.push_back(&event);
     std::ranges::stable_sort(events, {}, &Event::start_ns);
@@ -61,7 +63,10 @@ class FluidImport {
 
   void AddSlice(const Event& event) {
     Track*& track = tracks_[event.sub_device_id()];
-    if (track == nullptr) track = &trace_.tracks.emplace_back(Track{"thread " + std::to_string(event.sub_device_id())});
+    if (track == nullptr) {
+      track = &trace_.tracks.emplace_back(
+          Track{"thread " + std::to_string(event.sub_device_id()), {}, ForeignThreadId(0, tracks_.size())});
+    }
     Slice slice{.name = WithInstanceNumbers(event.name()),
                 .start_ns = static_cast<int64_t>(event.start_ns()),
                 .end_ns = static_cast<int64_t>(event.end_ns())};

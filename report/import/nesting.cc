@@ -29,8 +29,11 @@ struct Lane {
 
 }  // namespace
 
-void AddByTime(const std::string& name, std::vector<Slice> slices, Trace& trace) {
-  std::ranges::stable_sort(slices, {}, [](const Slice& slice) { return std::pair(slice.start_ns, -slice.end_ns); });
+void AddByTime(Track track, Trace& trace) {
+  auto& [name, slices, thread] = track;
+  std::ranges::stable_sort(slices, {}, [](const Slice& slice) {
+    return std::tuple(slice.start_ns, -slice.end_ns, slice.kind != proto::EventName::STEP);
+  });
   std::vector<Lane> lanes;
   bool is_crowded = false;
   for (Slice& slice : slices) {
@@ -38,7 +41,7 @@ void AddByTime(const std::string& name, std::vector<Slice> slices, Trace& trace)
     while (index < lanes.size() && !lanes[index].Admits(slice)) ++index;
     is_crowded |= index == kMostLanes;
     if (index == kMostLanes) --index;
-    if (index == lanes.size()) lanes.push_back({{index == 0 ? name : name + ", overlapping"}});
+    if (index == lanes.size()) lanes.push_back({{index == 0 ? name : name + ", overlapping", {}, thread}});
     Lane& lane = lanes[index];
     slice.parent = lane.open.empty() ? -1 : lane.open.back();
     lane.open.push_back(std::ssize(lane.track.slices));

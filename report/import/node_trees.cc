@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "proto/nodetree.pb.h"
+#include "report/import/foreign.h"
 #include "report/import/trace.h"
 
 namespace scull::core {
@@ -10,7 +11,7 @@ namespace {
 namespace tree = proto::nodetree;
 using Activity = proto::DeviceActivities::Activity;
 
-enum EventType { kOperator = 0, kProfileStep = 2, kMemcpy = 5, kMemset = 6 };
+enum EventType { kOperator = 0, kProfileStep = 2, kMemcpy = 5, kMemset = 6, kForward = 9, kCommunication = 12 };
 
 int64_t Time(uint64_t ns) { return static_cast<int64_t>(std::min<uint64_t>(ns, kLatestTraceNs - 1)); }
 
@@ -34,7 +35,7 @@ void AddCall(const tree::RuntimeNode& node, int64_t parent, Track& track, Trace&
 }
 
 void AddThread(const tree::NodeTrees::Thread& thread, std::string name, Trace& trace) {
-  Track track{std::move(name)};
+  Track track{std::move(name), {}, ForeignThreadId(0, trace.tracks.size())};
   std::vector<int64_t> slice_of;  // By node; -1 for the root.
   for (const tree::HostNode& node : thread.nodes()) {
     const tree::HostEvent& event = node.event();
@@ -43,8 +44,11 @@ void AddThread(const tree::NodeTrees::Thread& thread, std::string name, Trace& t
       const auto kind = event.type() == kOperator      ? proto::EventName::OP
                         : event.type() == kProfileStep ? proto::EventName::STEP
                                                        : proto::EventName::RANGE;
-      track.slices.push_back(
-          {event.name(), kind, Time(event.start_ns()), Time(event.end_ns()), slice_of[node.parent_id()]});
+      Slice& slice = track.slices.emplace_back(
+          Slice{event.name(), kind, Time(event.start_ns()), Time(event.end_ns()), slice_of[node.parent_id()]});
+      if (event.type() == kForward) slice.context = Slice::Context::kLayer;
+      if (event.type() == kCommunication)
+        slice.op = std::make_shared<OpDescription>(OpDescription{.type = slice.name, .is_collective = true});
     }
     slice_of.push_back(has_parent ? std::ssize(track.slices) - 1 : -1);
     for (const tree::RuntimeNode& call : node.runtime_nodes()) AddCall(call, slice_of.back(), track, trace);
@@ -60,7 +64,7 @@ std::optional<Trace> ImportNodeTrees(std::string_view bytes) {
     return std::nullopt;
   if (trees.version().empty() || trees.version().find_first_not_of("0123456789.") != std::string::npos)
     return std::nullopt;
-  Trace trace;
+  Trace trace{.producer = kPaddle};
   for (const tree::NodeTrees::Thread& thread : trees.threads()) {
     std::string name = std::to_string(thread.id());
     const auto named = std::find_if(trees.extras().begin(), trees.extras().end(),

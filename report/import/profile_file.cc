@@ -65,6 +65,7 @@ std::string AsTimeline(const std::string& path) {
         Printable(path));
   }
   LeaveOutUntimed(*trace);
+  DescribeOps(*trace);
   trace->complete &= contents.is_whole;
   return EncodeAsTimeline(*trace);
 }

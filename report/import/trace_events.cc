@@ -33,6 +33,67 @@ std::optional<int64_t> Scaled(json::value value, long double factor) {
   return 2 * std::abs(number * factor) < kLatestTraceNs ? std::optional(std::llround(number * factor)) : std::nullopt;
 }
 
+constexpr size_t kMostOperands = 64;
+constexpr size_t kMostAxes = 16;
+
+// Visits the first `most` elements, if it is an array.
+void ForEachElement(json::value value, size_t most, FunctionRef<void(size_t, json::value)> visit) {
+  if (value.type() != json::json_type::array) return;
+  size_t index = 0;
+  for (json::value element : value.get_array()) {
+    if (index < most) visit(index++, element);
+  }
+}
+
+// Empty for anything but a list of numbers, such as a list of shapes.
+std::vector<int64_t> SizesOf(json::value value) {
+  std::vector<int64_t> sizes;
+  ForEachElement(value, kMostAxes, [&](size_t /*axis*/, json::value element) {
+    if (const std::optional<int64_t> size = Scaled(element, 1)) sizes.push_back(*size);
+  });
+  return sizes;
+}
+
+// ONNX Runtime's: [{"float": [1, 3]}, ...].
+void ReadTypedShapes(json::value value, std::vector<TraceTensor>& tensors) {
+  ForEachElement(value, kMostOperands, [&](size_t /*index*/, json::value element) {
+    if (element.type() != json::json_type::object) return;
+    TraceTensor& tensor = tensors.emplace_back();
+    for (json::field field : element.get_object()) {
+      tensor.dtype = std::string_view(field.unescaped_key());
+      tensor.shape = SizesOf(field.value());
+    }
+  });
+}
+
+// Paddle's: {"X": [[1, 3]], ...}.
+void ReadShapesBySlot(json::value value, std::vector<TraceTensor>& tensors) {
+  if (value.type() != json::json_type::object) return;
+  for (json::field field : value.get_object()) {
+    ForEachElement(field.value(), kMostOperands - tensors.size(), [&](size_t /*index*/, json::value element) {
+      tensors.push_back({"", SizesOf(element)});
+    });
+  }
+}
+
+void ReadOperands(std::string_view key, json::value value, TraceEvent& event) {
+  const auto input = [&](size_t index) -> TraceTensor& {
+    if (index >= event.inputs.size()) event.inputs.resize(index + 1);
+    return event.inputs[index];
+  };
+  if (key == "Input Dims" || key == "Input dims")
+    ForEachElement(value, kMostOperands, [&](size_t index, json::value each) { input(index).shape = SizesOf(each); });
+  if (key == "Input type")
+    ForEachElement(value, kMostOperands, [&](size_t index, json::value each) { input(index).dtype = TextOf(each); });
+  if (key == "Concrete Inputs") {
+    ForEachElement(value, kMostOperands,
+                   [&](size_t /*index*/, json::value each) { event.input_values.push_back(TextOf(each)); });
+  }
+  if (key == "input_type_shape") ReadTypedShapes(value, event.inputs);
+  if (key == "output_type_shape") ReadTypedShapes(value, event.outputs);
+  if (key == "input_shapes" && event.inputs.empty()) ReadShapesBySlot(value, event.inputs);
+}
+
 void ReadArguments(json::object arguments, TraceEvent& event) {
   for (json::field field : arguments) {
     const std::string_view key = field.unescaped_key();
@@ -42,6 +103,15 @@ void ReadArguments(json::object arguments, TraceEvent& event) {
     if (key == "device") event.device = Scaled(field.value(), 1);
     if (key == "stream") event.stream = Scaled(field.value(), 1);
     if (key == "bytes") event.bytes = Scaled(field.value(), 1);
+    if (key == "flops") event.flops = Scaled(field.value(), 1);
+    if (key == "op" || key == "op_name") event.op_type = TextOf(field.value());
+    if (key == "provider") event.provider = TextOf(field.value());
+    if (key == "parent_name") event.launcher = TextOf(field.value());
+    if (key == "node_index" || key == "graph_index") event.node_index = Scaled(field.value(), 1);
+    if (key == "Sequence number") event.sequence = Scaled(field.value(), 1);
+    if (key == "Fwd thread id") event.is_backward = Scaled(field.value(), 1) > 0;
+    event.has_external_id |= key == "External id";
+    ReadOperands(key, field.value(), event);
   }
 }
 

@@ -45,13 +45,20 @@ Table GpuTableOf(const char* key, const char* title, const std::vector<GpuRow>& 
 
 View GpuView(const Analysis& analysis) {
   const GpuTimes& gpu = analysis.gpu;
-  if (gpu.empty())
-    return {.missing = "This profile has no GPU activity. To record some, run with --device=gpu --state=All."};
+  if (gpu.empty()) {
+    return {.missing = fmt::format("This profile has no GPU activity. To record some, {}.",
+                                   analysis.is_native() ? "run with --device=gpu --state=All"
+                                                        : "turn on the GPU in the profiler that wrote it")};
+  }
   View view{.lines = {fmt::format("The GPU was busy for {}, and idle in between for {}.", FormatTime(gpu.busy_ns()),
                                   FormatTime(gpu.idle_ns()))},
             .facts = {{"busy_us", Unit::kTime, gpu.busy_ns()}, {"idle_us", Unit::kTime, gpu.idle_ns()}},
             .tables = {GpuTableOf("activities", "GPU activities:", gpu.Activities()),
                        GpuTableOf("api_calls", "API calls:", gpu.ApiCalls())}};
+  if (gpu.exchange_ns() > 0) {
+    view.lines.push_back(fmt::format("Exchanges with other ranks took {}, and nothing else ran for {} of that.",
+                                     FormatTime(gpu.exchange_ns()), FormatTime(gpu.exposed_exchange_ns())));
+  }
   if (view.tables[1].rows.empty()) view.lines.emplace_back("This profile has no API calls.");
   view.tables.push_back(GpuTableOf("idle_causes", "Idle gaps, by what the host was doing, and the op that came next:",
                                    gpu.IdleCauses(), /*has_kernels=*/false));
