@@ -119,8 +119,9 @@ void FindGapsBetweenSteps(const Analysis& analysis, std::string_view producer, d
   const double range_ns = range != wait.ranges.end() ? own_ns(*range) : 0;
   if (range_ns > ns / 4) {
     finding.subject = range->first;
-    finding.evidence += fmt::format(" The range {} took {} of the {}{}.", Quote(range->first), FormatTime(range_ns),
-                                    FormatTime(ns), range->second.holds_steps ? ", around its steps" : "");
+    finding.evidence +=
+        fmt::format(" The range {} accounts for {} of the {}{}.", Quote(range->first), FormatTime(range_ns),
+                    FormatTime(ns), range->second.holds_steps ? ", around its steps" : "");
   }
   const auto pause_ns = static_cast<double>(wait.longest.length_ns());
   const bool is_one_pause = steps > 2 && pause_ns > ns / 2;

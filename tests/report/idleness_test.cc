@@ -131,7 +131,7 @@ TEST(InputWait, HasARemedyForWhatARangeIsNamed) {
 TEST(InputWait, CountsOnlyWhatARangeTookBetweenSteps) {
   const Finding finding = WaitIn("decode");
   EXPECT_EQ(finding.at_stake_ns, 30 * kMs);
-  EXPECT_THAT(finding.evidence, HasSubstr("\"decode\" took 30.0 ms of the 30.0 ms."));
+  EXPECT_THAT(finding.evidence, HasSubstr("\"decode\" accounts for 30.0 ms of the 30.0 ms."));
 }
 
 TEST(InputWait, TakesNoHintFromARangeAroundTheSteps) {
@@ -145,7 +145,7 @@ TEST(InputWait, TakesNoHintFromARangeAroundTheSteps) {
     made.Wait(9 * kMs);
   });
   const Finding finding = FindingOf(made.Analyse(), "input_wait");
-  EXPECT_THAT(finding.evidence, HasSubstr("\"prepare_page\" took 30.0 ms of the 30.0 ms, around its steps"));
+  EXPECT_THAT(finding.evidence, HasSubstr("\"prepare_page\" accounts for 30.0 ms of the 30.0 ms, around its steps"));
   EXPECT_THAT(finding.remedy, AllOf(HasSubstr("prepared or post-processed"), HasSubstr("RecordEvent")));
 }
 
