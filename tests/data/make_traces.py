@@ -2,8 +2,8 @@
 
 usage: python make_traces.py torch|paddle|onnxruntime
 
-Run it with a Python that has that package. It writes into traces/. Each line of a .tsv is a name, its calls, its time in
-microseconds and its FLOPs.
+Run it with a Python that has that package. It writes into traces/. Each line of a .tsv is a name, its calls, its time
+in microseconds and its FLOPs.
 """
 
 import gzip
@@ -87,7 +87,8 @@ def record_paddle():
                 profile.export(name, suffix)
                 keep(name, f"{name}.{suffix}")
 
-        with profiler.Profiler(targets=[profiler.ProfilerTarget.CPU], scheduler=(2, 5), on_trace_ready=export) as profile:
+        targets = [profiler.ProfilerTarget.CPU]
+        with profiler.Profiler(targets=targets, scheduler=(2, 5), on_trace_ready=export) as profile:
             for batch in batches:
                 step(batch)
                 profile.step()
