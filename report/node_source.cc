@@ -6,6 +6,7 @@
 
 #include "platform/profiler/well_known.h"
 #include "platform/text.h"
+#include "report/import/foreign.h"
 
 namespace scull::core {
 namespace {
@@ -29,6 +30,7 @@ std::string OutputOf(const profiler::PlannedNode& planned) {
 }
 
 std::string SourceOf(const profiler::PlannedNode& planned) {
+  if (IsForeign(*planned.plan)) return ForeignSourceOf(planned);
   const auto& origins = planned.node->origins();
   if (origins.empty()) return "added by scull, for " + OutputOf(planned);
   std::vector<std::string> indices;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <optional>
+#include <set>
 #include <unordered_map>
 
 #include "platform/device.h"
@@ -70,6 +71,41 @@ struct Thread {
   uint64_t last_step_ns = 0;
   std::unordered_map<const Name*, CallersRange> ranges;
 };
+
+void AddTaskLane(const Thread& lane, Thread& thread) {
+  thread.budget.Add(lane.budget);
+  thread.open[0].children_ns += lane.open[0].children_ns;
+  thread.steps_ns += lane.steps_ns;
+  thread.kept_steps_ns += lane.kept_steps_ns;
+  thread.steps += lane.steps;
+  thread.cpu_wait_between_ns += lane.cpu_wait_between_ns;
+  thread.first_step_ns = std::min(thread.first_step_ns, lane.first_step_ns);
+  thread.last_step_ns = std::max(thread.last_step_ns, lane.last_step_ns);
+  for (const auto& [name, range] : lane.ranges) {
+    CallersRange& sum = thread.ranges[name];
+    sum.total_ns += range.total_ns;
+    sum.between_ns += range.total_ns;
+    sum.holds_steps |= range.holds_steps;
+  }
+}
+
+// Ranges that await overlap each other, and so may sum to more than their thread had. Those are the long ones, so all
+// are cut down to the one length at which they fit.
+void FitRanges(double wall_ns, Thread& thread) {
+  std::vector<CallersRange*> ranges;
+  double total_ns = 0;
+  for (auto& [name, range] : thread.ranges) total_ns += ranges.emplace_back(&range)->total_ns;
+  const double excess_ns = std::clamp(thread.open[0].children_ns - wall_ns, 0.0, std::max(total_ns, 0.0));
+  thread.open[0].children_ns -= excess_ns;
+  thread.budget[Part::kRanges] -= excess_ns;
+  std::ranges::sort(ranges, {}, &CallersRange::total_ns);
+  double room_ns = total_ns - excess_ns;
+  for (size_t left = ranges.size(); CallersRange * range : ranges) {
+    range->total_ns = std::min(range->total_ns, room_ns / static_cast<double>(left--));
+    range->between_ns = std::min(range->between_ns, range->total_ns);
+    room_ns -= range->total_ns;
+  }
+}
 
 class BudgetVisitor final : public Measure<Budgets> {
  public:
@@ -141,10 +177,27 @@ class BudgetVisitor final : public Measure<Budgets> {
     for (PartTimes& parts : by_model_) {
       for (double& ns : parts) ns = std::max(ns, 0.0);
     }
+    GiveTasksToTheirThreads();
     return {OfBusiestThread(), std::move(by_model_)};
   }
 
  private:
+  void GiveTasksToTheirThreads() {
+    std::map<uint64_t, uint32_t> by_system_id;
+    for (const auto& [id, thread] : timeline_.threads()) {
+      if (thread.lane() == 0) by_system_id[thread.system_id()] = id;
+    }
+    std::set<uint32_t> hosts;
+    for (const auto& [id, thread] : timeline_.threads()) {
+      if (thread.lane() == 0) continue;
+      // A thread that recorded nothing outside its tasks is not in the timeline, and its first lane stands for it.
+      const uint32_t host = by_system_id.try_emplace(thread.system_id(), id).first->second;
+      AddTaskLane(std::exchange(threads_.all()[id], {}), threads_.all()[host]);
+      hosts.insert(host);
+    }
+    for (const uint32_t host : hosts) FitRanges(static_cast<double>(timeline_.totals().time_ns()), threads_.all()[host]);
+  }
+
   Budget OfBusiestThread() {
     Thread none;
     Thread* busiest = &none;
@@ -172,7 +225,7 @@ class BudgetVisitor final : public Measure<Budgets> {
     } else {
       budget.input_wait = MeasureInputWait(*busiest);
     }
-    for (const auto& [name, range] : busiest->ranges) budget.input_ranges[name->text()] += range.total_ns;
+    for (const auto& [name, range] : busiest->ranges) budget.input_ranges[std::string(RowName(*name))] += range.total_ns;
     Balance(budget);
     return budget;
   }
@@ -228,7 +281,7 @@ class BudgetVisitor final : public Measure<Budgets> {
     for (const auto& [id, thread] : threads_.all()) {
       if (thread.steps == 0) continue;
       for (const auto& [name, own] : thread.ranges) {
-        InputWait::Range& range = wait.ranges[name->text()];
+        InputWait::Range& range = wait.ranges[std::string(RowName(*name))];
         const double ns = own.between_ns + (own.steps_before != thread.steps ? own.since_step_ns : 0);
         range.ns = std::min(wait.ns, range.ns + lost_share * ns);
         range.holds_steps |= own.holds_steps;

@@ -5,6 +5,7 @@
 
 #include "platform/profiler/well_known.h"
 #include "report/events/events_report.h"
+#include "report/import/foreign.h"
 #include "report/node_source.h"
 
 namespace scull::core {
@@ -29,7 +30,9 @@ class OpVisitor final : public profiler::EventVisitor {
     std::vector<Open>& open = OpenOn(event.thread);
     const Open& outer = open.back();
     const bool in_op = outer.entry != nullptr && !outer.entry->op->is_range();
-    const bool owns = (event.Is(Name::OP) || (event.Is(Name::RANGE) && !in_op)) && open.size() <= kDeepestRow;
+    const bool owns = (event.Is(Name::OP) || (event.Is(Name::RANGE) && !in_op &&
+                                              !(is_foreign_ && HoldsPythonCalls(timeline_, event.thread)))) &&
+                      open.size() <= kDeepestRow;
     Open opened{.entry = owns ? &Find(event, outer.entry) : outer.entry,
                 .owns = owns,
                 .node = event.node,
@@ -138,6 +141,7 @@ class OpVisitor final : public profiler::EventVisitor {
   }
 
   const profiler::Timeline& timeline_;
+  const bool is_foreign_ = IsForeign(timeline_);
   const UnusualSteps& unusual_;
   OpTimes& ops_;
   PerThread<Thread> threads_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "platform/text.h"
+#include "report/import/foreign.h"
 #include "report/views/views.h"
 
 namespace scull::core {
@@ -101,8 +102,9 @@ std::vector<std::string> Notes(const Analysis& analysis) {
     if (steps.steady().count > 0 && analysis.models.size() == 1 && analysis.models[0].sizes.empty())
       notes.back() += fmt::format(" Without it a steady step takes {}.", FormatTime(steps.steady().corrected_p50_ns));
   } else {
-    notes.emplace_back(
-        "Another profiler wrote this, so its own cost, the kinds of step and the ops' costs are not known.");
+    const std::string_view producer = ProducerOf(analysis.files.front().timeline());
+    notes.push_back(fmt::format("{} wrote this, and its own cost is not known. Ops that ran side by side count once.",
+                                producer.empty() ? "Another profiler" : producer));
   }
   const std::vector<std::string> health = HealthLines(analysis.events.health);
   notes.insert(notes.end(), health.begin(), health.end());

@@ -163,7 +163,7 @@ std::string MutateTimeline(std::string_view bytes, std::mt19937& engine) {
 
 // scull's own exports, and other profilers' files if they lie beside the tree.
 Seeds Traces() {
-  Seeds seeds;
+  Seeds seeds = FilesEndingIn({".seed.json"});
   for (const std::string& timeline : FilesEndingIn({".timeline"})) {
     const std::string path = AsFile(timeline);
     const auto append = [&](std::string_view text) { seeds.back() += text; };
