@@ -5,15 +5,17 @@
 #include <algorithm>
 
 #include "platform/error.h"
+#include "platform/os/terminal.h"
 #include "report/views/views.h"
 
 namespace scull::core {
 namespace {
 
-View MakeView(const Analysis& analysis, std::string_view name) {
+View MakeView(const Analysis& analysis, std::string_view name, const RowChoice& rows) {
+  if (name == "events") return {.tables = {EventsTable(ChooseRows(ShownEvents(analysis), rows).merged)}};
   const auto* view = std::ranges::find(kViews, name, &ViewMaker::name);
   CHECK(view != kViews.end()) << name;
-  return view->make(analysis);
+  return ChooseRows(view->make(analysis), rows);
 }
 
 void WriteSteps(const Analysis& analysis, JsonWriter& json) {
@@ -67,18 +69,44 @@ std::vector<std::string> ViewNames() {
   return names;
 }
 
-std::string ReportAsText(const Analysis& analysis, std::string_view view) {
-  if (view == "summary") return SummaryAsText(analysis);
-  return view == "events" ? EventsAsText(analysis.events) : AsText(MakeView(analysis, view));
+TextLayout LayoutFor(const Analysis& analysis, std::FILE* stream) {
+  TextLayout layout;
+  if (stream != nullptr) layout.columns = TerminalColumns(stream).value_or(kColumnsOfAPipe);
+  const auto add = [&](const proto::Plan::Node& node) { layout.fused.Add(node.name(), node.type()); };
+  // The longest come first, since nodes of one name may differ in which op does most of their work.
+  for (const OpGroup& group : analysis.ops) {
+    if (group.main().planned.node != nullptr) add(*group.main().planned.node);
+  }
+  for (const ProfileFile& file : analysis.files) {
+    for (const auto& [id, plan] : file.timeline().plans()) std::ranges::for_each(plan.nodes(), add);
+  }
+  return layout;
 }
 
-std::string ReportAsCsv(const Analysis& analysis, std::string_view view) {
-  const View made = MakeView(analysis, view);
+std::string ReportAsText(const Analysis& analysis, std::string_view view) {
+  return ReportAsText(analysis, view, LayoutFor(analysis));
+}
+
+std::string ReportAsText(const Analysis& analysis, std::string_view view, const TextLayout& layout,
+                         const RowChoice& rows) {
+  if (view == "summary" && rows.is_all()) return SummaryAsText(analysis, layout);
+  if (view != "events") return AsText(MakeView(analysis, view, rows), layout);
+  const EventsReport events = ChooseRows(ShownEvents(analysis), rows);
+  if (events.merged.rows.empty() && !rows.match.empty()) return layout.Paragraph(rows.NoMatchText());
+  return EventsAsText(events, layout);
+}
+
+std::string ReportAsCsv(const Analysis& analysis, std::string_view view) { return ReportAsCsv(analysis, view, {}); }
+
+std::string ReportAsCsv(const Analysis& analysis, std::string_view view, const RowChoice& rows) {
+  const View made = MakeView(analysis, view, rows);
   Require(made.missing.empty(), "{}", made.missing);  // CSV has no way to say it.
   return AsCsv(made);
 }
 
-void WriteReportAsJson(const Analysis& analysis, TextSink sink) {
+void WriteReportAsJson(const Analysis& analysis, TextSink sink) { WriteReportAsJson(analysis, sink, {}); }
+
+void WriteReportAsJson(const Analysis& analysis, TextSink sink, const RowChoice& rows) {
   JsonWriter json(sink);
   WriteJson(FindingsTable(Diagnose(analysis)), json.BeginObject().Key("findings"));
   WriteJson(ModelsTable(analysis), json.Key("models"));
@@ -93,9 +121,15 @@ void WriteReportAsJson(const Analysis& analysis, TextSink sink) {
   WriteJson(OneOffsTable(analysis), json.Key("one_offs"));
   WriteJson(analysis.is_native() ? TableCell(analysis.recording().event_cost_ns()) : TableCell(), Unit::kTime,
             json.Key("event_cost_us"));
-  WriteEventsAsJson(analysis.events, json);
+  WriteEventsAsJson(ChooseRows(analysis.events, rows), json);
+  if (HasEventsByModel(analysis)) {
+    WriteJson(MakeView(analysis, "events", rows).tables[0], json.Key("events_by_model"));
+  } else {
+    json.Key("events_by_model").Null();
+  }
   for (const ViewMaker& view : kViews) {
-    if (view.make != SummaryView && view.make != EventsView) WriteJson(view.make(analysis), json.Key(view.name));
+    if (view.make != SummaryView && view.make != EventsView)
+      WriteJson(ChooseRows(view.make(analysis), rows), json.Key(view.name));
   }
   json.EndObject();
 }

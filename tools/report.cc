@@ -4,10 +4,22 @@
 #include "tools/output_paths.h"
 #include "tools/shared_flags.h"
 
-DEFINE_string(view, "summary", "What to show.");
+DEFINE_string(view, "summary", "");
+DEFINE_int32(top, 0, "");
+DEFINE_string(match, "",
+              "Keeps the rows that have this in a name, in either case. A fused row has all its ops' names.");
+DEFINE_bool(wide, false, "Cuts no text to fit the terminal, and lists all the ops of each fused row.");
 
 namespace scull::tools {
 namespace {
+
+core::RowChoice RowChoiceFromFlags() {
+  if (IsGiven("top")) RequireRange("top", FLAGS_top, 1, INT32_MAX);
+  core::RowChoice rows{static_cast<size_t>(FLAGS_top), FLAGS_match};
+  if (!rows.is_all() && FLAGS_format == "html")
+    throw UsageError("--top and --match are not for the page, whose tables have a search box; leave them out");
+  return rows;
+}
 
 void Report(const std::vector<std::string>& files) {
   RequireChoice("view", FLAGS_view, core::ViewNames());
@@ -16,13 +28,18 @@ void Report(const std::vector<std::string>& files) {
     FLAGS_format = extension.substr(1);
   RequireChoice("format", FLAGS_format, {"text", "json", "csv", "html"});
   RequireHarmlessOutput("out", FLAGS_out, files);
+  const core::RowChoice rows = RowChoiceFromFlags();
+  if (!rows.is_all() && !IsGiven("view")) FLAGS_view = "ops";
   std::optional<core::profiler::SortKey> key;
   if (!FLAGS_sorted_key.empty()) CheckFlag("sorted_key", [&] { key = core::profiler::ParseSortKey(FLAGS_sorted_key); });
   WriteOutput(FLAGS_out, [&](core::TextSink sink) {
     const core::Analysis analysis(files, {key, FLAGS_model});
-    if (FLAGS_format == "json") return core::WriteReportAsJson(analysis, sink);
+    if (FLAGS_format == "json") return core::WriteReportAsJson(analysis, sink, rows);
     if (FLAGS_format == "html") return core::WriteReportAsHtml(analysis, sink);
-    sink(FLAGS_format == "csv" ? core::ReportAsCsv(analysis, FLAGS_view) : core::ReportAsText(analysis, FLAGS_view));
+    if (FLAGS_format == "csv") return sink(core::ReportAsCsv(analysis, FLAGS_view, rows));
+    core::TextLayout layout = core::LayoutFor(analysis, FLAGS_out.empty() ? stdout : nullptr);
+    layout.is_wide = FLAGS_wide;
+    sink(core::ReportAsText(analysis, FLAGS_view, layout, rows));
   });
 }
 
@@ -32,8 +49,12 @@ Command ReportCommand() {
   return {"report",
           "FILE...",
           "Explains a timeline, or several summed.\nIt also reads Paddle's profiles and Chrome traces, gzipped or not.",
-          {{"view", "summary|events|ops|gpu|instructions|memory|path"},
+          {{"view", "summary|events|ops|layers|gpu|instructions|memory|path",
+            "What to show. By default the summary, or with --top or --match the ops."},
            {"model", "NAME"},
+           {"top", "N", "Keeps the N rows of each table that matter most. By default, text has a screenful."},
+           {"match", "TEXT"},
+           {"wide"},
            {"format", "text|json|csv|html",
             "JSON and HTML hold every view. By default that of --out's extension, or text."},
            {"sorted_key", "total|calls|max|min|ave|cpu|gpu|default",

@@ -7,6 +7,7 @@ DECLARE_string(out);
 DECLARE_string(format);
 DECLARE_int32(threads);
 DECLARE_string(model);
+DECLARE_bool(wide);
 DECLARE_string(shape);
 DECLARE_string(sorted_key);
 DECLARE_string(paddle_version);

@@ -14,5 +14,6 @@ struct Layer {
 
 // Those that have gradients, the longest first.
 std::vector<Layer> RollUpGradients(std::span<const OpGroup> groups);
+std::vector<Layer> RollUpGradients(std::span<const OpGroup* const> groups);
 
 }  // namespace scull::core

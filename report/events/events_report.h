@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "report/analysis/steps.h"
-#include "report/formats/json_writer.h"
+#include "report/formats/view.h"
 
 namespace scull::core {
 
@@ -16,6 +16,11 @@ inline constexpr size_t kDeepestRow = 128;
 
 inline bool IsRow(const proto::EventName& name) {
   return name.kind() != proto::EventName::STEP && name.kind() != proto::EventName::DETAIL;
+}
+
+// scull.profiler numbers the user's steps, as Paddle does. A trace shows the numbers, and the table has one row.
+inline std::string RowName(const proto::EventName& name) {
+  return name.text().starts_with("ProfileStep#") ? "ProfileStep" : name.text();
 }
 
 class EventTree;
@@ -33,6 +38,7 @@ struct EventRow {
   uint64_t min_ns = UINT64_MAX;
   uint64_t max_ns = 0;
   uint64_t first_end_ns = UINT64_MAX;
+  std::string model;  // In a table by model.
 };
 
 struct EventTable {
@@ -44,6 +50,7 @@ struct ThreadTable {
   uint32_t number = 0;
   std::string name;
   EventTable table;
+  std::shared_ptr<const EventTree> tree;  // What the table was made from, which tells the models apart.
 };
 
 struct RecordingHealth {
@@ -64,8 +71,11 @@ struct EventsReport {
   uint64_t wall_ns = 0;
   RecordingHealth health;
   StepTimes steps;
+  std::string medians;  // For the text, where one median of all steady steps would mislead.
   EventTable merged;
   std::vector<ThreadTable> threads;
+  // Those that the trees refer to, each as a timeline that has it and its index there.
+  std::vector<std::pair<const profiler::Timeline*, int>> models;
 };
 
 // Sums timelines of one state. It leaves the steps to a StepCollector.
@@ -73,21 +83,25 @@ class EventCollector {
  public:
   // Without a key, the rows are sorted as they were when the first timeline's recording stopped.
   EventCollector(const profiler::Timeline& first, std::optional<profiler::SortKey> sorted_key);
-  ~EventCollector();
 
   std::unique_ptr<Measure<void>> Add(const profiler::Timeline& timeline);
   EventsReport Finish();
 
  private:
   EventsReport report_;
-  std::unique_ptr<EventTree> merged_;
+  std::map<profiler::Model, int> model_indices_;
 };
 
 // What is missing from the recording, if anything.
 std::vector<std::string> HealthLines(const RecordingHealth& health);
 
+// The same report, in whose tables each model has a row above its events. The names are those of `report.models`.
+EventsReport ByModel(EventsReport report, std::span<const std::string> names);
+// Keeps the rows that match, and of those the `top` among the children of each row.
+EventsReport ChooseRows(EventsReport report, const RowChoice& choice);
+
 // In the layout of Paddle's fluid profiler.
-std::string EventsAsText(const EventsReport& report);
+std::string EventsAsText(const EventsReport& report, const TextLayout& layout = {.is_wide = true});
 // Its keys, in the object that is open.
 void WriteEventsAsJson(const EventsReport& report, JsonWriter& json);
 

@@ -21,6 +21,7 @@ std::string FieldOf(const TableCell& cell, Unit unit) {
 }  // namespace
 
 std::string AsCsv(const View& view) {
+  if (!view.parts.empty()) return AsCsv(JoinParts(view));
   if (view.tables.empty()) {
     Table facts{.rows = {{}}};
     for (const Fact& fact : view.facts) {

@@ -44,6 +44,7 @@ void WriteJson(const Table& table, JsonWriter& json) {
 }
 
 void WriteJson(const View& view, JsonWriter& json) {
+  if (!view.parts.empty()) return WriteJson(JoinParts(view), json);
   if (!view.missing.empty()) {
     json.Null();
     return;

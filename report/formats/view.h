@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "report/formats/fused_names.h"
 #include "report/formats/json_writer.h"
 #include "report/share.h"
 
@@ -27,6 +28,7 @@ struct Column {
   std::string key;
   std::string heading;  // Without one, it is for programs alone.
   Unit unit = Unit::kText;
+  int drop_order = 0;  // Text that is too wide does without the column that has 1, then 2 and so on.
 };
 
 struct Table {
@@ -37,6 +39,8 @@ struct Table {
   size_t rows_in_text = SIZE_MAX;
   std::string tail;  // In text, the line after the rows.
   std::string separator = "  ";
+  // If the rows that matter most are not the first, the key of the column in which they are largest.
+  std::string rank_by;
 };
 
 struct Fact {
@@ -50,6 +54,47 @@ struct View {
   std::vector<std::string> lines;  // For people.
   std::vector<Fact> facts;         // The same for programs.
   std::vector<Table> tables;
+
+  // A view by model has a part for each, with the same tables. Text shows one part after the other. JSON and CSV join
+  // their tables, and add the column "model".
+  std::vector<View> parts;
+  std::string model;  // Of a part.
+  std::string title;
+};
+
+// What --top and --match ask for.
+struct RowChoice {
+  size_t top = 0;  // 0 for all.
+  std::string match;
+
+  bool is_all() const { return top == 0 && match.empty(); }
+  // Whether the text has `match` in it, in either case.
+  bool Matches(std::string_view text) const;
+  std::string NoMatchText() const;
+};
+
+// Keeps in each table the rows that match, and of those the `top` that matter most, in their order.
+View ChooseRows(View view, const RowChoice& choice);
+// The indices of the `count` rows that matter most, in order.
+std::vector<size_t> TopRows(const Table& table, size_t count);
+// The row's "type", which is the main op of a fused row, or "".
+std::string_view MainOpOf(const Table& table, size_t row);
+// Moves the tables of the parts into the view's own.
+View JoinParts(View view);
+
+inline constexpr size_t kColumnsOfAPipe = 160;
+
+struct TextLayout {
+  size_t columns = kColumnsOfAPipe;
+  bool is_wide = false;  // Then nothing is cut or shortened.
+  FusedNames fused;
+
+  // Safe to print, and with short names for fused ops.
+  std::string Shown(std::string_view text, std::string_view main_op = "") const;
+  // The same, in lines that fit and are easy to read.
+  std::string Paragraph(std::string_view text, std::string_view indent = "") const;
+  // What goes under text from which something was left out.
+  std::string ShortenedNote() const;
 };
 
 // For people. Text stays as it is.
@@ -57,8 +102,8 @@ std::string CellText(const TableCell& cell, Unit unit);
 // For programs; "" unless it is a finite number.
 std::string NumberText(const TableCell& cell, Unit unit);
 
-std::string AsText(const Table& table);
-std::string AsText(const View& view);
+std::string AsText(const Table& table, const TextLayout& layout = {});
+std::string AsText(const View& view, const TextLayout& layout = {});
 // With several tables, the first column says which one a row belongs to. With none, the facts are the one row.
 std::string AsCsv(const View& view);
 

@@ -4,7 +4,7 @@ function fill(element, attributes, children) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else element.setAttribute(name, value);
   }
-  for (const child of children.flat()) element.append(child);
+  for (const child of children.flat(Infinity)) element.append(child);
   return element;
 }
 
@@ -26,11 +26,24 @@ function choices(labels, choose) {
 function inUnits(value, step, units) {
   let unit = 0;
   for (; Math.abs(value) >= step && unit < units.length - 1; ++unit) value /= step;
-  return `${Number(value.toPrecision(4))} ${units[unit]}`;
+  return `${Number(value.toPrecision(value >= 1000 ? 4 : 3))} ${units[unit]}`;
 }
 
 const timeText = (ns) => inUnits(ns, 1000, ["ns", "\u00b5s", "ms", "s"]);
 const bytesText = (bytes) => inUnits(bytes, 1024, ["B", "KiB", "MiB", "GiB"]);
+
+const percentText = (share) => `${(100 * share).toFixed(1)}%`;
+const countText = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+const COLOURS = ["#3b7dd8", "#e8923a", "#4aa877", "#9b6fd0", "#d6739f", "#4bb3c4", "#b8a020", "#8a6d55", "#c8574d", "#6a7fb0", "#7fae3c", "#b070a8"];
+const colourAt = (index) => COLOURS[index % COLOURS.length];
+// A pale colour of its own for each class of op.
+const opColour = (name) => `hsl(${[...name.split("+")[0]].reduce((hash, letter) => (hash * 31 + letter.codePointAt(0)) % 997, 0) % 150 + 150} 55% 76%)`;
+
+const swatch = (colour) => html("i", { class: "swatch", style: `background: ${colour}` });
+const faint = (...children) => html("span", { class: "faint" }, children);
+const card = (id, title, head, ...body) => html("section", { id }, html("div", { class: "bar" }, html("h2", {}, title), head), body);
 
 // The least of 1, 2, 5, 10 and so on that is no smaller.
 function roundStep(least) {
@@ -47,5 +60,7 @@ function showTip(event, text) {
   tip.style.left = `${Math.max(0, Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20))}px`;
   tip.style.top = `${Math.min(event.clientY + 14, innerHeight - tip.offsetHeight)}px`;
 }
+
+addEventListener("scroll", () => showTip());
 
 const withTip = (text) => ({ onpointermove: (event) => showTip(event, text), onpointerleave: () => showTip() });

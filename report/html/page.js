@@ -1,5 +1,5 @@
 function findingsRow(findings) {
-  if (findings.length === 0) return html("section", {}, html("h2", {}, "No findings"), html("p", {}, "No known fault has a tenth of the wall time at stake."));
+  if (findings.length === 0) return card("no-findings", "No findings", faint("No known fault has a tenth of the wall time at stake."));
   return html("div", { class: "row" }, findings.map((finding, index) =>
     html("section", { class: "finding" },
       html("h2", {}, `${index + 1}. ${finding.kind.replaceAll("_", " ")}`),
@@ -8,21 +8,45 @@ function findingsRow(findings) {
       html("p", {}, html("b", {}, "Remedy: "), finding.remedy))));
 }
 
-function budgetSection({ lines, tables }) {
-  const colours = ["#3b7dd8", "#e8923a", "#4aa877", "#9b6fd0", "#d9b934", "#4bb3c4", "#d6739f", "#8a6d55"];
-  const parts = tables.find((table) => table.key === "budget").rows.map(([[name], [time], [percent, share], [meaning]], index) =>
-    ({ name, time, percent, share, meaning, colour: name === "unexplained" ? "#98a4b5" : colours[index % colours.length] }));
-  const steps = tables.find((table) => table.key === "steps")?.rows ?? [];
-  const stepsText = steps.map(([[kind], [count], , [p50], [p99]]) => `${count} ${kind} (${count > 1 ? `p50 ${p50}, p99 ${p99}` : p50})`).join(", ");
-  const tipOf = (part) => withTip(`${part.name}: ${part.time}\n${part.meaning}`);
-  return html("section", {},
-    html("div", { class: "bar" }, html("h2", {}, "Wall time"), html("span", { class: "faint" }, steps.length ? `Steps: ${stepsText}` : "")),
-    html("div", { class: "budget" }, parts.map((part) => html("div", { style: `flex: ${part.share}; background: ${part.colour}`, ...tipOf(part) }))),
-    html("div", { class: "legend" }, parts.filter((part) => part.share >= 0.0005 || part.name === "unexplained").map((part) =>
-      html("span", tipOf(part), html("i", { style: `background: ${part.colour}` }), `${part.name.replaceAll("_", " ")} ${part.percent}`))),
-    html("p", { class: "faint" }, lines.slice(1).join(" ")));
+// All that follows the selector. With no model chosen, what can only be of one model is of the longest.
+function details(report, chosen, { flame, timeline, tables }) {
+  const { models, files, views } = report;
+  const focus = chosen ?? models[0] ?? {};
+  const titled = (title) => (models.length > 1 ? `${title}: ${focus.label}` : title);
+  const row = (...cards) => (cards.flat().length ? html("div", { class: "row" }, cards) : []);
+  const budget = chosen?.budget ? budgetSection(titled("Time in the steps"), chosen.path, report.parts, [{ budget: chosen.budget }])
+    : budgetSection("Wall time, by kind of work", "On the thread that ran the steps.", report.parts, report.ranks.length ? report.ranks : [{ budget: report.budget }]);
+  const ranks = views.summary.tables.find(({ key }) => key === "ranks");
+  timeline?.focus(titled("Timeline"), focus.windows);
+  return [
+    row(budget, classesSection(titled("Ops by class"), focus.views?.ops)),
+    ranks && !chosen ? card("ranks-card", "Communication in a steady step", [], sortableTable({ ...ranks, key: "by_rank" })) : [],
+    flameSection(flame, models, chosen),
+    row(stepsCard(chosen ? [chosen] : models, files, !focus.sizes, (from, to) => timeline?.reveal(from, to)),
+        focus.sizes ? card("sizes-card", titled("Time by input size"), faint("Each point is a shape."), sizesPlot(focus.sizes, focus.colour)) : []),
+    timeline?.element ?? [],
+    row(focus.roofline ? card("roofline-card", titled("Roofline"), faint(`On ${countText(focus.roofline.cores, "core")}. An op's area is its time; a large one far below the roof is slow.`), rooflinePlot(focus.roofline)) : [],
+        focus.memory ? card("memory-card", titled("Memory"), faint(focus.memory.feeds ? `In its largest plan, fed ${focus.memory.feeds}` : ""), memoryPlot(focus.memory, focus.colour)) : []),
+    tablesSection("Tables", [{ label: models.length > 1 ? `Of ${focus.label}:` : "", views: focus.views ?? {} }, { label: models.length > 1 ? "Of the process:" : "", views }], tables)];
 }
 
-const report = JSON.parse(document.getElementById("data").textContent);
-document.body.append(html("h1", {}, report.views.summary.lines[0]), findingsRow(report.findings), budgetSection(report.views.summary),
-                     timelineSection(report.timeline), plotsRow(report), viewsSection(report.views));
+function showReport(report) {
+  const { models, views } = report;
+  models.forEach((model, index) => Object.assign(model, { label: model.name || "(no model)", colour: colourAt(index) }));
+  const [headline, ...notes] = views.summary.lines;
+  views.summary.lines = notes;
+  const lasting = { flame: flameTree(report.flame), tables: { tab: "ops", filter: "" }, timeline: report.timeline.tracks.length ? new TimelineSection(report.timeline) : undefined };
+  const body = html("div", { id: "details" });
+  const selector = choices(["All models", ...models.map((model) => [swatch(model.colour), model.label])],
+                           (index) => body.replaceChildren(...details(report, models[index - 1], lasting).flat()));
+  const more = report.modelCount > models.length ? faint(`and ${report.modelCount - models.length} shorter ones. Choose one with scull report --model.`) : [];
+  document.body.append(...[
+    html("h1", {}, headline),
+    modelsSection(report, (model) => models.length > 1 && selector.press(models.indexOf(model) + 1)),
+    findingsRow(report.findings),
+    html("div", {}, models.length > 1 ? html("div", { class: "bar", id: "selector" }, html("h2", {}, "Show"), selector.buttons, more) : [], body),
+    html("p", { class: "faint", id: "notes" }, notes.join(" "), lasting.timeline ? "" : " This profile holds totals alone, so it has no timeline.")].flat());
+  selector.press(0);
+}
+
+showReport(JSON.parse(document.getElementById("data").textContent));

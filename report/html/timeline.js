@@ -3,9 +3,12 @@ class Timeline {
   static AXIS = 22;
   static HEADING = 18;
   static GAP = 14; // Under each track, for the arrows.
-  static FILLS = { steady: "#cfd8e3", cold: "#f3c7a5", "new-shape": "#f0e0a0", failed: "#f0a8a0", detail: "#e2e6ec", range: "#c9e2d0" };
+  static FILLS = { steady: "#cfd8e3", cold: "#f3c7a5", "new-shape": "#f0e0a0", failed: "#f0a8a0", running: "#d9c8ec", "cpu-wait": "#f08a80", detail: "#e2e6ec", range: "#c9e2d0" };
+
+  static STEP_KINDS = ["steady", "cold", "new-shape", "failed", "running"];
 
   constructor(data) {
+    this.texts = data.texts;
     this.plans = data.plans;
     this.layOut(data);
     this.canvas = html("canvas", { id: "timeline", tabindex: 0, "aria-label": "Timeline", style: `height: ${this.height}px` });
@@ -25,7 +28,8 @@ class Timeline {
       this.headings.push({ name: track.name, y: this.height });
       const top = this.height + Timeline.HEADING;
       for (const [start, length, depth, name, kind, node] of track.slices) {
-        const slice = { start, end: start + length, y: top + depth * Timeline.ROW, name: texts[name], kind: texts[kind], node };
+        const slice = { start, end: start + length, y: top + depth * Timeline.ROW, name: texts[name][0], whole: texts[name][1], kind: texts[kind][0], node };
+        slice.isStep = Timeline.STEP_KINDS.includes(slice.kind);
         slice.plan = this.plans.find((plan) => node >= plan.first && node < plan.first + plan.nodes.length);
         this.height = Math.max(this.height, slice.y + Timeline.ROW + Timeline.GAP);
         this.slices.push(slice);
@@ -36,7 +40,7 @@ class Timeline {
       if (!this.byNode.has(slice.node)) this.byNode.set(slice.node, []);
       this.byNode.get(slice.node).push(slice);
     }
-    this.steps = this.slices.filter((slice) => ["steady", "cold", "new-shape", "failed"].includes(slice.kind));
+    this.steps = this.slices.filter((slice) => slice.isStep);
     this.whole = [this.slices[0].start, this.slices.reduce((end, slice) => Math.max(end, slice.end), 0)];
     for (const plan of this.plans) plan.before = new Map(plan.critical.map((node, i) => [plan.first + node, plan.first + plan.critical[i - 1]]));
   }
@@ -65,6 +69,8 @@ class Timeline {
     let drag = null;
     fill(this.canvas, {
       onwheel: (event) => {
+        // Otherwise the page could not be scrolled past it.
+        if (!event.ctrlKey && document.activeElement !== this.canvas) return;
         event.preventDefault();
         this.zoom(Math.exp(event.deltaY / 400), event.offsetX);
       },
@@ -103,12 +109,13 @@ class Timeline {
   }
 
   label(slice) {
-    return this.steps.includes(slice) ? `${slice.kind} step` : slice.name;
+    return slice.isStep ? `${slice.name ? `${slice.name}, ` : ""}${slice.kind} step` : slice.name;
   }
 
   describe(slice) {
     if (!slice) return "";
-    return `${this.label(slice)}: ${timeText(slice.end - slice.start)}${slice.plan ? `\n${slice.plan.nodes[slice.node - slice.plan.first]}` : ""}`;
+    const details = (slice.plan?.nodes[slice.node - slice.plan.first] ?? []).map((text) => this.texts[text][0]);
+    return [`${this.label(slice)}: ${timeText(slice.end - slice.start)}`, ...(slice.whole ? [slice.whole] : []), ...details].join("\n");
   }
 
   // The call of `node` that is nearest before or after a slice, within its step.
@@ -163,7 +170,7 @@ class Timeline {
       pen.fillRect(Math.round(this.x(this.origin + time)), 4, 1, this.height);
       pen.fillStyle = colour("faint");
       // Far from the origin, a short label would not tell one tick from the next.
-      pen.fillText(Math.abs(time) > 500 * step ? `${time / 1000} \u00b5s` : timeText(time), this.x(this.origin + time) + 4, 10);
+      pen.fillText(Math.abs(time) > 500 * step ? `${Number((time / 1000).toFixed(3))} \u00b5s` : timeText(time), this.x(this.origin + time) + 4, 10);
     }
     for (const { name, y } of this.headings) pen.fillText(name, 2, y + Timeline.HEADING / 2);
   }
@@ -173,7 +180,7 @@ class Timeline {
     const room = Math.min(this.x(slice.end), this.canvas.clientWidth) - left;
     const width = room > 3 ? room - 1 : Math.max(room, 0.5);
     const height = Timeline.ROW - 2;
-    slice.fill ??= Timeline.FILLS[slice.kind] ?? `hsl(${[...slice.name].reduce((hash, letter) => (hash * 31 + letter.codePointAt(0)) % 997, 0) % 150 + 150} 55% 76%)`;
+    slice.fill ??= Timeline.FILLS[slice.kind] ?? opColour(slice.name);
     pen.fillStyle = slice.fill;
     pen.fillRect(left, slice.y, width, height);
     pen.fillStyle = colour("hot");
@@ -206,22 +213,35 @@ class Timeline {
   }
 }
 
-function timelineSection(data) {
-  if (data.tracks.length === 0) return html("section", {}, "This profile holds totals alone, so it has no timeline.");
-  const timeline = new Timeline(data);
-  const windows = ["typical", "first", "slowest"].filter((name) => data.windows[name]);
-  const jumps = choices([...windows.map((name) => `${name} step`), "whole run"], (index) => timeline.show(data.windows[windows[index]] ?? timeline.whole));
-  timeline.onMove = jumps.release;
-  jumps.press(0);
-  const toggle = (event) => {
-    timeline.showsPath = event.target.checked;
-    timeline.draw();
-  };
-  const hints = ["Scroll to zoom, drag to move, and click an op for its dependencies.",
-                 data.trimmed ? "Outside the named steps, only the longest events are drawn." : "", data.files > 1 ? "This is the first file." : ""];
-  return html("section", {},
-    html("div", { class: "bar", id: "jumps" }, html("h2", {}, "Timeline"), jumps.buttons,
-      data.plans.length ? html("label", { style: "color: var(--hot)" }, html("input", { type: "checkbox", checked: "", onchange: toggle }), "critical path") : [],
-      html("span", { class: "faint", style: "margin-left: auto" }, hints.join(" "))),
-    html("div", { class: "scroll" }, timeline.canvas), timeline.caption);
+// It lasts while models are chosen, since it holds the whole run.
+class TimelineSection {
+  constructor(data) {
+    this.timeline = new Timeline(data);
+    this.title = html("h2");
+    this.jumps = html("span", { class: "bar inline" });
+    const toggle = (event) => {
+      this.timeline.showsPath = event.target.checked;
+      this.timeline.draw();
+    };
+    const hint = `Drag to move. Click an op for its dependencies, then scroll to zoom.${data.trimmed ? " Outside the named steps, only the longest events are drawn." : ""}`;
+    this.element = html("section", {},
+      html("div", { class: "bar", id: "jumps" }, this.title, this.jumps,
+        data.plans.length ? html("label", { style: "color: var(--hot)" }, html("input", { type: "checkbox", checked: "", onchange: toggle }), "critical path") : [],
+        faint(hint)),
+      html("div", { class: "scroll" }, this.timeline.canvas), this.timeline.caption);
+  }
+
+  focus(title, windows = {}) {
+    const names = ["typical", "first", "slowest"].filter((name) => windows[name]);
+    const jumps = choices([...names.map((name) => `${name} step`), "whole run"], (index) => this.timeline.show(windows[names[index]] ?? this.timeline.whole));
+    this.title.textContent = title;
+    this.jumps.replaceChildren(...jumps.buttons);
+    this.timeline.onMove = jumps.release;
+    jumps.press(0);
+  }
+
+  reveal(from, to) {
+    this.timeline.show([from, to]);
+    this.element.scrollIntoView({ block: "nearest" });
+  }
 }

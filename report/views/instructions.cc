@@ -35,9 +35,9 @@ Table KindsTable(const TimedPlan& timed, const std::vector<double>& node_ns, dou
 
 }  // namespace
 
-View InstructionsView(const Analysis& analysis) {
-  if (analysis.plans.empty()) return {.missing = NoPlanText(analysis, "instructions")};
-  const TimedPlan& timed = analysis.plans[0];
+View InstructionsView(const Analysis& analysis) { return ViewOfMainPlan(analysis, "instructions", InstructionsOfPlan); }
+
+View InstructionsOfPlan(const Analysis& analysis, const TimedPlan& timed) {
   const proto::Plan& plan = *timed.plan;
   const std::vector<double> node_ns = timed.NodeNs();
   const double total_ns = std::accumulate(node_ns.begin(), node_ns.end(), 0.0);
@@ -50,8 +50,10 @@ View InstructionsView(const Analysis& analysis) {
                  {"above_average", " ", Unit::kFlag},
                  {"name"},
                  {"text", "Instruction ( * - above the average time)"},
-                 {"source"}}};
+                 {"source"},
+                 {"type"}}};
   listing.separator = " | ";
+  listing.rank_by = "median_us";
   std::set<uint32_t> tensors;
   for (int index = 0; index < plan.nodes_size(); ++index) {
     const proto::Plan::Node& node = plan.nodes(index);
@@ -61,7 +63,7 @@ View InstructionsView(const Analysis& analysis) {
     listing.rows.push_back({node_ns[index], node_ns[index] > average_ns, node.name(),
                             fmt::format("<{}> : {} <= op({}){}", node.name(), TensorsText(plan, node.outputs()),
                                         TensorsText(plan, node.inputs()), remark),
-                            SourceOf({&plan, &node})});
+                            SourceOf({&plan, &node}), node.type()});
   }
   listing.tail = fmt::format("{} | {} | Total Time: {}", Count(plan.nodes_size(), "Instruction"),
                              Count(tensors.size(), "Tensor"), FormatTime(total_ns));

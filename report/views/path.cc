@@ -8,10 +8,10 @@
 
 namespace scull::core {
 
-View PathView(const Analysis& analysis) {
+View PathView(const Analysis& analysis) { return ViewOfMainPlan(analysis, "path", PathOfPlan); }
+
+View PathOfPlan(const Analysis& analysis, const TimedPlan& timed) {
   constexpr size_t kRowsInText = 30;
-  if (analysis.plans.empty()) return {.missing = NoPlanText(analysis, "path")};
-  const TimedPlan& timed = analysis.plans[0];
   const std::vector<double> node_ns = timed.NodeNs();
   const CriticalPath path = FindCriticalPath(*timed.plan, node_ns);
   const double parallelism = Share(path.work_ns, path.length_ns);
@@ -21,15 +21,18 @@ View PathView(const Analysis& analysis) {
                                        {"slack_us", "Slack", Unit::kTime},
                                        {"", "Op"},
                                        {"name"},
-                                       {"source"}};
+                                       {"source"},
+                                       {"type"}};
   const auto row_of = [&](int index) {
     const proto::Plan::Node& node = timed.plan->nodes(index);
     return std::vector<TableCell>{
         path.start_ns[index], node_ns[index],
         path.slack_ns[index], fmt::format("{} -> {}", node.name(), OutputOf({timed.plan, &node})),
-        node.name(),          SourceOf({timed.plan, &node})};
+        node.name(),          SourceOf({timed.plan, &node}),
+        node.type()};
   };
   Table critical{"critical", "On the critical path, in order", columns};
+  critical.rank_by = "median_us";
   for (const int node : path.nodes) critical.rows.push_back(row_of(node));
 
   std::vector<int> rest;
