@@ -3,7 +3,7 @@ function stackedBar(parts) {
   const total = sum(parts.map((part) => part.size));
   return html("div", { class: "stack" }, parts.filter((part) => part.size > 0).map(({ name, size, colour, ink = "#fff", tip: text, onclick }) =>
     html("div", { style: `flex: ${size / total}; background: ${colour}; color: ${ink}`, ...withTip(text), ...(onclick ? { onclick, class: "choosable" } : {}) },
-         size / total > 0.12 ? name : "")));
+         size / total > 0.2 ? name : "")));
 }
 
 const cellOf = (table, row, key) => row[table.columns.findIndex((column) => column.key === key)];

@@ -38,8 +38,17 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 const COLOURS = ["#3b7dd8", "#e8923a", "#4aa877", "#9b6fd0", "#d6739f", "#4bb3c4", "#b8a020", "#8a6d55", "#c8574d", "#6a7fb0", "#7fae3c", "#b070a8"];
 const colourAt = (index) => COLOURS[index % COLOURS.length];
-// A pale colour of its own for each class of op.
-const opColour = (name) => `hsl(${[...name.split("+")[0]].reduce((hash, letter) => (hash * 31 + letter.codePointAt(0)) % 997, 0) % 150 + 150} 55% 76%)`;
+// A pale colour for each class of op. `rankClasses` gives those that take longest hues that are far apart.
+const classHues = new Map();
+function rankClasses(names) {
+  const hues = [200, 265, 135, 330, 170, 10, 230, 80, 295];
+  [...new Set(names)].slice(0, hues.length).forEach((name, index) => classHues.set(name, hues[index]));
+}
+function opColour(name, lightness = 76) {
+  const [first] = name.split("+");
+  const hue = classHues.get(first) ?? [...first].reduce((hash, letter) => (hash * 31 + letter.codePointAt(0)) % 997, 0) % 180 + 150;
+  return `hsl(${hue} ${classHues.has(first) ? 58 : 28}% ${lightness}%)`;
+}
 
 const swatch = (colour) => html("i", { class: "swatch", style: `background: ${colour}` });
 const faint = (...children) => html("span", { class: "faint" }, children);

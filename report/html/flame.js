@@ -63,5 +63,5 @@ function flameSection(whole, models, chosen) {
   const keys = [["range", "the caller's range"], ["layer", "layer"], ["op", "op, coloured by class"], ["runtime", "the runtime's own work"], ["gpu", "on the GPU"]];
   return card("flame", "Flame graph", faint("Width is time, summed over threads. Click a frame to zoom in, and one above it to zoom out."),
     html("div", { class: "scroll" }, graph),
-    html("div", { class: "legend", style: "margin-top: 6px" }, keys.filter(([kind]) => kinds.has(kind)).map(([kind, text]) => html("span", {}, swatch(FILLS[kind] ?? opColour("conv2d")), text))));
+    html("div", { class: "legend", style: "margin-top: 6px" }, keys.filter(([kind]) => kinds.has(kind)).map(([kind, text]) => html("span", {}, swatch(FILLS[kind] ?? "linear-gradient(90deg, hsl(200 58% 76%), hsl(265 58% 76%))"), text))));
 }

@@ -129,7 +129,8 @@ class PageWriter {
     const size_t rows = kMostRows / std::max<size_t>(shown_models(), 1);
     json_.Key("views").BeginObject();
     WriteViewData(OpsOfModel(analysis_, *own), layout_, rows, json_.Key("ops"));
-    WriteViewData(LayersOfModel(analysis_, *own), layout_, rows, json_.Key("layers"));
+    if (const View layers = LayersOfModel(analysis_, *own); layers.tables[0].rows.size() > 1)
+      WriteViewData(layers, layout_, rows, json_.Key("layers"));
     if (own->plan != nullptr) {
       WriteViewData(InstructionsOfPlan(analysis_, *own->plan), layout_, rows, json_.Key("instructions"));
       WriteViewData(PathOfPlan(analysis_, *own->plan), layout_, rows, json_.Key("path"));

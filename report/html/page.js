@@ -15,7 +15,7 @@ function details(report, chosen, { flame, timeline, tables }) {
   const titled = (title) => (models.length > 1 ? `${title}: ${focus.label}` : title);
   const row = (...cards) => (cards.flat().length ? html("div", { class: "row" }, cards) : []);
   const budget = chosen?.budget ? budgetSection(titled("Time in the steps"), chosen.path, report.parts, [{ budget: chosen.budget }])
-    : budgetSection("Wall time, by kind of work", "On the thread that ran the steps.", report.parts, report.ranks.length ? report.ranks : [{ budget: report.budget }]);
+    : budgetSection("Wall time, by kind of work", "On the thread that did most.", report.parts, report.ranks.length ? report.ranks : [{ budget: report.budget }]);
   const ranks = views.summary.tables.find(({ key }) => key === "ranks");
   timeline?.focus(titled("Timeline"), focus.windows);
   return [
@@ -33,6 +33,7 @@ function details(report, chosen, { flame, timeline, tables }) {
 function showReport(report) {
   const { models, views } = report;
   models.forEach((model, index) => Object.assign(model, { label: model.name || "(no model)", colour: colourAt(index) }));
+  rankClasses(models.flatMap((model) => classesOf(model.views?.ops).filter(({ share }) => share > 0.02).map(({ name }) => name)));
   const [headline, ...notes] = views.summary.lines;
   views.summary.lines = notes;
   const lasting = { flame: flameTree(report.flame), tables: { tab: "ops", filter: "" }, timeline: report.timeline.tracks.length ? new TimelineSection(report.timeline) : undefined };

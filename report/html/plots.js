@@ -8,7 +8,7 @@ function linearAxis(title, [low, high], [from, to], text, step = roundStep((high
 }
 
 function logAxis(title, [low, high], [from, to], text) {
-  const factors = high / low > 300 ? [1] : high / low > 8 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 5, 7];
+  const factors = high / low > 3000 ? [1] : high / low > 100 ? [1, 3] : high / low > 8 ? [1, 2, 5] : [1, 1.5, 2, 3, 4, 5, 7];
   const ticks = [];
   for (let power = Math.floor(Math.log10(low)); power <= Math.log10(high); ++power) ticks.push(...factors.map((factor) => factor * 10 ** power));
   return { title, at: (value) => from + (Math.log(value / low) / Math.log(high / low)) * (to - from),
@@ -39,7 +39,7 @@ function stepsCard(models, files, isWide, reveal) {
   const box = isWide ? { ...PLOT, width: 1300, right: 1282 } : PLOT;
   const byFile = models.length === 1 && files.length > 1;
   const [first, last] = [extent(steps.map((step) => step.start))[0], extent(steps.map((step) => step.start + step.ns))[1]];
-  const x = linearAxis("Time since the recording began", [Math.max(0, first - (last - first) / 60), last], across(box), timeText);
+  const x = linearAxis(files[0].startsWith("rank") ? "Time on rank 0's clock" : "Time since the recording began", [Math.max(0, first - (last - first) / 60), last], across(box), timeText);
   const y = logAxis("Step time (log scale)", padded(extent(steps.map((step) => step.ns)), 1.3), UP, timeText);
   const marks = steps.map(({ model, start, ns, kind, file }) => {
     const colour = byFile ? colourAt(file) : model.colour;
@@ -51,7 +51,7 @@ function stepsCard(models, files, isWide, reveal) {
   const keys = byFile ? files.map((name, file) => [colourAt(file), name]) : models.filter((model) => model.steps?.length).map((model) => [model.colour, `${model.label}, median ${timeText(model.p50)}`]);
   const calls = sum(models.map((model) => model.calls ?? 0));
   return card("steps-card", "Step time over the run",
-    faint("A ring is a cold or unfinished step. Click a step to see it in the timeline.", calls > steps.length ? ` This has ${steps.length} of ${countText(calls, "step")}, with the extremes of those that were kept.` : ""),
+    faint("A ring is a cold or unfinished step. Click a step to see it in the timeline.", calls > steps.length ? ` Of ${countText(calls, "step")}, this has the shortest, median and longest of each stretch that was kept.` : ""),
     html("div", { class: "legend" }, keys.map(([colour, text]) => html("span", {}, swatch(colour), text))), plotFrame("steps-plot", x, y, marks, box));
 }
 
@@ -107,7 +107,7 @@ function rooflinePlot({ ops, peak, bandwidths }) {
   const times = new Map();
   for (const op of ops) times.set(op.type, (times.get(op.type) ?? 0) + op.total_us);
   const classes = [...times.keys()].sort((a, b) => times.get(b) - times.get(a)).slice(0, 4);
-  const colourOf = (type) => ["#2f8f9d", "#c8574d", "#9b6fd0", "#b8a020"][classes.indexOf(type)] ?? "#98a4b5";
+  const colourOf = (type) => (classes.includes(type) ? opColour(type, 48) : "#98a4b5");
   const longest = extent(ops.map((op) => op.total_us))[1] || 1;
   const points = ops.map((op) => svg("circle", {
     cx: x.at(op.intensity), cy: y.at(op.gflops), r: 2 + 9 * Math.sqrt(op.total_us / longest), fill: colourOf(op.type), "fill-opacity": 0.45, stroke: colourOf(op.type),

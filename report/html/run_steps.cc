@@ -48,7 +48,8 @@ StepWindows RunSteps::WindowsOf(size_t model) const {
     keep_least(chosen[0], step, [](const Step& each) { return each.time.start_ns; });
     if (!StepSample{.kind = static_cast<profiler::StepKind>(step.kind)}.is_warm()) continue;
     keep_least(chosen[1], step, [&](const Step& each) {
-      return std::abs(static_cast<double>(each.time.length_ns()) - times.all.p50_ns);
+      return std::pair(each.kind != static_cast<uint32_t>(profiler::StepKind::kSteady),
+                       std::abs(static_cast<double>(each.time.length_ns()) - times.all.p50_ns));
     });
     // Where sizes vary, the longest step is only the largest. The summary names the one that was slowest for its size.
     keep_least(chosen[2], step, [&](const Step& each) {

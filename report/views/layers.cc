@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kLayersInText = 40;
 constexpr size_t kLayersOfEachModel = 20;
+constexpr double kLeastShareNamed = 0.0005;  // Less would read as 0.0%.
 
 struct LayerNode {
   double ns = 0;
@@ -77,7 +78,7 @@ std::string SourcesText(const std::map<LayerSource, double>& ns_by_source, doubl
                                  "the names of parameters and variables"};
   std::vector<std::string> sources;
   for (const auto& [source, ns] : ns_by_source) {
-    if (source != LayerSource::kNone)
+    if (source != LayerSource::kNone && Share(ns, whole_ns) >= kLeastShareNamed)
       sources.push_back(fmt::format("{} ({})", kTexts[static_cast<size_t>(source)], PercentText(Share(ns, whole_ns))));
   }
   if (sources.empty()) return "Nothing names a layer.";
@@ -118,7 +119,7 @@ View LayersOfModel(const Analysis& analysis, const ModelOps& own) {
   View view{.lines = {fmt::format("The ops took {}. {}", FormatTime(own.ns), SourcesText(ns_by_source, own.ns))},
             .tables = {std::move(table)},
             .title = "Layers"};
-  if (analysis.is_native() && !ns_by_source.contains(LayerSource::kScopes))
+  if (analysis.is_native() && Share(ns_by_source[LayerSource::kScopes], own.ns) < kLeastShareNamed)
     view.lines.emplace_back("Name scopes would group them. A program that Paddle 3 exports has one for each module.");
   if (has_fused)
     view.lines.emplace_back(

@@ -9,6 +9,7 @@
 #include "report/diff.h"
 #include "report/export/chrome_trace.h"
 #include "report/export/fluid_profile.h"
+#include "report/export/stack_formats.h"
 #include "report/report.h"
 #include "report/whatif.h"
 #include "tests/report/made_up_timeline.h"
@@ -203,6 +204,8 @@ TEST(Views, SurviveNonsenseInAWholeTimeline) {
                     WriteReportAsHtml(analysis, sink);
                     WriteChromeTrace(std::vector<LabelledProfile>{{"odd", paths[0]}}, sink);
                     WriteFluidProfile(paths, sink);
+                    WriteFoldedStacks(analysis, {}, sink);
+                    WritePprof(analysis, {}, sink);
                   });
                   ReportAsText(analysis, "summary");
                   AsText(DiffView(Compare(analysis, analysis)));

@@ -80,7 +80,9 @@ class Page(InAFolder):
 
     def test_a_model_is_chosen_from_the_selector_or_the_bar(self):
         self.open(*self.two_models())
-        self.assertEqual([each.text for each in self.find("#selector button")], ["All models", "image_network", "spirals"])
+        self.assertEqual(
+            [each.text for each in self.find("#selector button")], ["All models", "image_network", "spirals"]
+        )
         self.assertIn("image_network takes", self.find("#models .lead")[0].text)
         self.assertEqual(len(self.find("#steps-plot circle")), 35)
         self.assertIn("conv2d", self.find("#by_class")[0].text)
@@ -96,7 +98,9 @@ class Page(InAFolder):
         self.open_run("--steps=4")
         self.assertEqual([len(plot.find_elements(By.CSS_SELECTOR, ".axis")) for plot in self.find("svg")], [2, 2, 2])
         tabs = self.find("#tabs > .bar button")
-        self.assertEqual({tab.text for tab in tabs}, {"ops", "layers", "instructions", "path", "summary", "memory", "events"})
+        self.assertEqual(
+            {tab.text for tab in tabs}, {"ops", "layers", "instructions", "path", "summary", "memory", "events"}
+        )
         for tab in tabs:
             tab.click()
             self.assertNotEqual(self.find("#view tbody tr"), [])
@@ -202,7 +206,9 @@ class Stacks(InAFolder):
         script = shutil.which("flamegraph.pl") or "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
         drawn = run("perl", script, "--minwidth=0", "--countname=ns", self.folder / "folded.txt")
         self.assertEqual(drawn.stderr, "")
-        titles = [title.text for title in ElementTree.fromstring(drawn.stdout).iter("{http://www.w3.org/2000/svg}title")]
+        titles = [
+            title.text for title in ElementTree.fromstring(drawn.stdout).iter("{http://www.w3.org/2000/svg}title")
+        ]
         for name, ns in self.ns.items():
             self.assertIn(f"{name} ({ns:,} ns", "\n".join(titles))
 

@@ -1,5 +1,7 @@
 #include "framework/program/io/traceback.h"
 
+#include <random>
+
 #include "tests/support/files.h"
 
 namespace scull::core {
@@ -23,6 +25,16 @@ TEST(Traceback, NamesTheSublayersThatWereBeingCalled) {
   EXPECT_EQ(ModulesCalledBy({"return F.relu(self.bn(self.conv(x)))"}), "/bn|conv/");
   EXPECT_EQ(ModulesCalledBy({"", "x, y)", "self.a[", "self.a[0]", "self."}), "");
   EXPECT_EQ(ModulesCalledBy({}), "");
+}
+
+TEST(Traceback, AnyCodeGivesOneLevelAtMost) {
+  const std::vector<std::string> pieces = {"self.", "conv", "(", ")", "[", "]", ".", "/", " ", "\xff"};
+  std::mt19937 engine(1);
+  for (int round = 0; round < 5000; ++round) {
+    std::string code;
+    for (size_t count = engine() % 10; count > 0; --count) code += pieces[engine() % pieces.size()];
+    ASSERT_THAT(ModulesCalledBy({code}), testing::MatchesRegex("(/[a-z|]+/)?")) << code;
+  }
 }
 
 }  // namespace
