@@ -99,7 +99,8 @@ void PrintReport(const profiler::FinishedRecording& finished, std::vector<std::s
   try {
     other_paths.insert(other_paths.begin(), finished.file.Path());
     const Analysis analysis(other_paths);
-    const std::string report = ReportAsText(analysis, "summary") + ReportAsText(analysis, "events");
+    const TextLayout layout = LayoutFor(analysis, stdout);
+    const std::string report = ReportAsText(analysis, "summary", layout) + ReportAsText(analysis, "events", layout);
     std::fwrite(report.data(), 1, report.size(), stdout);
     std::fflush(stdout);
   } catch (const Error&) {

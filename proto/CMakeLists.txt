@@ -1,6 +1,6 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-foreach(name framework nodetree profiler timeline)
+foreach(name framework nodetree pprof profiler timeline)
   add_custom_command(
     OUTPUT ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h
     COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated} proto/${name}.proto

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "platform/profiler/timeline.h"
+#include "platform/profiler/well_known.h"
 
 namespace scull::core {
 
@@ -20,6 +21,11 @@ std::string ShapeText(const proto::Plan::Value& value);
 // Each takes indices into the plan's values. The second has their names too.
 std::string ShapesText(const proto::Plan& plan, const google::protobuf::RepeatedField<uint32_t>& values);
 std::string TensorsText(const proto::Plan& plan, const google::protobuf::RepeatedField<uint32_t>& values);
+
+// These come and go with the machine's load, so they are not counted among the events.
+inline bool IsCpuWait(const profiler::TimelineEvent& event) {
+  return event.Is(proto::EventName::DETAIL) && event.name->text() == profiler::kCpuWaitName;
+}
 
 // Whether an event is work that only a profiled run does. `outer_node` is that of the event around it.
 bool IsProfilersWork(const profiler::Timeline& timeline, const profiler::TimelineEvent& event, uint32_t outer_node);

@@ -46,7 +46,7 @@ void Bench(const std::vector<std::string>& operands) {
   if (!IsFirstRank()) return;
 
   const Analysis analysis(std::vector{finished.file.Path()});
-  std::string text = ReportAsText(analysis, "instructions");
+  std::string text = ReportAsText(analysis, "instructions", LayoutFor(analysis, stdout));
   if (const StepGroup& steady = analysis.events.steps.steady(); steady.count > 0) {
     text += fmt::format("\nA step takes {}, or {} with the profiler, whose p99 is {}.\n",
                         FormatTime(steady.corrected_p50_ns), FormatTime(steady.p50_ns), FormatTime(steady.p99_ns));

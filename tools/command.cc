@@ -123,11 +123,11 @@ void WriteOutput(const std::string& path, core::FunctionRef<void(core::TextSink)
   file.Commit();
 }
 
-void PrintView(const core::View& view, const std::string& format) {
+void PrintView(const core::View& view, const std::string& format, const core::TextLayout& layout) {
   WriteOutput("", [&](core::TextSink sink) {
     core::JsonWriter json(sink);
     if (format == "json") return core::WriteJson(view, json);
-    sink(format == "csv" ? core::AsCsv(view) : core::AsText(view));
+    sink(format == "csv" ? core::AsCsv(view) : core::AsText(view, layout));
   });
 }
 

@@ -56,7 +56,7 @@ double ParseAmount(std::string_view flag, const std::string& value);
 // Gives `write` a sink for the file at `path`, which appears whole or not at all, or for standard output if it is "".
 void WriteOutput(const std::string& path, core::FunctionRef<void(core::TextSink)> write);
 // `format` is text, json or csv.
-void PrintView(const core::View& view, const std::string& format);
+void PrintView(const core::View& view, const std::string& format, const core::TextLayout& layout);
 void Notice(const std::string& text);
 
 }  // namespace scull::tools

@@ -1,6 +1,7 @@
 #include "report/diff.h"
 
 #include "platform/error.h"
+#include "report/report.h"
 #include "tools/command.h"
 #include "tools/shared_flags.h"
 
@@ -17,7 +18,10 @@ void Diff(const std::vector<std::string>& files) {
   const core::Analysis before({&files[0], 1}, {.model = FLAGS_model});
   const core::Analysis after({&files[1], 1}, {.model = FLAGS_model});
   const core::Diff diff = core::Compare(before, after);
-  PrintView(core::DiffView(diff), FLAGS_format);
+  core::TextLayout layout = core::LayoutFor(after, stdout);
+  layout.fused.Add(core::LayoutFor(before).fused);
+  layout.is_wide = FLAGS_wide;
+  PrintView(core::DiffView(diff), FLAGS_format, layout);
   core::Require(FLAGS_fail_above.empty() || !diff.RegressesBy(percent / 100), "the step or an op is over {:g}% slower",
                 percent);
 }
@@ -28,7 +32,7 @@ Command DiffCommand() {
   return {"diff",
           "BEFORE AFTER",
           "Says which ops changed between two profiles, beyond noise.",
-          {{"format", "text|json|csv", "How to print it."}, {"model", "NAME"}, {"fail_above", "PERCENT"}},
+          {{"format", "text|json|csv", "How to print it."}, {"model", "NAME"}, {"wide"}, {"fail_above", "PERCENT"}},
           Diff};
 }
 

@@ -83,7 +83,8 @@ void TellProfile(const std::vector<std::string>& parts) {
     }
   }
   for (const auto& [state, paths] : by_state) {
-    std::fprintf(stderr, "\n%s\n", ReportAsText(Analysis(paths), "summary").c_str());
+    const Analysis analysis(paths);
+    std::fprintf(stderr, "\n%s\n", ReportAsText(analysis, "summary", LayoutFor(analysis, stderr)).c_str());
     std::vector<std::string> names;
     std::ranges::transform(paths, std::back_inserter(names), ShortPath);
     Tell(fmt::format("for more: scull report {} --view=ops", Join(names, " ")));

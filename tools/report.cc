@@ -1,5 +1,6 @@
 #include "report/report.h"
 
+#include "report/live/prometheus.h"
 #include "tools/command.h"
 #include "tools/output_paths.h"
 #include "tools/shared_flags.h"
@@ -18,6 +19,8 @@ core::RowChoice RowChoiceFromFlags() {
   core::RowChoice rows{static_cast<size_t>(FLAGS_top), FLAGS_match};
   if (!rows.is_all() && FLAGS_format == "html")
     throw UsageError("--top and --match are not for the page, whose tables have a search box; leave them out");
+  if (!rows.is_all() && FLAGS_format == "prometheus")
+    throw UsageError("--top and --match are not for metrics; choose a model with --model, or leave them out");
   return rows;
 }
 
@@ -26,7 +29,8 @@ void Report(const std::vector<std::string>& files) {
   const std::string extension = ExtensionOf(FLAGS_out);
   if (!IsGiven("format") && (extension == ".json" || extension == ".csv" || extension == ".html"))
     FLAGS_format = extension.substr(1);
-  RequireChoice("format", FLAGS_format, {"text", "json", "csv", "html"});
+  if (!IsGiven("format") && extension == ".prom") FLAGS_format = "prometheus";
+  RequireChoice("format", FLAGS_format, {"text", "json", "csv", "html", "prometheus"});
   RequireHarmlessOutput("out", FLAGS_out, files);
   const core::RowChoice rows = RowChoiceFromFlags();
   if (!rows.is_all() && !IsGiven("view")) FLAGS_view = "ops";
@@ -36,6 +40,7 @@ void Report(const std::vector<std::string>& files) {
     const core::Analysis analysis(files, {key, FLAGS_model});
     if (FLAGS_format == "json") return core::WriteReportAsJson(analysis, sink, rows);
     if (FLAGS_format == "html") return core::WriteReportAsHtml(analysis, sink);
+    if (FLAGS_format == "prometheus") return core::WritePrometheus(analysis, sink);
     if (FLAGS_format == "csv") return sink(core::ReportAsCsv(analysis, FLAGS_view, rows));
     core::TextLayout layout = core::LayoutFor(analysis, FLAGS_out.empty() ? stdout : nullptr);
     layout.is_wide = FLAGS_wide;
@@ -55,7 +60,7 @@ Command ReportCommand() {
            {"top", "N", "Keeps the N rows of each table that matter most. By default, text has a screenful."},
            {"match", "TEXT"},
            {"wide"},
-           {"format", "text|json|csv|html",
+           {"format", "text|json|csv|html|prometheus",
             "JSON and HTML hold every view. By default that of --out's extension, or text."},
            {"sorted_key", "total|calls|max|min|ave|cpu|gpu|default",
             "The order of the events. By default, as when recorded."},

@@ -3,6 +3,7 @@
 #include "platform/error.h"
 #include "platform/text.h"
 #include "platform/threads/thread_pool.h"
+#include "report/report.h"
 #include "tools/command.h"
 #include "tools/shared_flags.h"
 
@@ -50,7 +51,7 @@ void WhatIf(const std::vector<std::string>& files) {
   const core::Scenario scenario = ScenarioFromFlags();
   const core::Analysis analysis(files, {.model = FLAGS_model});
   try {
-    PrintView(core::Predict(analysis, scenario), FLAGS_format);
+    PrintView(core::Predict(analysis, scenario), FLAGS_format, core::LayoutFor(analysis, stdout));
   } catch (const core::Error& error) {
     core::Fail("{}: {}", core::Printable(files[0]), error.what());
   }

@@ -8,6 +8,7 @@
 
 #include "platform/device.h"
 #include "platform/profiler/well_known.h"
+#include "report/events/events_report.h"
 #include "report/import/foreign.h"
 #include "report/node_source.h"
 #include "report/share.h"

@@ -76,10 +76,11 @@ void FindLongTail(const Analysis& analysis, const ModelTimes& model, Findings& f
 std::pair<const OpTime*, double> CauseOfSlowestStep(const Analysis& analysis) {
   const ModelTimes* model = analysis.ModelOfSlowestStep();
   if (model == nullptr || analysis.op_times.empty()) return {};
-  const auto excess_of = [](const OpTime& op) {
-    const double calls = op.parent != nullptr && op.parent->planned.node != nullptr
-                             ? Share(static_cast<double>(op.calls), static_cast<double>(op.parent->calls))
-                             : 1;
+  const auto excess_of = [&](const OpTime& op) {
+    // An op of another profiler's may stand for many calls in each step.
+    const bool is_in_block = op.parent != nullptr && op.parent->planned.node != nullptr;
+    const uint64_t runs = is_in_block ? op.parent->calls : analysis.is_native() ? op.calls : model->all.count;
+    const double calls = Share(static_cast<double>(op.calls), static_cast<double>(runs));
     return op.slowest_step_ns - calls * op.median_ns();
   };
   const OpTime& op = *std::ranges::max_element(analysis.op_times, {}, excess_of);

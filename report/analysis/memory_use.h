@@ -19,6 +19,6 @@ struct MemoryUse {
 bool IsAliveAt(const proto::Plan::Buffer& buffer, int node);
 
 // Of the plan with the highest peak; nothing if no plan describes its memory.
-std::optional<MemoryUse> HighestMemoryUse(const Analysis& analysis);
+std::optional<MemoryUse> HighestMemoryUse(const Analysis& analysis, const ModelTimes* only = nullptr);
 
 }  // namespace scull::core

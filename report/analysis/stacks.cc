@@ -5,6 +5,7 @@
 
 #include "platform/profiler/well_known.h"
 #include "report/analysis/layer_path.h"
+#include "report/import/foreign.h"
 
 namespace scull::core {
 namespace {
@@ -26,7 +27,8 @@ class StackCollector::Visitor final : public profiler::EventVisitor {
     std::vector<OpenFrame>& open = threads_[event.thread].open;
     const OpenFrame outer = open.back();
     OpenFrame opened{outer.frame, outer.frame, event.model, outer.op};
-    if (open.size() <= kDeepestRow) {
+    // Another profiler's Python calls have a track of their own, which covers the same time again.
+    if (open.size() <= kDeepestRow && !(is_foreign_ && HoldsPythonCalls(timeline_, event.thread))) {
       if (event.model != outer.model && event.model != profiler::kNoModel) {
         const bool is_helping = !event.Is(proto::EventName::STEP) && outer.frame == kRootFrame;
         opened.frame = ModelFrame(is_helping ? kHelpersFrame : outer.frame, event.model);
@@ -144,6 +146,7 @@ class StackCollector::Visitor final : public profiler::EventVisitor {
 
   StackCollector& stacks_;
   const profiler::Timeline& timeline_;
+  const bool is_foreign_ = IsForeign(timeline_);
   PerThread<Thread> threads_;
   std::vector<Recent> recent_ = std::vector<Recent>(size_t{1} << kRecentBits);
   std::map<std::pair<int, const void*>, int> known_;

@@ -36,7 +36,7 @@ class StepVisitor final : public Measure<Steps> {
     if (event.Is(proto::EventName::OP)) return;
     const auto ns = static_cast<double>(event.length_ns());
     if (IsProfilersWork(timeline_, event, thread.open_nodes.back())) thread.profiler_ns += ns;
-    if (event.Is(proto::EventName::DETAIL) && event.name->text() == profiler::kCpuWaitName) thread.cpu_wait_ns += ns;
+    if (IsCpuWait(event)) thread.cpu_wait_ns += ns;
     if (!event.Is(proto::EventName::STEP)) return;
     const OpenStep before = thread.open_steps.back();
     thread.open_steps.pop_back();

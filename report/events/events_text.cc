@@ -195,7 +195,7 @@ std::vector<std::string> HealthLines(const RecordingHealth& health) {
     lines.push_back(fmt::format("GPU activities: {} lost or untimed, {} launched outside any event.",
                                 health.gpu_dropped, health.gpu_unattributed));
   }
-  if (!health.complete) lines.emplace_back("The timeline is incomplete: it was cut short, and this is what it holds.");
+  if (!health.complete) lines.emplace_back("The timeline is incomplete: it is still being recorded, or was cut short.");
   if (!health.open_ops.empty()) lines.push_back("Ops that were open at the end: " + Join(health.open_ops, "; ") + ".");
   lines.insert(lines.end(), health.notices.begin(), health.notices.end());
   return lines;

@@ -8,6 +8,7 @@
 #include "platform/profiler/well_known.h"
 #include "platform/text.h"
 #include "report/analysis/models.h"
+#include "report/node_source.h"
 
 namespace scull::core {
 namespace {
@@ -32,7 +33,7 @@ class TotalsVisitor final : public profiler::EventVisitor {
     Sums& model = models_[event.model];
     if (event.Is(proto::EventName::OP)) {
       *model.ops.Of(event, [&] { return &model.totals.ns_by_op_type[TypeOf(event)]; }) += ns - not_own_ns;
-    } else if (is_detail && event.name->text() == profiler::kCpuWaitName) {
+    } else if (IsCpuWait(event)) {
       model.totals.cpu_wait_ns += ns;
     } else if (event.Is(proto::EventName::STEP) && event.calls() > 0) {
       const auto calls = static_cast<double>(event.calls());

@@ -69,8 +69,8 @@ Table ModelsTable(const Analysis& analysis) {
                {"total_us", "Time", Unit::kTime},
                {"share", "Of the models", Unit::kShare},
                {"wall_share", "Of the wall time", Unit::kShare},
-               {"p50_us", "p50", Unit::kTime},
-               {"p99_us", "p99", Unit::kTime}}};
+               {"p50_us", "p50", Unit::kTime, 2},
+               {"p99_us", "p99", Unit::kTime, 1}}};
   for (const ModelTimes& model : analysis.models) {
     if (model.name.empty() && analysis.models.size() == 1) continue;
     table.rows.push_back({NameOf(model), model.path, model.all.count, model.all.total_ns, model.share,
@@ -110,11 +110,11 @@ Table StepsTable(const Analysis& analysis) {
               {{"model", analysis.models.size() > 1 ? "Model" : ""},
                {"kind", has_sizes ? "Steps, by input size" : "Steps"},
                {"count", "Count", Unit::kCount},
-               {"total_us", "Total", Unit::kTime},
+               {"total_us", "Total", Unit::kTime, 3},
                {"p50_us", "p50", Unit::kTime},
-               {"p99_us", "p99", Unit::kTime},
-               {"max_us", "Max", Unit::kTime},
-               {"per_1000_elements_us", has_sizes ? "Per 1,000 elements" : "", Unit::kTime}}};
+               {"p99_us", "p99", Unit::kTime, 1},
+               {"max_us", "Max", Unit::kTime, 4},
+               {"per_1000_elements_us", has_sizes ? "Per 1,000 elements" : "", Unit::kTime, 2}}};
   for (size_t index = 0; const ModelTimes& model : analysis.models) {
     if (index++ == kMostModelsShown) table.rows_in_text = table.rows.size();
     AddStepRows(model, table);

@@ -6,6 +6,7 @@
 
 #include "platform/text.h"
 #include "report/analysis/layers.h"
+#include "report/import/foreign.h"
 #include "report/node_source.h"
 #include "report/views/views.h"
 
@@ -25,6 +26,7 @@ struct Line {
 };
 
 std::string WithAttributes(const OpTime& op) {
+  if (op.planned.plan != nullptr && IsForeign(*op.planned.plan)) return op.type();
   const bool has_any = op.planned.node != nullptr && !op.planned.node->attributes().empty();
   return has_any ? fmt::format("{}{{{}}}", op.name->text(), op.planned.node->attributes()) : op.name->text();
 }
@@ -102,17 +104,20 @@ std::vector<TableCell> NodeCells(const Line& line) {
   };
   const std::optional<double> share = group.RooflineShare();
   const auto& origins = op.planned.node->origins();
-  return {origins.empty() ? TableCell() : TableCell(origins[0].op_index()),
+  const std::string outputs = TensorsText(*op.planned.plan, op.planned.node->outputs());
+  const bool is_foreign = IsForeign(*op.planned.plan);
+  return {origins.empty() || origins[0].op_index() < 0 ? TableCell() : TableCell(origins[0].op_index()),
           rate(group.flops),
           rate(group.bytes),
           share ? TableCell(*share) : TableCell(),
           LineCell(op),
           op.name->text(),
-          fmt::format("{}({}) -> {}", op.name->text(), ShapesText(*op.planned.plan, op.planned.node->inputs()),
-                      TensorsText(*op.planned.plan, op.planned.node->outputs())),
+          fmt::format("{}({}){}", is_foreign ? op.type() : op.name->text(),
+                      ShapesText(*op.planned.plan, op.planned.node->inputs()),
+                      is_foreign && outputs.empty() ? "" : " -> " + outputs),
           SourceOf(op.planned),
           op.type(),
-          op.planned.node->flops()};
+          is_foreign && group.costed_ns == 0 ? TableCell() : TableCell(op.planned.node->flops())};
 }
 
 Table GradientsTable(const ModelOps& own, size_t rows) {
@@ -180,12 +185,15 @@ std::vector<std::string> HeaderLines(const Analysis& analysis, const ModelOps& o
   if (own.model != nullptr || analysis.models.size() <= 1) {
     const Header header = HeaderOf(analysis, is_one_of_several ? own.model : nullptr, passes);
     if (header.steps > 0) {
-      lines.push_back(
-          fmt::format("  Time in {} to Executor.Run: {}", Count(header.steps, "call"), FormatTime(header.steps_ns)));
+      lines.push_back(fmt::format(
+          "  Time in {}: {}",
+          !analysis.is_native() ? Count(header.steps, "step") : Count(header.steps, "call") + " to Executor.Run",
+          FormatTime(header.steps_ns)));
       if (is_one_of_several) lines.back() += fmt::format(" ({} of the models' time)", PercentText(own.model->share));
     }
     const double whole_ns = std::max(header.kernels_ns, header.steps > 0 ? header.steps_ns : analysis.budget.wall_ns);
-    lines.push_back(fmt::format("  Time in kernels, on the calling thread: {} ({})", FormatTime(header.kernels_ns),
+    lines.push_back(fmt::format("  Time in kernels, on {} thread: {} ({})",
+                                analysis.is_native() ? "the calling" : "any", FormatTime(header.kernels_ns),
                                 PercentText(Share(header.kernels_ns, whole_ns))));
     lines.push_back("  Total planning time: " +
                     (header.planning_ns ? FormatTime(*header.planning_ns) : "not in this profile"));

@@ -117,15 +117,17 @@ std::vector<Table> TimeTables(const Analysis& analysis) {
   return tables;
 }
 
-std::string FindingsText(const Analysis& analysis) {
+std::string FindingsText(const Analysis& analysis, const TextLayout& layout) {
   const Findings findings = Diagnose(analysis);
-  if (findings.empty()) return "  No findings: no known fault has a tenth of the wall time at stake.\n";
+  if (findings.empty())
+    return layout.Paragraph("No findings: no known fault has a tenth of the wall time at stake.", "  ");
   std::string text;
   for (int number = 1; const Finding& finding : findings) {
-    text +=
-        fmt::format("  {}. {}: {} at stake, {} of the wall time\n", number++, finding.kind,
-                    FormatTime(finding.at_stake_ns), PercentText(Share(finding.at_stake_ns, analysis.budget.wall_ns)));
-    text += Wrap(Printable(finding.evidence), "     ") + Wrap("Remedy: " + finding.remedy, "     ");
+    text += layout.Paragraph(
+        fmt::format("{}. {}: {} at stake, {} of the wall time", number++, finding.kind, FormatTime(finding.at_stake_ns),
+                    PercentText(Share(finding.at_stake_ns, analysis.budget.wall_ns))),
+        "  ");
+    text += layout.Paragraph(finding.evidence, "     ") + layout.Paragraph("Remedy: " + finding.remedy, "     ");
   }
   return text;
 }
@@ -172,14 +174,14 @@ View SummaryView(const Analysis& analysis) {
   return view;
 }
 
-std::string SummaryAsText(const Analysis& analysis) {
-  std::string text = Printable(Headline(analysis)) + "\n\n";
+std::string SummaryAsText(const Analysis& analysis, const TextLayout& layout) {
+  std::string text = AsText(View{.lines = {Headline(analysis)}}, layout) + "\n";
   if (const std::string longest = LongestModelText(analysis); !longest.empty())
-    text += Wrap(Printable(longest), "  ") + "\n";
-  if (const Table models = ModelsAndRangesTable(analysis); !models.rows.empty()) text += AsText(models) + "\n";
-  text += FindingsText(analysis) + "\n";
-  text += AsText(View{.tables = TimeTables(analysis)}) + "\n";
-  for (const std::string& note : Notes(analysis)) text += Wrap(Printable(note), "  ");
+    text += layout.Paragraph(longest, "  ") + "\n";
+  if (const Table models = ModelsAndRangesTable(analysis); !models.rows.empty()) text += AsText(models, layout) + "\n";
+  text += FindingsText(analysis, layout) + "\n";
+  for (const Table& table : TimeTables(analysis)) text += table.rows.empty() ? "" : AsText(table, layout) + "\n";
+  for (const std::string& note : Notes(analysis)) text += layout.Paragraph(note, "  ");
   return text;
 }
 

@@ -29,7 +29,8 @@ TABLE_SETTINGS = {
             {"ToCHWImage": {}},
         ]
     },
-    "PostProcess": {"character_dict": ["<td>" if token % 2 else f"<tag{token}>" for token in range(48)]},
+    # Only these three tags open a cell, and random weights may never choose a given token.
+    "PostProcess": {"character_dict": ["<td>", "<td", "<td></td>"] * 16},
 }
 
 

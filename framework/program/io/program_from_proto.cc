@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "framework/core/tensor.h"
+#include "framework/program/io/traceback.h"
 #include "platform/error.h"
 #include "platform/text.h"
 
@@ -76,9 +77,11 @@ void RequireOneVariable(const OpDesc& op) {
 OpDesc FromOp(const proto::OpDesc& desc) {
   Require(desc.has_type(), "it has no type");
   OpDesc op{.type = desc.type(), .inputs = FromVars(desc.inputs(), false), .outputs = FromVars(desc.outputs(), true)};
+  std::string modules;
   for (const proto::OpDesc::Attr& attr : desc.attrs()) {
     if (attr.name() == "op_callstack") {
       op.source_line = UsersSourceLine(attr);
+      modules = ModulesInTraceback({attr.strings().begin(), attr.strings().end()});
     } else if (attr.name() == "op_namescope") {
       op.name_scope = attr.s();
     } else if (attr.type() == proto::VAR) {
@@ -91,6 +94,7 @@ OpDesc FromOp(const proto::OpDesc& desc) {
       op.attrs.Set(attr.name(), AttributeFromProto(attr));
     }
   }
+  if (op.name_scope.size() <= 1 && !modules.empty()) op.name_scope = modules;
   // These two are read without an op's `parse` to vouch for them.
   op.attrs.Int("op_role", 0);
   if (op.IsFeedOrFetch()) op.attrs.Int("col", 0);
