@@ -16,7 +16,7 @@ from typing import Any
 
 from benchmarks.cases import BIN, SHARED, Case, numbers_from, output_of, print_header, print_row
 from benchmarks.compare import RIVALS
-from benchmarks.faults import FAULTS
+from benchmarks.faults import faults
 
 TOOL = BIN / "profiler_benchmark"
 TRAINING = {"fluid_lenet", "mlp", "embed_cnn", "stn_gru", "fluid_fc"}
@@ -61,16 +61,6 @@ def cost(folder: Path) -> None:
             [TOOL, "cost", case.model, case.folder / "feed.npz", threads, folder / "t", *mode]
         )
         print_row(", ".join([name, *mode]), threads, *(f"{ratio - 1:+.1%}" for ratio in ratios), f"{unexplained:.1%}")
-
-
-def faults(folder: Path) -> None:
-    print_header("Planted", "Found, with its share of the wall time")
-    for plant in FAULTS:
-        (folder / plant.__name__).mkdir()
-        output_of([BIN / "scull", "run", *plant(folder / plant.__name__), f"--profile={folder / 't'}"])
-        report = scull("report", folder / "t")
-        wall = report["budget"]["wall_us"]
-        print_row(plant.__name__, ", ".join(f"{f['kind']} {f['at_stake_us'] / wall:.0%}" for f in report["findings"]))
 
 
 def findings(folder: Path) -> None:

@@ -24,6 +24,8 @@ struct WindowAxis {
   int64_t Tap(int64_t index, int64_t k) const { return Start(index) + k * dilation; }
   // How many windows fit. The division rounds towards zero, as Paddle's does.
   int64_t Windows() const { return (in + pad_before + pad_after - extent()) / stride + 1; }
+  // The most pixels that the windows take. A stride that is longer than the window skips some.
+  int64_t PixelsTaken() const { return out > 0 && kernel <= in / out ? kernel * out : in; }
   bool IsPointwise() const { return kernel == 1 && stride == 1 && pad_before == 0 && in == out; }
   // Of `windows` windows over `pixels` pixels, the range [first, second) of those whose tap `k` is not in the padding.
   std::pair<int64_t, int64_t> WindowsWithTap(int64_t k, int64_t windows, int64_t pixels) const;

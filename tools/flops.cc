@@ -42,10 +42,10 @@ Flops CountFlops(const std::shared_ptr<const Program>& program, const InputTypeM
     if (common->provenance[index].origins.empty()) continue;
     if (call.is_dynamic) {
       ++flops.uncounted_ops;
-    } else if (const Cost cost = OpContext(call, inferred.types.data(), inferred.plans[index]).EstimateCost();
-               cost.flops > 0) {
-      AddWithoutOverflow(flops.by_op[call.def->type], cost.flops);
-      AddWithoutOverflow(flops.total, cost.flops);
+    } else if (const int64_t count = OpContext(call, inferred.types.data(), inferred.plans[index]).CountFlops();
+               count > 0) {
+      AddWithoutOverflow(flops.by_op[call.def->type], count);
+      AddWithoutOverflow(flops.total, count);
     }
   }
   return flops;

@@ -37,6 +37,7 @@ class Variable {
   // Makes room on the host in the middle of a run, keeping the bytes that are there.
   void GrowOnHost(size_t bytes);
 
+  bool is_reloadable() const { return reload_ != nullptr; }
   // Frees the value if it can be had again from where it was loaded. Needs the scope's exclusive lock.
   void ReleaseReloadable();
 
@@ -82,6 +83,9 @@ class Scope {
   Scope& OfPlace(int place);
   std::mutex& places_mutex() { return places_mutex_; }
 
+  // No other scope of the process has it.
+  uint32_t serial() const { return serial_; }
+
   // For the executor, which holds mutex(), exclusively for the two that change anything.
   FairSharedMutex& mutex() const { return mutex_; }
   Variable& FindOrAdd(const std::string& name) { return variables_[name]; }
@@ -90,6 +94,9 @@ class Scope {
   uint64_t type_epoch() const { return type_epoch_; }
 
  private:
+  static inline std::atomic<uint32_t> last_serial_ = 0;
+
+  const uint32_t serial_ = ++last_serial_;
   mutable FairSharedMutex mutex_;
   std::map<std::string, Variable, std::less<>> variables_;
   uint64_t type_epoch_ = 0;

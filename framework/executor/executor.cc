@@ -70,7 +70,8 @@ class Executor::ActiveRun {
     NamingTheProgram([&] {
       if (writing_) MakeStateReady();
     });
-    if (event.begun()) first_node_id_ = RecordPlan(*plan_, device_, [&] { return executor_.cached_plan_bytes(); });
+    const auto notes = [&](bool compares_passes) { return executor_.plans_.Notes(request_, feeds_, compares_passes); };
+    if (event.begun()) first_node_id_ = RecordPlan(*plan_, device_, notes);
   }
 
   // After Prepare, which has checked their types.

@@ -41,7 +41,9 @@ class BlockPlans final : public PlanSource {
     if (!plan) plan = cache_.LowerKnown(request_, feeds);
     return plan ? plan : cache_.CompileNew(request_, feeds);
   }
-  size_t bytes() const override { return cache_.bytes(); }
+  PlanNotes Notes(std::span<const TensorView> feeds, bool compares_passes) const override {
+    return cache_.Notes(request_, feeds, compares_passes);
+  }
 
  private:
   PlanCache cache_;
@@ -119,6 +121,22 @@ std::shared_ptr<const Plan> PlanCache::Add(const Request& request, std::shared_p
   for (; entries_.size() > limits.templates && total > limits.template_bytes; entries_.pop_back())
     total -= entries_.back().bytes();
   return plan;
+}
+
+PlanNotes PlanCache::Notes(const Request& request, std::span<const TensorView> feeds, bool compares_passes) const {
+  PlanNotes notes{setting_.scope.serial(), bytes()};
+  CompileOptions options = setting_.options;
+  // A device has no use for remove_copies, and replay_steps changes no instruction.
+  options.passes = {.remove_copies = !options.has_device, .replay_steps = options.passes.replay_steps};
+  options.replica = nullptr;
+  if (!compares_passes || options.passes.ToString() == setting_.options.passes.ToString()) return notes;
+  try {
+    // The plan that runs has already added every variable, so this only reads the scope.
+    notes.with_all_passes = Lower(Compile(request, feeds, setting_.registry, setting_.scope, options), feeds, options);
+  } catch (const Error&) {
+    // Then turning them on is no advice to give.
+  }
+  return notes;
 }
 
 size_t PlanCache::bytes() const {

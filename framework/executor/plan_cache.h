@@ -40,6 +40,8 @@ class PlanCache {
   // Compiles a new one, and lowers that. For block 0 the caller holds the scope exclusively.
   std::shared_ptr<const Plan> CompileNew(const Request& request, std::span<const TensorView> feeds);
 
+  // For the profile, about a plan that it has given for these. Comparing passes compiles the program once more.
+  PlanNotes Notes(const Request& request, std::span<const TensorView> feeds, bool compares_passes) const;
   // Roughly, and without packed weights.
   size_t bytes() const;
 

@@ -20,17 +20,11 @@ const Kernel* OpContext::FindKernel(DeviceKind device) const {
                                knows_output ? std::optional(OutputType(0).dtype) : std::nullopt);
 }
 
-Cost OpContext::EstimateCost() const {
-  Cost cost;
-  if (call_.def->flops != nullptr) {
-    cost.flops = call_.def->flops(*this);
-  } else if (call_.outputs.size() > 0 && HasOutput(0)) {
-    cost.flops = OutputShape(0).numel();
-  }
-  const auto add_bytes = [&](ValueId value) { cost.bytes += static_cast<int64_t>(types_[value].bytes()); };
-  call_.ForEachRead(add_bytes);
-  std::ranges::for_each(call_.outputs.all(), add_bytes);
-  return cost;
+int64_t OpContext::CountFlops() const {
+  if (call_.def->flops != nullptr) return call_.def->flops(*this);
+  if (call_.outputs.size() == 0 || !HasOutput(0)) return 0;
+  const TensorType& out = OutputType(0);
+  return out.form == Form::kSparseRows ? out.stored_rows * out.shape.Product(1, out.shape.rank()) : out.shape.numel();
 }
 
 const Shape& ShapeContext::InputOfRank(int slot, int rank) const {
@@ -157,5 +151,12 @@ const Kernel& ShapeContext::Infer(bool is_dynamic) {
 }
 
 void InferSameShape(ShapeContext& ctx) { ctx.SetOutput(0, ctx.InputShape(0)); }
+
+int64_t TouchesWhatItWrites(const OpContext& ctx, int slot) {
+  if (slot != 0) return kAllElements;
+  int64_t written = 0;
+  for (int index = 0; index < ctx.OutputCount(0); ++index) written += ctx.OutputShape(0, index).numel();
+  return written;
+}
 
 }  // namespace scull::core

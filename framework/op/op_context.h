@@ -46,7 +46,7 @@ class OpContext {
   // The first of the types that choose the kernel.
   DataType KernelDtype() const;
   const Kernel* FindKernel(DeviceKind device) const;
-  Cost EstimateCost() const;
+  int64_t CountFlops() const;
 
  protected:
   const OpCall& call_;
@@ -157,6 +157,8 @@ class KernelContext : public OpContext {
 
 // The shape rule of ops whose first output is like their first input.
 void InferSameShape(ShapeContext& ctx);
+// The `touched` rule of ops that pick an element of their first input for each element that they write.
+int64_t TouchesWhatItWrites(const OpContext& ctx, int slot);
 // The algorithm of ops whose work is matrix products.
 inline const char* GemmAlgorithm(const OpContext& ctx) { return ctx.KernelDtype() == DataType::kFloat32 ? "GEMM" : ""; }
 

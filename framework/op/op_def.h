@@ -131,8 +131,13 @@ struct OpDef {
   // params() give. It never sees that some came from tensors.
   std::any (*parse)(const Attributes& attrs) = nullptr;
   void (*infer_shape)(ShapeContext& ctx) = nullptr;
-  // By default, one for each element of the first output. Bytes are those of the operands.
+  // By default, one for each element that the first output stores.
   int64_t (*flops)(const OpContext& ctx) = nullptr;
+  // For an op that needs only a part of some input, as a lookup does: the most elements of it that it touches, or
+  // kAllElements. If the input is `in_place`, they are those that it changes, and the rest are copied if need be.
+  int64_t (*touched)(const OpContext& ctx, int slot) = nullptr;
+  // For reports: about what the CPU's `pack` makes, if that is far from the size of the weights.
+  int64_t (*packed_bytes)(const OpContext& ctx) = nullptr;
   // For reports: how the CPU's kernel works, where it has several ways or uses a tuned engine.
   const char* (*algorithm)(const OpContext& ctx) = nullptr;
   // By default kFollowInputs, which is moot without kImage slots.
@@ -167,6 +172,7 @@ struct OpDef {
                            std::optional<DataType> output_dtype = {}) const;
 };
 
+inline constexpr int64_t kAllElements = INT64_MAX;
 inline int64_t NoFlops(const OpContext& /*ctx*/) { return 0; }
 // For counts that are products of sizes, which absurd shapes could take past int64.
 inline constexpr int64_t kMostFlops = int64_t{1} << 60;

@@ -165,7 +165,8 @@ struct Plan {
   // These two are for calls that are not dynamic.
   OpContext ContextOf(int call) const { return {common->calls[call], inferred.types.data(), inferred.plans[call]}; }
   size_t BytesOf(int buffer) const { return inferred.types[common->buffers[buffer].values[0]].bytes(); }
-  Cost CostOf(int call) const { return common->calls[call].is_dynamic ? Cost() : ContextOf(call).EstimateCost(); }
+  // Nothing for a dynamic call. Once there are locations, it leaves out the traffic that they spare.
+  Cost CostOf(int call) const;
   size_t arena_bytes() const { return region_bytes[0] + region_bytes[1] + region_bytes[2]; }
 };
 

@@ -99,12 +99,19 @@ struct WeightsUse {
   std::shared_ptr<PackedWeights> packed;  // The executor sets this, from the model's.
 };
 
+// What a profile says of a plan, and only the cache that holds it knows.
+struct PlanNotes {
+  uint32_t scope = 0;
+  size_t cache_bytes = 0;
+  std::shared_ptr<const Plan> with_all_passes;  // For the same feeds. Set if that was asked for, and some are off.
+};
+
 // Where a run gets the plans of a sub-block, which can be compiled only once the types of its variables are known.
 class PlanSource {
  public:
   virtual ~PlanSource() = default;
   virtual std::shared_ptr<const Plan> PlanFor(std::span<const TensorView> feeds) = 0;
-  virtual size_t bytes() const = 0;
+  virtual PlanNotes Notes(std::span<const TensorView> feeds, bool compares_passes) const = 0;
 };
 
 // A sub-block runs as a program of its own. It is fed the variables that it reads, and fetches those that it writes.

@@ -41,7 +41,8 @@ void BlockCall::Run() {
   const auto unbind = [](Workspace* workspace) { workspace->Unbind(); };
   const std::unique_ptr<Workspace, decltype(unbind)> bound(&workspace_);
   workspace_.Bind(*plan, feeds_, results_[0]);
-  const uint32_t first_node_id = is_recorded_ ? RecordPlan(*plan, nullptr, [&] { return use_->plans->bytes(); }) : 0;
+  const auto notes = [&](bool compares_passes) { return use_->plans->Notes(feeds_, compares_passes); };
+  const uint32_t first_node_id = is_recorded_ ? RecordPlan(*plan, nullptr, notes) : 0;
   Runner(*plan, workspace_, nullptr, first_node_id).RunAll();
   for (size_t i = 0; i < results_[0].size(); ++i) current_[use_->fetched[i]] = results_[0][i].view();
 }

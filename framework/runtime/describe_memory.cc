@@ -1,7 +1,9 @@
 #include <numeric>
 #include <set>
 
+#include "framework/runtime/packed_weights.h"
 #include "framework/runtime/record_plan.h"
+#include "platform/os/float_mode.h"
 #include "platform/text.h"
 #include "proto/timeline.pb.h"
 
@@ -15,6 +17,44 @@ Described::Kind KindOf(const Buffer& buffer) {
   if (buffer.kind == ValueKind::kFeed) return Described::FEED;
   if (buffer.kind == ValueKind::kResult) return Described::RESULT;
   return buffer.is_kept ? Described::CONSTANT : Described::TEMPORARY;
+}
+
+// A plan is described before it first runs, so these two may have to foresee what packing will do.
+bool IsReplacedByPackedWeights(const Plan& plan, const StateUse& state) {
+  if (state.sole_reader < 0) return false;
+  if (IsCurrent(plan.common->weights[state.sole_reader])) return state.variable->DataOn(nullptr) == nullptr;
+  return state.variable->is_reloadable() && FlushesSubnormals() && plan.common->block == 0;
+}
+
+size_t BytesOncePacked(const Plan& plan, int index, size_t weight_bytes) {
+  const Call& call = plan.common->calls[index];
+  if (call.weights >= 0 && IsCurrent(plan.common->weights[call.weights]))
+    return plan.common->weights[call.weights].packed->memory.bytes();
+  if (call.def->packed_bytes == nullptr || call.is_dynamic || call.on_device()) return weight_bytes;
+  return call.def->packed_bytes(plan.ContextOf(index));
+}
+
+// Each is named after the first of the weights that it is made of.
+void DescribePackedWeights(const Plan& plan, proto::Plan& record) {
+  for (int index = 0; index < std::ssize(plan.common->calls); ++index) {
+    const Call& call = plan.common->calls[index];
+    if (call.kernel->pack == nullptr || call.RunsUnpacked(*call.kernel)) continue;
+    std::vector<ValueId> weights;
+    for (int slot = 0; slot < call.inputs.size(); ++slot) {
+      if (call.def->inputs[slot].Is(kWeight)) std::ranges::copy(call.inputs[slot], std::back_inserter(weights));
+    }
+    size_t bytes = 0;
+    for (const ValueId value : weights)
+      bytes += plan.common->values[value].is_dynamic ? 0 : plan.inferred.types[value].bytes();
+    if (bytes == 0 || (bytes = BytesOncePacked(plan, index, bytes)) == 0) continue;
+    Described& described = *record.add_buffers();
+    described.set_value(weights[0]);
+    described.set_kind(Described::PARAMETER);
+    described.set_packed(true);
+    described.set_bytes(bytes);
+    described.set_first_node(plan.instruction_of[index]);
+    described.set_last_node(plan.instruction_of[index]);
+  }
 }
 
 }  // namespace
@@ -35,13 +75,18 @@ void DescribeBuffers(const Plan& plan, proto::Plan& record) {
     }
   }
 
+  for (const StateUse& state : plan.common->states) {
+    if (state.buffer >= 0 && (record.like() != 0 || IsReplacedByPackedWeights(plan, state))) lives[state.buffer] = {};
+  }
+  if (record.like() == 0) DescribePackedWeights(plan, record);
+
   // A place in an arena, and the instruction that last reads what was there.
   std::set<std::tuple<Location::Region, size_t, int>> vacated;
   std::vector<std::pair<Described*, Location>> in_arena;
   for (int index = 0; index < std::ssize(buffers); ++index) {
     const Buffer& buffer = buffers[index];
     const size_t bytes = plan.common->ValueIn(index).is_dynamic ? 0 : plan.BytesOf(index);
-    if (lives[index].last < 0 || bytes == 0 || (record.like() != 0 && buffer.kind == ValueKind::kState)) continue;
+    if (lives[index].last < 0 || bytes == 0) continue;
     Described& described = *record.add_buffers();
     described.set_value(buffer.values[0]);
     described.set_kind(KindOf(buffer));

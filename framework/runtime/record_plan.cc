@@ -35,17 +35,11 @@ bool IsHidden(const Plan& plan, ValueId value) {
   return buffer >= 0 && plan.locations[buffer].is_hidden;
 }
 
-// What stays within a fusion group is no traffic to memory.
 Cost CostOfInstruction(const Plan& plan, int instruction) {
   Cost total;
-  const auto leave_out_hidden = [&](ValueId value) {
-    if (IsHidden(plan, value)) total.bytes -= static_cast<int64_t>(plan.inferred.types[value].bytes());
-  };
   for (const int call : plan.CallsOf(instruction)) {
     const Cost cost = plan.CostOf(call);
     total = {std::min(total.flops + cost.flops, kMostFlops), total.bytes + cost.bytes};
-    plan.common->calls[call].ForEachRead(leave_out_hidden);
-    std::ranges::for_each(plan.common->calls[call].outputs.all(), leave_out_hidden);
   }
   return total;
 }
@@ -169,7 +163,7 @@ proto::Plan Describe(const Plan& plan, uint32_t like) {
 
 }  // namespace
 
-uint32_t RecordPlan(const Plan& plan, const Device* device, FunctionRef<size_t()> cache_bytes) {
+uint32_t RecordPlan(const Plan& plan, const Device* device, FunctionRef<PlanNotes(bool compares_passes)> notes) {
   const uint64_t serial = profiler::RecordingSerial();
   const uint64_t recorded_as = plan.recorded_as.load(std::memory_order_acquire);
   if (recorded_as >> 32 == serial) return static_cast<uint32_t>(recorded_as);
@@ -184,7 +178,10 @@ uint32_t RecordPlan(const Plan& plan, const Device* device, FunctionRef<size_t()
 
   proto::Plan record = Describe(plan, full != recorded.full.end() ? full->second : 0);
   record.set_device(device != nullptr ? device->Name() : "cpu");
-  record.set_cache_bytes(cache_bytes());
+  const PlanNotes noted = notes(/*compares_passes=*/record.like() == 0);
+  record.set_scope(noted.scope);
+  record.set_cache_bytes(noted.cache_bytes);
+  if (noted.with_all_passes) DescribeSavings(plan, *noted.with_all_passes, record);
   const uint32_t first_node_id = profiler::DefinePlan(std::move(record));
   plan.is_recorded_in_full = full == recorded.full.end() && recorded.full.size() < kMostFullPlans;
   if (plan.is_recorded_in_full) recorded.full.emplace(plan.instruction_of, first_node_id);

@@ -119,6 +119,12 @@ void AddRoiAlignOp(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferShape,
                 .flops = [](const OpContext& ctx) { return 32 * ctx.OutputShape(0).numel(); },
+                // Like the FLOPs, this takes each bin to have four samples, of four pixels each.
+                .touched =
+                    [](const OpContext& ctx, int slot) {
+                      return slot == kX ? FlopsOf(16.0 * static_cast<double>(ctx.OutputShape(0).numel()))
+                                        : kAllElements;
+                    },
                 .layout = AlwaysChannelsLast,
                 .kernels = SCULL_FLOAT_KERNELS(RoiAlignCpu)});
 }

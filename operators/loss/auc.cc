@@ -45,6 +45,11 @@ void InferShape(ShapeContext& ctx) {
   ctx.SetOutputType(kArea, {DataType::kFloat64, params.scalar});
 }
 
+// Of a window's histograms, only this step's and the sum.
+int64_t Touched(const OpContext& ctx, int slot) {
+  return slot == kPositives || slot == kNegatives ? 2 * ctx.params<Params>().bins() : ctx.InputShape(kLabel).numel();
+}
+
 // Adds this step's samples to one histogram, and returns its sum over the window.
 const int64_t* Record(const KernelContext& ctx, int slot) {
   const auto& params = ctx.params<Params>();
@@ -105,7 +110,8 @@ void AddAucOp(OpRegistry& registry) {
        .resolve = ResolveScalarRank,
        .parse = Parse,
        .infer_shape = InferShape,
-       .flops = [](const OpContext& ctx) { return 4 * ctx.params<Params>().bins(); },
+       .flops = [](const OpContext& ctx) { return 4 * (ctx.params<Params>().bins() + ctx.InputShape(kLabel).numel()); },
+       .touched = Touched,
        .in_place = {{kPositives, kPositives}, {kNegatives, kNegatives}},
        .kernels = {{.run = AucCpu}}});
 }

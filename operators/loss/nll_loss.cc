@@ -47,6 +47,8 @@ void InferGradShape(ShapeContext& ctx) {
   SetOutputLike(ctx, 0, kX);
 }
 
+int64_t TouchesOneForEachLabel(const OpContext& ctx, int /*slot*/) { return ctx.InputShape(kLabel).numel(); }
+
 // Calls visit(sample, the position of its class in X, that class's weight) for the samples that are not ignored.
 template <typename T, typename Visit>
 void ForEachCounted(const KernelContext& ctx, const Visit& visit) {
@@ -108,6 +110,7 @@ void AddNllLossOps(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferShape,
                 .flops = [](const OpContext& ctx) { return 2 * ctx.InputShape(kLabel).numel(); },
+                .touched = TouchesOneForEachLabel,
                 .gradient = "nll_loss_grad",
                 .kernels = SCULL_FLOAT_KERNELS(ForwardCpu)});
   registry.Add({.type = "nll_loss_grad",
@@ -116,6 +119,7 @@ void AddNllLossOps(OpRegistry& registry) {
                 .outputs = {"X@GRAD"},
                 .parse = Parse,
                 .infer_shape = InferGradShape,
+                .touched = TouchesOneForEachLabel,
                 .kernels = SCULL_FLOAT_KERNELS(BackwardCpu)});
 }
 

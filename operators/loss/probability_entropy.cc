@@ -91,6 +91,10 @@ void InferGradShape2(ShapeContext& ctx) {
   ctx.SetOutputType(0, {.dtype = saved.dtype, .shape = scores, .lod = saved.lod});
 }
 
+// A hard label picks one probability, and soft labels are as many as the probabilities.
+int64_t LabelCount(const OpContext& ctx) { return ctx.InputShape(kLabel).numel(); }
+int64_t TouchesOneForEachLabel(const OpContext& ctx, int /*slot*/) { return LabelCount(ctx); }
+
 template <typename T>
 void ForwardCpu(const KernelContext& ctx) {
   ProbabilityLoss(ctx, ctx.Output<T>(kY));
@@ -129,6 +133,8 @@ void AddProbabilityEntropyOps(OpRegistry& registry) {
                 .outputs = {"Y"},
                 .parse = Parse<true>,
                 .infer_shape = InferShape,
+                .flops = LabelCount,
+                .touched = TouchesOneForEachLabel,
                 .gradient = "cross_entropy_grad",
                 .kernels = SCULL_FLOAT_KERNELS(ForwardCpu)});
   registry.Add({.type = "cross_entropy_grad",
@@ -145,6 +151,7 @@ void AddProbabilityEntropyOps(OpRegistry& registry) {
                 .outputs = {"Y", {"MatchX", kOptional}, {"XShape", kOptional}},
                 .parse = Parse<false>,
                 .infer_shape = InferShape2,
+                .touched = TouchesOneForEachLabel,
                 .gradient = "cross_entropy_grad2",
                 .kernels = SCULL_FLOAT_KERNELS(Forward2Cpu)});
   registry.Add({.type = "cross_entropy_grad2",

@@ -155,6 +155,16 @@ void PackCpu(const KernelContext& ctx, Memory& packed) {
   });
 }
 
+int64_t PackedBytes(const OpContext& ctx) {
+  const auto& plan = ctx.plan<Plan>();
+  return plan.own_batch[kY].numel() * PanelLayout(plan.forward.k, plan.forward.n).floats() * int64_t{sizeof(float)};
+}
+
+// The gradient of each operand needs only the other.
+int64_t TouchedByGradient(const OpContext& ctx, int slot) {
+  return slot > kY || ctx.HasOutput(slot == kX ? kY : kX) ? kAllElements : 0;
+}
+
 // For the part of the output that begins at element `start`.
 Epilogue EpilogueAt(const KernelContext& ctx, int64_t start) {
   Epilogue epilogue = ctx.epilogue();
@@ -259,6 +269,7 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
                 .parse = parse,
                 .infer_shape = InferShape,
                 .flops = Flops,
+                .packed_bytes = PackedBytes,
                 .algorithm = GemmAlgorithm,
                 .gradient = type + "_grad",
                 .in_place = {{kFusedResidual, 0}},
@@ -276,6 +287,7 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
        .parse = parse,
        .infer_shape = InferGradShape,
        .flops = [](const OpContext& ctx) { return Flops(ctx) * (int{ctx.HasOutput(kX)} + int{ctx.HasOutput(kY)}); },
+       .touched = TouchedByGradient,
        .algorithm = GemmAlgorithm,
        .kernels = SCULL_FLOAT_KERNELS(MatmulGradCpu)});
 }

@@ -212,6 +212,25 @@ int64_t GradientFlops(const OpContext& ctx) {
   return Flops(ctx) * (ctx.OutputCount(kInputGradient) + ctx.OutputCount(kFilterGradient));
 }
 
+int64_t Touched(const OpContext& ctx, int slot) {
+  const auto& conv = ctx.plan<ConvGeometry>();
+  if (slot != kInput || conv.transposed) return kAllElements;
+  return conv.batch * conv.in_channels * conv.y.PixelsTaken() * conv.x.PixelsTaken();
+}
+
+// The gradient of the input needs only the filter, and that of the filter only the input.
+int64_t TouchedByGradient(const OpContext& ctx, int slot) {
+  const bool is_unused =
+      (slot == kInput && !ctx.HasOutput(kFilterGradient)) || (slot == kFilter && !ctx.HasOutput(kInputGradient));
+  return is_unused ? 0 : Touched(ctx, slot);
+}
+
+// Winograd's transform makes 6x6 numbers of each 3x3 window.
+int64_t PackedBytes(const OpContext& ctx) {
+  const bool is_transformed = ctx.KernelDtype() == DataType::kFloat32 && ctx.plan<ConvGeometry>().SuitsWinograd();
+  return static_cast<int64_t>(ctx.InputType(kFilter).bytes()) * (is_transformed ? 4 : 1);
+}
+
 const char* Algorithm(const OpContext& ctx) {
   return ctx.KernelDtype() == DataType::kFloat32 ? ChooseConvKernel(ctx.plan<ConvGeometry>()).algorithm : "";
 }
@@ -233,6 +252,8 @@ void AddConv(OpRegistry& registry, const std::string& type, bool transposed, con
            .parse = Parse,
            .infer_shape = transposed ? InferShape<true> : InferShape<false>,
            .flops = Flops,
+           .touched = Touched,
+           .packed_bytes = PackedBytes,
            .algorithm = Algorithm,
            .layout = ChannelsLastByDataFormat,
            .gradient = type + "_grad",
@@ -244,17 +265,20 @@ void AddConv(OpRegistry& registry, const std::string& type, bool transposed, con
     op.in_place = {{kFusedResidual, 0}};
   }
   registry.Add(std::move(op));
-  registry.Add({.type = type + "_grad",
-                .doc = "The gradients of " + type + ".",
-                .inputs = {{"Input", kImage}, {"Filter", kWeight}, {"Output@GRAD", kImage}},
-                .outputs = {{"Input@GRAD", kOptional | kImage}, {"Filter@GRAD", kOptional}},
-                .resolve = Resolve,
-                .parse = Parse,
-                .infer_shape = transposed ? InferGradientShape<true> : InferGradientShape<false>,
-                .flops = GradientFlops,
-                .algorithm = Algorithm,
-                .layout = ChannelsLastByDataFormat,
-                .kernels = SCULL_PACKED_FLOAT_KERNELS(ConvGradientCpu, PackGradientCpu)});
+  registry.Add(
+      {.type = type + "_grad",
+       .doc = "The gradients of " + type + ".",
+       .inputs = {{"Input", kImage}, {"Filter", kWeight}, {"Output@GRAD", kImage}},
+       .outputs = {{"Input@GRAD", kOptional | kImage}, {"Filter@GRAD", kOptional}},
+       .resolve = Resolve,
+       .parse = Parse,
+       .infer_shape = transposed ? InferGradientShape<true> : InferGradientShape<false>,
+       .flops = GradientFlops,
+       .touched = TouchedByGradient,
+       .packed_bytes = [](const OpContext& ctx) { return ctx.HasOutput(kInputGradient) ? PackedBytes(ctx) : 0; },
+       .algorithm = Algorithm,
+       .layout = ChannelsLastByDataFormat,
+       .kernels = SCULL_PACKED_FLOAT_KERNELS(ConvGradientCpu, PackGradientCpu)});
 }
 
 }  // namespace

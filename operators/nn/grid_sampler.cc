@@ -155,17 +155,20 @@ void GridSamplerGradientCpu(const KernelContext& ctx) {
 
 void AddGridSamplerOps(OpRegistry& registry) {
   using namespace grid_sampler;
-  registry.Add({.type = "grid_sampler",
-                .doc = "Samples images at the points of Grid, bilinearly or at the nearest pixel.",
-                .inputs = {{"X", kImage}, "Grid"},
-                .outputs = {{"Output", kImage}},
-                .resolve = Resolve,
-                .parse = Parse,
-                .infer_shape = [](ShapeContext& ctx) { ctx.SetOutput(0, Plan(ctx)); },
-                .flops = [](const OpContext& ctx) { return 2 * ctx.OutputShape(0).numel() * kBilinearTaps; },
-                .layout = AlwaysChannelsLast,
-                .gradient = "grid_sampler_grad",
-                .kernels = SCULL_FLOAT_KERNELS(GridSamplerCpu)});
+  registry.Add(
+      {.type = "grid_sampler",
+       .doc = "Samples images at the points of Grid, bilinearly or at the nearest pixel.",
+       .inputs = {{"X", kImage}, "Grid"},
+       .outputs = {{"Output", kImage}},
+       .resolve = Resolve,
+       .parse = Parse,
+       .infer_shape = [](ShapeContext& ctx) { ctx.SetOutput(0, Plan(ctx)); },
+       .flops = [](const OpContext& ctx) { return 2 * ctx.OutputShape(0).numel() * kBilinearTaps; },
+       .touched = [](const OpContext& ctx,
+                     int slot) { return slot == kX ? ctx.OutputShape(0).numel() * kBilinearTaps : kAllElements; },
+       .layout = AlwaysChannelsLast,
+       .gradient = "grid_sampler_grad",
+       .kernels = SCULL_FLOAT_KERNELS(GridSamplerCpu)});
   registry.Add(
       {.type = "grid_sampler_grad",
        .doc = "The gradients of grid_sampler.",
@@ -175,6 +178,10 @@ void AddGridSamplerOps(OpRegistry& registry) {
        .parse = Parse,
        .infer_shape = InferGradientShape,
        .flops = [](const OpContext& ctx) { return 4 * ctx.InputShape(kOutputGradient).numel() * kBilinearTaps; },
+       .touched =
+           [](const OpContext& ctx, int slot) {
+             return slot == kX ? ctx.InputShape(kOutputGradient).numel() * kBilinearTaps : kAllElements;
+           },
        .layout = AlwaysChannelsLast,
        .kernels = SCULL_FLOAT_KERNELS(GridSamplerGradientCpu)});
 }

@@ -192,6 +192,14 @@ int64_t Flops(const OpContext& ctx) {
                  static_cast<double>(resize.batch * resize.channels * resize.y.out * resize.x.out));
 }
 
+// Shrinking an image skips pixels.
+int64_t Touched(const OpContext& ctx, int slot) {
+  if (slot != kX) return kAllElements;
+  const auto& resize = ctx.plan<ResizeGeometry>();
+  const auto along = [&](const ResizeAxis& axis) { return std::min(axis.in, axis.out * resize.taps()); };
+  return resize.batch * resize.channels * along(resize.y) * along(resize.x);
+}
+
 void AddInterpolate(OpRegistry& registry, const std::string& type, const char* doc) {
   OpDef op{.type = type,
            .doc = doc,
@@ -201,6 +209,7 @@ void AddInterpolate(OpRegistry& registry, const std::string& type, const char* d
            .parse = Parse,
            .infer_shape = InferShape,
            .flops = Flops,
+           .touched = Touched,
            .layout = ChannelsLastByDataLayout,
            .gradient = type + "_grad",
            .tiles = &kTiles,

@@ -228,7 +228,19 @@ void PoolWithIndexGradientCpu(const KernelContext& ctx) {
   });
 }
 
-int64_t Flops(const OpContext& ctx) { return ctx.InputShape(kX).numel(); }
+// One for each element that some window takes.
+int64_t Flops(const OpContext& ctx) {
+  const auto& pool = ctx.plan<PoolGeometry>();
+  if (pool.adaptive) return ctx.InputShape(kX).numel();
+  return pool.batch * pool.channels * pool.y.PixelsTaken() * pool.x.PixelsTaken();
+}
+
+int64_t Touched(const OpContext& ctx, int slot) { return slot == kX ? Flops(ctx) : kAllElements; }
+
+// Only a maximum's gradient looks at the forward op's tensors.
+int64_t TouchedByGradient(const OpContext& ctx, int slot) {
+  return slot == kOutGradient || ctx.plan<PoolGeometry>().is_max ? Touched(ctx, slot) : 0;
+}
 
 }  // namespace
 }  // namespace pooling
@@ -243,6 +255,7 @@ void AddPoolOps(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = [](ShapeContext& ctx) { ctx.SetOutput(kOut, Plan(ctx)); },
                 .flops = Flops,
+                .touched = Touched,
                 .layout = ChannelsLastByDataFormat,
                 .gradient = "pool2d_grad",
                 .tiles = &kTiles,
@@ -254,6 +267,7 @@ void AddPoolOps(OpRegistry& registry) {
                 .resolve = ResolveGradient,
                 .parse = Parse,
                 .infer_shape = InferGradientShape,
+                .touched = TouchedByGradient,
                 .layout = ChannelsLastByDataFormat,
                 .tiles = &kGradientTiles,
                 .kernels = SCULL_FLOAT_KERNELS(PoolGradientCpu)});
@@ -265,6 +279,7 @@ void AddPoolOps(OpRegistry& registry) {
                 .parse = ParseWithIndex,
                 .infer_shape = InferWithIndexShape,
                 .flops = Flops,
+                .touched = Touched,
                 .layout = AlwaysChannelsLast,
                 .gradient = "max_pool2d_with_index_grad",
                 .kernels = SCULL_FLOAT_KERNELS(PoolWithIndexCpu)});

@@ -60,6 +60,12 @@ int64_t Flops(const OpContext& ctx) {
   return 12 * (params.lazy ? GradientElements(ctx) : elements) + (params.weight_decay != 0 ? elements : 0);
 }
 
+int64_t Touched(const OpContext& ctx, int slot) {
+  const auto& params = ctx.params<Params>();
+  const bool decays = slot == kParam && params.weight_decay != 0;
+  return params.lazy && !decays ? TouchesGradientRows(ctx, slot) : kAllElements;
+}
+
 void AdamCpu(const KernelContext& ctx) {
   if (ctx.HasInput(kSkipUpdate) && *ctx.Input<uint8_t>(kSkipUpdate) != 0) {
     CarryOver(ctx, kParam, kParam);
@@ -94,7 +100,8 @@ OpDef Adam(const char* type, const char* doc, std::any (*parse)(const Attributes
                  .resolve = Resolve,
                  .parse = parse,
                  .infer_shape = InferAdamShape,
-                 .flops = Flops},
+                 .flops = Flops,
+                 .touched = Touched},
                 {"Moment1", "Moment2", {"Moment2Max", kOptional}, {"Beta1Pow", kAnyType}, {"Beta2Pow", kAnyType}},
                 AdamCpu);
 }

@@ -42,6 +42,7 @@ OpDef Descent(OpDef op, const std::vector<SlotDef>& state) {
   op.flops = [](const OpContext& ctx) {
     return kFlops * (kAtRest == AtRest::kStays ? GradientElements(ctx) : ctx.InputShape(kParam).numel());
   };
+  if (kAtRest == AtRest::kStays) op.touched = TouchesGradientRows;
   return Define(std::move(op), state, [](const KernelContext& ctx) {
     Rule rule = ctx.params<Rule>();
     rule.rate = Scalar(ctx, kLearningRate).Read();

@@ -68,6 +68,10 @@ bool HasSparseGradient(const OpContext& ctx) { return ctx.InputType(kGrad).form 
 
 int64_t GradientElements(const OpContext& ctx) { return StoredCount(ctx.InputType(kGrad)); }
 
+int64_t TouchesGradientRows(const OpContext& ctx, int slot) {
+  return slot == kLearningRate ? kAllElements : GradientElements(ctx);
+}
+
 void CarryOver(const KernelContext& ctx, int input, int output) {
   if (!ctx.HasOutput(output)) return;
   ParallelCopy(ctx.team(), ctx.Output<void>(output), ctx.Input<void>(input), ctx.InputType(input).bytes());

@@ -46,6 +46,9 @@ bool HasSparseGradient(const OpContext& ctx);
 // The elements that the gradient holds: for a sparse one, those of the rows touched.
 int64_t GradientElements(const OpContext& ctx);
 
+// The `touched` rule of an optimizer that leaves alone the rows which a sparse gradient lacks.
+int64_t TouchesGradientRows(const OpContext& ctx, int slot);
+
 // Copies a tile of state to its output, unless the two are one, as they are in a real program.
 void CarryOver(const KernelContext& ctx, int input, int output);
 

@@ -105,6 +105,7 @@ void AddLookUp(OpRegistry& registry, const std::string& type, const char* doc, s
                 .parse = parse,
                 .infer_shape = InferShape,
                 .flops = NoFlops,
+                .touched = TouchesWhatItWrites,
                 .gradient = type + "_grad",
                 .role = Role::kLookUp,
                 .kernels = {{.dtype = std::nullopt, .run = LookUpCpu}}});

@@ -132,6 +132,7 @@ void AddIm2SequenceOps(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferShape,
                 .flops = NoFlops,
+                .touched = TouchesWhatItWrites,
                 .gradient = "im2sequence_grad",
                 .kernels = SCULL_FLOAT_KERNELS(ForwardCpu)});
   registry.Add({.type = "im2sequence_grad",
@@ -140,6 +141,7 @@ void AddIm2SequenceOps(OpRegistry& registry) {
                 .outputs = {"X@GRAD"},
                 .parse = Parse,
                 .infer_shape = InferGradShape,
+                .flops = [](const OpContext& ctx) { return ctx.InputShape(1).numel(); },
                 .kernels = SCULL_FLOAT_KERNELS(BackwardCpu)});
 }
 

@@ -206,6 +206,13 @@ void AddBackCpu(const KernelContext& ctx) {
   }
 }
 
+int64_t RowElementsMoved(const OpContext& ctx) {
+  const auto& moves = ctx.plan<Moves>();
+  int64_t rows = 0;
+  for (const Run& run : moves.runs) rows += run.rows * run.repeats;
+  return rows * moves.width;
+}
+
 // The gradient op has the op's first `kept` inputs, for their shapes alone.
 void AddWithGradient(OpRegistry& registry, OpDef op, void (*infer_gradient)(ShapeContext&), int kept,
                      KernelFunction run = MoveCpu) {
@@ -216,10 +223,13 @@ void AddWithGradient(OpRegistry& registry, OpDef op, void (*infer_gradient)(Shap
                  .outputs = {{"X@GRAD", list}},
                  .parse = op.parse,
                  .infer_shape = infer_gradient,
+                 .flops = RowElementsMoved,
+                 .touched = [](const OpContext& ctx, int /*slot*/) { return RowElementsMoved(ctx); },
                  .kernels = SCULL_FLOAT_KERNELS(AddBackCpu)};
   if (kept > 1) gradient.inputs.push_back(op.inputs[kOther]);
   op.outputs.insert(op.outputs.begin(), "Out");
   op.flops = NoFlops;
+  op.touched = TouchesWhatItWrites;
   op.gradient = gradient.type;
   op.kernels = {{.dtype = std::nullopt, .run = run}};
   registry.Add(std::move(op));

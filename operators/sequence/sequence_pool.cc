@@ -43,6 +43,11 @@ void InferGradShape(ShapeContext& ctx) {
   SetOutputLike(ctx, 0, kX);
 }
 
+int64_t PooledElements(const OpContext& ctx) {
+  const Pool pool = ctx.params<Params>().pool;
+  return (pool == Pool::kFirst || pool == Pool::kLast ? ctx.OutputShape(kOut) : ctx.InputShape(kX)).numel();
+}
+
 void ForEachSequence(const KernelContext& ctx, FunctionRef<void(int64_t sequence, int64_t begin, int64_t end)> body) {
   const Lod::Level& offsets = ctx.InputType(kX).lod.innermost();
   const int64_t sequences = SequenceCount(offsets);
@@ -134,7 +139,8 @@ void AddSequencePoolOps(OpRegistry& registry) {
        .resolve = Resolve,
        .parse = Parse,
        .infer_shape = InferShape,
-       .flops = [](const OpContext& ctx) { return ctx.InputShape(kX).numel(); },
+       .flops = PooledElements,
+       .touched = [](const OpContext& ctx, int /*slot*/) { return PooledElements(ctx); },
        .gradient = "sequence_pool_grad",
        .kernels = SCULL_FLOAT_KERNELS(PoolCpu)});
   registry.Add({.type = "sequence_pool_grad",

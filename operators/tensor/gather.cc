@@ -150,8 +150,10 @@ void AddGather(OpRegistry& registry, OpDef op) {
   op.outputs = {"Out"};
   op.parse = ParseGather;
   op.infer_shape = InferGather;
+  op.touched = TouchesWhatItWrites;
   OpDef gradient = GradientOf(op, InferGatherGradient, GatherGradientCpu);
   gradient.inputs.push_back(op.inputs[kIndices]);
+  gradient.flops = [](const OpContext& ctx) { return ctx.InputShape(kOutGrad).numel(); };
   registry.Add(std::move(gradient));
   registry.Add(MovingOp(std::move(op), GatherCpu));
 }
@@ -183,21 +185,24 @@ void AddGatherOps(OpRegistry& registry) {
                          .outputs = {"Out"},
                          .resolve = ResolveScalarRank,
                          .parse = [](const Attributes& attrs) { return std::any(ScalarShape(attrs)); },
-                         .infer_shape = InferGatherNd},
+                         .infer_shape = InferGatherNd,
+                         .touched = TouchesWhatItWrites},
                         GatherNdCpu));
   registry.Add(MovingOp({.type = "take_along_axis",
                          .doc = "For each index, the element at that place along an axis.",
                          .inputs = {"Input", {"Index", kAnyType}},
                          .outputs = {"Result"},
                          .parse = [](const Attributes& attrs) { return std::any(attrs.Int("Axis", 0)); },
-                         .infer_shape = InferTakeAlongAxis},
+                         .infer_shape = InferTakeAlongAxis,
+                         .touched = TouchesWhatItWrites},
                         TakeAlongAxisCpu));
   registry.Add(MovingOp({.type = "index_sample",
                          .doc = "take_along_axis, in the rows of a matrix.",
                          .inputs = {"X", {"Index", kAnyType}},
                          .outputs = {"Out"},
                          .parse = [](const Attributes& /*attrs*/) { return std::any(int64_t{1}); },
-                         .infer_shape = InferTakeAlongAxis},
+                         .infer_shape = InferTakeAlongAxis,
+                         .touched = TouchesWhatItWrites},
                         TakeAlongAxisCpu));
   registry.Add(MovingOp({.type = "repeat_interleave",
                          .doc = "Repeats each slice along an axis, next to itself.",
@@ -205,7 +210,8 @@ void AddGatherOps(OpRegistry& registry) {
                          .outputs = {"Out"},
                          .attribute_inputs = {{"RepeatsTensor", "Repeats"}},
                          .parse = ParseRepeat,
-                         .infer_shape = InferRepeat},
+                         .infer_shape = InferRepeat,
+                         .touched = TouchesWhatItWrites},
                         RepeatCpu));
   registry.Add(OneHotOp("one_hot", "one_hot_v2, in place of a last axis of size 1.", InferOneHot<true>));
   registry.Add(OneHotOp("one_hot_v2", "For each class, a row of `depth` with a 1 there.", InferOneHot<false>));

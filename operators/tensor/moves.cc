@@ -29,6 +29,7 @@ void MovesAliases(const OpContext& ctx, FunctionRef<void(const Alias&)> offer) {
 
 OpDef MovingOp(OpDef op, KernelFunction kernel) {
   if (kernel == MovesCpu && !op.is_view) op.aliases = MovesAliases;
+  if (kernel == MovesCpu) op.touched = TouchesWhatItWrites;
   op.flops = NoFlops;
   op.kernels = {{.dtype = std::nullopt, .run = kernel}};
   return op;

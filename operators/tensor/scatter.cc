@@ -15,6 +15,12 @@ void* StartFromInput(const KernelContext& ctx) {
   return ctx.Output<void>(0);
 }
 
+// The `touched` rule of ops that change an element for each one in the slot `Counted`.
+template <int Counted>
+int64_t TouchesOneForEach(const OpContext& ctx, int slot) {
+  return slot == kIndexed ? ctx.InputShape(Counted).numel() : kAllElements;
+}
+
 // The values in the box `from`, one after another.
 class PackedValues {
  public:
@@ -178,6 +184,20 @@ void InferIndexPut(ShapeContext& ctx) {
   InferSameShape(ctx);
 }
 
+// A mask may select all that it covers.
+int64_t TouchedByIndexPut(const OpContext& ctx, int slot) {
+  if (slot != kIndexed) return kAllElements;
+  const Shape& x = ctx.InputShape(kIndexed);
+  int axis = 0;
+  int64_t places = 0;
+  for (int i = 0; i < ctx.InputCount(kIndices); ++i) {
+    const TensorType& type = ctx.InputType(kIndices, i);
+    axis += type.dtype == DataType::kBool ? type.shape.rank() : 1;
+    places = std::max(places, type.shape.numel());
+  }
+  return std::min(places, x.Product(0, axis)) * x.Product(axis, x.rank());
+}
+
 void IndexPutCpu(const KernelContext& ctx) {
   const TensorType& x = ctx.InputType(kIndexed);
   std::vector<Term> terms;
@@ -216,13 +236,15 @@ void AddScatterOps(OpRegistry& registry) {
        .inputs = {"X", {"Ids", kAnyType}, "Updates"},
        .outputs = {"Out"},
        .parse = [](const Attributes& attrs) { return std::any(attrs.Bool("overwrite", true)); },
-       .infer_shape = InferScatter},
+       .infer_shape = InferScatter,
+       .touched = TouchesOneForEach<kValues>},
       ScatterCpu);
   add({.type = "scatter_nd_add",
        .doc = "Adds updates at some coordinates.",
        .inputs = {"X", {"Index", kAnyType}, "Updates"},
        .outputs = {"Out"},
-       .infer_shape = InferScatterNdAdd},
+       .infer_shape = InferScatterNdAdd,
+       .touched = TouchesOneForEach<kValues>},
       ScatterNdAddCpu);
   add({.type = "put_along_axis",
        .doc = "Writes or reduces values into the places that take_along_axis reads.",
@@ -230,14 +252,16 @@ void AddScatterOps(OpRegistry& registry) {
        .outputs = {"Result"},
        .resolve = ResolvePut,
        .parse = ParsePut,
-       .infer_shape = InferPut},
+       .infer_shape = InferPut,
+       .touched = TouchesOneForEach<kIndices>},
       PutCpu);
   add({.type = "index_put",
        .doc = "x[indices] = value, or +=, with integer indices or masks.",
        .inputs = {"x", {"indices", kList | kAnyType}, "value"},
        .outputs = {"out"},
        .parse = [](const Attributes& attrs) { return std::any(attrs.Bool("accumulate", false)); },
-       .infer_shape = InferIndexPut},
+       .infer_shape = InferIndexPut,
+       .touched = TouchedByIndexPut},
       IndexPutCpu);
 }
 

@@ -48,6 +48,10 @@ void InferShape(ShapeContext& ctx) {
   ctx.SetPlan(std::move(plan));
 }
 
+int64_t Touched(const OpContext& ctx, int slot) {
+  return slot == kInput ? ctx.params<Params>().ranges.Select(ctx.InputType(kInput)).sizes().numel() : kAllElements;
+}
+
 void SetValueCpu(const KernelContext& ctx) {
   const auto& plan = ctx.plan<Plan>();
   ParallelCopy(ctx.team(), ctx.Output<void>(0), ctx.Input<void>(kInput), ctx.InputType(kInput).bytes());
@@ -69,6 +73,7 @@ void AddSetValueOp(OpRegistry& registry) {
        .resolve = Ranges::Resolve,
        .parse = Parse,
        .infer_shape = InferShape,
+       .touched = Touched,
        .in_place = {{kInput, 0}}},
       SetValueCpu));
 }

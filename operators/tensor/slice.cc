@@ -101,6 +101,7 @@ void AddSliceOps(OpRegistry& registry) {
                        .resolve = Resolve,
                        .parse = Parse,
                        .infer_shape = InferShape,
+                       .touched = TouchesWhatItWrites,
                        .layout = LayoutOf,
                        .aliases = MovesAliases},
                       SliceCpu);

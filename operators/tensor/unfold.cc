@@ -96,6 +96,7 @@ void AddUnfoldOp(OpRegistry& registry) {
                          .outputs = {"Y"},
                          .parse = Parse,
                          .infer_shape = InferShape,
+                         .touched = TouchesWhatItWrites,
                          .layout = [](const Attributes& /*attrs*/) { return LayoutRule::kAnyToPlain; }},
                         UnfoldCpu));
 }

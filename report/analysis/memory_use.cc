@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 namespace scull::core {
 namespace {
@@ -25,6 +26,81 @@ MemoryUse MemoryUseOf(const proto::Plan& plan) {
   return use;
 }
 
+uint64_t StepBytes(const MemoryUse& use) {
+  uint64_t in_arena = 0;
+  uint64_t callers = 0;
+  for (const proto::Plan::Buffer& buffer : use.plan->buffers()) {
+    if (buffer.kind() == proto::Plan::Buffer::PARAMETER || !IsAliveAt(buffer, use.peak_node)) continue;
+    const bool is_callers = buffer.kind() == proto::Plan::Buffer::FEED || buffer.kind() == proto::Plan::Buffer::RESULT;
+    (is_callers ? callers : in_arena) += buffer.bytes();
+  }
+  return callers + std::max(in_arena, use.plan->arena_bytes());  // Without plan_memory there is no arena.
+}
+
+// The parameters in one scope, by name and by whether they are packed.
+using Parameters = std::map<std::pair<std::string_view, bool>, uint64_t>;
+
+// Plans share a parameter, and its packed copies, of which each op that reads it has one.
+void AddParameters(const proto::Plan& plan, Parameters& parameters) {
+  Parameters own;
+  for (const proto::Plan::Buffer& buffer : plan.buffers()) {
+    if (buffer.kind() == proto::Plan::Buffer::PARAMETER)
+      own[{plan.values(static_cast<int>(buffer.value())).name(), buffer.packed()}] += buffer.bytes();
+  }
+  for (const auto& [key, bytes] : own) parameters[key] = std::max(parameters[key], bytes);
+}
+
+class MemoryOfProcess {
+ public:
+  void Add(const ModelTimes* model, const proto::Plan& plan) {
+    OfModel& own = by_model_[model];
+    if (plan.like() == 0) {
+      // A model that was loaded again has a new scope, and has most likely let go of the last.
+      if (plan.block() == 0 && plan.places() <= 1 && !own.by_scope.contains(plan.scope())) own.by_scope.clear();
+      AddParameters(plan, own.by_scope[plan.scope()]);
+    }
+    if (plan.block() != 0 || plan.buffers().empty()) return;
+    ModelMemory& memory = own.memory;
+    // The first release's figure has the packed weights in it, some of which replace parameters.
+    if (plan.scope() != 0) memory.plan_bytes = std::max(memory.plan_bytes, plan.cache_bytes());
+    MemoryUse use = MemoryUseOf(plan);
+    memory.step_bytes = std::max(memory.step_bytes, StepBytes(use) * std::max(plan.places(), 1U));
+    if (memory.largest.plan == nullptr || use.peak_bytes() > memory.largest.peak_bytes())
+      memory.largest = std::move(use);
+  }
+
+  ProcessMemory Finish() {
+    ProcessMemory process;
+    std::set<std::pair<uint32_t, std::string_view>> counted;
+    uint64_t step_bytes = 0;
+    for (auto& [model, own] : by_model_) {
+      if (own.memory.largest.plan == nullptr) continue;
+      ModelMemory& memory = process.models.emplace_back(std::move(own.memory));
+      memory.model = model;
+      for (const auto& [scope, parameters] : own.by_scope) {
+        for (const auto& [key, bytes] : parameters) {
+          const auto& [name, is_packed] = key;
+          (is_packed ? memory.packed_bytes : memory.parameter_bytes) += bytes;
+          if (is_packed || scope == 0 || counted.emplace(scope, name).second) process.total_bytes += bytes;
+        }
+      }
+      process.total_bytes += memory.plan_bytes;
+      step_bytes = std::max(step_bytes, memory.step_bytes);
+    }
+    process.total_bytes += step_bytes;
+    std::ranges::stable_sort(process.models, std::greater(), &ModelMemory::total_bytes);
+    return process;
+  }
+
+ private:
+  struct OfModel {
+    ModelMemory memory;
+    std::map<uint32_t, Parameters> by_scope;  // Each place has one.
+  };
+
+  std::map<const ModelTimes*, OfModel> by_model_;
+};
+
 }  // namespace
 
 bool IsAliveAt(const proto::Plan::Buffer& buffer, int node) {
@@ -42,6 +118,16 @@ std::optional<MemoryUse> HighestMemoryUse(const Analysis& analysis) {
     }
   }
   return highest;
+}
+
+ProcessMemory MemoryByModel(const Analysis& analysis) {
+  ProcessMemory largest;
+  for (const ProfileFile& file : analysis.files) {
+    MemoryOfProcess process;
+    for (const auto& [id, plan] : file.timeline().plans()) process.Add(analysis.ModelOf(file.timeline(), plan), plan);
+    if (ProcessMemory memory = process.Finish(); memory.total_bytes > largest.total_bytes) largest = std::move(memory);
+  }
+  return largest;
 }
 
 }  // namespace scull::core

@@ -14,9 +14,17 @@ using Buffer = proto::Plan::Buffer;
 
 constexpr size_t kBuffersInText = 30;
 
-const char* NameOf(Buffer::Kind kind) {
-  constexpr std::array kNames = {"temporary", "parameter", "feed", "result", "constant"};
-  return kNames[static_cast<size_t>(kind) < kNames.size() ? kind : 0];
+constexpr std::array kBufferKinds = {"temporary", "parameter", "feed", "result", "constant", "packed"};
+
+size_t KindOf(const Buffer& buffer) {
+  constexpr size_t kPacked = kBufferKinds.size() - 1;
+  return buffer.packed() ? kPacked : static_cast<size_t>(buffer.kind()) < kPacked ? buffer.kind() : 0;
+}
+
+std::string Sized(uint64_t bytes) { return FormatBytes(static_cast<double>(bytes)); }
+
+std::string FeedsText(const proto::Plan& plan) {
+  return plan.feeds().empty() ? "nothing" : TensorsText(plan, plan.feeds());
 }
 
 std::string NodeText(const proto::Plan& plan, uint32_t index) {
@@ -51,7 +59,7 @@ Table TensorsTable(const MemoryUse& use) {
     tail_bytes += table.rows.size() >= kBuffersInText ? buffer->bytes() : 0;
     table.rows.push_back({buffer->bytes(),
                           Share(static_cast<double>(buffer->bytes()), static_cast<double>(use.peak_bytes())),
-                          NameOf(buffer->kind()), value.name(), value.dtype() + ShapeText(value), value.dtype(),
+                          kBufferKinds[KindOf(*buffer)], value.name(), value.dtype() + ShapeText(value), value.dtype(),
                           ShapeText(value), is_given ? TableCell() : TableCell(NodeText(plan, buffer->first_node())),
                           buffer->kind() == Buffer::RESULT ? "the caller" : NodeText(plan, buffer->last_node())});
   }
@@ -61,39 +69,69 @@ Table TensorsTable(const MemoryUse& use) {
 }
 
 Table MemoryKindsTable(const MemoryUse& use) {
-  std::map<Buffer::Kind, uint64_t> bytes;
+  std::map<size_t, uint64_t> bytes;
   for (const Buffer& buffer : use.plan->buffers())
-    bytes[buffer.kind()] += IsAliveAt(buffer, use.peak_node) ? buffer.bytes() : 0;
+    bytes[KindOf(buffer)] += IsAliveAt(buffer, use.peak_node) ? buffer.bytes() : 0;
   Table table{"by_kind", "", {{"kind", "Kind"}, {"bytes", "In use", Unit::kBytes}}};
-  for (const auto& [kind, sum] : bytes) table.rows.push_back({NameOf(kind), sum});
+  for (const auto& [kind, sum] : bytes) table.rows.push_back({kBufferKinds[kind], sum});
   return table;
+}
+
+Table MemoryModelsTable(const ProcessMemory& process) {
+  Table table{"by_model",
+              "",
+              {{"model", "Model"},
+               {"total_bytes", "Needs", Unit::kBytes},
+               {"parameter_bytes", "Parameters", Unit::kBytes},
+               {"packed_bytes", "Packed weights", Unit::kBytes},
+               {"plan_bytes", "Plans", Unit::kBytes},
+               {"step_bytes", "Largest step", Unit::kBytes},
+               {"feeds", "Fed"}}};
+  for (const ModelMemory& memory : process.models) {
+    const proto::Plan& plan = *memory.largest.plan;
+    table.rows.push_back({memory.model != nullptr ? memory.model->name : plan.program(), memory.total_bytes(),
+                          memory.parameter_bytes, memory.packed_bytes, memory.plan_bytes, memory.step_bytes,
+                          FeedsText(plan)});
+  }
+  return table;
+}
+
+std::string TotalText(const ProcessMemory& process) {
+  const bool is_one = process.models.size() == 1;
+  return fmt::format("{} about {}{}. The process also holds its code, the kernels' scratch memory and its own data.",
+                     is_one ? "The model needs" : fmt::format("The {} models need", process.models.size()),
+                     Sized(process.total_bytes), is_one ? "" : " if they take turns");
 }
 
 }  // namespace
 
 View MemoryView(const Analysis& analysis) {
-  const std::optional<MemoryUse> use = HighestMemoryUse(analysis);
-  if (!use)
-    return {.missing = analysis.plans.empty() ? NoPlanText(analysis, "memory")
-                                              : "This timeline does not describe its plans' memory."};
-  const proto::Plan& plan = *use->plan;
-  uint64_t cache_bytes = 0;
-  for (const ProfileFile& file : analysis.files) {
-    for (const auto& [id, other] : file.timeline().plans()) cache_bytes = std::max(cache_bytes, other.cache_bytes());
-  }
-  const auto sized = [](uint64_t bytes) { return FormatBytes(static_cast<double>(bytes)); };
-  View view{.lines = {fmt::format("{}, fed {}.", plan.program(),
-                                  plan.feeds().empty() ? "nothing" : TensorsText(plan, plan.feeds())),
-                      fmt::format("At the peak, {} bytes ({}) are in use, while {} runs.", use->peak_bytes(),
-                                  sized(use->peak_bytes()), NodeText(plan, use->peak_node)),
-                      fmt::format("Reserved: {} in the arena of temporaries and constants, and about {} in cached "
-                                  "plans and packed weights.",
-                                  sized(plan.arena_bytes()), sized(cache_bytes))},
-            .facts = {{"peak_bytes", Unit::kBytes, use->peak_bytes()},
-                      {"peak_op", Unit::kText, NodeText(plan, use->peak_node)},
+  const ProcessMemory process = MemoryByModel(analysis);
+  if (process.models.empty())
+    return {.missing = analysis.plans.empty() || !analysis.is_native()
+                           ? NoPlanText(analysis, "memory")
+                           : "This timeline does not describe its plans' memory."};
+  const ModelMemory& highest =
+      *std::ranges::max_element(process.models, {}, [](const ModelMemory& each) { return each.largest.peak_bytes(); });
+  const MemoryUse& use = highest.largest;
+  const proto::Plan& plan = *use.plan;
+  const bool is_one = process.models.size() == 1;
+  View view{.lines = {TotalText(process),
+                      fmt::format("{} {}, fed {}{}", is_one ? "Its largest plan is of" : "The largest plan is of",
+                                  highest.model != nullptr ? highest.model->name : plan.program(), FeedsText(plan),
+                                  is_one ? "." : ". --model=NAME shows another model's."),
+                      fmt::format("At its peak, {} bytes ({}) are in use, while {} runs. Its arena of temporaries and "
+                                  "constants is {}.",
+                                  use.peak_bytes(), Sized(use.peak_bytes()), NodeText(plan, use.peak_node),
+                                  Sized(plan.arena_bytes()))},
+            .facts = {{"total_bytes", Unit::kBytes, process.total_bytes},
+                      {"peak_bytes", Unit::kBytes, use.peak_bytes()},
+                      {"peak_op", Unit::kText, NodeText(plan, use.peak_node)},
                       {"arena_bytes", Unit::kBytes, plan.arena_bytes()},
-                      {"cache_bytes", Unit::kBytes, cache_bytes}},
-            .tables = {MemoryKindsTable(*use), TensorsTable(*use)}};
+                      {"cache_bytes", Unit::kBytes, plan.scope() != 0 ? highest.plan_bytes : plan.cache_bytes()}},
+            .tables = {MemoryModelsTable(process), MemoryKindsTable(use), TensorsTable(use)}};
+  if (plan.scope() == 0)
+    view.lines.emplace_back("Not counted: packed weights and plans, which this timeline does not tell apart.");
   const auto dynamic = std::count_if(plan.values().begin(), plan.values().end(),
                                      [](const proto::Plan::Value& value) { return value.dynamic(); });
   view.facts.push_back({"uncounted_tensors", Unit::kCount, dynamic});

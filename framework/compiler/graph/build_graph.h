@@ -8,7 +8,7 @@
 namespace scull::core {
 
 // The block op for op, with a node for each fetch. Only feeds and the state's first versions have their types yet.
-// The caller holds the scope's lock, exclusively for block 0.
+// The caller holds the scope's lock, exclusively the first time for block 0, which adds its variables.
 Graph BuildGraph(const Request& request, std::span<const TensorView> feeds, const OpRegistry& registry, Scope& scope);
 
 // Throws if a node takes a value that is neither fed, written nor in the scope.
