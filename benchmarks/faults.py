@@ -247,6 +247,11 @@ def wall_us(report: dict[str, Any]) -> float:
     return float(report["budget"]["wall_us"] - report["budget"]["parts"]["paused"])
 
 
+def work_us(report: dict[str, Any]) -> float:
+    """A remedy gets no credit for giving the profiler less to record."""
+    return wall_us(report) - float(report["budget"]["parts"]["profiler"])
+
+
 def measure(name: str, folder: Path) -> None:
     kind, remedy, plant = FAULTS[name]
     jobs = []
@@ -262,7 +267,7 @@ def measure(name: str, folder: Path) -> None:
         sum(finding["at_stake_us"] for finding in before["findings"] if finding["kind"] == kind) / wall_us(before)
         for before, _ in rounds
     )
-    gain = statistics.median(1 - wall_us(after) / wall_us(before) for before, after in rounds)
+    gain = statistics.median((work_us(before) - work_us(after)) / wall_us(before) for before, after in rounds)
     found = ", ".join(finding["kind"] for finding in rounds[-1][0]["findings"]) or "nothing"
     print_row(name, found, f"{stake:.0%}", remedy, f"{gain:.0%}", f"{gain / stake:.2f}" if stake > 0 else "")
 

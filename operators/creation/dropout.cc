@@ -58,6 +58,11 @@ void InferGradient(ShapeContext& ctx) {
   InferSameShape(ctx);
 }
 
+// Then it has nothing to do in place.
+bool IsIdentity(const OpContext& ctx) { return ctx.params<Params>().is_test && ctx.params<Params>().upscales; }
+int64_t Flops(const OpContext& ctx) { return IsIdentity(ctx) ? 0 : ctx.InputShape(0).numel(); }
+int64_t Touched(const OpContext& ctx, int /*slot*/) { return IsIdentity(ctx) ? 0 : kAllElements; }
+
 // Inference, and its gradient.
 template <typename T>
 void ScaleCpu(const KernelContext& ctx) {
@@ -134,6 +139,8 @@ void AddDropoutOps(OpRegistry& registry) {
                 .resolve = Resolve,
                 .parse = Parse,
                 .infer_shape = InferShape,
+                .flops = Flops,
+                .touched = Touched,
                 .layout = LayoutOf,
                 .gradient = "dropout_grad",
                 .in_place = {{kX, kOut}, {kEngine, kEngineOut}},
@@ -146,6 +153,8 @@ void AddDropoutOps(OpRegistry& registry) {
                 .resolve = ResolveGradient,
                 .parse = Parse,
                 .infer_shape = InferGradient,
+                .flops = Flops,
+                .touched = Touched,
                 .in_place = {{kOutGrad, 0}},
                 .kernels = SCULL_FLOAT_KERNELS(GradientCpu)});
 }

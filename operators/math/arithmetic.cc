@@ -166,6 +166,15 @@ void AddLinear(OpRegistry& registry, OpDef op) {
   gradient.inputs[kOutGrad].flags |= kImage;
   for (SlotDef& output : gradient.outputs) output.flags |= kImage;
   gradient.in_place = {{kOutGrad, kX, /*broadcasts=*/true}};
+  // In place, X's gradient is there already. Reading it for Y's moves as many bytes as changing half of it would.
+  gradient.touched = [](const OpContext& ctx, int /*slot*/) {
+    return !ctx.HasOutput(kX) ? kAllElements : ctx.HasOutput(kY) ? ctx.InputShape(kOutGrad).numel() / 2 : 0;
+  };
+  gradient.flops = [](const OpContext& ctx) {
+    return ctx.HasOutput(kY) || (ctx.HasOutput(kX) && ctx.OutputShape(kX) != ctx.InputShape(kOutGrad))
+               ? GradientFlops(ctx)
+               : 0;
+  };
   if (Sign == 1) op.as_epilogue = AsEpilogue<EpilogueStage::kAdd>;
   registry.Add(std::move(gradient));
   registry.Add(std::move(op));

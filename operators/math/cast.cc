@@ -14,6 +14,10 @@ void InferShape(ShapeContext& ctx) {
   ctx.SetOutput(0, ctx.InputShape(0), to);
 }
 
+int64_t ConvertedElements(const OpContext& ctx) {
+  return ctx.InputType(0).dtype == ctx.OutputType(0).dtype ? 0 : ctx.InputShape(0).numel();
+}
+
 void CastCpu(const KernelContext& ctx) {
   ConvertElements(ctx.team(), ctx.OutputShape(0).numel(), ctx.InputType(0).dtype, ctx.Input(0), ctx.OutputType(0).dtype,
                   ctx.Output(0));
@@ -37,6 +41,8 @@ void AddCastOp(OpRegistry& registry) {
                 .outputs = {"Out"},
                 .parse = [](const Attributes& attrs) { return std::any(attrs.Dtype("out_dtype")); },
                 .infer_shape = InferShape,
+                .flops = ConvertedElements,
+                .touched = [](const OpContext& ctx, int /*slot*/) { return ConvertedElements(ctx); },
                 .make_gradient = MakeGradient,
                 .in_place = {{0, 0, /*broadcasts=*/true}},
                 .kernels = {{.dtype = std::nullopt, .run = CastCpu}}});

@@ -29,6 +29,13 @@ void InferShape(ShapeContext& ctx) {
       0, {.dtype = first->dtype, .shape = first->shape, .form = Form::kSparseRows, .stored_rows = stored_rows});
 }
 
+// What the other addends store. A sparse one changes only its own rows of the sum.
+int64_t AddedElements(const OpContext& ctx) {
+  int64_t count = 0;
+  for (int index = 1; index < ctx.InputCount(0); ++index) count += StoredCount(ctx.InputType(0, index));
+  return count;
+}
+
 // Calls visit(type, memory) on the inputs of one form.
 template <typename T, typename Visitor>
 void ForEachAddend(const KernelContext& ctx, Form form, const Visitor& visit) {
@@ -84,7 +91,8 @@ void AddSumOp(OpRegistry& registry) {
                 .inputs = {{"X", kList | kImage | kSparse}},
                 .outputs = {{"Out", kImage}},
                 .infer_shape = InferShape,
-                .flops = [](const OpContext& ctx) { return StoredCount(ctx.OutputType(0)) * (ctx.InputCount(0) - 1); },
+                .flops = AddedElements,
+                .touched = [](const OpContext& ctx, int /*slot*/) { return AddedElements(ctx); },
                 .make_gradient = MakeGradient,
                 .in_place = {{0, 0, /*broadcasts=*/true}},
                 .kernels = SCULL_NUMBER_KERNELS(SumCpu)});

@@ -15,11 +15,9 @@ constexpr double kMostSparedOfAStage = 0.5;
 
 double SparedNs(const Suspect& suspect) {
   if (suspect.node() == nullptr) return 0;
-  const OpGroup& group = *suspect.group;
-  // The roofline's share says how much of its time the traffic can account for.
-  const bool computes = !suspect.node()->method().empty() && group.roof_ns > 0;
-  const double traffic_share = computes ? 0 : kMostSparedOfAStage;
-  return suspect.ns * (suspect.node()->spared_work() + suspect.node()->spared_traffic() * traffic_share);
+  // A GEMM or a convolution is bound by its arithmetic, and gains little from less traffic.
+  const double traffic = suspect.node()->method().empty() ? suspect.node()->spared_traffic() : 0;
+  return suspect.ns * (suspect.node()->spared_work() + traffic * kMostSparedOfAStage);
 }
 
 bool PlansMemory(const proto::Plan& plan) {

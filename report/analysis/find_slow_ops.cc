@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "platform/text.h"
 #include "report/analysis/suspects.h"
@@ -24,11 +25,11 @@ constexpr double kLeastOfATunedKernel = 0.1;
 constexpr double kDominantShare = 0.5;
 constexpr double kVectorLanes = 8;
 
-bool IsLong(const Suspect& suspect) { return suspect.op().median_ns() >= kShortestCallNs; }
+bool IsLong(const Suspect& suspect) { return suspect.call_ns >= kShortestCallNs; }
 
 bool AreLongTogether(const Culprits& culprits) {
   double ns = 0;
-  for (const Suspect* suspect : culprits.ops) ns += suspect->op().median_ns();
+  for (const Suspect* suspect : culprits.ops) ns += suspect->call_ns;
   return ns >= kShortestCallNs;
 }
 
@@ -60,7 +61,11 @@ double ShareOfOneCore(const Suspect& suspect) {
   const bool picks = std::ranges::any_of(suspect.node()->inputs(), [&](uint32_t input) {
     return ElementsOf(InputOf(suspect, input)) > static_cast<double>(suspect.node()->bytes());
   });
-  return picks ? 0 : Share(suspect.group->roof_ns, suspect.group->costed_ns);
+  // On a busy machine some of its time may be waiting, which must not make it seem slow.
+  const ModelTimes* model = suspect.model;
+  const double waiting =
+      model != nullptr ? Share(model->parts[static_cast<size_t>(Part::kWaitingForCpu)], model->all.total_ns) : 0;
+  return picks ? 0 : Share(suspect.group->roof_ns, suspect.group->costed_ns * (1 - waiting));
 }
 
 struct Rates {
@@ -150,7 +155,7 @@ class SlowOps {
 
   void LayoutMoves() {
     const auto at_stake = [](const Suspect& suspect) {
-      return suspect.HasRole(Node::LAYOUT) && suspect.op().median_ns() >= kShortestLikeCallNs ? suspect.ns : 0;
+      return suspect.HasRole(Node::LAYOUT) && suspect.call_ns >= kShortestLikeCallNs ? suspect.ns : 0;
     };
     if (!AreLongTogether(Suspects::Weigh(suspects_.all(), at_stake))) return;
     Add("layout_moves", at_stake, "only reorders elements",
@@ -176,7 +181,7 @@ class SlowOps {
   void UnderRoofline(const SuspectList& like, double limit, const std::string& likeness, const char* remedy) {
     const Culprits culprits = Suspects::Weigh(like, [&](const Suspect& suspect) {
       const double share = ShareOfOneCore(suspect);
-      const bool is_slow = share > 0 && share <= limit && suspect.op().median_ns() >= kShortestLikeCallNs;
+      const bool is_slow = share > 0 && share <= limit && suspect.call_ns >= kShortestLikeCallNs;
       return is_slow ? suspect.ns * (1 - share / kUsualShare) : 0;
     });
     if (!AreLongTogether(culprits) || !suspects_.Blame(culprits)) return;
@@ -194,12 +199,11 @@ class SlowOps {
   // A network's time belongs in its convolutions and products, so a type of op is blamed only if it is not fast either.
   bool DominantType(const std::vector<SuspectList>& types, double total_ns) {
     if (types.size() < 2) return false;
-    Culprits culprits = Suspects::Weigh(types[0], [](const Suspect& suspect) {
-      return suspect.op().median_ns() >= kShortestLikeCallNs ? suspect.ns : 0;
-    });
+    Culprits culprits = Suspects::Weigh(
+        types[0], [](const Suspect& suspect) { return suspect.call_ns >= kShortestLikeCallNs ? suspect.ns : 0; });
     if (culprits.ops.size() < 2 || culprits.ns < kDominantShare * total_ns || !AreLongTogether(culprits)) return false;
     const Suspect& first = culprits.first();
-    const bool is_tuned = first.node() != nullptr && !first.node()->method().empty();
+    const bool is_tuned = analysis_.is_native() && first.node() != nullptr && !first.node()->method().empty();
     const double share = RatesOf(culprits).share_of_one_core;
     if (share > 0 ? share >= (is_tuned ? kLeastOfATunedKernel : kLeastOfAPlainKernel) : is_tuned) return false;
     const double next_ns = TotalNs(types[1]);
@@ -226,13 +230,17 @@ class SlowOps {
                      PercentText(top.ns / total_ns),
                      suspects_.InModel(top.model).empty() ? "the ops'" : "that model's ops'",
                      PercentText(ops[1]->ns / total_ns)),
-         "Make that layer or its input smaller. The stake is won once it takes no longer than the next op." +
+         fmt::format("Make {} smaller. The stake is won once it takes no longer than the next op.",
+                     top.node() != nullptr ? "that layer or its input" : "the layers that use that op") +
              WhatIf(top)});
   }
 
   // whatif takes one file, and needs the graph that only scull's own timelines hold.
   std::string WhatIf(const Suspect& suspect) const {
     if (!analysis_.is_native() || analysis_.files.size() > 1 || analysis_.plans.empty() || suspect.node() == nullptr)
+      return "";
+    // A file may hold any text, which must not end up in a command to paste.
+    if (!std::ranges::all_of(suspect.op().type(), [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; }))
       return "";
     return fmt::format(" scull whatif FILE --speedup={}:2 predicts the gain from halving each op of that type.",
                        suspect.op().type());

@@ -108,11 +108,12 @@ bool IsAliveAt(const proto::Plan::Buffer& buffer, int node) {
   return node >= first && node < end;
 }
 
-std::optional<MemoryUse> HighestMemoryUse(const Analysis& analysis) {
+std::optional<MemoryUse> HighestMemoryUse(const Analysis& analysis, const ModelTimes* only) {
   std::optional<MemoryUse> highest;
   for (const ProfileFile& file : analysis.files) {
     for (const auto& [id, plan] : file.timeline().plans()) {
       if (plan.block() != 0 || plan.buffers().empty()) continue;
+      if (only != nullptr && analysis.ModelOf(file.timeline(), plan) != only) continue;
       if (MemoryUse use = MemoryUseOf(plan); !highest || use.peak_bytes() > highest->peak_bytes())
         highest = std::move(use);
     }

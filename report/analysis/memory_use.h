@@ -19,7 +19,7 @@ struct MemoryUse {
 bool IsAliveAt(const proto::Plan::Buffer& buffer, int node);
 
 // Of the plan with the highest peak; nothing if no plan describes its memory.
-std::optional<MemoryUse> HighestMemoryUse(const Analysis& analysis);
+std::optional<MemoryUse> HighestMemoryUse(const Analysis& analysis, const ModelTimes* only = nullptr);
 
 struct ModelMemory {
   const ModelTimes* model = nullptr;

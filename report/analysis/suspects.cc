@@ -16,6 +16,18 @@ double WarmNs(const OpTime& op) {
   return std::clamp(each_ns * static_cast<double>(op.calls), 0.0, op.ns());
 }
 
+double MedianCallNs(const OpGroup& group) {
+  std::vector<std::pair<double, uint64_t>> calls;
+  calls.reserve(group.members.size());
+  for (const OpTime* op : group.members) calls.emplace_back(op->median_ns(), op->calls);
+  std::ranges::sort(calls);
+  uint64_t seen = 0;
+  for (const auto& [ns, count] : calls) {
+    if ((seen += count) > group.calls / 2) return ns;
+  }
+  return 0;
+}
+
 // Where the budget has the op's time.
 Part BudgetPartOf(const Suspect& suspect) {
   if (suspect.op().gpu_ns > 0) return Part::kWaitingForGpu;
@@ -37,6 +49,7 @@ Suspects::Suspects(const Analysis& analysis) : analysis_(analysis) {
     Suspect suspect{&group, analysis.ModelOf(group.main())};
     if (group.main().is_range() || suspect.HasRole(proto::Plan::Node::COMMUNICATION)) continue;
     for (const OpTime* op : group.members) suspect.ns += WarmNs(*op);
+    suspect.call_ns = MedianCallNs(group);
     total_ns[BudgetPartOf(suspect)] += group.ns;
     all_.push_back(&suspects_.emplace_back(suspect));
   }

@@ -12,6 +12,7 @@ struct Suspect {
   const ModelTimes* model = nullptr;  // Null if it is of no known model.
   // Its part of the wall time, once warm. That is less than its own time where ops overlap, or wait for a CPU.
   double ns = 0;
+  double call_ns = 0;  // The median, over all its shapes.
   bool is_blamed = false;
 
   const OpTime& op() const { return group->main(); }

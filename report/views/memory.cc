@@ -89,9 +89,10 @@ Table MemoryModelsTable(const ProcessMemory& process) {
                {"feeds", "Fed"}}};
   for (const ModelMemory& memory : process.models) {
     const proto::Plan& plan = *memory.largest.plan;
+    const auto if_known = [&](uint64_t bytes) { return plan.scope() != 0 ? TableCell(bytes) : TableCell(); };
     table.rows.push_back({memory.model != nullptr ? memory.model->name : plan.program(), memory.total_bytes(),
-                          memory.parameter_bytes, memory.packed_bytes, memory.plan_bytes, memory.step_bytes,
-                          FeedsText(plan)});
+                          memory.parameter_bytes, if_known(memory.packed_bytes), if_known(memory.plan_bytes),
+                          memory.step_bytes, FeedsText(plan)});
   }
   return table;
 }
@@ -117,9 +118,9 @@ View MemoryView(const Analysis& analysis) {
   const proto::Plan& plan = *use.plan;
   const bool is_one = process.models.size() == 1;
   View view{.lines = {TotalText(process),
-                      fmt::format("{} {}, fed {}{}", is_one ? "Its largest plan is of" : "The largest plan is of",
+                      fmt::format("Below is the largest plan, of {}, fed {}.{}",
                                   highest.model != nullptr ? highest.model->name : plan.program(), FeedsText(plan),
-                                  is_one ? "." : ". --model=NAME shows another model's."),
+                                  is_one ? "" : " --model=NAME shows another model's."),
                       fmt::format("At its peak, {} bytes ({}) are in use, while {} runs. Its arena of temporaries and "
                                   "constants is {}.",
                                   use.peak_bytes(), Sized(use.peak_bytes()), NodeText(plan, use.peak_node),

@@ -1,6 +1,7 @@
 // An op is charged for what it touches. One that is charged for a whole table seems to beat the roofline.
 #include <set>
 
+#include "api/session.h"
 #include "framework/program/io/program_file.h"
 #include "framework/program/resolve.h"
 #include "tests/differential/replay.h"
@@ -113,6 +114,17 @@ TEST(Costs, ViewsAndCopiesThatAreSkippedAreFree) {
         {"Fetch", 0, 80}}) {
     EXPECT_EQ(CostOf(net, type, {few}).bytes, planned) << type;
     EXPECT_EQ(CostOf(net, type, {few}, "none").bytes, one_to_one) << type;
+  }
+}
+
+TEST(Costs, AnOpThatChangesNothingInPlaceIsFree) {
+  const Attributes inference = {{"is_test", 1}, {"dropout_implementation", std::string("upscale_in_train")}};
+  for (const auto& [type, attrs] : {std::pair("dropout", inference), {"cast", {{"out_dtype", 5}}}, {"sum", {}}}) {
+    Network net;
+    const std::string same = net.Unary(type, net.Unary("relu", net.Input({kRows, kWidth})), attrs);
+    const std::string out = net.Unary("mean", same);
+    EXPECT_EQ(CostOf(net, type, {out}).bytes, 0) << type;
+    EXPECT_EQ(CostOf(net, type, {out}, "none").bytes, 2 * kTableBytes) << type;
   }
 }
 

@@ -97,9 +97,9 @@ TEST_F(ModelMemories, AreListedApartAndShareTheLargestStep) {
   EXPECT_NEAR(memory.models[1].step_bytes / kMib, 2, 0.01);
   EXPECT_EQ(memory.total_bytes,
             memory.models[0].total_bytes() - memory.models[0].step_bytes + memory.models[1].total_bytes());
-  EXPECT_THAT(ReportAsText(*analysis_, "memory"), AllOf(HasSubstr("The 2 models need"), HasSubstr("plan is of heavy")));
+  EXPECT_THAT(ReportAsText(*analysis_, "memory"), AllOf(HasSubstr("The 2 models need"), HasSubstr("plan, of heavy")));
   const Analysis chosen(std::vector{folder_ / "t"}, {.model = "wide"});
-  EXPECT_THAT(ReportAsText(chosen, "memory"), AllOf(HasSubstr("plan is of wide"), testing::Not(HasSubstr("heavy"))));
+  EXPECT_THAT(ReportAsText(chosen, "memory"), AllOf(HasSubstr("plan, of wide"), testing::Not(HasSubstr("heavy"))));
 }
 
 TEST_F(ModelMemories, CountParametersOnceThatTwoProgramsShare) {

@@ -178,7 +178,7 @@ TEST_F(Faults, DominantOp) {
 
 TEST_F(Faults, UnderTheRooflineAndSoNotMerelyDominant) {
   made_.Steps(10, [&] { RunOps(20 * kMs); });
-  EXPECT_THAT(Found(), ElementsAre("under_roofline d 195"));
+  EXPECT_THAT(Found(), ElementsAre("under_roofline d 190"));
 }
 
 TEST_F(Faults, HostFallbackAndSoNotMerelyAnIdleGpu) {
