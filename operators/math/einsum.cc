@@ -122,7 +122,17 @@ void InferShape(ShapeContext& ctx) {
 int64_t Flops(const OpContext& ctx) {
   const auto& plan = ctx.plan<Plan>();
   if (plan.operands.size() == 1) return plan.operands[0].gather.sizes.numel();
-  return FlopsOf(2 * static_cast<double>(plan.batch * plan.m * plan.n) * static_cast<double>(plan.k));
+  double flops = 2 * static_cast<double>(plan.batch * plan.m * plan.n) * static_cast<double>(plan.k);
+  for (const Operand& operand : plan.operands)
+    flops += operand.summed > 1 ? static_cast<double>(operand.gather.sizes.numel()) : 0;
+  return FlopsOf(flops);
+}
+
+// A repeated label takes only a diagonal.
+int64_t Touched(const OpContext& ctx, int /*slot*/) {
+  int64_t most = 0;
+  for (const Operand& operand : ctx.plan<Plan>().operands) most = std::max(most, operand.gather.sizes.numel());
+  return most;
 }
 
 template <typename T>
@@ -168,6 +178,7 @@ void AddEinsumOp(OpRegistry& registry) {
        .parse = [](const Attributes& attrs) { return std::any(EinsumEquation::Parse(attrs.String("equation", ""))); },
        .infer_shape = InferShape,
        .flops = Flops,
+       .touched = Touched,
        .algorithm = GemmAlgorithm,
        .kernels = SCULL_NUMBER_KERNELS(EinsumCpu)});
 }

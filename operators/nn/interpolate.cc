@@ -222,6 +222,7 @@ void AddInterpolate(OpRegistry& registry, const std::string& type, const char* d
   op.inputs.emplace_back("Out@GRAD", kImage);
   op.outputs = {{"X@GRAD", kImage}};
   op.infer_shape = InferGradientShape;
+  op.flops = [](const OpContext& ctx) { return std::max(Flops(ctx), ctx.InputShape(kOutGradient).numel()); };
   op.tiles = nullptr;
   op.kernels = SCULL_FLOAT_KERNELS(InterpolateGradientCpu);
   registry.Add(std::move(op));

@@ -18,7 +18,7 @@ void* StartFromInput(const KernelContext& ctx) {
 // The `touched` rule of ops that change an element for each one in the slot `Counted`.
 template <int Counted>
 int64_t TouchesOneForEach(const OpContext& ctx, int slot) {
-  return slot == kIndexed ? ctx.InputShape(Counted).numel() : kAllElements;
+  return slot == kIndices ? kAllElements : ctx.InputShape(Counted).numel();
 }
 
 // The values in the box `from`, one after another.
@@ -229,7 +229,10 @@ void AddScatterOps(OpRegistry& registry) {
   using namespace scatter;
   const auto add = [&](OpDef op, KernelFunction kernel) {
     op.in_place = {{kIndexed, 0}};
-    registry.Add(MovingOp(std::move(op), kernel));
+    op = MovingOp(std::move(op), kernel);
+    // Each value may have to be combined with what is there.
+    op.flops = [](const OpContext& ctx) { return ctx.InputShape(kValues).numel(); };
+    registry.Add(std::move(op));
   };
   add({.type = "scatter",
        .doc = "Replaces rows with their updates, or with the sum of them.",

@@ -179,8 +179,7 @@ TEST(Costs, NoOpIsChargedForMoreElementsThanItUses) {
     }
   }
   EXPECT_GT(checked.size(), Builtins().ops().size() * 3 / 4);
-  EXPECT_THAT(overcharged, testing::IsEmpty())
-      << testing::PrintToString(std::vector(overcharged.begin(), overcharged.end()));
+  EXPECT_THAT(overcharged, testing::IsEmpty());
 }
 
 }  // namespace
