@@ -86,7 +86,7 @@ std::string Suspects::Describe(const Suspect& suspect) const {
   constexpr int kMostNamed = 4;
   const OpTime& op = suspect.op();
   std::string text = op.name->text();
-  if (suspect.node() == nullptr || !analysis_.is_native()) return text;
+  if (suspect.node() == nullptr) return text;
   const auto& origins = suspect.node()->origins();
   if (origins.size() <= kMostNamed) return fmt::format("{}{} ({})", text, InModel(suspect.model), SourceOf(op.planned));
   return fmt::format("{}{} (block {}, op {} and {} more fused, writes {})", op.type(), InModel(suspect.model),
