@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <thread>
 
-#include "report/formats/text_width.h"
+#include "platform/os/terminal.h"
 #include "report/live/watch.h"
 #include "tools/command.h"
 
@@ -27,7 +27,7 @@ void Top(const std::vector<std::string>& files) {
     const bool is_last = watch.has_stopped() || looks == FLAGS_looks;
     if (redraws && !(is_last && looks == 1)) std::fputs(kClearScreen, stdout);
     if (!redraws && looks > 1) std::fputs("\n", stdout);
-    PrintView(view, "text", {.columns = core::ColumnsOf(stdout)});
+    PrintView(view, "text", {.columns = core::TerminalColumns(stdout).value_or(core::kColumnsOfAPipe)});
     if (is_last || std::fflush(stdout) != 0) return;
     std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
   }
