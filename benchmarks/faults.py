@@ -184,14 +184,11 @@ def dominant_op(folder: Path, is_mended: bool) -> Job:
     return Job(program.save())
 
 
-@fault("dominant_op", "A quarter as many")
+@fault("dominant_op", "No more of them than of the next type")
 def dominant_type(folder: Path, is_mended: bool) -> Job:
     program = Program(folder, [64, 256])
-    for index in range(40):
-        if index % 10 == 0:
-            program.layers(256, 256, value=1 / 256)
-        if index % 4 == 0 or not is_mended:
-            program.then("softmax")
+    for op in ["log_softmax"] * 10 + ["softmax"] * (10 if is_mended else 60):
+        program.then(op)
     return Job(program.save())
 
 
