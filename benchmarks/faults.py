@@ -184,11 +184,12 @@ def dominant_op(folder: Path, is_mended: bool) -> Job:
     return Job(program.save())
 
 
-@fault("dominant_op", "No more of them than of the next type")
+@fault("dominant_op", "Keep as many as take about as long as the next type")
 def dominant_type(folder: Path, is_mended: bool) -> Job:
     program = Program(folder, [64, 256])
-    for op in ["log_softmax"] * 10 + ["softmax"] * (10 if is_mended else 60):
-        program.then(op)
+    program.layers(256, 256)
+    for _ in range(8 if is_mended else 60):
+        program.then("softmax")
     return Job(program.save())
 
 
