@@ -256,8 +256,8 @@ def measure(name: str, folder: Path) -> None:
     for is_mended in (False, True):
         (own := folder / f"{name}-{int(is_mended)}").mkdir()
         jobs.append((plant(own, is_mended), own))
-    if jobs[0][0].ranks and shutil.which("mpirun") is None:
-        print_row(name, "needs mpirun", "", remedy, "", "")
+    if jobs[0][0].ranks and not (shutil.which("mpirun") and (BIN.parent / "lib/libscull_mpi.so").exists()):
+        print_row(name, "needs mpirun and the target scull_mpi", "", remedy, "", "")
         return
     # The two take turns, since a machine's speed drifts.
     rounds = [[report_of(job, own) for job, own in jobs] for _ in range(ROUNDS)]
