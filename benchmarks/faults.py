@@ -184,14 +184,12 @@ def dominant_op(folder: Path, is_mended: bool) -> Job:
     return Job(program.save())
 
 
-@fault("dominant_op", "A quarter as many")
+@fault("dominant_op", "Keep as many as take about as long as the next type")
 def dominant_type(folder: Path, is_mended: bool) -> Job:
     program = Program(folder, [64, 256])
-    for index in range(40):
-        if index % 10 == 0:
-            program.layers(256, 256, value=1 / 256)
-        if index % 4 == 0 or not is_mended:
-            program.then("softmax")
+    program.layers(256, 256)
+    for _ in range(8 if is_mended else 60):
+        program.then("softmax")
     return Job(program.save())
 
 
@@ -258,8 +256,8 @@ def measure(name: str, folder: Path) -> None:
     for is_mended in (False, True):
         (own := folder / f"{name}-{int(is_mended)}").mkdir()
         jobs.append((plant(own, is_mended), own))
-    if jobs[0][0].ranks and shutil.which("mpirun") is None:
-        print_row(name, "needs mpirun", "", remedy, "", "")
+    if jobs[0][0].ranks and not (shutil.which("mpirun") and (BIN.parent / "lib/libscull_mpi.so").exists()):
+        print_row(name, "needs mpirun and the target scull_mpi", "", remedy, "", "")
         return
     # The two take turns, since a machine's speed drifts.
     rounds = [[report_of(job, own) for job, own in jobs] for _ in range(ROUNDS)]
