@@ -1,5 +1,7 @@
 #include "tests/fuzz/targets.h"
 
+#include <glog/logging.h>
+
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
