@@ -69,7 +69,8 @@ std::function<void()> ScullLayer(const ConvGeometry& layer, const Weights& weigh
   const ConvKernel kernel = ChooseConvKernel(layer);
   const auto packed = std::make_shared<Memory>();
   const std::vector<float> ones(layer.out_channels, 1);
-  kernel.pack(layer, {weights.filter.data(), ones.data(), weights.bias.data()}, *packed);
+  Team alone;
+  kernel.pack(alone, layer, {weights.filter.data(), ones.data(), weights.bias.data()}, *packed);
   return [=, &team] { kernel.run(team, layer, {in, packed->data<float>(), out, {.activation = {.low = 0}}}); };
 }
 

@@ -114,8 +114,13 @@ class KernelContext : public OpContext {
     DynamicHost* host = nullptr;
   };
 
-  KernelContext(const OpContext& op, void* const* data, const Place& place, const void* packed = nullptr)
-      : OpContext(op), data_(data), place_(place), packed_(packed) {}
+  struct Weights {
+    const void* packed;
+    const void* expanded;
+  };
+
+  KernelContext(const OpContext& op, void* const* data, const Place& place, Weights weights = {})
+      : OpContext(op), data_(data), place_(place), weights_(weights) {}
 
   // Null for an optional slot that is empty.
   template <typename T = float>
@@ -129,7 +134,12 @@ class KernelContext : public OpContext {
   // What the kernel's `pack` left.
   template <typename T = float>
   const T* packed() const {
-    return static_cast<const T*>(packed_);
+    return static_cast<const T*>(weights_.packed);
+  }
+  // What its `expand` left, or null if these shapes do not gain from that.
+  template <typename T = float>
+  const T* expanded() const {
+    return static_cast<const T*>(weights_.expanded);
   }
   // Of an op that has an EpilogueRule.
   template <typename T = float>
@@ -152,7 +162,7 @@ class KernelContext : public OpContext {
  private:
   void* const* data_;
   const Place& place_;
-  const void* packed_;
+  Weights weights_;
 };
 
 // The shape rule of ops whose first output is like their first input.

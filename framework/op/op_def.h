@@ -110,6 +110,9 @@ struct Kernel {
   // not depend on the other inputs' shapes, or on the activation.
   PackFunction pack = nullptr;
   KernelFunction run_unpacked = nullptr;  // Replaces both, for weights that would be packed for one use.
+  // Makes of the packed weights a larger form, which is faster for some shapes. `run` has it for just those.
+  PackFunction expand = nullptr;
+  bool (*gains_from_expanding)(const OpContext& ctx) = nullptr;
   // Of a GPU's kernel that leaves some attributes or types to the host. It may not rely on sizes or the plan.
   bool (*accepts)(const OpContext& ctx) = nullptr;
   JoinFunction join = nullptr;

@@ -28,7 +28,9 @@ bool IsReplacedByPackedWeights(const Plan& plan, const StateUse& state) {
 
 size_t BytesOncePacked(const Plan& plan, int index, size_t weight_bytes) {
   const Call& call = plan.common->calls[index];
-  if (call.weights >= 0 && IsCurrent(plan.common->weights[call.weights]))
+  const bool expands =
+      call.kernel->expand != nullptr && !call.is_dynamic && call.kernel->gains_from_expanding(plan.ContextOf(index));
+  if (call.weights >= 0 && IsCurrent(plan.common->weights[call.weights]) && !expands)
     return plan.common->weights[call.weights].packed->memory.bytes();
   if (call.def->packed_bytes == nullptr || call.is_dynamic || call.on_device()) return weight_bytes;
   return call.def->packed_bytes(plan.ContextOf(index));

@@ -23,6 +23,10 @@ struct PackedWeights {
   std::shared_ptr<const Attributes> attrs;   // These two are of the op that they are packed for.
   float epsilon = 0;
   size_t source_bytes = 0;
+
+  // Made from `memory` when a call's shapes first gain from it, so the sources need not be read again.
+  Memory expanded;
+  std::atomic<uint64_t> expanded_stamp = UINT64_MAX;
 };
 
 inline bool IsCurrent(const WeightsUse& use) {

@@ -36,6 +36,11 @@ class InstructionEvents {
   std::optional<profiler::Event> phase_;
 };
 
+profiler::NameId PackName() {
+  static const profiler::NameId kPack = profiler::Intern(profiler::kPackName, profiler::EventKind::kDetail);
+  return kPack;
+}
+
 // Stands in for those in a run that is not recorded, and compiles to nothing.
 struct NoEvents {
   explicit NoEvents(const auto&... /*unused*/) {}
@@ -142,17 +147,37 @@ void Runner::Pack(int call) {
     if (!has_invariants_ || !calls_[call].packs_once) pack_into(memory);
   } else if (!IsCurrent(*shared)) {
     // The counters cannot move while any run holds the scope, so nobody is reading a stale copy when it is replaced.
-    static const profiler::NameId kPack = profiler::Intern(profiler::kPackName, profiler::EventKind::kDetail);
-    const profiler::Event event(kPack);
+    const profiler::Event event(PackName());
     const std::lock_guard lock(shared->packed->mutex);
     if (!IsCurrent(*shared)) pack_into(memory);
     shared->packed->stamp.store(StampOf(shared->sources), std::memory_order_release);
   }
   // Other threads read the neighbouring entries, so a needless store would cost them their cache line.
-  if (packed_[call] == memory.data()) return;
-  packed_[call] = memory.data();
-  // Once the packed copy is in use, the weights that only it reads need not stay in memory.
-  if (shared != nullptr && owns_scope_) std::ranges::for_each(shared->sole_sources, &Variable::ReleaseReloadable);
+  if (packed_[call].packed != memory.data()) {
+    packed_[call].packed = memory.data();
+    // Once the packed copy is in use, the weights that only it reads need not stay in memory.
+    if (shared != nullptr && owns_scope_) std::ranges::for_each(shared->sole_sources, &Variable::ReleaseReloadable);
+  }
+  if (KernelOf(call).expand != nullptr) Expand(call, shared);
+}
+
+void Runner::Expand(int call, const WeightsUse* shared) {
+  const Kernel& kernel = KernelOf(call);
+  Memory& memory = shared != nullptr ? shared->packed->expanded : workspace_.own_expanded[call];
+  const void* expanded = nullptr;
+  Invoke(call, data_, place_, [&](const KernelContext& ctx) {
+    if (!kernel.gains_from_expanding(ctx)) return;
+    if (shared == nullptr) {
+      if (!has_invariants_ || !calls_[call].packs_once || calls_[call].is_dynamic) kernel.expand(ctx, memory);
+    } else if (const uint64_t stamp = StampOf(shared->sources); shared->packed->expanded_stamp != stamp) {
+      const profiler::Event event(PackName());
+      const std::lock_guard lock(shared->packed->mutex);
+      if (shared->packed->expanded_stamp != stamp) kernel.expand(ctx, memory);
+      shared->packed->expanded_stamp = stamp;
+    }
+    expanded = memory.data();
+  });
+  if (packed_[call].expanded != expanded) packed_[call].expanded = expanded;
 }
 
 // Runs the shape rule again, on the sizes that this run has computed, where the plan used those that it foresaw.

@@ -41,6 +41,7 @@ class Runner final : private DynamicHost {
   template <typename Events>
   void Prepare(int index, Events& events);
   void Pack(int call);
+  void Expand(int call, const WeightsUse* shared);
   void ConfirmShapes(int call) const;
   void RunGroup(const FusionGroup& group);
   void RunTiles(const FusionGroup& group, int64_t first_shard, int64_t end_shard);
@@ -74,7 +75,7 @@ class Runner final : private DynamicHost {
   const std::span<const TensorType> types_;
   const ShapePlan* const shapes_;
   void* const* const data_;
-  const void** const packed_;
+  KernelContext::Weights* const packed_;
   const KernelContext::Place place_;
   const uint32_t first_node_id_;
   const bool owns_scope_;

@@ -34,8 +34,9 @@ void Workspace::Adopt(const Plan& plan) {
   tuner = {};
   replay = {};
   data_.assign(common.values.size(), nullptr);
-  packed.assign(common.calls.size(), nullptr);
+  packed.assign(common.calls.size(), {});
   own_packed.resize(common.calls.size());
+  own_expanded.resize(common.calls.size());
   pooled_.resize(plan.pooled.empty() ? 0 : common.buffers.size());
   users_left_.Reserve(pooled_.size());
   block_calls_.resize(common.blocks.size());
@@ -148,6 +149,7 @@ BlockCall& Workspace::CallOf(int block) {
 size_t Workspace::bytes() const {
   size_t total = small_arena_.bytes() + constants_.bytes() + device_arena_.bytes();
   for (const Memory& memory : own_packed) total += memory.bytes();
+  for (const Memory& memory : own_expanded) total += memory.bytes();
   return total;
 }
 

@@ -113,10 +113,11 @@ class Workspace {
   bool is_settled = false;
   ReplayState replay;
   StateBackup backup;
-  DynamicTypes dynamic;             // Kept up only for plans with dynamic calls.
-  std::vector<const void*> packed;  // By call, its packed weights.
-  std::vector<Memory> own_packed;   // By call, for weights that can change during a run, and so are packed in each.
-  Counters waiting_for;             // These three are the parallel run's.
+  DynamicTypes dynamic;                        // Kept up only for plans with dynamic calls.
+  std::vector<KernelContext::Weights> packed;  // By call.
+  std::vector<Memory> own_packed;  // By call, for weights that can change during a run, and so are packed in each.
+  std::vector<Memory> own_expanded;
+  Counters waiting_for;  // These three are the parallel run's.
   Counters ready_queue;
   std::vector<int> next_local;
 

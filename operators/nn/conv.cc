@@ -118,7 +118,15 @@ void PackCpu(const KernelContext& ctx, Memory& packed) {
     scales.data()[c] = scale * NumberOr<T>(ctx, kFusedScale, 1);
     biases.data()[c] = bias * NumberOr<T>(ctx, kFusedScale, 1) + NumberOr<T>(ctx, kFusedShift, 0);
   }
-  ChooseConvKernel<T>(conv).pack(conv, {ctx.Input<T>(kFilter), scales.data(), biases.data()}, packed);
+  ChooseConvKernel<T>(conv).pack(ctx.team(), conv, {ctx.Input<T>(kFilter), scales.data(), biases.data()}, packed);
+}
+
+bool GainsFromExpanding(const OpContext& ctx) {
+  return ctx.KernelDtype() == DataType::kFloat32 && ctx.plan<ConvGeometry>().GainsFromExpanding();
+}
+
+void ExpandCpu(const KernelContext& ctx, Memory& expanded) {
+  ExpandDenseConv(ctx.team(), ctx.plan<ConvGeometry>(), ctx.packed(), expanded);
 }
 
 // The activation followed by scale * y + shift. The scale must be finite, and not 0.
@@ -136,7 +144,8 @@ Activation Rescaled(const Activation& activation, float scale, float shift) {
 // takes a pass of its own.
 template <typename T>
 void ConvolveAndRescale(const KernelContext& ctx, Tile tile, FunctionRef<void(const ConvOperandsOf<T>&)> convolve) {
-  ConvOperandsOf<T> operands{ctx.Input<T>(kInput), ctx.packed<T>(), ctx.Output<T>(0), ctx.epilogue<T>()};
+  ConvOperandsOf<T> operands{ctx.Input<T>(kInput), ctx.packed<T>(), ctx.Output<T>(0), ctx.epilogue<T>(),
+                             ctx.expanded<T>()};
   T scale = NumberOr<T>(ctx, kFusedOutScale, 1);
   T shift = NumberOr<T>(ctx, kFusedOutShift, 0);
   if (std::is_same_v<T, float> && std::isnormal(scale) && std::isfinite(shift)) {
@@ -185,7 +194,8 @@ constexpr EpilogueRule kEpilogue{
 
 template <typename T>
 void PackGradientCpu(const KernelContext& ctx, Memory& packed) {
-  if (ctx.HasOutput(kInputGradient)) PackFilter(ctx.plan<ConvGeometry>().Adjoint(), ctx.Input<T>(kFilter), packed);
+  if (ctx.HasOutput(kInputGradient))
+    PackFilter(ctx.team(), ctx.plan<ConvGeometry>().Adjoint(), ctx.Input<T>(kFilter), packed);
 }
 
 template <typename T>
@@ -231,6 +241,10 @@ int64_t PackedBytes(const OpContext& ctx) {
   return static_cast<int64_t>(ctx.InputType(kFilter).bytes()) * (is_transformed ? 4 : 1);
 }
 
+int64_t ExpandedBytes(const OpContext& ctx) {
+  return GainsFromExpanding(ctx) ? ctx.plan<ConvGeometry>().ExpandedFloats() * int64_t{sizeof(float)} : 0;
+}
+
 const char* Algorithm(const OpContext& ctx) {
   return ctx.KernelDtype() == DataType::kFloat32 ? ChooseConvKernel(ctx.plan<ConvGeometry>()).algorithm : "";
 }
@@ -253,8 +267,8 @@ void AddConv(OpRegistry& registry, const std::string& type, bool transposed, con
            .infer_shape = transposed ? InferShape<true> : InferShape<false>,
            .flops = Flops,
            .touched = Touched,
-           .packed_bytes = PackedBytes,
-           .algorithm = Algorithm,
+           .packed_bytes = [](const OpContext& ctx) { return PackedBytes(ctx) + ExpandedBytes(ctx); },
+           .algorithm = [](const OpContext& ctx) { return GainsFromExpanding(ctx) ? "Winograd" : Algorithm(ctx); },
            .layout = ChannelsLastByDataFormat,
            .gradient = type + "_grad",
            .tiles = &kTiles,
@@ -263,6 +277,8 @@ void AddConv(OpRegistry& registry, const std::string& type, bool transposed, con
   if (!transposed) {
     op.inputs.emplace_back("FusedResidual", kOptional | kImage);
     op.in_place = {{kFusedResidual, 0}};
+    op.kernels[0].gains_from_expanding = GainsFromExpanding;
+    op.kernels[0].expand = ExpandCpu;
   }
   registry.Add(std::move(op));
   registry.Add(

@@ -97,7 +97,7 @@ void SampleWindows(const KernelContext& ctx, int64_t begin, int64_t end, T* wind
 
 template <typename T>
 void PackCpu(const KernelContext& ctx, Memory& packed) {
-  PackFilter(OverWindows(ctx.plan<ConvGeometry>(), 1), ctx.Input<T>(kFilter), packed);
+  PackFilter(ctx.team(), OverWindows(ctx.plan<ConvGeometry>(), 1), ctx.Input<T>(kFilter), packed);
 }
 
 template <typename T>

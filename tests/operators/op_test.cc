@@ -113,7 +113,10 @@ std::vector<Array> RunGuarded(TestProgram& program, const OpCase& op_case, Threa
     const Kernel& kernel = *compiled->calls[index].kernel;
     Memory packed;
     if (kernel.pack != nullptr) kernel.pack(KernelContext(plan->ContextOf(index), data.data(), place), packed);
-    kernel.run(KernelContext(plan->ContextOf(index), data.data(), place, packed.data()));
+    Memory expanded;
+    if (kernel.expand != nullptr && kernel.gains_from_expanding(plan->ContextOf(index)))
+      kernel.expand(KernelContext(plan->ContextOf(index), data.data(), place, {packed.data()}), expanded);
+    kernel.run(KernelContext(plan->ContextOf(index), data.data(), place, {packed.data(), expanded.data()}));
     if (compiled->provenance[index].name == op_case.op && op_case.flops >= 0) {
       EXPECT_EQ(plan->CostOf(index).flops, op_case.flops);
     }

@@ -83,7 +83,7 @@ class Inference {
     const Kernel& kernel = *op.FindKernel(DeviceKind::kCpu);
     Memory packed;
     if (kernel.pack != nullptr) kernel.pack(KernelContext(op, data_.data(), place), packed);
-    kernel.run(KernelContext(op, data_.data(), place, packed.data()));
+    kernel.run(KernelContext(op, data_.data(), place, {packed.data()}));
   }
 
   const PlanTemplate& common_;

@@ -20,6 +20,7 @@ int64_t InputLine(const ConvGeometry& conv) { return conv.x.in * conv.in_channel
 }  // namespace
 
 int64_t ConvGrain(const ConvGeometry& conv) {
+  if (conv.GainsFromExpanding()) return 0;  // Bands of lines would cut through its own tiles.
   if (IsPointwise(conv)) return kGemmRowMultiple * conv.out_channels;
   if (conv.transposed) return (SpreadsLines(conv.y) ? conv.y.stride : conv.y.out) * OutputLine(conv);
   return (conv.SuitsWinograd() ? 4 : 1) * OutputLine(conv);

@@ -23,7 +23,7 @@ ConvGeometry Mirrored(ConvGeometry conv) {
   return conv;
 }
 
-void PackMirroredConv(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
+void PackMirroredConv(Team& team, const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
   const ConvGeometry mirrored = Mirrored(conv);
   const Scratch<float> filter(conv.in_channels * conv.group_outputs() * conv.window());
   for (int64_t group = 0; group < conv.groups; ++group) {
@@ -34,7 +34,7 @@ void PackMirroredConv(const ConvGeometry& conv, const ConvWeights& weights, Memo
       }
     }
   }
-  ChooseConvKernel(mirrored).pack(mirrored, {filter.data(), weights.scale, weights.bias}, packed);
+  ChooseConvKernel(mirrored).pack(team, mirrored, {filter.data(), weights.scale, weights.bias}, packed);
 }
 
 void MirroredConv(Team& team, const ConvGeometry& conv, const ConvOperands& operands) {
@@ -44,9 +44,9 @@ void MirroredConv(Team& team, const ConvGeometry& conv, const ConvOperands& oper
 
 template <auto Pack, auto Run>
 ConvKernel Flushing(const char* algorithm) {
-  return {[](const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
+  return {[](Team& team, const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
             const FlushScope flush;
-            Pack(conv, weights, packed);
+            Pack(team, conv, weights, packed);
           },
           [](Team& team, const ConvGeometry& conv, const ConvOperands& operands) {
             const FlushScope flush;
@@ -58,7 +58,7 @@ ConvKernel Flushing(const char* algorithm) {
 }  // namespace
 
 // With few channels the transforms cost more than they save. With many, the weights, which grow fourfold, leave the
-// cache, and such layers have too few pixels to make up for that.
+// cache, and it depends on the image whether that is made up for.
 bool ConvGeometry::SuitsWinograd() const {
   const auto is_plain_3 = [](const WindowAxis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
@@ -84,6 +84,7 @@ ConvKernel ChooseConvKernel<float>(const ConvGeometry& conv) {
                            : Flushing<PackDepthwiseConv, DepthwiseConv>("depthwise");
   }
   if (conv.transposed) return Flushing<PackTransposedConv, TransposedConv>("transposed GEMM");
+  if (conv.HasNarrowGroups()) return Flushing<PackGroupedConv, GroupedConv>("grouped");
   return conv.SuitsWinograd() ? Flushing<PackWinogradConv, WinogradConv>("Winograd")
                               : Flushing<PackDenseConv, DenseConv>("GEMM");
 }
@@ -94,15 +95,15 @@ ConvKernelOf<double> ChooseConvKernel<double>(const ConvGeometry& /*conv*/) {
 }
 
 template <typename T>
-void PackFilter(const ConvGeometry& conv, const T* filter, Memory& packed) {
+void PackFilter(Team& team, const ConvGeometry& conv, const T* filter, Memory& packed) {
   const Scratch<T> ones(conv.out_channels);
   const Scratch<T> zeros(conv.out_channels);
   std::fill_n(ones.data(), conv.out_channels, T{1});
   std::fill_n(zeros.data(), conv.out_channels, T{0});
-  ChooseConvKernel<T>(conv).pack(conv, {filter, ones.data(), zeros.data()}, packed);
+  ChooseConvKernel<T>(conv).pack(team, conv, {filter, ones.data(), zeros.data()}, packed);
 }
 
-template void PackFilter(const ConvGeometry&, const float*, Memory&);
-template void PackFilter(const ConvGeometry&, const double*, Memory&);
+template void PackFilter(Team&, const ConvGeometry&, const float*, Memory&);
+template void PackFilter(Team&, const ConvGeometry&, const double*, Memory&);
 
 }  // namespace scull::core

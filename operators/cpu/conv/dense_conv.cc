@@ -132,13 +132,13 @@ void ConvolveLineByLine(Team& team, const ConvGeometry& conv, const PanelLayout&
 
 }  // namespace
 
-void PackDenseConv(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
+void PackDenseConv(Team& team, const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
   const PanelLayout layout = LayoutOfGroup(conv);
   packed.Reserve(conv.groups * layout.floats() * sizeof(float));
   const int64_t window = conv.y.kernel * conv.x.kernel;
   const int64_t inputs = conv.group_inputs();
-  const Scratch<float> reordered(3 * layout.lanes * layout.depth);
-  for (int64_t index = 0; index < conv.groups * layout.panels; ++index) {
+  const auto pack_panel = [&](int64_t index) {
+    const Scratch<float> reordered(3 * layout.lanes * layout.depth);
     const int64_t group = index / layout.panels;
     const int64_t panel = index % layout.panels;
     const int64_t first = group * layout.columns + layout.FirstColumn(panel);
@@ -151,10 +151,15 @@ void PackDenseConv(const ConvGeometry& conv, const ConvWeights& weights, Memory&
     }
     PackPanels({reordered.data(), 1, layout.depth, weights.bias + first}, {layout.depth, outputs, layout.is_narrow}, 0,
                1, packed.data<float>() + group * layout.floats() + layout.Offset(panel));
-  }
+  };
+  team.ParallelFor(conv.groups * layout.panels, static_cast<double>(layout.Offset(1)) * 2 * kStreamedElementNs,
+                   [&](int64_t begin, int64_t end) {
+                     for (; begin < end; ++begin) pack_panel(begin);
+                   });
 }
 
 void DenseConv(Team& team, const ConvGeometry& conv, const ConvOperands& operands) {
+  if (operands.expanded != nullptr) return ExpandedConv(team, conv, operands);
   const PanelLayout layout = LayoutOfGroup(conv);
   const bool pointwise = conv.y.IsPointwise() && conv.x.IsPointwise();
   const bool has_plain_rows =
@@ -162,10 +167,11 @@ void DenseConv(Team& team, const ConvGeometry& conv, const ConvOperands& operand
   if (!pointwise && has_plain_rows && conv.x.out >= kGemmRowMultiple && layout.floats() <= 4096) {
     return ConvolveLineByLine(team, conv, layout, operands);
   }
-  for (int64_t group = 0; group < conv.groups; ++group) {
+  const int64_t pixels = conv.batch * conv.y.out * conv.x.out;
+  const auto convolve_group = [&](Team& workers, int64_t group) {
     const float* in = operands.in + group * conv.group_inputs();
     const float* packed = operands.packed + group * layout.floats();
-    ForEachGemmTile(team, conv.batch * conv.y.out * conv.x.out, layout, [&](const GemmTile& tile) {
+    ForEachGemmTile(workers, pixels, layout, [&](const GemmTile& tile) {
       const int64_t start = tile.first_row * conv.out_channels + group * layout.columns;
       GemmBlock block{.rows = tile.rows,
                       .out = operands.out + start,
@@ -183,7 +189,17 @@ void DenseConv(Team& team, const ConvGeometry& conv, const ConvOperands& operand
       table.Attach(block);
       MultiplyPanels(block, layout, packed, tile.first_panel, tile.end_panel);
     });
+  };
+  if (conv.groups < 4 * int64_t{team.threads()}) {
+    for (int64_t group = 0; group < conv.groups; ++group) convolve_group(team, group);
+    return;
   }
+  // One of many groups is mostly too little to share.
+  team.ParallelFor(conv.groups, static_cast<double>(pixels * layout.floats()) * kMultiplyAddNs,
+                   [&](int64_t begin, int64_t end) {
+                     Team alone;
+                     for (; begin < end; ++begin) convolve_group(alone, begin);
+                   });
 }
 
 }  // namespace scull::core

@@ -4,6 +4,7 @@
 
 #include "operators/cpu/conv/convolution.h"
 #include "operators/cpu/parallel.h"
+#include "platform/memory/scratch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "operators/cpu/conv/depthwise_conv.cc"
@@ -114,24 +115,44 @@ HWY_NOINLINE void TiledLine(const ConvGeometry& conv, const Line& shared_line) {
   }
 }
 
-// Any window and any number of channels, a pixel at a time.
-void GeneralLine(const ConvGeometry& conv, const Line& line) {
-  const WindowAxis& x = conv.x;
+// Any window and any number of channels. It loads an input for each product, and so is about half as fast.
+void GeneralLine(const ConvGeometry& conv, const Line& shared_line) {
+  constexpr int kPixels = 8;
+  const Line line = shared_line;
+  const WindowAxis x = conv.x;
   const int64_t channels = conv.in_channels;
-  for (int64_t out_x = 0; out_x < x.out; ++out_x) {
+  const int64_t step = x.stride * channels;
+  // For each tap, the outputs at which it is not in the padding.
+  const Scratch<std::pair<int64_t, int64_t>> inside(x.kernel);
+  for (int64_t k = 0; k < x.kernel; ++k) inside.data()[k] = x.WindowsWithTap(k, x.out, x.in);
+  for (int64_t out_x = 0; out_x < x.out; out_x += kPixels) {
+    const int64_t pixels = std::min<int64_t>(kPixels, x.out - out_x);
     ForEachVector(channels, [&](auto at) HWY_ATTR {
-      Vec sum = at.Load(line.bias);
+      Vec sums[kPixels];
+      SCULL_UNROLL_FULLY
+      for (int p = 0; p < kPixels; ++p) sums[p] = at.Load(line.bias);
       for (int64_t k = 0; k < x.kernel; ++k) {
-        const int64_t in_x = x.Start(out_x) + k * x.dilation;
-        if (in_x < 0 || in_x >= x.in) continue;
+        const int64_t first = inside.data()[k].first - out_x;
+        const int64_t end = inside.data()[k].second - out_x;
         for (int64_t r = 0; r < line.rows; ++r) {
-          sum = hn::MulAdd(at.Load(line.in + r * line.row_step + in_x * channels),
-                           at.Load(line.weights + (r * x.kernel + k) * channels), sum);
+          const Vec weights = at.Load(line.weights + (r * x.kernel + k) * channels);
+          const int64_t start = r * line.row_step + x.Tap(out_x, k) * channels;
+          SCULL_UNROLL_FULLY
+          for (int p = 0; p < kPixels; ++p) {
+            if (p >= first && p < end) sums[p] = hn::MulAdd(at.Load(line.in + (start + p * step)), weights, sums[p]);
+          }
         }
       }
-      if (line.residual != nullptr) sum = hn::Add(sum, at.Load(line.residual + out_x * channels));
-      line.activation.Apply<1>(Floats(), &sum);
-      at.Store(sum, line.out + out_x * channels);
+      SCULL_UNROLL_FULLY
+      for (int p = 0; p < kPixels; ++p) {
+        if (line.residual != nullptr && p < pixels)
+          sums[p] = hn::Add(sums[p], at.Load(line.residual + (out_x + p) * channels));
+      }
+      line.activation.Apply<kPixels>(Floats(), sums);
+      SCULL_UNROLL_FULLY
+      for (int p = 0; p < kPixels; ++p) {
+        if (p < pixels) at.Store(sums[p], line.out + (out_x + p) * channels);
+      }
     });
   }
 }
@@ -148,6 +169,7 @@ LineFunction ChooseLineFunction(const ConvGeometry& conv) {
     return x.stride == 1 ? TiledLine<7, 3, 1, Tag> : TiledLine<7, 3, 2, Tag>;
   if (fits && x.kernel == 3) return x.stride == 1 ? TiledLine<8, 3, 1, Tag> : TiledLine<8, 3, 2, Tag>;
   if (fits && x.kernel == 5) return x.stride == 1 ? TiledLine<8, 5, 1, Tag> : TiledLine<8, 5, 2, Tag>;
+  if (fits && x.kernel == 7 && x.stride == 1) return TiledLine<7, 7, 1, Tag>;
   return GeneralLine;
 }
 
@@ -171,7 +193,7 @@ namespace scull::core {
 HWY_EXPORT(DepthwiseLines);
 
 // The biases, and then the weights of each tap, all by channel.
-void PackDepthwiseConv(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
+void PackDepthwiseConv(Team& /*team*/, const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
   const int64_t channels = conv.in_channels;
   const int64_t taps = conv.y.kernel * conv.x.kernel;
   packed.Reserve((1 + taps) * channels * sizeof(float));

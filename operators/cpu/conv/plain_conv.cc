@@ -44,7 +44,7 @@ void ConvolvePixel(const ConvGeometry& conv, const ConvOperandsOf<double>& opera
 }  // namespace
 
 // The biases, and then the weights by tap, output and input.
-void PackPlainConv(const ConvGeometry& conv, const ConvWeightsOf<double>& weights, Memory& packed) {
+void PackPlainConv(Team& /*team*/, const ConvGeometry& conv, const ConvWeightsOf<double>& weights, Memory& packed) {
   packed.Reserve((1 + conv.window() * conv.group_inputs()) * conv.out_channels * sizeof(double));
   double* to = std::copy_n(weights.bias, conv.out_channels, packed.data<double>());
   for (int64_t tap = 0; tap < conv.window(); ++tap) {

@@ -108,7 +108,7 @@ void DepthwiseLine(const ConvGeometry& conv, const ConvOperands& operands, int64
 
 }  // namespace
 
-void PackTransposedConv(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
+void PackTransposedConv(Team& /*team*/, const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
   const PackedLayout layout(conv);
   const PanelLayout& matrix = layout.matrix;
   packed.Reserve((layout.BiasOffset() + conv.out_channels) * sizeof(float));

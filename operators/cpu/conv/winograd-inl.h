@@ -127,6 +127,16 @@ HWY_INLINE void Evaluate(const Vec* d, Vec* out) {
   out[4] = hn::NegMulAdd(Splat(kB), odd_b, even_b);
 }
 
+HWY_INLINE void Interpolate(const Vec* m, Vec* out) {
+  const Vec even_a = hn::Add(m[1], m[2]), odd_a = hn::Mul(Splat(kA), hn::Sub(m[1], m[2]));
+  const Vec even_b = hn::Add(m[3], m[4]), odd_b = hn::Mul(Splat(kB), hn::Sub(m[3], m[4]));
+  const Vec first = hn::Add(m[0], hn::Add(even_a, even_b));
+  out[3] = hn::MulAdd(Splat(0.5), odd_a, hn::MulAdd(Splat(2), odd_b, m[5]));
+  out[0] = first;
+  out[1] = hn::Add(odd_a, odd_b);
+  out[2] = hn::MulAdd(Splat(0.5), even_a, hn::Add(even_b, even_b));
+}
+
 // For each point, `stride` apart, writes a matrix with a row of whole vectors for each of `count` tiles.
 inline void EvaluateTiles(const ConvGeometry& conv, const float* in, int64_t first, int64_t count, float* out,
                           int64_t stride) {

@@ -25,16 +25,6 @@ PanelLayout LayoutAtPoint(const ConvGeometry& conv) {
   return {conv.in_channels, RoundUp(conv.out_channels, kLanes), /*may_be_narrow=*/false};
 }
 
-HWY_INLINE void Interpolate(const Vec* m, Vec* out) {
-  const Vec even_a = hn::Add(m[1], m[2]), odd_a = hn::Mul(Splat(kA), hn::Sub(m[1], m[2]));
-  const Vec even_b = hn::Add(m[3], m[4]), odd_b = hn::Mul(Splat(kB), hn::Sub(m[3], m[4]));
-  const Vec first = hn::Add(m[0], hn::Add(even_a, even_b));
-  out[3] = hn::MulAdd(Splat(0.5), odd_a, hn::MulAdd(Splat(2), odd_b, m[5]));
-  out[0] = first;
-  out[1] = hn::Add(odd_a, odd_b);
-  out[2] = hn::MulAdd(Splat(0.5), even_a, hn::Add(even_b, even_b));
-}
-
 void InterpolateTile(const ConvGeometry& conv, const Tile& tile, const float* products, int64_t stride,
                      const float* bias, const ConvOperands operands, const VectorActivation& activation) {
   const int64_t channels = conv.out_channels;
@@ -127,13 +117,13 @@ HWY_INLINE void EvaluateFilter(const Vec* g, Vec* out) {
 }  // namespace
 
 // A matrix for each point, and then the biases.
-void PackPoints(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
+void PackPoints(Team& team, const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
   const PanelLayout layout = LayoutAtPoint(conv);
   const int64_t depth = 9 * conv.in_channels;
   packed.Reserve((kPoints * layout.floats() + conv.out_channels) * sizeof(float));
   std::copy_n(weights.bias, conv.out_channels, packed.data<float>() + kPoints * layout.floats());
-  const Scratch<float> by_tap(depth * 3 * kLanes);
-  for (int64_t panel = 0; panel < layout.panels; ++panel) {
+  const auto pack_panel = [&](int64_t panel) HWY_ATTR {
+    const Scratch<float> by_tap(depth * 3 * kLanes);
     const int64_t first = layout.FirstColumn(panel);
     const int64_t width = layout.Vectors(panel) * kLanes;
     const int64_t columns = std::min(width, conv.out_channels - first);
@@ -149,7 +139,11 @@ void PackPoints(const ConvGeometry& conv, const ConvWeights& weights, Memory& pa
         ToPoints<3, EvaluateFilter>(scaled, out + (1 + input) * width + at.index, layout.floats());
       });
     }
-  }
+  };
+  team.ParallelFor(layout.panels, static_cast<double>(kPoints * layout.Offset(1)) * kStreamedElementNs,
+                   [&](int64_t begin, int64_t end) {
+                     for (; begin < end; ++begin) pack_panel(begin);
+                   });
 }
 
 void RunTiles(Team& team, const ConvGeometry& conv, const ConvOperands& operands) {
@@ -181,8 +175,8 @@ namespace scull::core {
 HWY_EXPORT(PackPoints);
 HWY_EXPORT(RunTiles);
 
-void PackWinogradConv(const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
-  HWY_DYNAMIC_DISPATCH(PackPoints)(conv, weights, packed);
+void PackWinogradConv(Team& team, const ConvGeometry& conv, const ConvWeights& weights, Memory& packed) {
+  HWY_DYNAMIC_DISPATCH(PackPoints)(team, conv, weights, packed);
 }
 
 void WinogradConv(Team& team, const ConvGeometry& conv, const ConvOperands& operands) {

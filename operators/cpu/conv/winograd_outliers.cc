@@ -56,23 +56,30 @@ void RecoverFilter(const ConvGeometry& conv, const float* packed, const PanelLay
 
 }  // namespace
 
-bool HasOutlier(const ConvGeometry& conv, const float* in, const TileCorner& tile) {
+bool HasOutlierAmong(int64_t pixels, FunctionRef<const float*(int64_t)> pixel_at, int64_t channels, float most_contrast,
+                     bool has_empty_windows) {
   constexpr float kMayOverflow = 1e30F;
-  constexpr float kMostContrast = 256;  // Up to this, its rounding is still under 1e-4 of the others.
-  // In such wide padding some windows hold no pixel at all.
-  const bool has_empty_windows =
-      std::max({conv.y.pad_before, conv.y.pad_after, conv.x.pad_before, conv.x.pad_after}) > 2;
   float smallest = has_empty_windows ? 0 : kMayOverflow;
   float largest = 0;
-  for (int64_t i = 0; i < kInSide * kInSide; ++i) {
-    const float* pixel = PixelUnder(conv, in, tile, i / kInSide, i % kInSide);
+  for (int64_t i = 0; i < pixels; ++i) {
+    const float* pixel = pixel_at(i);
     if (pixel == nullptr) continue;
-    const float magnitude = LargestMagnitude(pixel, conv.in_channels);
+    const float magnitude = LargestMagnitude(pixel, channels);
     if (!(magnitude < kMayOverflow)) return true;
     smallest = std::min(smallest, magnitude);
     largest = std::max(largest, magnitude);
   }
-  return largest > kMostContrast * smallest;
+  return largest > most_contrast * smallest;
+}
+
+bool HasOutlier(const ConvGeometry& conv, const float* in, const TileCorner& tile) {
+  constexpr float kMostContrast = 256;  // Up to this, its rounding is still under 1e-4 of the others.
+  // In such wide padding some windows hold no pixel at all.
+  const bool has_empty_windows =
+      std::max({conv.y.pad_before, conv.y.pad_after, conv.x.pad_before, conv.x.pad_after}) > 2;
+  return HasOutlierAmong(
+      kInSide * kInSide, [&](int64_t i) { return PixelUnder(conv, in, tile, i / kInSide, i % kInSide); },
+      conv.in_channels, kMostContrast, has_empty_windows);
 }
 
 // The tiles are copied out as a batch of small images, with their padding.
@@ -88,7 +95,8 @@ void ConvolveTilesDirectly(Team& team, const ConvGeometry& conv, const ConvOpera
   RecoverFilter(conv, operands.packed, layout, filter.data());
   std::fill_n(ones.data(), outputs, 1.0F);
   Memory packed;
-  PackDenseConv(small, {filter.data(), ones.data(), operands.packed + kInSide * kInSide * layout.floats()}, packed);
+  PackDenseConv(team, small, {filter.data(), ones.data(), operands.packed + kInSide * kInSide * layout.floats()},
+                packed);
 
   const int64_t in_pixels = small.batch * kInSide * kInSide;
   const int64_t out_floats = small.batch * kOutSide * kOutSide * outputs;

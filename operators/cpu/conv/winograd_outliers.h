@@ -20,7 +20,10 @@ struct TileCorner {
   int64_t x;
 };
 
-// Of such a tile: whether a pixel under it is not finite, could overflow, or dwarfs another.
+// Whether one of some pixels is not finite, could overflow, or dwarfs another. Those in the padding are null.
+bool HasOutlierAmong(int64_t pixels, FunctionRef<const float*(int64_t)> pixel_at, int64_t channels, float most_contrast,
+                     bool has_empty_windows);
+// The same for those under such a tile.
 bool HasOutlier(const ConvGeometry& conv, const float* in, const TileCorner& tile);
 
 // The operands are packed for Winograd, with the matrix at each point in `layout`.
