@@ -53,4 +53,11 @@ int64_t CpuWatch::ReadyNs(int64_t off_ns) {
   return known_ns >= 0 ? std::clamp<int64_t>(delay_ns_ - known_ns, 0, off_ns) : 0;
 }
 
+bool HelperAbsence::HasLasted(uint64_t start_ticks, uint64_t end_ticks) {
+  constexpr double kLongestWakingNs = 250e3;  // A worker also stays awake for longer than this.
+  const auto waking_ticks = static_cast<uint64_t>(kLongestWakingNs / TickScale::Get().nanoseconds_per_tick);
+  if (start_ticks > std::exchange(until_ticks_, end_ticks) + waking_ticks) since_ticks_ = start_ticks;
+  return end_ticks > since_ticks_ + waking_ticks;
+}
+
 }  // namespace scull::core::profiler

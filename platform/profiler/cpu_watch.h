@@ -35,4 +35,15 @@ class CpuWatch {
   int64_t delay_ns_ = -1;    // That count, plus the waits found since. Negative until it has been read.
 };
 
+// Tells a helper that has no CPU from one that is only waking up.
+class HelperAbsence {
+ public:
+  // Call for each loop to which a helper did not come. Returns whether such loops have gone on for too long.
+  bool HasLasted(uint64_t start_ticks, uint64_t end_ticks);
+
+ private:
+  uint64_t since_ticks_ = 0;
+  uint64_t until_ticks_ = 0;
+};
+
 }  // namespace scull::core::profiler

@@ -15,6 +15,7 @@ struct ThreadContext {
   ThreadLog* log = nullptr;  // The thread's own, or that of the task whose turn it is.
   uint64_t last_ticks = 0;   // Of its latest record, in whichever log.
   CpuWatch cpu_watch;
+  HelperAbsence absence;
   int lane = 0;
   bool is_ending = false;
 };
@@ -113,9 +114,17 @@ uint64_t TakeCpuWait() noexcept {
   return wait.ticks;
 }
 
-void RecordHelpersCpuWait(uint64_t ticks) noexcept {
+void RecordWaitForHelpers(const HinderedLoop& loop) noexcept {
+  const uint64_t start = context.last_ticks;
+  const bool is_starved = loop.lacked_a_helper && context.absence.HasLasted(start, Ticks());
+  if (!is_starved && loop.helpers_wait_ticks == 0) return;
   const CpuWatch::Wait own = context.cpu_watch.Look();
-  RecordCpuWait(own.now_ticks, std::max(own.ticks, ticks));
+  // A thread that waits for another gives its CPU away, so that is where its own wait most likely was.
+  const uint64_t length = own.now_ticks - std::min(start, own.now_ticks);
+  const uint64_t running = length - std::min(own.ticks, length);
+  const uint64_t working = std::min(running, loop.join_ticks > start ? loop.join_ticks - start : length);
+  const uint64_t lost = running - working + static_cast<uint64_t>(loop.extra_share * static_cast<double>(working));
+  RecordCpuWait(own.now_ticks, length - running + (is_starved ? lost : std::min(lost, loop.helpers_wait_ticks)));
 }
 
 }  // namespace scull::core::profiler

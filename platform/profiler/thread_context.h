@@ -13,7 +13,14 @@ int SwitchLane(int lane) noexcept;
 // waited for a CPU.
 uint64_t TakeCpuWait() noexcept;
 
-// For the loop's owner, which has just waited so long for a helper that had no CPU.
-void RecordHelpersCpuWait(uint64_t ticks) noexcept;
+// A loop that its owner has just ended, and that may have been slow because a helper had no CPU.
+struct HinderedLoop {
+  uint64_t helpers_wait_ticks;  // The most that TakeCpuWait gave a helper that came.
+  bool lacked_a_helper;         // An idle thread was offered the loop, and never came.
+  double extra_share;           // Of the owner's work, what it did in the helpers' place.
+  uint64_t join_ticks;          // When it had run out of work and began to wait for them, or 0 if it did not have to.
+};
+// Records what that cost as the owner's own wait, though it kept its CPU. The loop began with its last record.
+void RecordWaitForHelpers(const HinderedLoop& loop) noexcept;
 
 }  // namespace scull::core::profiler

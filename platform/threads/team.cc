@@ -96,14 +96,6 @@ void RecordLoop(int64_t count, double item_ns, int threads, std::optional<profil
         static_cast<uint32_t>(count == threads ? width : std::min(width, static_cast<double>(count))));
 }
 
-// The caller keeps its CPU while it spins. But if a helper has lost its own, that is what the caller is waiting for.
-void AwaitHelpers(const Loop& loop) {
-  const uint64_t since = profiler::IsRecording() ? Ticks() : 0;
-  for (Backoff backoff; loop.HasHelpers();) backoff.Pause();
-  if (since != 0 && loop.helpers_wait_ticks() > 0)
-    profiler::RecordHelpersCpuWait(std::min(loop.helpers_wait_ticks(), Ticks() - since));
-}
-
 }  // namespace
 
 int64_t Team::Shards(int64_t count, double item_ns) const {
@@ -125,11 +117,19 @@ void Team::ParallelFor(int64_t count, double item_ns, FunctionRef<void(int64_t, 
   const int lanes = static_cast<int>(std::min<int64_t>(shards, threads_));
   Loop loop(count, shards, lanes, body);
   int wanted = lanes - 1;
+  int64_t own_shards = 0;
   loop.RunShards([&] {
+    ++own_shards;
     if (wanted > 0) wanted -= Recruit(loop, wanted);  // Threads that were busy may be idle by now.
   });
-  if (loop.HasHelpers()) WithdrawOffers(loop);
-  if (loop.HasHelpers()) AwaitHelpers(loop);
+  const bool lacked_a_helper = loop.HasHelpers() && WithdrawOffers(loop);
+  const uint64_t join_ticks = event && loop.HasHelpers() ? Ticks() : 0;
+  for (Backoff backoff; loop.HasHelpers();) backoff.Pause();
+  if (event && (lacked_a_helper || loop.helpers_wait_ticks() > 0)) {
+    const double fair_shards = static_cast<double>(shards) / std::min(lanes - wanted, pool_->cpus());
+    const double extra_share = 1 - fair_shards / std::max(fair_shards, static_cast<double>(own_shards));
+    profiler::RecordWaitForHelpers({loop.helpers_wait_ticks(), lacked_a_helper, extra_share, join_ticks});
+  }
   loop.RethrowFirstError();
 }
 
@@ -163,9 +163,10 @@ void Team::Lead(Job& job) {
   leader_.Close();  // Only the job's helpers make offers here, and they have left.
 }
 
-void Team::WithdrawOffers(Job& job) {
-  leader_.Withdraw(job);
-  for (Mailbox& mailbox : pool_->mailboxes()) mailbox.Withdraw(job);
+bool Team::WithdrawOffers(Job& job) {
+  bool any = leader_.Withdraw(job);
+  for (Mailbox& mailbox : pool_->mailboxes()) any |= mailbox.Withdraw(job);
+  return any;
 }
 
 }  // namespace scull::core

@@ -45,7 +45,8 @@ class Team {
   void Lead(Job& job);
 
  private:
-  void WithdrawOffers(Job& job);
+  // Returns whether there was any.
+  bool WithdrawOffers(Job& job);
 
   ThreadPool* pool_ = nullptr;
   int threads_ = 1;

@@ -6,12 +6,15 @@
 #include "platform/error.h"
 #include "platform/os/clock.h"
 #include "platform/os/fork.h"
+#include "platform/os/machine.h"
 #include "platform/threads/workers.h"
 
 namespace scull::core {
 namespace {
 
-constexpr int kSpinsBeforeYielding = 256;
+constexpr int kSpinsBetweenLooks = 256;
+// On a busy machine a yield gives away a whole turn of milliseconds, which is too much for a wait within a step.
+constexpr int64_t kSpinningNs = 30'000;
 // Waking a parked thread takes 20 to 60 us, and steps often follow each other closely.
 constexpr int64_t kPatienceNs = 300'000;
 
@@ -37,11 +40,12 @@ bool Mailbox::Offer(Job& job) {
   return true;
 }
 
-void Mailbox::Withdraw(Job& job) {
+bool Mailbox::Withdraw(Job& job) {
   void* offered = &job;
-  if (slot_.load(std::memory_order_relaxed) == offered && slot_.compare_exchange_strong(offered, nullptr)) {
-    job.helpers_.fetch_sub(1, std::memory_order_release);
-  }
+  if (slot_.load(std::memory_order_relaxed) != offered || !slot_.compare_exchange_strong(offered, nullptr))
+    return false;
+  job.helpers_.fetch_sub(1, std::memory_order_release);
+  return true;
 }
 
 void Mailbox::Wake() {
@@ -72,20 +76,20 @@ void Mailbox::SleepUnless(const std::atomic<bool>& stopping) {
 }
 
 void Backoff::Pause() {
-  if (++spins_ < kSpinsBeforeYielding) {
+  if (++spins_ < kSpinsBetweenLooks) {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #endif
     return;
   }
   spins_ = 0;
-  std::this_thread::yield();
   const int64_t now = SteadyNanoseconds();
-  if (first_yield_ns_ == 0) first_yield_ns_ = now;
-  tired_ = now - first_yield_ns_ > kPatienceNs;
+  if (since_ns_ == 0) since_ns_ = now;
+  if (now - since_ns_ >= kSpinningNs) std::this_thread::yield();
+  tired_ = now - since_ns_ > kPatienceNs;
 }
 
-ThreadPool::ThreadPool(int threads) : mailboxes_(WorkerCount(threads)) {
+ThreadPool::ThreadPool(int threads) : mailboxes_(WorkerCount(threads)), cpus_(threads > 1 ? AvailableCpus() : 1) {
   for (Mailbox& mailbox : mailboxes_) mailbox.Open();
   const auto dismiss = [this] {
     stopping_.store(true);

@@ -39,7 +39,7 @@ class alignas(kCacheLineBytes) Mailbox {
  public:
   // For any thread.
   bool Offer(Job& job);
-  void Withdraw(Job& job);
+  bool Withdraw(Job& job);
   void Wake();
 
   // For the owner.
@@ -64,7 +64,7 @@ class Backoff {
 
  private:
   int spins_ = 0;
-  int64_t first_yield_ns_ = 0;
+  int64_t since_ns_ = 0;
   bool tired_ = false;
 };
 
@@ -80,6 +80,8 @@ class ThreadPool {
   // 1 and up on workers, 0 on every other thread.
   static int WorkerIndex();
 
+  // How many of its threads could run at once when it was made.
+  int cpus() const { return cpus_; }
   int threads() const { return static_cast<int>(mailboxes_.size()) + 1; }
   std::vector<Mailbox>& mailboxes() { return mailboxes_; }
 
@@ -87,6 +89,7 @@ class ThreadPool {
   void WorkerLoop(int worker);
 
   std::vector<Mailbox> mailboxes_;
+  const int cpus_;
   std::atomic<bool> stopping_ = false;
   std::unique_ptr<Workers> workers_;
 };

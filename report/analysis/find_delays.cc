@@ -35,6 +35,8 @@ void FindCpuContention(const Analysis& analysis, Findings& findings) {
                     Count(usage.throttled_periods(), "time"), FormatTime(static_cast<double>(usage.throttled_ns())));
     finding.remedy = "Raise the container's CPU limit, or run fewer threads and processes in it.";
   } else if (cpus_used > kSaturatedShare * cpus) {
+    // A model's threads only take turns at the same work, which costs nothing. The summary has a note on that.
+    if (!analysis.plans.empty() && analysis.plans[0].plan->threads() > cpus) return;
     finding.subject = "its own threads";
     finding.evidence += "so its own threads were in each other's way.";
     finding.remedy =

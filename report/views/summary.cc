@@ -153,7 +153,7 @@ Table OneOffsTable(const Analysis& analysis) {
   const Budget& budget = analysis.budget;
   Table table{"one_offs", "", {{"name", "One-off costs"}, {"total_us", "Time", Unit::kTime}}};
   const auto add = [&](const char* name, double ns) {
-    if (ns > 0) table.rows.push_back({name, ns});
+    if (ns >= 1) table.rows.push_back({name, ns});
   };
   add("loading the model, before the recording", static_cast<double>(analysis.recording().load_ns()));
   add("compiling", budget[Part::kCompiling]);

@@ -106,8 +106,12 @@ bool EvaluateTile(const Layer& layer, int64_t input_tile, float* out, int64_t st
   const int height = ys.points;
   const int width = xs.points;
   const float* pixels[kSide][kSide];
+  const bool is_within_lines = left >= 0 && left + (width - 1) * xs.step < layer.conv.x.in;
   for (int y = 0; y < height; ++y) {
-    for (int x = 0; x < width; ++x) pixels[y][x] = layer.Pixel(image, top + y * ys.step, left + x * xs.step);
+    const float* first = layer.Pixel(image, top + y * ys.step, left);
+    const int64_t step = first != layer.zeros ? xs.step * layer.conv.in_channels : 0;
+    for (int x = 0; x < width; ++x)
+      pixels[y][x] = is_within_lines ? first + x * step : layer.Pixel(image, top + y * ys.step, left + x * xs.step);
   }
   auto largest = hn::Zero(winograd::Bits());
   ForEachVector(layer.conv.in_channels, [&](auto at) HWY_ATTR {
@@ -399,13 +403,17 @@ void ExpandPanels(Team& team, const ConvGeometry& conv, const float* packed, Mem
 
 void RunExpanded(Team& team, const ConvGeometry& conv, const ConvOperands& operands) {
   constexpr int64_t kCachedWeights = 96 << 10;
+  constexpr int64_t kHugeWeights = 2 << 20;
   const Scratch<float> zeros(conv.in_channels);
   std::fill_n(zeros.data(), conv.in_channels, 0.0F);
   const Layer layer{conv, WinogradTiling(conv), operands, zeros.data()};
   const int64_t weights = layer.tiling.points() * layer.tiling.layout.floats();
   // Weights that overflow the cache are read once for each block, which so has to be large.
   const bool are_cold = weights > kCachedWeights;
-  const int64_t most = are_cold ? 3 * kGemmRowMultiple : layer.tiling.points() > kSide ? kGemmRowMultiple : 96;
+  const int64_t most = weights > kHugeWeights          ? 5 * kGemmRowMultiple
+                       : are_cold                      ? 3 * kGemmRowMultiple
+                       : layer.tiling.points() > kSide ? kGemmRowMultiple
+                                                       : 4 * kGemmRowMultiple;
   const auto in_blocks = [&](Team& workers, int64_t begin, int64_t end) {
     for (int64_t blocks = CeilDiv(end - begin, most); begin < end; --blocks) {
       const int64_t count = std::min(RoundUp(CeilDiv(end - begin, blocks), 8), end - begin);
