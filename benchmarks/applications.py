@@ -1,6 +1,7 @@
-"""Times OCR packages under `scull exec`, beside Paddle, ONNX Runtime and OpenVINO; and what `exec` adds to a start.
+"""Times OCR packages under `scull exec`, beside Paddle, ONNX Runtime and OpenVINO; what `exec` adds to a start; and
+how true the profile of such an application is.
 
-usage: tools/dev bench-applications [pages] [start]
+usage: tools/dev bench-applications [pages] [start] [profile]
 """
 
 import json
@@ -10,11 +11,13 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 from benchmarks.cases import ROOT, print_header, print_row
+from benchmarks.profiler import scull
 from tests.applications.folders import SCULL_EXEC, SHARED, environment_for, ocr_folder, python_for
 
-PAGE_ROUNDS = 5
+PAGE_ROUNDS = 3
 PADDLE_ROUNDS = 1  # Each takes minutes.
 START_ROUNDS = 41
 ENGINES = {
@@ -80,8 +83,51 @@ def start(scratch: str) -> None:
         print_row(way, f"{median:.1f}", f"{median - medians[0]:.1f}")
 
 
+# Runs the application with a timer of its own around each call of a model, and the models on so many threads.
+TIMED = """
+import json, os, runpy, sys, time
+from paddle import inference
+threads, seconds, create = int(sys.argv.pop(1)), {}, inference.create_predictor
+class Timed:
+    def __init__(self, config):
+        config.set_cpu_math_library_num_threads(threads)
+        self.path, self.predictor = str(config.prog_file()), create(config)
+    def __getattr__(self, name):
+        return getattr(self.predictor, name)
+    def run(self):
+        began = time.perf_counter()
+        self.predictor.run()
+        seconds[self.path] = seconds.get(self.path, 0) + time.perf_counter() - began
+inference.create_predictor = Timed
+runpy.run_path(sys.argv.pop(1))
+print(json.dumps(seconds))
+"""
+
+
+def profile(scratch: str) -> None:
+    def timed(threads: int) -> tuple[dict[str, Any], str]:
+        timeline = f"{scratch}/{threads}.timeline"
+        script = [TIMED, threads, SHARED / "peers/read_pages.py", "rapidocr", ocr_folder()]
+        command = [*SCULL_EXEC, f"--profile={timeline}", python_for("rapidocr"), "-c", *script]
+        environment = environment_for("rapidocr", with_paddle=False)
+        done = subprocess.run(list(map(str, command)), env=environment, capture_output=True, text=True, check=True)
+        return json.loads(done.stdout.splitlines()[-1]), timeline
+
+    print_header("RapidOCR", "Largest error of a model's share, points", "whatif for the other count, error")
+    for _ in range(PAGE_ROUNDS):
+        runs = {threads: timed(threads) for threads in (1, 2)}
+        for threads, (timers, timeline) in runs.items():
+            total = sum(timers.values())
+            shares = {str(Path(path).resolve()): seconds / total for path, seconds in timers.items()}
+            models = scull("report", timeline)["models"]
+            error = max(abs(model["share"] - shares[str(Path(model["path"]).resolve())]) for model in models)
+            predicted = scull("whatif", timeline, f"--threads={3 - threads}")["predicted_wall_us"]
+            real = scull("report", runs[3 - threads][1])["budget"]["wall_us"]
+            print_row(f"Recorded on {threads}", f"{100 * error:.2f}", f"{predicted / real - 1:+.1%}")
+
+
 def main() -> None:
-    parts = {"pages": pages, "start": start}
+    parts = {"pages": pages, "start": start, "profile": profile}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](scratch)

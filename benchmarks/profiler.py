@@ -23,6 +23,7 @@ TRAINING = {"fluid_lenet", "mlp", "embed_cnn", "stn_gru", "fluid_fc"}
 # A chain runs its ops in pieces, past the kernels that the tool slows.
 UNCHAINED = "remove_dead_code,fuse_convolution,fuse_matmul,fold_constants,remove_copies,plan_memory"
 PAIRS = 20
+WHATIF_ROUNDS = 7
 
 
 def scull(*arguments: object) -> dict[str, Any]:
@@ -75,9 +76,9 @@ def whatif(folder: Path) -> None:
     errors = []
     for case in map(Case, RIVALS):
         first = record(case, folder / "t", 1, 3, f"--passes={UNCHAINED}")
-        steps = max(5, min(2000, int(2e5 / first["steps"]["p50_us"])))
+        steps = max(5, min(2000, int(1.5e5 / first["steps"]["p50_us"])))
         rounds = []
-        for _ in range(3):
+        for _ in range(WHATIF_ROUNDS):
             record(case, folder / "t", 1, steps)
             predicted = scull("whatif", folder / "t", "--threads=2")["predicted_p50_us"]
             rounds.append(predicted / record(case, folder / "t", 2, steps)["steps"]["corrected_p50_us"] - 1)

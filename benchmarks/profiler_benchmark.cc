@@ -108,7 +108,7 @@ struct Slowing {
 
 template <KernelFunction Kernel::*kFunction>
 void RunSlowly(const KernelContext& ctx) {
-  const bool is_chosen = slowing.flops == 0 || ctx.EstimateCost().flops == slowing.flops;
+  const bool is_chosen = slowing.flops == 0 || ctx.CountFlops() == slowing.flops;
   const int64_t start_ns = SteadyNanoseconds();
   (slowing.original.*kFunction)(ctx);
   const double ns = static_cast<double>(SteadyNanoseconds() - start_ns) * slowing.factor;

@@ -9,6 +9,7 @@
 #include "platform/memory/allocator.h"
 #include "platform/os/clock.h"
 #include "platform/os/float_mode.h"
+#include "platform/os/machine.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "platform/roofline.cc"
@@ -97,7 +98,9 @@ std::vector<Bandwidth> MeasureBandwidths() {
       return 2.0 * static_cast<double>(bytes);
     });
   };
-  std::vector<Bandwidth> bandwidths = {{4 * kSmall, rate(kSmall, 8)}, {4 * kLarge, rate(kLarge, 3)}, {UINT64_MAX, 0}};
+  // An op that works in place moves each byte twice, so twice the cache's size may fit in it.
+  const auto own_bytes = static_cast<size_t>(std::clamp<int64_t>(2 * OwnCacheBytes(), 4 * kSmall, 2 * kLarge));
+  std::vector<Bandwidth> bandwidths = {{own_bytes, rate(kSmall, 8)}, {4 * kLarge, rate(kLarge, 3)}, {UINT64_MAX, 0}};
   // Flushing a little stands in for data too large for any cache, which would take long to allocate.
   for (int round = 0; round < 2; ++round) {
     for (size_t at = 0; at < kFlushed; at += kCacheLineBytes) hwy::FlushCacheline(memory.data<char>() + at);

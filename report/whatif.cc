@@ -12,10 +12,10 @@
 namespace scull::core {
 namespace {
 
-// What each further thread adds to a loop's speed, and what handing a loop out costs. Fitted to two cores; see
-// docs/performance.md.
+// What each further thread adds to a loop's speed, and what handing a loop out costs, which is mostly that of moving
+// its data between the cores' caches. Fitted to two cores; see docs/performance.md.
 constexpr double kGainPerThread = 0.8;
-constexpr double kHandOutNs = 1500;
+constexpr double kHandOutNs = 5000;
 
 double Gain(double threads) { return 1 + kGainPerThread * (std::max(threads, 1.0) - 1); }
 

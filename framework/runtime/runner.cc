@@ -18,10 +18,12 @@ enum Phase { kPrepareData, kInferShape, kCompute };
 class InstructionEvents {
  public:
   // A copy for another instruction counts as part of that, and so names no node of its own.
-  InstructionEvents(const Instruction& instruction, const Call& call, uint32_t node_id, bool records_phases)
-      : own_(instruction.name, call.prepares_next ? 0 : node_id),
+  InstructionEvents(const Instruction& instruction, const Call& call, uint32_t node_id, bool records_phases,
+                    bool follows_at_once = false)
+      : own_(instruction.name, call.prepares_next ? 0 : node_id, follows_at_once),
         has_phases_(records_phases && own_.begun() && !call.def->IsTransfer()) {}
 
+  bool begun() const { return own_.begun(); }
   bool has_phases() const { return has_phases_; }
   void Enter(Phase phase) {
     if (!has_phases_) return;
@@ -76,6 +78,7 @@ void Runner::RunAll() {
   } else {
     const auto count = static_cast<int>(plan_.instructions.size());
     int index = 0;
+    runs_back_to_back_ = !uses_pool_;
     if (const InterruptCheck* check = InterruptCheck::Current()) {
       for (; index < count && plan_.LastCallOf(index).def->role != Role::kUpdate; ++index) {
         check->Poll();
@@ -118,8 +121,11 @@ template <bool kIsRecorded>
 void Runner::Dispatch(int index) {
   const Instruction& instruction = instructions_[index];
   {
-    std::conditional_t<kIsRecorded, InstructionEvents, NoEvents> events(instruction, calls_[instruction.call],
-                                                                        first_node_id_ + index, records_phases_);
+    std::conditional_t<kIsRecorded, InstructionEvents, NoEvents> events(
+        instruction, calls_[instruction.call], first_node_id_ + index, records_phases_, follows_an_event_);
+    if constexpr (kIsRecorded) {
+      if (runs_back_to_back_) follows_an_event_ = events.begun();
+    }
     if (events.has_phases() || uses_pool_ || instruction.needs_preparing) Prepare(index, events);
     events.Enter(kCompute);
     instruction.group < 0 ? Compute(instruction.call, instruction.run) : RunGroup(plan_.groups[instruction.group]);

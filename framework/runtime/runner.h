@@ -83,6 +83,8 @@ class Runner final : private DynamicHost {
   const uint64_t stamp_;       // Of what the invariants are made from.
   const bool has_invariants_;  // From an earlier run.
   const bool uses_pool_;
+  bool runs_back_to_back_ = false;  // On one thread, with nothing to do between instructions.
+  bool follows_an_event_ = false;
 };
 
 // Runs every instruction once its predecessors are done, on the calling thread and whichever others are idle.

@@ -46,6 +46,8 @@ uint64_t PhysicalMemoryBytes() {
   return kBytes;
 }
 
+int64_t OwnCacheBytes() { return std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 0); }
+
 std::string CpuModel() { return RestOfLine("/proc/cpuinfo", "model name\t: "); }
 
 std::string HostName() {

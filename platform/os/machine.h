@@ -13,6 +13,8 @@ uint64_t PhysicalMemoryBytes();
 // The same, capped by the control group's limit.
 uint64_t AvailableMemoryBytes();
 
+// Of a core's second-level cache, or 0 if the system does not say.
+int64_t OwnCacheBytes();
 std::string CpuModel();
 std::string HostName();
 // "" if it is not set.

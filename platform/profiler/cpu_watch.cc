@@ -10,7 +10,8 @@
 namespace scull::core::profiler {
 namespace {
 
-constexpr double kLookPeriodNs = 500e3;
+constexpr double kLongGapNs = 400e3;
+constexpr double kLookPeriodNs = 5e6;
 // An interrupt or the clocks' own error can account for less.
 constexpr int64_t kShortestWaitNs = 50'000;
 
@@ -30,6 +31,7 @@ CpuWatch::Wait CpuWatch::Look() {
   const int64_t cpu_ns = epoch != 0 ? ThreadCpuNanoseconds() : 0;
   const uint64_t now = Ticks();
   due_ticks_ = now + static_cast<uint64_t>(kLookPeriodNs / ns_per_tick);
+  long_gap_ticks_ = static_cast<uint64_t>(kLongGapNs / ns_per_tick);
   const double wall_ns = static_cast<double>(static_cast<int64_t>(now - std::exchange(ticks_, now))) * ns_per_tick;
   const int64_t off_ns = static_cast<int64_t>(wall_ns) - (cpu_ns - std::exchange(cpu_ns_, cpu_ns));
   if (std::exchange(epoch_, epoch) != epoch) {

@@ -1,7 +1,8 @@
 // Finds the time for which a thread could have run and had no CPU: the wall time less its CPU time, unless it slept.
 //
-// Reading the CPU time is a system call, so the thread looks only at its first event in each half millisecond. A
-// scheduler's turns are longer than that, so a wait is found by the event that follows it, and lies just before that.
+// Reading the CPU time is a system call, which can take microseconds. But a scheduler's turns are long, so a wait shows
+// as a long gap between two records. The thread looks only after such a gap, and now and then to keep its baseline
+// fresh.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +17,8 @@ class CpuWatch {
     uint64_t ticks;      // Since the last look.
   };
 
-  bool IsDue(uint64_t ticks) const { return ticks >= due_ticks_; }
+  bool IsLong(uint64_t gap_ticks) const { return gap_ticks >= long_gap_ticks_; }
+  bool IsDue(uint64_t ticks, uint64_t last_ticks) const { return ticks >= due_ticks_ || IsLong(ticks - last_ticks); }
   Wait Look();
 
   // Every thread's next look finds no wait. Call when recording starts or resumes.
@@ -27,6 +29,7 @@ class CpuWatch {
   int64_t ReadyNs(int64_t off_ns);
 
   uint64_t due_ticks_ = 0;
+  uint64_t long_gap_ticks_ = 0;
   uint64_t ticks_ = 0;
   int64_t cpu_ns_ = 0;
   uint32_t epoch_ = 0;

@@ -50,11 +50,12 @@ class Membership {
   return &membership.LogOf(lane);
 }
 
-// Puts a wait that ends now into the log. A short one may have been anywhere since the last look, and is left out if
-// it cannot have been since the last record.
+// Puts a wait that ends now into the log. Short ones may have been anywhere since the last look, and are left out if
+// they cannot have been since the last record.
 void RecordCpuWait(uint64_t now, uint64_t ticks) {
   const uint64_t gap = now - std::min(context.last_ticks, now);
-  if (ticks == 0 || 2 * gap < ticks || context.log == nullptr || !IsRecording()) return;
+  const bool fits = 2 * gap >= ticks || context.cpu_watch.IsLong(gap);
+  if (ticks == 0 || !fits || context.log == nullptr || !IsRecording()) return;
   context.log->Append(CpuWaitName(), 0, now - std::min(ticks, gap));
   context.log->Append(kEndRecord, 0, now);
   context.last_ticks = now;
@@ -69,7 +70,7 @@ void RecordCpuWait(uint64_t now, uint64_t ticks) {
 
 [[gnu::always_inline]] inline void AppendRecord(NameId name, uint32_t detail) noexcept {
   const uint64_t ticks = Ticks();
-  if (context.cpu_watch.IsDue(ticks)) [[unlikely]] {
+  if (context.cpu_watch.IsDue(ticks, context.last_ticks)) [[unlikely]] {
     return LookAndAppend(name, detail);
   }
   context.last_ticks = ticks;
@@ -85,6 +86,14 @@ bool BeginEvent(uint32_t name, uint32_t detail) noexcept {
     if ((context.log = FindLog(context.lane)) == nullptr) return false;
   }
   AppendRecord(name, detail);
+  return true;
+}
+
+bool BeginEventAtOnce(uint32_t name, uint32_t detail) noexcept {
+  if (context.log == nullptr) [[unlikely]] {
+    return BeginEvent(name, detail);
+  }
+  context.log->Append(name, detail, context.last_ticks);
   return true;
 }
 
@@ -108,9 +117,10 @@ int SwitchLane(int lane) noexcept {
 }
 
 uint64_t TakeCpuWait() noexcept {
-  if (!context.cpu_watch.IsDue(Ticks())) return 0;
-  const CpuWatch::Wait wait = context.cpu_watch.Look();
+  CpuWatch::Wait wait{Ticks(), 0};
+  if (context.cpu_watch.IsDue(wait.now_ticks, context.last_ticks)) wait = context.cpu_watch.Look();
   RecordCpuWait(wait.now_ticks, wait.ticks);
+  context.last_ticks = wait.now_ticks;
   return wait.ticks;
 }
 

@@ -13,6 +13,10 @@ extern std::atomic<bool> recording;
 bool BeginEvent(uint32_t name, uint32_t detail) noexcept;
 void EndEvent(uint32_t outcome) noexcept;
 
+// Begins it when the thread's last event ended. Reading the clock is most of what an event costs, and this spares one
+// of the two readings.
+bool BeginEventAtOnce(uint32_t name, uint32_t detail) noexcept;
+
 inline bool IsRecording() { return recording.load(std::memory_order_relaxed); }
 
 // Notes that the innermost open event is handing work to a device. Returns the id to tag that work with, or 0.
@@ -22,6 +26,8 @@ uint32_t MarkLaunch() noexcept;
 class Event {
  public:
   explicit Event(NameId name, uint32_t detail = 0) : begun_(IsRecording() && BeginEvent(name, detail)) {}
+  Event(NameId name, uint32_t detail, bool follows_at_once)
+      : begun_(IsRecording() && (follows_at_once ? BeginEventAtOnce(name, detail) : BeginEvent(name, detail))) {}
   ~Event() {
     if (begun_) EndEvent(outcome_);
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/wire_format_lite.h>
 
 #include "platform/profiler/timeline_format.h"
@@ -17,18 +16,28 @@ struct StoredRecord {
 
 // Calls `take` with each record of the chunk. Returns false if that does, or if the chunk is damaged.
 template <typename Take>
-bool ReadRecords(const proto::Events& chunk, Take take) {
-  const int size = static_cast<int>(chunk.records().size());
-  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(chunk.records().data()), size);
+[[gnu::flatten]] bool ReadRecords(const proto::Events& chunk, Take take) {
+  const char* next = chunk.records().data();
+  const char* const end = next + chunk.records().size();
+  // Protobuf's own reader is a call for each number of over one byte, which is a tenth of a report's time.
+  const auto read = [&](auto& value) {
+    uint64_t bits = 0;
+    for (int shift = 0; next != end && shift < 64; shift += 7) {
+      bits |= uint64_t{static_cast<uint8_t>(*next) & 0x7FU} << shift;
+      value = static_cast<std::remove_reference_t<decltype(value)>>(bits);
+      if (static_cast<uint8_t>(*next++) < 0x80) return true;
+    }
+    return false;
+  };
   uint32_t last_detail = 0;
-  while (in.CurrentPosition() < size) {
+  while (next != end) {
     uint64_t head = 0;
-    if (!in.ReadVarint64(&head)) return false;
+    if (!read(head)) return false;
     StoredRecord record{head >> kTagBits, static_cast<RecordTag>(head & ((1U << kTagBits) - 1)), 0, 0};
-    if (record.tag > kEndWithOutcomeTag || (record.tag != kEndTag && !in.ReadVarint32(&record.id))) return false;
+    if (record.tag > kEndWithOutcomeTag || (record.tag != kEndTag && !read(record.id))) return false;
     if (record.tag == kBeginWithDetailTag) {
       uint32_t change = 0;
-      if (!in.ReadVarint32(&change)) return false;
+      if (!read(change)) return false;
       last_detail += google::protobuf::internal::WireFormatLite::ZigZagDecode32(change);
       record.detail = last_detail;
     }

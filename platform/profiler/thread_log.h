@@ -49,6 +49,8 @@ class ThreadLog {
 
   void Publish(Record* place, Record record) noexcept {
     *place = record;
+    // The reader's core has the block's lines from last time, and a store that waits for one holds up the op's own.
+    __builtin_prefetch(reinterpret_cast<const char*>(place) + 2 * kCacheLineBytes, 1);
     cursor_.store(place + 1, std::memory_order_release);
   }
   void AppendToNextBlock(Record record) noexcept;

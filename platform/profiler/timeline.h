@@ -24,14 +24,15 @@ struct PlannedNode {
 };
 
 struct TimelineEvent {
-  uint32_t thread;
-  const proto::EventName* name;
-  uint32_t node;  // For Timeline::FindNode, or 0.
-  uint64_t start_ns;
+  uint32_t thread = 0;
+  const proto::EventName* name = nullptr;
+  uint32_t node = 0;  // For Timeline::FindNode, or 0.
+  uint64_t start_ns = 0;
   // These are set at its end. An event that was still open when the timeline ended is cut off there, unfinished.
   uint64_t end_ns = 0;
   uint32_t outcome = 0;
   bool finished = false;
+  bool follows_at_once = false;  // It shares a reading of the clock with the op before it, and so cost half.
 
   // A row of an aggregate stands for any number of calls, at no time in particular. Its length is their sum.
   const proto::Tally::Row* aggregated = nullptr;

@@ -40,7 +40,9 @@ class Timeline::Replayer {
       }
       const Name* name = FindName(record.id);
       if (name == nullptr) return false;
-      Begin(thread, *name, {chunk.thread(), &name->definition, record.detail, thread.now_ns});
+      TimelineEvent& event = Open(thread, chunk.thread(), *name, record.detail);
+      event.follows_at_once = record.elapsed_ns == 0 && event.planned.node != nullptr;
+      Begin(event);
       return true;
     });
   }
@@ -59,9 +61,12 @@ class Timeline::Replayer {
         const proto::Tally::Row& row = aggregate.rows(open.emplace_back(waiting.back()) - 1);
         const Name& name = *FindName(row.name());
         waiting.pop_back();
-        Begin(thread, name,
-              {aggregate.thread(), &name.definition, row.node(), thread.now_ns, thread.now_ns, row.outcome(), true,
-               &row});
+        TimelineEvent& event = Open(thread, aggregate.thread(), name, row.node(), &row);
+        event.end_ns = thread.now_ns;
+        event.outcome = row.outcome();
+        event.finished = true;
+        event.follows_at_once = event.planned.plan != nullptr && !event.planned.plan->parallel();
+        Begin(event);
         continue;
       }
       if (open.back() > 0) End(thread);
@@ -92,9 +97,16 @@ class Timeline::Replayer {
     return !timeline_.only_model_ || (model == *timeline_.only_model_ && model != kNoModel);
   }
 
-  void Begin(Thread& thread, const Name& name, const TimelineEvent& begun) {
+  // Fills the event in where it will stay. Copying one that has just been written stalls the CPU.
+  TimelineEvent& Open(Thread& thread, uint32_t id, const Name& name, uint32_t detail,
+                      const proto::Tally::Row* aggregated = nullptr) {
     const int outer_model = InnermostModel(thread);
-    TimelineEvent& event = thread.open.emplace_back(begun);
+    TimelineEvent& event = thread.open.emplace_back(blank_);
+    event.thread = id;
+    event.name = &name.definition;
+    event.node = detail;
+    event.start_ns = thread.now_ns;
+    event.aggregated = aggregated;
     event.name_index = name.index;
     event.model = outer_model;
     if (event.Is(proto::EventName::STEP)) {
@@ -105,6 +117,10 @@ class Timeline::Replayer {
       if (outer_model == kNoModel && event.planned.plan != nullptr)
         event.model = timeline_.ModelOf(*event.planned.plan);
     }
+    return event;
+  }
+
+  void Begin(const TimelineEvent& event) {
     if (IsKept(event.model)) visitor_.Begin(event);
   }
 
@@ -143,6 +159,7 @@ class Timeline::Replayer {
   const Timeline& timeline_;
   EventVisitor& visitor_;
   Position position_;
+  TimelineEvent blank_;  // GCC clears a new one with an instruction that is far slower than copying this.
   std::map<uint32_t, Thread> threads_;
   std::array<const Name*, 1024> recent_names_{};
   const proto::Plan* plan_ = nullptr;

@@ -61,7 +61,6 @@ void TimelineWriter::AddRecords(const ThreadIdentity& identity, std::span<const 
   const TickScale scale = TickScale::Get();
   const int64_t start_ns = start_ns_;
   const NameId step = StepName();
-  NameId last_name = kEndRecord;
 
   proto::Events chunk;
   chunk.set_thread(thread.id);
@@ -86,10 +85,10 @@ void TimelineWriter::AddRecords(const ThreadIdentity& identity, std::span<const 
     } else {
       ++thread.depth;
       ++begun;
-      if (std::exchange(last_name, record.name) != record.name) DefineName(record.name);
+      if (!IsDefined(record.name)) DefineName(record.name);
       out = PutVarint(record.name, PutVarint(head | (record.detail != 0 ? kBeginWithDetailTag : kBeginTag), out));
       if (record.detail == 0) continue;
-      if (record.name == step) DefineName(record.detail);
+      if (record.name == step && !IsDefined(record.detail)) DefineName(record.detail);
       const auto change = static_cast<int32_t>(record.detail - last_detail);
       out = PutVarint(google::protobuf::internal::WireFormatLite::ZigZagEncode32(change), out);
       last_detail = record.detail;

@@ -47,6 +47,7 @@ class TimelineWriter final : public TimelineSink {
 
   uint64_t SinceStart(int64_t nanoseconds) const;
   ThreadState& StateOf(const ThreadIdentity& thread);
+  bool IsDefined(NameId name) const { return name < name_is_defined_.size() && name_is_defined_[name]; }
   void DefineName(NameId name);
   void HoldTotals(proto::Totals totals);
   void Hold(proto::ChunkKind kind, const google::protobuf::MessageLite& message);

@@ -91,9 +91,8 @@ class Loop final : public Job {
 void RecordLoop(int64_t count, double item_ns, int threads, std::optional<profiler::Event>& event) {
   static const profiler::NameId kLoop = profiler::Intern(profiler::kLoopName, profiler::EventKind::kDetail);
   const double width = std::min(static_cast<double>(count) * item_ns / kSmallestShardNs, kWidestRecordedLoop);
-  if (width >= 2)
-    event.emplace(kLoop).set_outcome(
-        static_cast<uint32_t>(count == threads ? width : std::min(width, static_cast<double>(count))));
+  event.emplace(kLoop).set_outcome(
+      static_cast<uint32_t>(count == threads ? width : std::min(width, static_cast<double>(count))));
 }
 
 }  // namespace
@@ -110,7 +109,8 @@ int64_t Team::Shards(int64_t count, double item_ns) const {
 void Team::ParallelFor(int64_t count, double item_ns, FunctionRef<void(int64_t, int64_t)> body) {
   if (count <= 0) return;
   std::optional<profiler::Event> event;
-  if (profiler::IsRecording() && pool_ != nullptr) RecordLoop(count, item_ns, threads_, event);
+  if (!IsShort(static_cast<double>(count) * item_ns) && profiler::IsRecording() && pool_ != nullptr)
+    RecordLoop(count, item_ns, threads_, event);
   const int64_t shards = Shards(count, item_ns);
   if (shards == 1) return body(0, count);
 

@@ -50,7 +50,7 @@ struct CallersRange {
 };
 
 struct Open {
-  Part part;
+  Part part = Part::kOutsideSteps;
   uint32_t node = 0;
   bool in_step = false;
   double children_ns = 0;
@@ -61,7 +61,7 @@ struct Open {
 };
 
 struct Thread {
-  std::vector<Open> open = {{Part::kOutsideSteps}};
+  std::vector<Open> open = {Open()};
   Budget budget;
   double steps_ns = 0;
   double kept_steps_ns = 0;
@@ -118,10 +118,17 @@ class BudgetVisitor final : public Measure<Budgets> {
     Open& outer = thread.open.back();
     NoteGap(outer, event.start_ns);
     if (outer.range != nullptr) AddOwnTime(outer, static_cast<double>(event.start_ns - outer.covered_to_ns), thread);
-    Open& opened = thread.open.emplace_back(
-        Open{PartOf(event, outer), event.node, outer.in_step || event.Is(Name::STEP), 0, event.start_ns});
+    const Part part = PartOf(event, outer);
+    const bool in_step = outer.in_step || event.Is(Name::STEP);
+    Open& opened = thread.open.emplace_back();
+    opened.part = part;
+    opened.node = event.node;
+    opened.in_step = in_step;
+    opened.covered_to_ns = event.start_ns;
     if (opened.part != Part::kRanges || opened.in_step) return;
-    opened.range = &thread.ranges[event.name];
+    auto& [last_thread, range] = last_ranges_.Of(event, [] { return std::pair<const Thread*, CallersRange*>(); });
+    if (std::exchange(last_thread, &thread) != &thread) range = &thread.ranges[event.name];
+    opened.range = range;
     opened.steps_before = thread.steps;
   }
 
@@ -143,8 +150,10 @@ class BudgetVisitor final : public Measure<Budgets> {
     };
     add(closed.part, own_ns - half_cost_ns, closed.in_step);
     add(Part::kProfiler, half_cost_ns, closed.in_step);
-    add(outer.part, -half_cost_ns, outer.in_step);
-    add(Part::kProfiler, half_cost_ns, outer.in_step);
+    if (!event.follows_at_once) {
+      add(outer.part, -half_cost_ns, outer.in_step);
+      add(Part::kProfiler, half_cost_ns, outer.in_step);
+    }
     if (closed.part == Part::kWaitingForCpu && !closed.in_step && thread.steps > 0)
       thread.cpu_wait_since_step_ns += own_ns;
     if (closed.range != nullptr) {
@@ -196,7 +205,8 @@ class BudgetVisitor final : public Measure<Budgets> {
       AddTaskLane(std::exchange(threads_.all()[id], {}), threads_.all()[host]);
       hosts.insert(host);
     }
-    for (const uint32_t host : hosts) FitRanges(static_cast<double>(timeline_.totals().time_ns()), threads_.all()[host]);
+    for (const uint32_t host : hosts)
+      FitRanges(static_cast<double>(timeline_.totals().time_ns()), threads_.all()[host]);
   }
 
   Budget OfBusiestThread() {
@@ -226,7 +236,8 @@ class BudgetVisitor final : public Measure<Budgets> {
     } else {
       budget.input_wait = MeasureInputWait(*busiest);
     }
-    for (const auto& [name, range] : busiest->ranges) budget.input_ranges[std::string(RowName(*name))] += range.total_ns;
+    for (const auto& [name, range] : busiest->ranges)
+      budget.input_ranges[std::string(RowName(*name))] += range.total_ns;
     Balance(budget);
     return budget;
   }
@@ -313,6 +324,7 @@ class BudgetVisitor final : public Measure<Budgets> {
   const profiler::Timeline& timeline_;
   PerThread<Thread> threads_;
   PerName<std::optional<Part>> parts_by_name_;
+  PerName<std::pair<const Thread*, CallersRange*>> last_ranges_;  // Spares a search of the thread's.
   std::vector<PartTimes> by_model_;
   StepGaps gaps_;
   bool has_aggregated_steps_ = false;

@@ -28,15 +28,17 @@ class OpVisitor final : public profiler::EventVisitor {
 
   void Begin(const TimelineEvent& event) override {
     std::vector<Open>& open = OpenOn(event.thread);
-    const Open& outer = open.back();
+    open.emplace_back();
+    const Open& outer = open[open.size() - 2];
     const bool in_op = outer.entry != nullptr && !outer.entry->op->is_range();
     const bool owns = (event.Is(Name::OP) || (event.Is(Name::RANGE) && !in_op &&
                                               !(is_foreign_ && HoldsPythonCalls(timeline_, event.thread)))) &&
-                      open.size() <= kDeepestRow;
-    Open opened{.entry = owns ? &Find(event, outer.entry) : outer.entry,
-                .owns = owns,
-                .node = event.node,
-                .in_loop = outer.in_loop};
+                      open.size() - 1 <= kDeepestRow;
+    Open& opened = open.back();
+    opened.entry = owns ? &Find(event, outer.entry) : outer.entry;
+    opened.owns = owns;
+    opened.node = event.node;
+    opened.in_loop = outer.in_loop;
     opened.is_loop = event.Is(Name::DETAIL) && !outer.in_loop && event.name->text() == profiler::kLoopName;
     opened.in_loop |= opened.is_loop;
     // What is within a step is as steady as that.
@@ -44,7 +46,6 @@ class OpVisitor final : public profiler::EventVisitor {
     opened.is_steady =
         event.aggregated != nullptr || (outer.in_step ? outer.is_steady : !unusual_.IsUnsteadyAt(event.start_ns));
     if (owns && opened.is_steady && !opened.entry->op->is_steady) ForgetUnsteadyCalls(*opened.entry);
-    open.push_back(opened);
   }
 
   void End(const TimelineEvent& event) override {
@@ -111,10 +112,17 @@ class OpVisitor final : public profiler::EventVisitor {
     return (*last_entries_)[planned.index];
   }
 
+  // An event is mostly in the same place as the last of its name.
+  Entry& EntryOf(const TimelineEvent& event, const OpTime* parent) {
+    Entry*& last = last_by_name_.Of(event, [] { return static_cast<Entry*>(nullptr); });
+    if (last == nullptr || last->op->parent != parent) last = &by_place_[{parent, event.name}];
+    return *last;
+  }
+
   Entry& Find(const TimelineEvent& event, const Entry* outer) {
     const profiler::PlannedNode planned = event.planned;
     const OpTime* parent = outer != nullptr ? outer->op : nullptr;
-    Entry& entry = planned.node != nullptr ? EntryOf(planned) : by_place_[{parent, event.name}];
+    Entry& entry = planned.node != nullptr ? EntryOf(planned) : EntryOf(event, parent);
     if (entry.op == nullptr) entry.op = &ops_.emplace_back(OpTime{&timeline_, event.name, planned, parent});
     return entry;
   }
@@ -149,6 +157,7 @@ class OpVisitor final : public profiler::EventVisitor {
   const proto::Plan* last_plan_ = nullptr;
   std::vector<Entry>* last_entries_ = nullptr;
   std::map<std::pair<const OpTime*, const Name*>, Entry> by_place_;
+  PerName<Entry*> last_by_name_;
   std::unordered_map<uint32_t, double> launched_ns_;
 };
 

@@ -32,7 +32,7 @@ class StepVisitor final : public Measure<Steps> {
   void End(const TimelineEvent& event) override {
     Thread& thread = threads_[event.thread];
     thread.open_nodes.pop_back();
-    thread.profiler_ns += static_cast<double>(event.calls()) * event_cost_ns_;
+    thread.profiler_ns += static_cast<double>(event.calls()) * event_cost_ns_ * (event.follows_at_once ? 0.5 : 1);
     if (event.Is(proto::EventName::OP)) return;
     const auto ns = static_cast<double>(event.length_ns());
     if (IsProfilersWork(timeline_, event, thread.open_nodes.back())) thread.profiler_ns += ns;
@@ -108,13 +108,22 @@ struct Weighted {
   uint64_t count;
 };
 
-// Sorts them.
-std::array<double, 4> PercentilesOf(std::vector<Weighted>& times, const std::array<double, 4>& fractions) {
-  std::ranges::sort(times, {}, &Weighted::ns);
+// Reorders them. The fractions rise.
+std::array<double, 4> PercentilesOf(std::vector<Weighted>& times, std::span<const double> fractions) {
   double count = 0;
   for (const Weighted& time : times) count += static_cast<double>(time.count);
   std::array<double, 4> percentiles{};
   size_t found = 0;
+  // Without aggregates each sample is one step, and a million of them need not be sorted.
+  if (!times.empty() && count == static_cast<double>(times.size())) {
+    for (auto from = times.begin(); found < fractions.size(); ++found) {
+      const auto at = times.begin() + static_cast<int64_t>(fractions[found] * count);
+      std::ranges::nth_element(std::exchange(from, at), at, times.end(), {}, &Weighted::ns);
+      percentiles[found] = at->ns;
+    }
+    return percentiles;
+  }
+  std::ranges::sort(times, {}, &Weighted::ns);
   double seen = 0;
   for (const Weighted& time : times) {
     seen += static_cast<double>(time.count);
@@ -171,12 +180,12 @@ void SetPercentiles(const std::vector<const StepSample*>& samples, StepGroup& gr
   std::tie(group.p50_ns, group.p75_ns, group.p90_ns, group.p99_ns) = std::tuple_cat(found);
   for (size_t i = 0; i < samples.size(); ++i)
     times[i] = {std::max(0.0F, samples[i]->ns - samples[i]->profiler_ns), samples[i]->count};
-  group.corrected_p50_ns = std::min(PercentilesOf(times, kFractions)[0], group.p50_ns);
+  group.corrected_p50_ns = std::min(PercentilesOf(times, std::span(kFractions).first(1))[0], group.p50_ns);
   group.unhindered_p50_ns = group.corrected_p50_ns;
   if (std::ranges::none_of(samples, [](const StepSample* sample) { return sample->cpu_wait_ns > 0; })) return;
   for (size_t i = 0; i < samples.size(); ++i)
     times[i] = {std::max(0.0F, samples[i]->ns - samples[i]->profiler_ns - samples[i]->cpu_wait_ns), samples[i]->count};
-  group.unhindered_p50_ns = std::min(PercentilesOf(times, kFractions)[0], group.corrected_p50_ns);
+  group.unhindered_p50_ns = std::min(PercentilesOf(times, std::span(kFractions).first(1))[0], group.corrected_p50_ns);
 }
 
 }  // namespace scull::core
