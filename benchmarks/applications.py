@@ -20,6 +20,7 @@ from tests.applications.folders import SCULL_EXEC, SHARED, environment_for, ocr_
 PAGE_ROUNDS = 3
 PADDLE_ROUNDS = 1  # Each takes minutes.
 START_ROUNDS = 41
+PROFILE_ROUNDS = 7
 ENGINES = {
     "paddleocr2": ("scull", "Paddle"),
     "paddleocr3": ("scull", "Paddle"),
@@ -113,8 +114,8 @@ def profile(scratch: str) -> None:
         done = subprocess.run(list(map(str, command)), env=environment, capture_output=True, text=True, check=True)
         return json.loads(done.stdout.splitlines()[-1]), timeline
 
-    print_header("RapidOCR", "Largest error of a model's share, points", "whatif for the other count, error")
-    for _ in range(PAGE_ROUNDS):
+    errors: dict[int, list[tuple[float, float]]] = {1: [], 2: []}
+    for _ in range(PROFILE_ROUNDS):
         runs = {threads: timed(threads) for threads in (1, 2)}
         for threads, (timers, timeline) in runs.items():
             total = sum(timers.values())
@@ -123,7 +124,12 @@ def profile(scratch: str) -> None:
             error = max(abs(model["share"] - shares[str(Path(model["path"]).resolve())]) for model in models)
             predicted = scull("whatif", timeline, f"--threads={3 - threads}")["predicted_wall_us"]
             real = scull("report", runs[3 - threads][1])["budget"]["wall_us"]
-            print_row(f"Recorded on {threads}", f"{100 * error:.2f}", f"{predicted / real - 1:+.1%}")
+            errors[threads].append((error, predicted / real - 1))
+    print_header("Recorded on", "A model's share, largest error", "whatif for the other, error", "Range")
+    for threads, rounds in errors.items():
+        off, whatifs = zip(*rounds, strict=True)
+        spread = f"{min(whatifs):+.0%} to {max(whatifs):+.0%}"
+        print_row(threads, f"{100 * max(off):.2f} points", f"{statistics.median(whatifs):+.0%}", spread)
 
 
 def main() -> None:

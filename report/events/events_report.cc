@@ -67,7 +67,8 @@ class Accumulator final : public Measure<void> {
     opened.children_go_under = outer_row;
     if (event.model != outer_model && event.model != profiler::kNoModel && has_room)
       opened.children_go_under = opened.model_row = thread.tree.ModelChild(outer_row, models_[event.model]);
-    if (!IsCpuWait(event)) (event.aggregated != nullptr ? report_.health.summed : report_.health.recorded) += event.calls();
+    if (!IsCpuWait(event))
+      (event.aggregated != nullptr ? report_.health.summed : report_.health.recorded) += event.calls();
     if (!IsRow(*event.name) || !has_room) return;
     opened.children_go_under = opened.row = thread.RowOf(opened.children_go_under, event);
     if (timeline_.tracer_option() != profiler::TracerOption::kAllOpDetail) return;

@@ -153,7 +153,9 @@ def test_the_example_service(root):
 
             with ThreadPoolExecutor(4) as pool:
                 assert set(pool.map(get, ["/classify?x=0.3,-0.2"] * 20)) <= {"0\n", "1\n", "2\n"}
-            assert samples_of(get("/metrics"))["scull_step_duration_seconds_count", ("model", "inference program")] == 20
+            assert (
+                samples_of(get("/metrics"))["scull_step_duration_seconds_count", ("model", "inference program")] == 20
+            )
             assert "Summary: 20 steps" in get("/report")
         finally:
             service.send_signal(signal.SIGINT)

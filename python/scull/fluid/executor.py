@@ -109,7 +109,9 @@ class Executor(MissingNames):
             with record("load_program"):
                 wanted = program if targets is None else program._pruned((), targets)
                 data = (wanted._with_synced_batch_norm() if compiled._syncs_batch_norm else wanted)._data()
-                runner = _core.Runner(data, program._loaded_from, scope._native, devices, scale, threads, passes, as_feed)
+                runner = _core.Runner(
+                    data, program._loaded_from, scope._native, devices, scale, threads, passes, as_feed
+                )
                 runners[key] = program._revision, runner
         self._last = (given, scope, targets is not None, program, *runners[key])
         return runners[key][1]
