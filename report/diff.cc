@@ -16,6 +16,9 @@ namespace {
 
 // Whatever else the machine does only adds time, so the faster calls are the steadier.
 constexpr double kQuantile = 0.1;
+// But waits for a CPU are taken off the calls, and now and then too much is.
+constexpr double kQuantileAmongWaits = 0.5;
+constexpr double kLeastShareOfWaits = 0.02;
 constexpr int kStretches = 4;
 // Where its data lies differs from process to process, which alone changes an op this much.
 constexpr double kLeastNoise = 0.06;
@@ -56,7 +59,7 @@ struct Pair {
   double log_ratio() const { return std::log(after.ns() / before.ns()); }
 };
 
-Side SideOf(const OpGroup& group, const Analysis& analysis) {
+Side SideOf(const OpGroup& group, const Analysis& analysis, double quantile) {
   const ModelTimes* model = analysis.ModelOf(group.main());
   const StepTimes& steps = model != nullptr ? model->steps : analysis.events.steps;
   Side side{&group.main(), model != nullptr && analysis.models.size() > 1 ? model->name : ""};
@@ -67,7 +70,7 @@ Side SideOf(const OpGroup& group, const Analysis& analysis) {
         (!op->is_steady || (op->planned.node != nullptr && op->planned.node->invariant() && op->parent == nullptr)))
       continue;
     const bool is_sampled = op->gpu_ns == 0 && !op->samples.empty();
-    ns += static_cast<double>(op->typical_calls) * (is_sampled ? Quantile(op->samples, kQuantile) : op->median_ns());
+    ns += static_cast<double>(op->typical_calls) * (is_sampled ? Quantile(op->samples, quantile) : op->median_ns());
     side.calls += static_cast<double>(op->typical_calls);
     if (is_sampled && side.samples.empty()) side.samples = op->samples;
   }
@@ -77,7 +80,7 @@ Side SideOf(const OpGroup& group, const Analysis& analysis) {
 }
 
 // How far the op's time moves between stretches of the run, beyond how all the ops move together.
-void EstimateNoise(const std::vector<Side*>& sides) {
+void EstimateNoise(const std::vector<Side*>& sides, double quantile) {
   std::vector<std::array<float, kStretches>> moves;
   std::vector<Side*> sampled;
   for (Side* side : sides) {
@@ -89,7 +92,7 @@ void EstimateNoise(const std::vector<Side*>& sides) {
     for (int i = 0; i < kStretches; ++i) {
       const auto first = side->samples.begin();
       move[i] = static_cast<float>(
-          std::log((1 + Quantile({first + count * i / kStretches, first + count * (i + 1) / kStretches}, kQuantile)) /
+          std::log((1 + Quantile({first + count * i / kStretches, first + count * (i + 1) / kStretches}, quantile)) /
                    (1 + side->call_ns)));
     }
   }
@@ -113,14 +116,14 @@ double LeastNoiseOf(const OpTime& op) {
   return is_memory_bound ? kLeastNoiseOfMemoryBound : kLeastNoise;
 }
 
-std::vector<Pair> Match(const Analysis& before, const Analysis& after) {
+std::vector<Pair> Match(const Analysis& before, const Analysis& after, double quantile) {
   std::vector<Pair> pairs;
   std::unordered_map<std::string_view, size_t> index_of;
   for (const auto& [analysis, side] : {std::pair(&before, &Pair::before), {&after, &Pair::after}}) {
     for (const OpGroup& group : analysis->ops) {
       const auto [entry, is_new] = index_of.try_emplace(group.identity, pairs.size());
       if (is_new) pairs.emplace_back();
-      pairs[entry->second].*side = SideOf(group, *analysis);
+      pairs[entry->second].*side = SideOf(group, *analysis, quantile);
     }
   }
   std::erase_if(pairs, [](const Pair& pair) { return !(pair.before.ns() > 0 || pair.after.ns() > 0); });
@@ -128,7 +131,7 @@ std::vector<Pair> Match(const Analysis& before, const Analysis& after) {
     std::vector<Side*> sides;
     sides.reserve(pairs.size());
     for (Pair& pair : pairs) sides.push_back(&(pair.*side));
-    EstimateNoise(sides);
+    EstimateNoise(sides, quantile);
   }
   // Without steps, a longer recording must not look like a slower one.
   for (Pair& pair : pairs) {
@@ -196,7 +199,9 @@ Diff Compare(const Analysis& before, const Analysis& after) {
   Diff diff{.changed_settings = ChangedSettings(before, after),
             .cpu_wait_before = CpuWaitShare(before),
             .cpu_wait_after = CpuWaitShare(after)};
-  const std::vector<Pair> pairs = Match(before, after);
+  const double wait_share = std::max(diff.cpu_wait_before, diff.cpu_wait_after);
+  const std::vector<Pair> pairs =
+      Match(before, after, wait_share < kLeastShareOfWaits ? kQuantile : kQuantileAmongWaits);
   for (const Pair& pair : pairs) {
     diff.before_ns += pair.before.ns();
     diff.after_ns += pair.after.ns();
@@ -222,7 +227,7 @@ Diff Compare(const Analysis& before, const Analysis& after) {
     common = std::clamp(common, -kMostOfMachine, kMostOfMachine);
   }
   diff.machine_factor = std::exp(common);
-  const bool is_contended = std::max(diff.cpu_wait_before, diff.cpu_wait_after) >= kLeastShareOfContention;
+  const bool is_contended = wait_share >= kLeastShareOfContention;
 
   for (const Pair& pair : pairs) {
     const Side& side = pair.after.op != nullptr ? pair.after : pair.before;

@@ -41,6 +41,17 @@ void Blend(int64_t pixels, int64_t channels, Taps<T> taps, const T* image, Pixel
       });
       continue;
     }
+    // Offsets are not negative, but for kNoTap.
+    if (const int64_t* four = taps.offsets + 4 * p; taps.count == 4 && (four[0] | four[1] | four[2] | four[3]) >= 0) {
+      const T* weights = taps.weights + 4 * p;
+      ForEachVectorOf<T>(channels, [&](auto at) HWY_ATTR {
+        VecFor<T> sum = hn::Mul(at.Load(image + four[0]), SplatAs(weights[0]));
+        SCULL_UNROLL_FULLY
+        for (int tap = 1; tap < 4; ++tap) sum = hn::MulAdd(at.Load(image + four[tap]), SplatAs(weights[tap]), sum);
+        at.Store(sum, out.data + p * out.step);
+      });
+      continue;
+    }
     ForEachVectorOf<T>(channels, [&](auto at) HWY_ATTR {
       VecFor<T> sum = SplatAs<T>(0);
       for (int64_t tap = p * taps.count; tap < (p + 1) * taps.count; ++tap) {

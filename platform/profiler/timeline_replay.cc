@@ -26,11 +26,13 @@ class Timeline::Replayer {
     thread.now_ns = std::max(thread.now_ns, chunk.base_ns());
     return ReadRecords(chunk, [&](const StoredRecord& record) {
       if (__builtin_add_overflow(thread.now_ns, record.elapsed_ns, &thread.now_ns)) return false;
+      const bool follows_an_end = std::exchange(thread.has_just_ended, false);
       if (record.tag == kEndTag || record.tag == kEndWithOutcomeTag) {
         if (thread.open.empty()) return false;
         thread.open.back().end_ns = thread.now_ns;
         thread.open.back().outcome = record.id;
         thread.open.back().finished = true;
+        thread.has_just_ended = true;
         End(thread);
         return true;
       }
@@ -41,7 +43,7 @@ class Timeline::Replayer {
       const Name* name = FindName(record.id);
       if (name == nullptr) return false;
       TimelineEvent& event = Open(thread, chunk.thread(), *name, record.detail);
-      event.follows_at_once = record.elapsed_ns == 0 && event.planned.node != nullptr;
+      event.follows_at_once = follows_an_end && record.elapsed_ns == 0 && event.planned.node != nullptr;
       Begin(event);
       return true;
     });
@@ -89,6 +91,7 @@ class Timeline::Replayer {
     std::vector<TimelineEvent> open;
     uint64_t now_ns = 0;
     size_t steps = 0;
+    bool has_just_ended = false;
   };
 
   static int InnermostModel(const Thread& thread) { return thread.open.empty() ? kNoModel : thread.open.back().model; }

@@ -122,7 +122,7 @@ TEST_F(Diamond, MemoryAtThePeakCountsWhatIsWrittenInPlaceOnce) {
 TEST_F(Diamond, WhatIfSharesLoopsOrRunsBranchesSideBySide) {
   EXPECT_EQ(PredictedUs({}), 1000);
   EXPECT_EQ(PredictedUs({.speedups = {{"slow", 3}, {"in", 0.5}}}), 700);
-  EXPECT_NEAR(PredictedUs({.threads = 2}), 400 + 600 / 1.8, 2);
+  EXPECT_NEAR(PredictedUs({.threads = 2}), 400 + 600 / 1.8 + 5, 1e-6);  // Handing the loop out takes 5 us.
   // With the loop this short, running the branches at once is the better use of a second thread.
   EXPECT_NEAR(PredictedUs({.threads = 2, .speedups = {{"slow", 3}}}), 400, 3);
   EXPECT_THAT(ErrorFrom([&] {
