@@ -70,14 +70,17 @@ HWY_INLINE void StoreFirst(Vec v, float* to, int64_t count) {
 HWY_INLINE Vec Splat(float value) { return hn::Set(Floats(), value); }
 
 // sum += x * y, here and in the register that holds it. Left alone, GCC puts off the FMAs of an unrolled loop and moves
-// the sums about, which with 16 registers costs a quarter of the speed.
-template <typename V>
+// the sums about, which costs up to a quarter of the speed when they fill most of the registers. With fewer `Sums`,
+// AVX-512 gains more from letting it put a load into the FMA.
+template <int Sums = 1, typename V>
 HWY_INLINE void AddProduct(V x, V y, V& sum) {
-#if HWY_TARGET == HWY_AVX2
-  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(x.raw), "v"(y.raw));
-#else
-  sum = hn::MulAdd(x, y, sum);
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  if constexpr (HWY_TARGET == HWY_AVX2 || Sums > 16) {
+    asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(x.raw), "v"(y.raw));
+    return;
+  }
 #endif
+  sum = hn::MulAdd(x, y, sum);
 }
 
 // A loop body is written once, against `at.Load` and `at.Store`, and serves whole vectors and the last part of one.

@@ -37,7 +37,7 @@ HWY_INLINE void AddSums(const float* const* pixels, int64_t taps, int64_t channe
     for (int p = 0; p < kPixels; ++p) {
       const Vec x = hn::LoadU(d, pixels[p] + channel);
       SCULL_UNROLL_FULLY
-      for (int j = 0; j < kSums; ++j) AddProduct(x, factors[j], sums[p * kSums + j]);
+      for (int j = 0; j < kSums; ++j) AddProduct<kPixels * kSums>(x, factors[j], sums[p * kSums + j]);
     }
   }
   SCULL_UNROLL_FULLY

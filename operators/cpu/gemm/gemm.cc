@@ -86,8 +86,13 @@ void ForEachGemmTile(Team& team, int64_t rows, const PanelLayout& layout, Functi
       in_blocks(begin * kGemmRowMultiple, end == row_groups ? rows : end * kGemmRowMultiple, 0, layout.panels);
     });
   } else {
-    team.ParallelFor(layout.panels, total_ns / static_cast<double>(layout.panels),
-                     [&](int64_t begin, int64_t end) { in_blocks(0, rows, begin, end); });
+    // The kernel is fastest on pairs of panels, so they stay together unless that would leave a thread short.
+    const int64_t threads = team.threads();
+    const int64_t grain = layout.panels % (2 * threads) == 0 || layout.panels >= 16 * threads ? 2 : 1;
+    const int64_t grains = CeilDiv(layout.panels, grain);
+    team.ParallelFor(grains, total_ns / static_cast<double>(grains), [&](int64_t begin, int64_t end) {
+      in_blocks(0, rows, begin * grain, std::min(end * grain, layout.panels));
+    });
   }
 }
 
