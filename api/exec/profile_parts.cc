@@ -28,7 +28,10 @@ std::string ListBeside(const fs::path& profile) {
 
 std::vector<std::string> ListedParts(const std::string& profile) {
   std::vector<std::string> parts = Split(ReadFile(ListBeside(profile)), '\n');
-  for (std::string& part : parts) part = profile + part.substr(0, part.size() - 1);
+  for (std::string& part : parts) {
+    part.pop_back();
+    part.insert(0, profile);
+  }
   return parts;
 }
 

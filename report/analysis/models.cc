@@ -8,7 +8,6 @@
 
 #include "platform/error.h"
 #include "platform/text.h"
-#include "report/analysis/op_times.h"
 #include "report/share.h"
 
 namespace scull::core {
@@ -83,8 +82,11 @@ void AddSizeGroup(std::span<const Shaped> shapes, ModelTimes& model) {
     samples.insert(samples.end(), shaped.samples.begin(), shaped.samples.end());
     for (const StepSample* sample : shaped.samples) rates.push_back(static_cast<float>(Share(sample->ns, elements)));
   }
-  const SizeGroup& group = model.sizes.emplace_back(
-      SizeGroup{shapes.front().plan, shapes.back().plan, GroupOf(samples), Quantile(std::move(rates), 0.5)});
+  // Of two in the middle it takes the later, as the steps' percentiles do.
+  const auto median = rates.begin() + std::ssize(rates) / 2;
+  std::ranges::nth_element(rates, median);
+  const SizeGroup& group =
+      model.sizes.emplace_back(SizeGroup{shapes.front().plan, shapes.back().plan, GroupOf(samples), *median});
   for (const Shaped& shaped : shapes) {
     // Small inputs cost more for each element, so none is expected to beat the group's median.
     const double by_size_ns = std::max(group.steps.p50_ns, group.ns_per_element * ElementsFed(*shaped.plan));

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "platform/text.h"
 #include "report/formats/text_width.h"

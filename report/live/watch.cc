@@ -117,6 +117,7 @@ std::vector<Table> TablesOf(const RunningTotals& interval) {
                 {"waiting_for_cpu", "Waiting for a CPU", Unit::kShare}}};
   Table ops{"ops", "", {{"type", "Op"}, {"busy", "Busy", Unit::kShare}, {"model", "Model"}}, {}, kMostOpRows};
   std::vector<ModelTimes> named;
+  named.reserve(interval.models.size());
   for (const auto& [model, totals] : interval.models) named.push_back({model.name, model.path});
   NameApart(named);
   for (size_t index = 0; const auto& [model, totals] : interval.models) {

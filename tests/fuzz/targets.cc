@@ -23,6 +23,9 @@
 #include "report/diff.h"
 #include "report/export/chrome_trace.h"
 #include "report/export/fluid_profile.h"
+#include "report/export/stack_formats.h"
+#include "report/live/prometheus.h"
+#include "report/live/watch.h"
 #include "report/report.h"
 #include "report/whatif.h"
 #include "tests/fuzz/mutate_message.h"
@@ -129,6 +132,8 @@ void ShowEveryView(const std::string& path) {
   AsText(DiffView(Compare(analysis, analysis)));
   WriteChromeTrace(std::array{LabelledProfile{"fuzzed", path}}, discard);
   WriteFluidProfile({&path, 1}, discard);
+  WritePprof(analysis, {}, discard);
+  WritePrometheus(analysis, discard);
   if (analysis.recording().has_rank())
     ReportAsText(Analysis(std::vector{path, SourcePath("tests/data/timelines/v1_rank1.timeline")}), "summary");
   if (analysis.plans.empty()) return;
@@ -151,8 +156,10 @@ std::string Resealed(std::string_view bytes, FunctionRef<std::string(uint32_t ki
 }
 
 void ReadTimeline(std::string_view bytes) {
-  ShowEveryView(
-      AsFile(Resealed(bytes, [](uint32_t /*kind*/, std::string_view payload) { return std::string(payload); })));
+  const std::string path =
+      AsFile(Resealed(bytes, [](uint32_t /*kind*/, std::string_view payload) { return std::string(payload); }));
+  ShowEveryView(path);
+  AsText(Watch(path).Look());
 }
 
 std::string MutateTimeline(std::string_view bytes, std::mt19937& engine) {

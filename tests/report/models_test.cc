@@ -67,6 +67,21 @@ TEST_F(TwoModels, WhatIfChangesEachByItsOwnOpsAndLeavesTheCallersTime) {
   EXPECT_DOUBLE_EQ(std::get<double>(view.tables.at(0).rows.at(1).at(3).value), 20e6);
 }
 
+// Two models, called by three asyncio tasks at a time.
+TEST(Models, AreReadFromAStoredServiceWhoseTasksOverlap) {
+  const Analysis analysis(std::vector{SourcePath("tests/data/timelines/v1_service.timeline")});
+  ASSERT_EQ(analysis.models.size(), 2);
+  EXPECT_EQ(analysis.models[0].name, "inference program");
+  EXPECT_EQ(analysis.models[0].sizes.size(), 3);
+  EXPECT_EQ(analysis.models[1].all.count, 6);
+  EXPECT_EQ(analysis.usage.minor_faults() + analysis.usage.major_faults(), 43);
+  // The requests took 20 ms between them, on one thread.
+  EXPECT_NEAR(analysis.budget.wall_ns, 9.23e6, 1e4);
+  EXPECT_NEAR(analysis.budget.input_ranges.at("request"), 6.82e6, 1e4);
+  EXPECT_DOUBLE_EQ(analysis.budget[Part::kOps],
+                   analysis.models[0].part(Part::kOps) + analysis.models[1].part(Part::kOps));
+}
+
 TEST(Models, OfOneNameAreToldApartByTheirPaths) {
   std::vector<ModelTimes> models = {{"infer", "/a/det/infer/m.json"}, {"infer", "/a/rec/infer/m.json"}, {"x", "/x/m"}};
   NameApart(models);
