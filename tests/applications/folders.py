@@ -29,8 +29,7 @@ TABLE_SETTINGS = {
             {"ToCHWImage": {}},
         ]
     },
-    # Only these three tags open a cell, and random weights may never choose a given token.
-    "PostProcess": {"character_dict": ["<td>", "<td", "<td></td>"] * 16},
+    "PostProcess": {"character_dict": [f"<tag{token}>" for token in range(48)]},
 }
 
 

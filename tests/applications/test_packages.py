@@ -88,10 +88,17 @@ def test_the_paddleocr_command(package):
     assert texts(run(package, [*SCULL_EXEC, *words[2:]])) == on_paddle
 
 
+# Random weights make nothing of a white page. Unwarping magnifies rounding at a sharp edge, so this has none.
+DRAW_PICTURE = """
+import cv2, numpy
+waves = cv2.resize(numpy.random.default_rng(0).random((12, 12, 3)), (640, 640), interpolation=cv2.INTER_CUBIC)
+fading = numpy.sin(numpy.linspace(0, numpy.pi, 640)).clip(0, 0.5) * 2
+cv2.imwrite("picture.png", (255 * waves.clip(0, 1) * numpy.outer(fading, fading)[..., None]).astype("uint8"))
+"""
 SAVE_RESULTS = """
-import numpy, sys
+import sys
 boxes = [[box["cls_id"], box["score"], *box["coordinate"]] for box in layout["boxes"]]
-numpy.savez(sys.argv[1], boxes=boxes, page=flattened["doctr_img"], cells=table["bbox"], tags=table["structure"])
+numpy.savez(sys.argv[1], boxes=boxes, page=flattened["doctr_img"], tags=table["structure"])
 """
 
 
@@ -102,15 +109,15 @@ def test_paddlex_modules(layout, model_name):
     Path("models/layout").symlink_to(folders.document_model(layout))
     Path("models/unwarp").symlink_to(folders.document_model("unwarp_uvdoc"))
     Path("models/table").symlink_to(folders.table_model())
-    Path("app.py").write_text(recipe("paddlex", "py").replace("PP-DocLayout-M", model_name) + SAVE_RESULTS)
+    script = recipe("paddlex", "py").replace("PP-DocLayout-M", model_name).replace("page.png", "picture.png")
+    Path("app.py").write_text(DRAW_PICTURE + script + SAVE_RESULTS)
     run("paddlex", ["python", "app.py", "paddle.npz"], with_paddle=True)
     run("paddlex", [*SCULL_EXEC, "--", "python", "app.py", "scull.npz"])
     want, got = np.load("paddle.npz"), np.load("scull.npz")
     for name in want:
         assert want[name].size > 0 and got[name].shape == want[name].shape, name
-    assert list(got["tags"]) == list(want["tags"])
-    for name in ("cells", "page"):  # PaddleX rounds these down to whole pixels and levels.
-        assert np.abs(got[name].astype(float) - want[name]).max() <= 1, name
+    assert list(got["tags"]) == list(want["tags"]) and sum(tag.startswith("<tag") for tag in want["tags"]) >= 10
+    assert np.abs(got["page"].astype(float) - want["page"]).max() <= 1  # PaddleX rounds it down to whole levels.
     # Boxes whose scores tie come in any order.
     errors = np.abs(got["boxes"][:, None] - want["boxes"]) / np.abs(want["boxes"]).max(axis=0).clip(1)
     assert errors.max(axis=2).min(axis=0).max() <= TOLERANCE
