@@ -65,6 +65,16 @@ CommandLine ImportOptions(const CommandLine& python) {
   return options;
 }
 
+// A virtual environment has one Python. If scull and numpy are installed in it, starting that to ask would only take
+// time.
+bool IsOwnEnvironment(const std::string& python, const fs::path& hook) {
+  const fs::path environment = fs::absolute(FindExecutable(python)).parent_path().parent_path();
+  const fs::path packages = hook.parent_path().parent_path();  // Which is lib/python3.N/site-packages.
+  std::error_code ignored;
+  return core::IsFile(environment / "pyvenv.cfg") && fs::equivalent(packages / "../../..", environment, ignored) &&
+         fs::is_directory(packages / "numpy", ignored);
+}
+
 }  // namespace
 
 void HookPython(const CommandLine& command) {
@@ -77,6 +87,7 @@ void HookPython(const CommandLine& command) {
   const CommandLine python = IsPython(command[0]) ? command : InterpreterOfScript(executable);
   if (python.empty() || !IsPython(python[0])) return;
   CommandLine check = ImportOptions(python);
+  if (check.empty() && IsOwnEnvironment(python[0], hook)) return;
   check.insert(check.begin(), {python[0], "-B"});
   check.push_back(fs::path(hook) / kHookCheck);
   const std::vector<std::string> lines = core::Split(ComplaintOf(check), '\n');
