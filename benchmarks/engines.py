@@ -1,8 +1,8 @@
-"""Times one model in scull, ONNX Runtime and OpenVINO, in turn and in float32. Run it with a Python that has all three.
+"""Times one model in scull, ONNX Runtime, OpenVINO and MNN, in turn and in float32. Run it with a Python that has them.
 
 usage: python -m benchmarks.engines FOLDER THREADS ROUNDS
-FOLDER has the model, feed.npz and expect.npz, and FOLDER.onnx lies beside it. It prints JSON: how far each engine's
-first output is from Paddle's, and its median milliseconds in each round.
+FOLDER has the model, feed.npz and expect.npz, and FOLDER.onnx lies beside it. MNN runs if FOLDER.mnn does too. The last
+line is JSON: how far each engine's first output is from Paddle's, and its median milliseconds in each round.
 """
 
 import json
@@ -47,6 +47,23 @@ def in_openvino(folder: Path, threads: int, feed: dict[str, Any]) -> Step:
     return lambda feed: request.infer(feed, share_inputs=True, share_outputs=True)[0]
 
 
+def in_mnn(folder: Path, threads: int, feed: dict[str, Any]) -> Step:
+    mnn = import_module("MNN")
+    runtime = mnn.nn.create_runtime_manager(({"backend": "CPU", "precision": "high", "numThread": threads},))
+    module = mnn.nn.load_module_from_file(str(folder.with_suffix(".mnn")), list(feed), [], runtime_manager=runtime)
+
+    def variable(array: Any) -> Any:
+        if array.dtype == np.float32:
+            return mnn.expr.const(array, array.shape, mnn.expr.NCHW)
+        return mnn.expr.const(array.astype("int32"), array.shape, mnn.expr.NCHW, mnn.expr.int)
+
+    def step(feed: dict[str, Any]) -> Any:
+        output = mnn.expr.convert(module.forward([variable(array) for array in feed.values()])[0], mnn.expr.NCHW)
+        return np.array(output.read())
+
+    return step
+
+
 def error_of(output: Any, expected: Any) -> float:
     if expected.ndim == 2 and expected.shape[1] == 6:  # Detections whose scores tie come in any order.
         output, expected = np.sort(output, axis=None), np.sort(expected, axis=None)
@@ -67,7 +84,8 @@ def main() -> None:
     folder, threads, rounds = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
     feed = dict(np.load(folder / "feed.npz"))
     expected = next(iter(np.load(folder / "expect.npz").values()))
-    steps = [load(folder, threads, feed) for load in (in_scull, in_onnxruntime, in_openvino)]
+    loaders = [in_scull, in_onnxruntime, in_openvino, *([in_mnn] if folder.with_suffix(".mnn").exists() else [])]
+    steps = [load(folder, threads, feed) for load in loaders]
     errors = [error_of(np.asarray(step(feed)), expected) for step in steps]
     print(json.dumps({"errors": errors, "rounds": [[median_ms(step, feed) for step in steps] for _ in range(rounds)]}))
 

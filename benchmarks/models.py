@@ -1,0 +1,88 @@
+"""Times the models that people run now beside ONNX Runtime, OpenVINO and MNN, on two threads.
+
+usage: tools/dev bench-models [MODEL...]
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+
+from benchmarks.cases import PEERS, SHARED, WEIGHTS, output_of, print_header, print_row
+
+PUBLISHED = [
+    "ocr_det_v5_mobile",
+    "pir_ocr_rec_v5",
+    "ocr_det_v5_server",
+    "ocr_rec_v5_server",
+    "layout_picodet_m",
+    "layout_rtdetr_l",
+    "unwarp_uvdoc",
+]
+GROUPS = {
+    "Document model": [*PUBLISHED, "pp_ocrv6_small_det", "pp_ocrv6_small_rec"],
+    "Encoder or vision model": [
+        "encoder_768_x16",
+        "encoder_768_x128",
+        "encoder_768_x512",
+        "encoder_384_8x64",
+        "vit_small",
+        "yolov8n",
+        "convnext_tiny",
+        "shufflenet_v2",
+        "densenet121",
+        "resnext50",
+    ],
+}
+THREADS = 2
+ROUNDS = 5
+PYTHON = PEERS / "ocr3/bin/python"
+
+
+def prepare(name: str) -> None:
+    folder, paddle = WEIGHTS / name, PEERS / "onnx3/bin/python"
+    onnx, mnn = folder.with_suffix(".onnx"), folder.with_suffix(".mnn")
+    if not onnx.exists() and name in PUBLISHED:
+        output_of([paddle, SHARED / "peers/make_document_cases.py", WEIGHTS, name])
+    elif not onnx.exists():
+        output_of([paddle, "-m", "benchmarks.exports", folder])
+    if not mnn.exists():
+        # MNN's own command would report each conversion to its makers. It does not convert every model.
+        convert = [str(PYTHON), "-c", "import sys, _tools; _tools.mnnconvert(sys.argv)", "-f", "ONNX"]
+        subprocess.run([*convert, "--modelFile", str(onnx), "--MNNModel", str(mnn)], capture_output=True, check=False)
+
+
+def compare(name: str) -> float:
+    prepare(name)
+    measured = json.loads(output_of([PYTHON, "-m", "benchmarks.engines", WEIGHTS / name, THREADS, ROUNDS]).split("\n")[-2])
+    rounds = measured["rounds"]
+    our_ms, *their_ms = (float(statistics.median(column)) for column in zip(*rounds, strict=True))
+    ratios = [min(theirs) / ours for ours, *theirs in rounds]
+    times = [f"{ms:.3g}" if ms < 100 else f"{ms:.0f}" for ms in (our_ms, *their_ms)]
+    times += [""] * (4 - len(times))
+    errors = ", ".join(f"{error:.0e}" for error in measured["errors"])
+    print_row(name, *times, f"{min(their_ms) / our_ms:.2f}", f"{min(ratios):.2f} to {max(ratios):.2f}", errors)
+    return min(their_ms) / our_ms
+
+
+def summarise(what: str, ratios: list[float]) -> None:
+    print(f"\nOver {what}, the geometric mean is {statistics.geometric_mean(ratios):.2f}, and the least {min(ratios):.2f}.")
+
+
+def main() -> None:
+    models = [name for names in GROUPS.values() for name in names]
+    wanted = sys.argv[1:] or models
+    if not SHARED.is_dir() or not set(wanted) <= set(models):
+        sys.exit(f"{__doc__}\nIt needs ../shared and its peers. The models are {', '.join(models)}.")
+    all_ratios = []
+    for group, names in GROUPS.items():
+        if set(names) & set(wanted):
+            print_header(group, "scull, ms", "ONNX Runtime", "OpenVINO", "MNN", "Ratio", "Range", "Errors")
+            ratios = [compare(name) for name in names if name in wanted]
+            summarise("these", ratios)
+            all_ratios += ratios
+    summarise("all", all_ratios)
+
+
+if __name__ == "__main__":
+    main()
