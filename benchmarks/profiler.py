@@ -21,7 +21,7 @@ from benchmarks.faults import faults
 TOOL = BIN / "profiler_benchmark"
 TRAINING = {"fluid_lenet", "mlp", "embed_cnn", "stn_gru", "fluid_fc"}
 # A chain runs its ops in pieces, past the kernels that the tool slows.
-UNCHAINED = "remove_dead_code,fuse_convolution,fuse_matmul,fold_constants,remove_copies,plan_memory"
+UNCHAINED = "remove_dead_code,fuse_convolution,fuse_patterns,fuse_matmul,fold_constants,remove_copies,plan_memory"
 PAIRS = 20
 WHATIF_ROUNDS = 7
 

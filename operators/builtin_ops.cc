@@ -14,6 +14,7 @@ OpRegistry BuiltinOps() {
   AddOptimizerFolder(registry);
   AddSequenceFolder(registry);
   AddTensorFolder(registry);
+  AddRewriteFolder(registry);  // Last, since it adds to the others' ops.
   return registry;
 }
 

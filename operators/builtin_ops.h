@@ -16,6 +16,7 @@ void AddLossFolder(OpRegistry& registry);
 void AddMathFolder(OpRegistry& registry);
 void AddNnFolder(OpRegistry& registry);
 void AddOptimizerFolder(OpRegistry& registry);
+void AddRewriteFolder(OpRegistry& registry);
 void AddSequenceFolder(OpRegistry& registry);
 void AddTensorFolder(OpRegistry& registry);
 

@@ -34,8 +34,8 @@ DEFINE_string(precision, "float32",
 DEFINE_bool(tf32, false, "Lets a GPU's products and convolutions round their operands to 10 bits, which is faster.");
 DEFINE_bool(keep_subnormals, false, "Keeps subnormal numbers in products and convolutions too, which can be slow.");
 DEFINE_string(passes, "all",
-              "LIST is some of remove_dead_code, fuse_convolution, fuse_matmul, fold_constants, fuse_chains, "
-              "fuse_updates, remove_copies, replay_steps and plan_memory.");
+              "LIST is some of remove_dead_code, fuse_convolution, fuse_patterns, fuse_matmul, fold_constants, "
+              "fuse_chains, fuse_updates, remove_copies, replay_steps and plan_memory.");
 DEFINE_string(history, "", "Writes every step's fetches, stacked.");
 
 namespace scull::tools {

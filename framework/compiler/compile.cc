@@ -42,6 +42,7 @@ std::unique_ptr<PlanTemplate> Compile(const Request& request, std::span<const Te
     stages.Run("add_all_reduces", [&] { AddAllReduces(graph, gradients, registry, *options.replica); });
   if (passes.fuse_convolution)
     stages.Run("fuse_convolution", [&] { FuseEpilogues(graph, EpilogueRule::kConvolution); });
+  if (passes.fuse_patterns && !options.has_device) stages.Run("fuse_patterns", [&] { FusePatterns(graph, registry); });
   if (passes.fuse_matmul) stages.Run("fuse_matmul", [&] { FuseEpilogues(graph, EpilogueRule::kGemm); });
   const auto is_sparse = [](const Value& value) { return value.sample.form == Form::kSparseRows; };
   if (std::ranges::any_of(graph.values, is_sparse)) Densify(graph, registry);

@@ -12,11 +12,13 @@ class OpContext;
 
 // A function of one number that kernels can apply in registers. The default is the identity.
 struct Activation {
-  // With line = clamp(slope * x + offset, low, high). A new curve, such as GELU or SiLU, needs a case in ActivationAt
-  // for the GPU and in VectorActivation for the CPU.
+  // A new curve needs a case in ActivationAt for the GPU, and in ApplySmoothCurve for the CPU.
   enum Curve {
-    kLine,       // relu, relu6 and hard_sigmoid.
-    kGatedLine,  // x * line + shift, as in hard_swish.
+    kLine,       // clamp(slope * x + offset, low, high): relu, relu6 and hard_sigmoid.
+    kGatedLine,  // x * that + shift, as in hard_swish.
+    kSilu,       // From here on they are smooth, and give slope * curve(x) + shift.
+    kGelu,
+    kGeluByTanh,
   };
 
   float slope = 1;
@@ -30,6 +32,7 @@ struct Activation {
   bool IsIdentity() const { return *this == Activation{}; }
   bool IsClamp() const { return slope == 1 && offset == 0 && curve == kLine; }
   constexpr bool IsGated() const { return curve == kGatedLine; }
+  constexpr bool IsSmooth() const { return curve >= kSilu; }
 };
 
 // out = activation(sum + bias + residual) * scale + shift. Any pointer may be null.

@@ -18,7 +18,9 @@ namespace scull::core {
 class GradientBuilder;
 class KernelContext;
 class OpContext;
+class Rewriter;
 class ShapeContext;
+struct FoundOp;
 struct TileRule;
 
 enum SlotFlags : unsigned {
@@ -152,6 +154,11 @@ struct OpDef {
   void (*make_gradient)(GradientBuilder& builder) = nullptr;
   std::vector<InPlace> in_place;
   void (*aliases)(const OpContext& ctx, FunctionRef<void(const Alias&)> offer) = nullptr;
+  // For an op that only copies elements of its first input, which another such op has made: the plan by which it would
+  // read that op's input instead. Nothing if one copy cannot do the work of both.
+  std::any (*read_through)(const OpContext& ctx, const OpContext& earlier, int earlier_output) = nullptr;
+  // Replaces a pattern of ops around this one by something faster on the CPU. See rewriter.h.
+  void (*rewrite)(Rewriter& graph, const FoundOp& op) = nullptr;
   const TileRule* tiles = nullptr;
   const EpilogueRule* epilogue = nullptr;                        // If it has one.
   EpilogueStage (*as_epilogue)(const OpContext& ctx) = nullptr;  // If it can be part of another op's.

@@ -41,6 +41,12 @@ void OpRegistry::AddKernel(std::string_view type, const Kernel& kernel) {
   found->second.kernels.push_back(kernel);
 }
 
+void OpRegistry::AddRewrite(std::string_view type, decltype(OpDef::rewrite) rewrite) {
+  const auto found = ops_.find(type);
+  CHECK(found != ops_.end() && found->second.rewrite == nullptr) << type << " is unknown, or has a rewrite already";
+  found->second.rewrite = rewrite;
+}
+
 const OpDef* OpRegistry::Find(std::string_view type) const {
   const auto found = ops_.find(type);
   return found == ops_.end() ? nullptr : &found->second;

@@ -118,7 +118,8 @@ class Traffic {
 }  // namespace
 
 Cost Plan::CostOf(int call) const {
-  if (common->calls[call].is_dynamic) return {};
+  const bool is_bypassed = !instructions.empty() && instructions[instruction_of[call]].run == DoNothing;
+  if (common->calls[call].is_dynamic || is_bypassed) return {};
   return {ContextOf(call).CountFlops(), Traffic(*this, call).Bytes()};
 }
 

@@ -52,6 +52,9 @@ struct FusionGroup {
   int64_t tile_grains = 1;    // Of the last output, the most that are made at a time.
 };
 
+// Runs in place of a copy that its readers bypass.
+inline void DoNothing(const KernelContext& /*ctx*/) {}
+
 // One kernel call, fusion group or copy. In a profile it is one row.
 struct Instruction {
   int call;        // Of a group, the last.

@@ -62,6 +62,7 @@ struct Provenance {
   std::string name;
   std::vector<int> origins;  // The ops that it stands for. None if the compiler added it.
   const Attributes* attrs;
+  std::shared_ptr<const Attributes> own_attrs;  // What `attrs` points to, if a pass has made them.
 };
 
 // Memory that holds one value and its views, or every version of a persistable variable.

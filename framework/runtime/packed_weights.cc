@@ -35,7 +35,8 @@ void WeightStore::Link(PlanTemplate& common) {
     }
     if (use.packed) continue;
     use.packed = std::make_shared<PackedWeights>();
-    use.packed->attrs = {common.ops, attrs};
+    const std::shared_ptr<const Attributes>& own = common.provenance[index].own_attrs;
+    use.packed->attrs = own ? own : std::shared_ptr<const Attributes>(common.ops, attrs);
     use.packed->epsilon = epsilon;
     for (const Variable* source : use.sources) use.packed->source_bytes += source->type().bytes();
     weights_.emplace_hint(end, std::move(key), use.packed);

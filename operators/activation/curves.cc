@@ -1,4 +1,4 @@
-// The activations that are not activations.
+// The activations that are not piecewise linear.
 #include <cmath>
 #include <numbers>
 

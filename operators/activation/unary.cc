@@ -57,6 +57,14 @@ void IntegersCpu(const KernelContext& ctx) {
   std::transform(in, in + count, ctx.Output<T>(0), params.function->on_integers);
 }
 
+EpilogueStage AsEpilogue(const OpContext& ctx) {
+  const auto& [function, constants] = ctx.params<Params>();
+  const bool is_silu = function->vector == VectorFunction::kSwish && constants[0] == 1;
+  if (ctx.KernelDtype() != DataType::kFloat32 || !(is_silu || function->vector == VectorFunction::kGelu)) return {};
+  const auto curve = is_silu ? Activation::kSilu : constants[0] != 0 ? Activation::kGeluByTanh : Activation::kGelu;
+  return {.kind = EpilogueStage::kActivation, .constants = {.activation = {.curve = curve}}};
+}
+
 void InferFloatShape(ShapeContext& ctx) {
   const DataType dtype = ctx.InputType(0).dtype;
   ctx.SetOutput(0, ctx.InputShape(0), IsFloat(dtype) ? dtype : DataType::kFloat32);
@@ -128,6 +136,7 @@ void AddOps(OpRegistry& registry, const Unary& function, std::any (*parse)(const
   OpDef forward = complete(ForwardOp(function.type, function.doc),
                            [](const KernelContext& ctx) { MapValues(ctx, ctx.params<Params>()); });
   forward.tiles = &kValueTiles;
+  forward.as_epilogue = AsEpilogue;
   if (function.integers_give_floats) forward.infer_shape = InferFloatShape;
   if (function.integers_give_floats || function.on_integers != nullptr) {
     forward.kernels.push_back({.dtype = DataType::kInt32, .run = IntegersCpu<int32_t>});

@@ -6,6 +6,7 @@
 #include "operators/cpu/strided_copy.h"
 #include "operators/cpu/transpose.h"
 #include "operators/stored_elements.h"
+#include "operators/tensor/moves.h"
 
 namespace scull::core {
 namespace transfer {
@@ -45,6 +46,13 @@ void MoveCpu(const KernelContext& ctx) {
 void InferDense(ShapeContext& ctx) {
   const TensorType& from = ctx.InputType(0);
   ctx.SetOutputType(0, from.form == Form::kSparseRows ? TensorType{from.dtype, from.shape} : from);
+}
+
+bool IsDense(const OpContext& ctx) { return ctx.InputType(0).form == Form::kDense; }
+
+void InferConversion(ShapeContext& ctx) {
+  InferDense(ctx);
+  if (IsDense(ctx)) SetMove(ctx, Box(ctx.InputType(0)), Box(ctx.OutputType(0)));
 }
 
 OpDef MoveOp(const char* type, const char* doc) {
@@ -96,6 +104,12 @@ void AddTransferOps(OpRegistry& registry) {
       MoveOp("transfer_layout",
              "Moves an image to or from channels-last memory, or makes a sparse gradient dense. Inserted by scull.");
   transfer.role = Role::kLayout;
+  transfer.infer_shape = InferConversion;
+  transfer.aliases = [](const OpContext& ctx, FunctionRef<void(const Alias&)> offer) {
+    if (IsDense(ctx)) MovesAliases(ctx, offer);
+  };
+  transfer.read_through = MovesThrough;
+  transfer.kernels[0].run = [](const KernelContext& ctx) { IsDense(ctx) ? MovesCpu(ctx) : MoveCpu(ctx); };
   transfer.resolve = [](OpDesc& /*op*/, Release /*release*/) { Fail("Paddle's own op of this name is not supported"); };
   registry.Add(std::move(transfer));
 }

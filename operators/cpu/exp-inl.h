@@ -38,6 +38,18 @@ HWY_INLINE Vec NormalExp(Vec x) {
   return hn::Mul(series, hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), biased))));
 }
 
+// 2^x, for x from -127, which gives 0, to 127. The polynomial is the minimax one, within 1e-7 from -1/2 to 1/2.
+HWY_INLINE Vec Exp2(Vec x) {
+  const Vec rounder = Splat(0x1.8p23F + 127);
+  const Vec biased = hn::Add(x, rounder);
+  const Vec r = hn::Sub(x, hn::Sub(biased, rounder));
+  Vec series = Splat(0.00132647423F);
+  SCULL_UNROLL_FULLY
+  for (const float term : {0.00967151798F, 0.0555073376F, 0.240222420F, 0.693146978F, 1.0F})
+    series = hn::MulAdd(series, r, Splat(term));
+  return hn::Mul(series, hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), biased))));
+}
+
 }  // namespace scull::core::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -11,7 +11,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "framework/op/epilogue.h"
+#include "operators/cpu/unary.h"
 
 #ifndef SCULL_UNROLL_FULLY
 // An array of vectors lives in registers only if every loop over it is gone.
@@ -132,10 +132,11 @@ class VectorActivation {
   // Null for none.
   explicit VectorActivation(const Activation* activation)
       : activation_(activation != nullptr ? *activation : Activation()),
-        form_(activation == nullptr   ? kNone
-              : activation->IsClamp() ? (activation->high == Activation().high ? kFloor : kClamp)
-              : activation->IsGated() ? kGated
-                                      : kLine) {}
+        form_(activation == nullptr    ? kNone
+              : activation->IsClamp()  ? (activation->high == Activation().high ? kFloor : kClamp)
+              : activation->IsGated()  ? kGated
+              : activation->IsSmooth() ? kSmooth
+                                       : kLine) {}
 
   template <int Count, typename Tag>
   HWY_INLINE void Apply(Tag tag, hn::Vec<Tag>* values) const {
@@ -152,6 +153,7 @@ class VectorActivation {
       for (int i = 0; i < Count; ++i) values[i] = ClampKeepingNaN(values[i], low, high);
       return;
     }
+    if (HWY_UNLIKELY(form_ == kSmooth)) return ApplySmooth<Count>(tag, values);
     const auto slope = hn::Set(tag, activation_.slope);
     const auto offset = hn::Set(tag, activation_.offset);
     if (form_ == kGated) {
@@ -166,7 +168,19 @@ class VectorActivation {
   }
 
  private:
-  enum Form { kNone, kFloor, kClamp, kLine, kGated };
+  enum Form { kNone, kFloor, kClamp, kLine, kGated, kSmooth };
+
+  // These curves need more registers than a tile leaves, and more code than each kernel should have a copy of.
+  template <int Count, typename Tag>
+  HWY_INLINE void ApplySmooth(Tag tag, hn::Vec<Tag>* values) const {
+    constexpr size_t kEach = hn::MaxLanes(Tag());
+    HWY_ALIGN float spilled[Count * kEach];
+    SCULL_UNROLL_FULLY
+    for (int i = 0; i < Count; ++i) hn::Store(values[i], tag, spilled + i * kEach);
+    ApplySmoothCurve(activation_.curve, activation_.slope, activation_.shift, Count * kEach, spilled);
+    SCULL_UNROLL_FULLY
+    for (int i = 0; i < Count; ++i) values[i] = hn::Load(tag, spilled + i * kEach);
+  }
 
   Activation activation_;
   Form form_;

@@ -105,7 +105,7 @@ bool CopyPlan::ChooseTransposition() {
   // Tiles of about a thousand elements, as square as the matrix allows.
   tile_rows_ = std::min(rows_.size, RoundUp(1024 / std::min<int64_t>(columns_.size, 32), 16));
   tile_columns_ = std::min(columns_.size, RoundUp(1024 / std::min<int64_t>(rows_.size, 32), 16));
-  const bool in_vectors = element_bytes_ == sizeof(float) && rows_.size >= 3 && columns_.size >= 4;
+  const bool in_vectors = element_bytes_ == sizeof(float) && columns_.size >= 4;
   copy_tile_ = in_vectors ? TransposeWords : ElementCopier(element_bytes_);
   return true;
 }
@@ -155,19 +155,31 @@ void CopyPlan::Run(Team& team, const void* from, void* to) const {
   const double tile_ns = copy_tile_ == CopyRuns ? 3 * rows + elements * static_cast<double>(element_bytes_) / 32
                                                 : 10 + elements * kStreamedElementNs;
   team.ParallelFor(tiles, tile_ns, [&](int64_t begin, int64_t end) {
-    for (int64_t tile = begin; tile < end; ++tile) {
-      const int64_t row = tile % row_tiles * tile_rows_;
-      const int64_t column = tile % matrix_tiles / row_tiles * tile_columns_;
-      int64_t source = from_offset_ + row * rows_.from_stride + column * columns_.from_stride;
-      int64_t target = to_offset_ + row * rows_.to_stride + column * columns_.to_stride;
-      int64_t rest = tile / matrix_tiles;
-      for (int axis = rank_ - 1; axis >= 0; rest /= outer_[axis--].size) {
-        source += rest % outer_[axis].size * outer_[axis].from_stride;
-        target += rest % outer_[axis].size * outer_[axis].to_stride;
-      }
+    // Tiles may be small, so only the first is found by dividing. The others are counted up to.
+    std::array<int64_t, kMostAxes> index{};
+    int64_t row = begin % row_tiles * tile_rows_;
+    int64_t column = begin % matrix_tiles / row_tiles * tile_columns_;
+    int64_t source = from_offset_;
+    int64_t target = to_offset_;
+    const auto move = [&](int axis, int64_t steps) {
+      index[axis] += steps;
+      source += steps * outer_[axis].from_stride;
+      target += steps * outer_[axis].to_stride;
+    };
+    int64_t rest = begin / matrix_tiles;
+    for (int axis = rank_ - 1; axis >= 0; rest /= outer_[axis--].size) move(axis, rest % outer_[axis].size);
+    for (; begin < end; ++begin) {
       copy_tile_({std::min(tile_rows_, rows_.size - row), rows_.from_stride, rows_.to_stride},
                  {std::min(tile_columns_, columns_.size - column), columns_.from_stride, columns_.to_stride},
-                 static_cast<const char*>(from) + source, static_cast<char*>(to) + target);
+                 static_cast<const char*>(from) + (source + row * rows_.from_stride + column * columns_.from_stride),
+                 static_cast<char*>(to) + (target + row * rows_.to_stride + column * columns_.to_stride));
+      if ((row += tile_rows_) < rows_.size) continue;
+      row = 0;
+      if ((column += tile_columns_) < columns_.size) continue;
+      column = 0;
+      int axis = rank_ - 1;
+      for (; axis >= 0 && index[axis] + 1 == outer_[axis].size; --axis) move(axis, -index[axis]);
+      if (axis >= 0) move(axis, 1);
     }
   });
 }

@@ -61,14 +61,16 @@ HWY_INLINE Vec Log(Vec x) {
 
 HWY_INLINE Vec Bell(Vec x) { return Exp(hn::Mul(Square(x), Splat(-0.5F))); }
 
-// The normal distribution function, to within 1e-7: formula 26.2.17 of Abramowitz and Stegun.
-HWY_INLINE Vec NormalBelow(Vec x, Vec bell) {
-  const Vec t = Reciprocal(hn::MulAdd(hn::Abs(x), Splat(0.2316419F), Splat(1)));
-  Vec series = hn::MulAdd(t, Splat(1.330274429F), Splat(-1.821255978F));
-  series = hn::MulAdd(t, series, Splat(1.781477937F));
-  series = hn::MulAdd(t, series, Splat(-0.356563782F));
-  series = hn::MulAdd(t, series, Splat(0.319381530F));
-  const Vec tail = hn::Mul(hn::Mul(t, series), hn::Mul(bell, Splat(kNormalPeak)));
+// The normal distribution function, to within 1e-7. The polynomial is a minimax fit to the logarithm of its tail, and
+// falls for ever.
+HWY_INLINE Vec NormalBelow(Vec x) {
+  const Vec distance = hn::Abs(x);
+  Vec logarithm = Splat(-1.34256674e-6F);
+  SCULL_UNROLL_FULLY
+  for (const float term : {2.28898115e-5F, -1.15351523e-4F, -2.88112346e-4F, 7.23310699e-3F, -0.0525934214F,
+                           -0.459183048F, -1.15110729F, -1.0F})
+    logarithm = hn::MulAdd(logarithm, distance, Splat(term));
+  const Vec tail = Exp2(AtLeast(logarithm, Splat(-127)));
   return hn::IfThenElse(hn::Lt(x, Splat(0)), tail, hn::Sub(Splat(1), tail));
 }
 
@@ -76,6 +78,8 @@ HWY_INLINE Vec NormalBelow(Vec x, Vec bell) {
 HWY_INLINE Vec RoughNormalBelow(Vec x) {
   return Sigmoid(hn::Mul(x, hn::MulAdd(Square(x), Splat(4 * kNormalPeak * kGeluCubic), Splat(4 * kNormalPeak))));
 }
+
+HWY_INLINE Vec Swish(Vec x, Vec gate) { return hn::Div(x, hn::Add(Splat(1), NormalExp(hn::Neg(gate)))); }
 
 // tanh(log(s)) is (s^2 - 1) / (s^2 + 1), where s is 1 + exp(x), or exp(x) above the threshold.
 HWY_INLINE Vec Mish(Vec x, Vec threshold) {
@@ -106,7 +110,7 @@ void ApplyFunction(VectorFunction function, float constant, int64_t count, const
       return map([](Vec x) HWY_ATTR { return hn::Floor(x); });
     case kGelu:
       if (constant != 0) return map([](Vec x) HWY_ATTR { return hn::Mul(x, RoughNormalBelow(x)); });
-      return map([](Vec x) HWY_ATTR { return hn::Mul(x, NormalBelow(x, Bell(x))); });
+      return map([](Vec x) HWY_ATTR { return hn::Mul(x, NormalBelow(x)); });
     case kLeakyRelu:
       return map([&](Vec x) HWY_ATTR { return hn::IfThenElse(hn::Lt(x, Splat(0)), hn::Mul(c, x), x); });
     case kLog:
@@ -124,10 +128,21 @@ void ApplyFunction(VectorFunction function, float constant, int64_t count, const
     case kSquare:
       return map([](Vec x) HWY_ATTR { return Square(x); });
     case kSwish:
-      return map([&](Vec x) HWY_ATTR { return hn::Div(x, hn::Add(Splat(1), NormalExp(hn::Neg(hn::Mul(c, x))))); });
+      return map([&](Vec x) HWY_ATTR { return Swish(x, hn::Mul(c, x)); });
     case kTanh:
       return map([](Vec x) HWY_ATTR { return Tanh(x); });
   }
+}
+
+void SmoothCurve(Activation::Curve curve, float slope, float shift, int64_t count, float* values) {
+  const Vec factor = Splat(slope);
+  const Vec added = Splat(shift);
+  const auto map = [&](const auto& of) HWY_ATTR {
+    ForEachVector(count, [&](auto at) HWY_ATTR { at.Store(hn::MulAdd(of(at.Load(values)), factor, added), values); });
+  };
+  if (curve == Activation::kSilu) return map([](Vec x) HWY_ATTR { return Swish(x, x); });
+  if (curve == Activation::kGelu) return map([](Vec x) HWY_ATTR { return hn::Mul(x, NormalBelow(x)); });
+  map([](Vec x) HWY_ATTR { return hn::Mul(x, RoughNormalBelow(x)); });
 }
 
 void ApplySlope(VectorSlope slope, float constant, int64_t count, const float* point, const float* gradient,
@@ -146,10 +161,7 @@ void ApplySlope(VectorSlope slope, float constant, int64_t count, const float* p
           return of_gate(RoughNormalBelow(x), hn::Mul(x, du));
         });
       }
-      return map([](Vec x) HWY_ATTR {
-        const Vec bell = Bell(x);
-        return hn::MulAdd(hn::Mul(x, bell), Splat(kNormalPeak), NormalBelow(x, bell));
-      });
+      return map([](Vec x) HWY_ATTR { return hn::MulAdd(hn::Mul(x, Bell(x)), Splat(kNormalPeak), NormalBelow(x)); });
     case kSigmoid:
       return map([](Vec y) HWY_ATTR { return hn::Mul(y, hn::Sub(Splat(1), y)); });
     case kSquare:
@@ -192,11 +204,16 @@ HWY_AFTER_NAMESPACE();
 namespace scull::core {
 
 HWY_EXPORT(ApplyFunction);
+HWY_EXPORT(SmoothCurve);
 HWY_EXPORT(ApplySlope);
 HWY_EXPORT(ApplyActivationSlope);
 
 void ApplyFunction(VectorFunction function, float constant, int64_t count, const float* in, float* out) {
   HWY_DYNAMIC_DISPATCH(ApplyFunction)(function, constant, count, in, out);
+}
+
+void ApplySmoothCurve(Activation::Curve curve, float slope, float shift, int64_t count, float* values) {
+  HWY_DYNAMIC_DISPATCH(SmoothCurve)(curve, slope, shift, count, values);
 }
 
 void ApplySlope(VectorSlope slope, float constant, int64_t count, const float* at, const float* gradient, float* out) {

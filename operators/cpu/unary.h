@@ -30,6 +30,9 @@ enum class VectorFunction {
 
 void ApplyFunction(VectorFunction function, float constant, int64_t count, const float* in, float* out);
 
+// In place. The curve is one of the smooth ones.
+void ApplySmoothCurve(Activation::Curve curve, float slope, float shift, int64_t count, float* values);
+
 // Derivatives, with the constants above. Those of sigmoid and tanh are functions of the output.
 enum class VectorSlope { kGelu, kSigmoid, kSquare, kSwish, kTanh };
 

@@ -1,5 +1,6 @@
 #include "operators/creation/dropout.h"
 #include "framework/op/op_registry.h"
+#include "framework/op/rewriter.h"
 #include "framework/op/tile_rule.h"
 #include "operators/cpu/elementwise.h"
 #include "operators/cpu/parallel.h"
@@ -62,6 +63,11 @@ void InferGradient(ShapeContext& ctx) {
 bool IsIdentity(const OpContext& ctx) { return ctx.params<Params>().is_test && ctx.params<Params>().upscales; }
 int64_t Flops(const OpContext& ctx) { return IsIdentity(ctx) ? 0 : ctx.InputShape(0).numel(); }
 int64_t Touched(const OpContext& ctx, int /*slot*/) { return IsIdentity(ctx) ? 0 : kAllElements; }
+
+// Out of the way, it does not keep a residual sum from joining the product before it.
+void BypassIdentity(Rewriter& graph, const FoundOp& op) {
+  if (op.params<Params>().is_test && op.params<Params>().upscales) graph.Bypass(op);
+}
 
 // Inference, and its gradient.
 template <typename T>
@@ -144,6 +150,7 @@ void AddDropoutOps(OpRegistry& registry) {
                 .layout = LayoutOf,
                 .gradient = "dropout_grad",
                 .in_place = {{kX, kOut}, {kEngine, kEngineOut}},
+                .rewrite = BypassIdentity,
                 .tiles = &kTiles,
                 .kernels = SCULL_FLOAT_KERNELS(DropoutCpu)});
   registry.Add({.type = "dropout_grad",

@@ -20,6 +20,12 @@ SCULL_HOST_DEVICE inline float NormalBelow(float x, bool approximate) {
 }
 
 SCULL_HOST_DEVICE inline float ActivationAt(const Activation& activation, float x) {
+  if (activation.IsSmooth()) {
+    const float gate = activation.curve == Activation::kSilu
+                           ? Sigmoid(x)
+                           : NormalBelow(x, activation.curve == Activation::kGeluByTanh);
+    return activation.slope * (x * gate) + activation.shift;
+  }
   const float line = activation.slope * x + activation.offset;
   const float clamped = line < activation.low    ? activation.low
                         : line > activation.high ? activation.high

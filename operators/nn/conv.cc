@@ -131,6 +131,7 @@ void ExpandCpu(const KernelContext& ctx, Memory& expanded) {
 
 // The activation followed by scale * y + shift. The scale must be finite, and not 0.
 Activation Rescaled(const Activation& activation, float scale, float shift) {
+  if (activation.IsSmooth()) return {.slope = scale, .curve = activation.curve, .shift = shift};
   const float added = activation.IsGated() ? 0 : shift;
   return {.slope = activation.slope * scale,
           .offset = activation.offset * scale + added,

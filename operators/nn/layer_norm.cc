@@ -4,6 +4,7 @@
 #include "framework/op/op_registry.h"
 #include "framework/op/tile_rule.h"
 #include "operators/cpu/parallel.h"
+#include "operators/cpu/row_norm.h"
 #include "operators/nn/normalize.h"
 #include "operators/typed_kernels.h"
 #include "platform/memory/scratch.h"
@@ -60,6 +61,12 @@ void NormalizeRows(const KernelContext& ctx, int64_t first_row, const Matrix& pa
   T* variances = ctx.HasOutput(kVarianceOut) ? ctx.Output<T>(kVarianceOut) + first_row : own.data() + part.rows;
   const T* x = ctx.Input<T>(kX) + first_row * part.columns;
   T* y = ctx.Output<T>(kY) + first_row * part.columns;
+  if constexpr (std::is_same_v<T, float>) {
+    if (part.columns <= kLongestNormedRow) {
+      return NormalizeEachRow({part.rows, part.columns, ctx.params<Params>().epsilon, x, ctx.Input(kScale),
+                               ctx.Input(kBias), y, means, variances});
+    }
+  }
   Moments(ctx.team(), part.ByRow(), part.rows, x, means, variances);
   Normalize<T>(ctx.team(), part.ByRow(), part.rows, {means, variances, ctx.params<Params>().epsilon}, x, y);
   if (ctx.HasInput(kScale) || ctx.HasInput(kBias)) {
@@ -67,7 +74,7 @@ void NormalizeRows(const KernelContext& ctx, int64_t first_row, const Matrix& pa
   }
 }
 
-// A few rows at a time, so that they stay in the cache through all four passes.
+// A few rows at a time, so that they stay in the cache through all the passes.
 template <typename T>
 void NormalizeInBlocks(const KernelContext& ctx, int64_t begin, int64_t end) {
   constexpr int64_t kCachedElements = 4096;

@@ -18,6 +18,13 @@ Shape Box::sizes() const {
   return sizes;
 }
 
+int64_t Box::OffsetOf(int64_t index) const {
+  int64_t offset = offset_;
+  for (auto axis = axes_.rbegin(); axis != axes_.rend(); index /= axis++->size)
+    offset += index % axis->size * axis->stride;
+  return offset;
+}
+
 Box& Box::Cut(int axis, int64_t start, int64_t count, int64_t step) {
   Axis& cut = axes_[axis];
   // The start of nothing and the step of one element may be anything, and must not overflow.

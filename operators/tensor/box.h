@@ -17,6 +17,9 @@ class Box {
   int rank() const { return static_cast<int>(axes_.size()); }
   int64_t size(int axis) const { return axes_[axis].size; }
   Shape sizes() const;
+  int64_t stride(int axis) const { return axes_[axis].stride; }
+  // The position of the element that is `index`th in row-major order.
+  int64_t OffsetOf(int64_t index) const;
 
   // Keeps the elements start, start + step and so on.
   Box& Cut(int axis, int64_t start, int64_t count, int64_t step = 1);

@@ -1,5 +1,6 @@
 #include "operators/tensor/moves.h"
 
+#include "operators/cpu/copy_chain.h"
 #include "operators/creation/literal.h"
 #include "operators/tensor/sizes.h"
 
@@ -27,8 +28,27 @@ void MovesAliases(const OpContext& ctx, FunctionRef<void(const Alias&)> offer) {
   }
 }
 
+std::any MovesThrough(const OpContext& ctx, const OpContext& earlier, int earlier_output) {
+  const TensorType& between = earlier.OutputType(0, earlier_output);
+  const auto& first = earlier.plan<Moves>();
+  // Each output of the earlier op must be one copy, of the first input.
+  if (first.background || std::ssize(first.list) != earlier.OutputCount(0)) return {};
+  const Moves::Move& source = first.list[earlier_output];
+  if (source.input != 0 || source.output != earlier_output) return {};
+  Moves moves = ctx.plan<Moves>();
+  for (Moves::Move& move : moves.list) {
+    const std::optional<CopyPlan> both = ChainCopies(source.copy, move.copy, between.bytes(), SizeOf(between.dtype));
+    if (!both) return {};
+    move.copy = *both;
+  }
+  return moves;
+}
+
 OpDef MovingOp(OpDef op, KernelFunction kernel) {
-  if (kernel == MovesCpu && !op.is_view) op.aliases = MovesAliases;
+  if (kernel == MovesCpu && !op.is_view) {
+    op.aliases = MovesAliases;
+    op.read_through = MovesThrough;
+  }
   if (kernel == MovesCpu) op.touched = TouchesWhatItWrites;
   op.flops = NoFlops;
   op.kernels = {{.dtype = std::nullopt, .run = kernel}};

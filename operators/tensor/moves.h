@@ -25,6 +25,7 @@ void SetMove(ShapeContext& ctx, const Box& from, const Box& to, std::optional<ui
 // Completes an op that does no arithmetic and takes any type. By default, its plan is Moves.
 void MovesCpu(const KernelContext& ctx);
 void MovesAliases(const OpContext& ctx, FunctionRef<void(const Alias&)> offer);
+std::any MovesThrough(const OpContext& ctx, const OpContext& earlier, int earlier_output);
 OpDef MovingOp(OpDef op, KernelFunction kernel = MovesCpu);
 // A moving op from X to Out, which works in either layout if its boxes come from their types.
 OpDef ImageOp(const char* type, const char* doc, std::any (*parse)(const Attributes&), void (*infer)(ShapeContext&));

@@ -43,7 +43,10 @@ void Ranges::AdmitLastElements() {
 
 Box Ranges::Select(const TensorType& type) const {
   // Programs from before Paddle had 0-d tensors take a single number for a list of one.
-  Box box = type.shape.rank() == 0 && !axes.empty() ? Box(Shape{1}) : Box(type);
+  return Select(type.shape.rank() == 0 && !axes.empty() ? Box(Shape{1}) : Box(type));
+}
+
+Box Ranges::Select(Box box) const {
   const Shape shape = box.sizes();
   std::array<bool, kMaxRank> sliced{};
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -65,6 +68,14 @@ Box Ranges::Select(const TensorType& type) const {
     box.Cut(axis, counts_from_end && step < 0 ? end + 1 - (count - 1) * step : start, count, step);
   }
   return box;
+}
+
+Box Ranges::WithoutDropped(Box selected) const {
+  const std::array<bool, kMaxRank> dropped = Dropped(selected.sizes());
+  for (int axis = selected.rank() - 1; axis >= 0; --axis) {
+    if (dropped[axis]) selected.Drop(axis);
+  }
+  return selected;
 }
 
 std::array<bool, kMaxRank> Ranges::Dropped(const Shape& selected) const {

@@ -32,6 +32,8 @@ struct Ranges {
 
   // With the dropped axes still in it.
   Box Select(const TensorType& type) const;
+  Box Select(Box box) const;
+  Box WithoutDropped(Box selected) const;
   std::array<bool, kMaxRank> Dropped(const Shape& selected) const;
 };
 

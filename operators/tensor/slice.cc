@@ -1,16 +1,11 @@
+#include "operators/tensor/slice.h"
 #include "operators/cpu/parallel.h"
 #include "operators/scalar_rank.h"
 #include "operators/tensor/moves.h"
-#include "operators/tensor/ranges.h"
 
 namespace scull::core {
 namespace slice {
 namespace {
-
-struct Params {
-  Ranges ranges;
-  Shape scalar;
-};
 
 // The plan for an array.
 struct Element {
@@ -28,15 +23,7 @@ std::any Parse(const Attributes& attrs) {
   return params;
 }
 
-// Without the dropped axes.
-Box Selected(const Ranges& ranges, const TensorType& type) {
-  Box box = ranges.Select(type);
-  const std::array<bool, kMaxRank> dropped = ranges.Dropped(box.sizes());
-  for (int axis = box.rank() - 1; axis >= 0; --axis) {
-    if (dropped[axis]) box.Drop(axis);
-  }
-  return box;
-}
+Box Selected(const Ranges& ranges, const TensorType& type) { return ranges.WithoutDropped(ranges.Select(type)); }
 
 void InferOfArray(ShapeContext& ctx) {
   const TensorType& in = ctx.InputType(0);
@@ -103,7 +90,8 @@ void AddSliceOps(OpRegistry& registry) {
                        .infer_shape = InferShape,
                        .touched = TouchesWhatItWrites,
                        .layout = LayoutOf,
-                       .aliases = MovesAliases},
+                       .aliases = MovesAliases,
+                       .read_through = MovesThrough},
                       SliceCpu);
   AddWithGradient(registry, op, InferGradient);
 

@@ -10,7 +10,7 @@ std::map<std::string, bool PassSet::*> Switches() {
           {"fuse_matmul", &PassSet::fuse_matmul},           {"fuse_chains", &PassSet::fuse_chains},
           {"fuse_updates", &PassSet::fuse_updates},         {"remove_copies", &PassSet::remove_copies},
           {"fold_constants", &PassSet::fold_constants},     {"plan_memory", &PassSet::plan_memory},
-          {"replay_steps", &PassSet::replay_steps}};
+          {"replay_steps", &PassSet::replay_steps},         {"fuse_patterns", &PassSet::fuse_patterns}};
 }
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace scull::core {
 struct PassSet {
   bool remove_dead_code = true;
   bool fuse_convolution = true;
+  bool fuse_patterns = true;
   bool fuse_matmul = true;
   // The rest work on the flattened program, and need plan_memory. All but fold_constants run for each set of shapes.
   bool fold_constants = true;
@@ -38,6 +39,9 @@ void AddAllReduces(Graph& graph, std::span<const ValueId> gradients, const OpReg
 // Moves a bias, a batch norm, a residual sum, an activation and scalings by one number into the epilogue of the
 // convolution or the GEMM that they follow.
 void FuseEpilogues(Graph& graph, EpilogueRule::Engine engine);
+
+// Runs the ops' own rewrites, which make one op of attention, for example. They are for the CPU.
+void FusePatterns(Graph& graph, const OpRegistry& registry);
 
 // Inserts a dense copy of each sparse gradient for the ops that take no other.
 void Densify(Graph& graph, const OpRegistry& registry);

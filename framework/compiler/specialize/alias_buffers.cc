@@ -5,6 +5,8 @@ namespace {
 
 // A slice that is smaller by more than this factor is copied, so that it does not keep the whole alive.
 constexpr size_t kSmallestSlice = 8;
+// A copy that gathers its elements from all over the original may cost as much as copying the whole.
+constexpr int kMostGathers = 4;
 
 class Aliasing {
  public:
@@ -29,6 +31,25 @@ class Aliasing {
     }
   }
 
+  // Drops a copy if all that read it are copies too, and can read its input instead. Its outputs then stand for that.
+  bool Bypass(Instruction& instruction) {
+    const Call& call = common_.calls[instruction.call];
+    if (is_parallel_ || !CanReadThrough(instruction.call) || !IsMovable(common_.buffer_of[call.inputs[0][0]]))
+      return false;
+    std::vector<std::pair<int, std::any>> new_plans;
+    for (int output = 0; output < std::ssize(call.outputs[0]); ++output) {
+      if (!PlanReaders(instruction.call, output, new_plans)) return false;
+    }
+    for (auto& [reader, plan] : new_plans) plan_.inferred.plans[reader].plan = std::move(plan);
+    for (const ValueId output : call.outputs[0]) {
+      Location& location = locations_[common_.buffer_of[output]];
+      location.base = common_.buffer_of[call.inputs[0][0]];
+      locations_[location.base].has_aliases = true;
+    }
+    instruction.run = DoNothing;
+    return true;
+  }
+
   // Points the buffer, and all on the way, at the outermost base.
   void Resolve(int buffer) {
     path_.clear();
@@ -49,6 +70,29 @@ class Aliasing {
   bool IsMovable(int buffer) const {
     return common_.buffers[buffer].kind == ValueKind::kTemporary && locations_[buffer].region == Location::kArena &&
            common_.ValueIn(buffer).sample.form == Form::kDense && plan_.BytesOf(buffer) > 0;
+  }
+
+  bool CanReadThrough(int index) const {
+    const Call& call = common_.calls[index];
+    return call.def->read_through != nullptr && !call.is_dynamic && !call.is_invariant && call.inputs[0].size() == 1 &&
+           common_.values[call.inputs[0][0]].sample.form == Form::kDense;
+  }
+
+  bool PlanReaders(int writer, int output, std::vector<std::pair<int, std::any>>& new_plans) const {
+    const int buffer = common_.buffer_of[common_.calls[writer].outputs[0][output]];
+    if (!IsMovable(buffer)) return false;
+    int copies = 0;
+    for (const int user : std::span(common_.buffers[buffer].users).subspan(1)) {
+      const Call& reader = common_.calls[user];
+      int reads = 0;
+      reader.ForEachRead([&](ValueId value) { reads += common_.buffer_of[value] == buffer; });
+      if (reads != 1 || reader.inputs[0].empty() || common_.buffer_of[reader.inputs[0][0]] != buffer) return false;
+      if (reader.def->is_view && common_.buffer_of[reader.outputs[0][0]] == buffer) continue;
+      if (!CanReadThrough(user) || (copies += static_cast<int>(reader.outputs[0].size())) > kMostGathers) return false;
+      new_plans.emplace_back(user, reader.def->read_through(plan_.ContextOf(user), plan_.ContextOf(writer), output));
+      if (!new_plans.back().second.has_value()) return false;
+    }
+    return true;
   }
 
   // A buffer that fills its base moves with it.
@@ -74,9 +118,10 @@ class Aliasing {
 
 void AliasBuffers(Plan& plan, bool is_parallel) {
   Aliasing aliasing(plan, is_parallel);
-  for (const Instruction& instruction : plan.instructions) {
+  for (Instruction& instruction : plan.instructions) {
     const Call& call = plan.common->calls[instruction.call];
-    if (call.def->aliases == nullptr || call.is_dynamic || instruction.group >= 0) continue;
+    if (call.def->aliases == nullptr || call.is_dynamic || instruction.group >= 0 || aliasing.Bypass(instruction))
+      continue;
     call.def->aliases(plan.ContextOf(instruction.call), [&](const Alias& alias) { aliasing.Consider(call, alias); });
   }
   for (int buffer = 0; buffer < std::ssize(plan.locations); ++buffer) aliasing.Resolve(buffer);

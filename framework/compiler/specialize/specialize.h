@@ -15,7 +15,8 @@ void JoinElementwise(Plan& plan);
 // Joins runs of optimizer ops that have enough small parameters for the threads to share, or for one launch.
 void FuseUpdates(Plan& plan);
 
-// Puts a buffer inside another, or inside the caller's result, where the op between them would only copy bytes.
+// Puts a buffer inside another, or inside the caller's result, where the op between them would only copy bytes, and
+// makes one copy of a chain of transposes, reshapes and slices.
 // Aliased buffers share one lifetime. That would order ops that could run in parallel, so a parallel plan aliases
 // only fetched results.
 void AliasBuffers(Plan& plan, bool is_parallel);

@@ -178,7 +178,8 @@ void DenseConv(Team& team, const ConvGeometry& conv, const ConvOperands& operand
                       .out_stride = conv.out_channels,
                       .residual = operands.epilogue.residual != nullptr ? operands.epilogue.residual + start : nullptr,
                       .activation = operands.epilogue.ActivationIfAny(),
-                      .weights_are_cold = tile.weights_are_cold};
+                      .weights_are_cold = tile.weights_are_cold,
+                      .rows_are_cold = tile.rows_are_cold};
       if (pointwise) {
         block.a = in + tile.first_row * conv.in_channels;
         block.a_stride = conv.in_channels;

@@ -21,6 +21,7 @@ namespace {
 
 constexpr int kSums = 4;  // Of each pixel at a time.
 constexpr int kPixels = kLanes == 16 || HWY_ARCH_ARM_A64 ? 6 : 2;
+constexpr int64_t kFloatsAhead = 32;
 
 // Adds to `totals` the next kSums sums of a vector of channels. `sources` says which lane has each one for an output.
 HWY_INLINE void AddSums(const float* const* pixels, int64_t taps, int64_t channel, const float*& weights,
@@ -48,16 +49,16 @@ HWY_INLINE void AddSums(const float* const* pixels, int64_t taps, int64_t channe
   }
 }
 
-// By tile of pixels and then by tap. Those in the padding, and those that fill the last tile, are `zeros`.
+// A tile's pixels, by tap. Those in the padding, and those that fill the last tile, are `zeros`.
 void FindPixels(const ConvGeometry& conv, const float* in, const float* zeros, int64_t first, int64_t count,
                 const float** pixels) {
-  std::fill_n(pixels, RoundUp(count, kPixels) * conv.window(), zeros);
+  std::fill_n(pixels, kPixels * conv.window(), zeros);
   for (int64_t i = 0; i < count; ++i) {
     const int64_t line = (first + i) / conv.x.out;
     const int64_t top = conv.y.Start(line % conv.y.out);
     const int64_t left = conv.x.Start((first + i) % conv.x.out);
     const float* image = in + line / conv.y.out * conv.y.in * conv.x.in * conv.in_channels;
-    const float** tap = pixels + i / kPixels * kPixels * conv.window() + i % kPixels;
+    const float** tap = pixels + i;
     for (int64_t y = top; y < top + conv.y.extent(); y += conv.y.dilation) {
       for (int64_t x = left; x < left + conv.x.extent(); x += conv.x.dilation, tap += kPixels) {
         if (y >= 0 && y < conv.y.in && x >= 0 && x < conv.x.in) *tap = image + (y * conv.x.in + x) * conv.in_channels;
@@ -69,8 +70,6 @@ void FindPixels(const ConvGeometry& conv, const float* in, const float* zeros, i
 }  // namespace
 
 void GroupedPixels(const ConvGeometry& conv, const ConvOperands& operands, int64_t begin, int64_t end) {
-  // A vector's weights stay in the first-level cache for a block of pixels.
-  constexpr int64_t kBlockPixels = 24;
   const Floats d;
   const int64_t channels = conv.in_channels;
   const int64_t group = conv.group_inputs();
@@ -82,32 +81,36 @@ void GroupedPixels(const ConvGeometry& conv, const ConvOperands& operands, int64
   }
   const Scratch<float> zeros(channels);
   std::fill_n(zeros.data(), channels, 0.0F);
-  const Scratch<const float*> pixels(kBlockPixels * taps);
+  const Scratch<const float*> pixels(kPixels * taps);
   const VectorActivation activation(operands.epilogue.ActivationIfAny());
   const float* const residual = operands.epilogue.residual;
-  for (; begin < end; begin += kBlockPixels) {
-    const int64_t count = std::min(kBlockPixels, end - begin);
+  for (; begin < end; begin += kPixels) {
+    const int64_t count = std::min<int64_t>(kPixels, end - begin);
     FindPixels(conv, operands.in, zeros.data(), begin, count, pixels.data());
+    const float* weights = operands.packed;
     for (int64_t channel = 0; channel < channels; channel += kLanes) {
-      for (int64_t first = 0; first < count; first += kPixels) {
-        const float* weights = operands.packed + channel * (1 + taps * group);
-        Vec totals[kPixels];
-        SCULL_UNROLL_FULLY
-        for (int p = 0; p < kPixels; ++p) totals[p] = hn::Load(d, weights);
-        weights += kLanes;
-        for (int64_t sum = 0; sum < group; sum += kSums)
-          AddSums(pixels.data() + first * taps, taps, channel, weights, sources + sum * kLanes, totals);
-        const int64_t start = (begin + first) * channels + channel;
-        SCULL_UNROLL_FULLY
-        for (int p = 0; p < kPixels; ++p) {
-          if (residual != nullptr && first + p < count)
-            totals[p] = hn::Add(totals[p], hn::LoadU(d, residual + start + p * channels));
-        }
-        activation.Apply<kPixels>(d, totals);
-        SCULL_UNROLL_FULLY
-        for (int p = 0; p < kPixels; ++p) {
-          if (first + p < count) hn::StoreU(totals[p], d, operands.out + start + p * channels);
-        }
+      const int64_t start = begin * channels + channel;
+      // The processor does not foresee so many pixels being read side by side. The last tap's are the new ones.
+      const int64_t ahead = std::min<int64_t>(channels - kLanes - channel, kFloatsAhead);
+      Vec totals[kPixels];
+      SCULL_UNROLL_FULLY
+      for (int p = 0; p < kPixels; ++p) {
+        __builtin_prefetch(pixels.data()[(taps - 1) * kPixels + p] + channel + ahead);
+        if (p < count) __builtin_prefetch(operands.out + start + p * channels + ahead);
+        totals[p] = hn::Load(d, weights);
+      }
+      weights += kLanes;
+      for (int64_t sum = 0; sum < group; sum += kSums)
+        AddSums(pixels.data(), taps, channel, weights, sources + sum * kLanes, totals);
+      SCULL_UNROLL_FULLY
+      for (int p = 0; p < kPixels; ++p) {
+        if (residual != nullptr && p < count)
+          totals[p] = hn::Add(totals[p], hn::LoadU(d, residual + start + p * channels));
+      }
+      activation.Apply<kPixels>(d, totals);
+      SCULL_UNROLL_FULLY
+      for (int p = 0; p < kPixels; ++p) {
+        if (p < count) hn::StoreU(totals[p], d, operands.out + start + p * channels);
       }
     }
   }

@@ -4,20 +4,51 @@
 #include "operators/cpu/transpose.h"
 #include "platform/memory/scratch.h"
 #include "platform/os/float_mode.h"
+#include "platform/os/machine.h"
 
 namespace scull::core {
 namespace {
 
 constexpr int64_t kLargeWeights = 64 << 10;
 
-// A block's rows stay in the first-level cache while the panels pass over them. Weights too large for the second level
-// get taller blocks, so that they are fetched less often.
+// A block's rows stay in the first-level cache while the panels pass over them.
 int64_t BlockRows(const PanelLayout& layout) {
   constexpr int64_t kBlockFloats = 4 << 10;
-  if (layout.floats() > kLargeWeights) return 8 * kGemmRowMultiple;
   const int64_t row_floats = std::max<int64_t>(layout.depth + layout.columns, 1);
   return std::clamp<int64_t>(kBlockFloats / row_floats / kGemmRowMultiple, layout.floats() < kBlockFloats ? 4 : 2, 8) *
          kGemmRowMultiple;
+}
+
+bool AreRowsCold(int64_t rows, const PanelLayout& layout) {
+  return rows * (layout.depth + layout.columns) > 2 * kLargeWeights;
+}
+
+// The kernel is fastest on pairs of panels, so they stay together unless that would leave a thread short.
+int64_t PanelGrain(const PanelLayout& layout, int64_t sharers) {
+  return layout.panels % (2 * sharers) == 0 || layout.panels >= 16 * sharers || sharers == 1 ? 2 : 1;
+}
+
+// Weights that do not stay in the second-level cache are fetched anew for each block of rows, so the blocks are as tall
+// as that cache allows, however many threads there are. Threads that lack a block of their own split one's columns.
+void ForEachTallTile(Team& team, int64_t rows, const PanelLayout& layout, double total_ns,
+                     FunctionRef<void(const GemmTile&)> multiply) {
+  constexpr int64_t kShortest = 4 * kGemmRowMultiple;
+  static const int64_t kTallest = (OwnCacheBytes() >= (1 << 20) ? 12 : 7) * kGemmRowMultiple;
+  const int64_t threads = team.threads();
+  int64_t blocks = CeilDiv(rows, kTallest);
+  if (rows >= RoundUp(blocks, threads) * kShortest) blocks = RoundUp(blocks, threads);
+  const int64_t grain = PanelGrain(layout, blocks % threads == 0 ? 1 : threads);
+  const int64_t grains = CeilDiv(layout.panels, grain);
+  // Spare parts let a thread take over from a slow one, but each has to read its block's rows again.
+  const int64_t parts = std::min(grains, CeilDiv((rows < kShortest ? 8 : 4) * threads, blocks));
+  const auto row_at = [&](int64_t block) { return block == blocks ? rows : rows * block / blocks / 6 * 6; };
+  const auto panel_at = [&](int64_t part) { return std::min(grains * part / parts * grain, layout.panels); };
+  team.ParallelFor(blocks * parts, total_ns / static_cast<double>(blocks * parts), [&](int64_t begin, int64_t end) {
+    for (int64_t block = begin / parts; block * parts < end; ++block) {
+      multiply({row_at(block), row_at(block + 1) - row_at(block), panel_at(std::max<int64_t>(begin - block * parts, 0)),
+                panel_at(std::min(end - block * parts, parts)), /*weights_are_cold=*/true, AreRowsCold(rows, layout)});
+    }
+  });
 }
 
 MatrixToPack ToPack(Matrix b, int64_t k, int64_t n, float alpha, const float* bias) {
@@ -65,19 +96,23 @@ void MultiplyBlockByBlock(Team& team, int64_t m, int64_t n, int64_t k, const flo
 
 void ForEachGemmTile(Team& team, int64_t rows, const PanelLayout& layout, FunctionRef<void(const GemmTile&)> multiply) {
   if (rows == 0 || layout.panels == 0) return;
+  // A lone row is bound by loading the weights, not by arithmetic.
+  const double total_ns =
+      static_cast<double>(layout.floats()) * static_cast<double>(std::max<int64_t>(rows, 3)) * kMultiplyAddNs;
+  // Many rows make it worth keeping larger weights in the second-level cache.
+  static const int64_t kKeptWeights = std::max(kLargeWeights, OwnCacheBytes() / 10);
+  const bool has_many_rows = rows >= 16 * kGemmRowMultiple * team.threads();
+  if (layout.floats() > (has_many_rows ? kKeptWeights : kLargeWeights) && layout.panels > 1)
+    return ForEachTallTile(team, rows, layout, total_ns, multiply);
   const int64_t block_rows = BlockRows(layout);
   const auto in_blocks = [&](int64_t row, int64_t end_row, int64_t first_panel, int64_t end_panel) {
     for (bool is_first = true; row < end_row; is_first = false) {
       // A short last block joins the one before.
       const int64_t count = end_row - row < block_rows + kGemmRowMultiple ? end_row - row : block_rows;
-      multiply(
-          {row, count, first_panel, end_panel, layout.panels > 1 && (is_first || layout.floats() > kLargeWeights)});
+      multiply({row, count, first_panel, end_panel, layout.panels > 1 && is_first, AreRowsCold(rows, layout)});
       row += count;
     }
   };
-  // A lone row is bound by loading the weights, not by arithmetic.
-  const double total_ns =
-      static_cast<double>(layout.floats()) * static_cast<double>(std::max<int64_t>(rows, 3)) * kMultiplyAddNs;
   const int64_t row_groups = std::max<int64_t>(1, rows / kGemmRowMultiple);
   const bool by_rows =
       row_groups >= 4 * int64_t{team.threads()} ? rows * 2 > layout.columns : row_groups >= layout.panels;
@@ -86,9 +121,7 @@ void ForEachGemmTile(Team& team, int64_t rows, const PanelLayout& layout, Functi
       in_blocks(begin * kGemmRowMultiple, end == row_groups ? rows : end * kGemmRowMultiple, 0, layout.panels);
     });
   } else {
-    // The kernel is fastest on pairs of panels, so they stay together unless that would leave a thread short.
-    const int64_t threads = team.threads();
-    const int64_t grain = layout.panels % (2 * threads) == 0 || layout.panels >= 16 * threads ? 2 : 1;
+    const int64_t grain = PanelGrain(layout, team.threads());
     const int64_t grains = CeilDiv(layout.panels, grain);
     team.ParallelFor(grains, total_ns / static_cast<double>(grains), [&](int64_t begin, int64_t end) {
       in_blocks(0, rows, begin * grain, std::min(end * grain, layout.panels));
@@ -121,7 +154,8 @@ void GemmPacked(Team& team, int64_t m, Matrix a, const PanelLayout& layout, cons
                           .residual = residual != nullptr ? residual + tile.first_row * layout.columns : nullptr,
                           .activation = activation,
                           .bias = Bias::kLast,
-                          .weights_are_cold = tile.weights_are_cold};
+                          .weights_are_cold = tile.weights_are_cold,
+                          .rows_are_cold = tile.rows_are_cold};
     MultiplyPanels(block, layout, packed, tile.first_panel, tile.end_panel);
   });
 }

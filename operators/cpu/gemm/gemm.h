@@ -11,6 +11,7 @@ struct GemmTile {
   int64_t first_panel;
   int64_t end_panel;
   bool weights_are_cold;
+  bool rows_are_cold;
 };
 
 // Cuts a product into cache-sized blocks of rows and shares them out: by rows, or by panels where the weights

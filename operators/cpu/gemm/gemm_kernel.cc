@@ -6,7 +6,6 @@
 
 #include "platform/arithmetic.h"
 #include "platform/memory/allocator.h"
-#include "platform/os/machine.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "operators/cpu/gemm/gemm_kernel.cc"
@@ -34,16 +33,19 @@ HWY_INLINE Vec LoadWeights(const float* b, int v, int64_t panel_floats) {
   return hn::Load(Floats(), b + v / kEach * panel_floats + v % kEach * kLanes);
 }
 
-// A block's part of some panels of one width.
+// A block's part of some panels of one width, over a slice of their depth.
 struct PanelWork {
-  GemmBlock block;  // With `out` and `residual` at the first panel's first column.
+  GemmBlock block;  // With `out` and `residual` at the first panel's first column, and only the slice's taps.
   const float* packed;
   int64_t panels;  // Or pairs of them, for tiles of four vectors.
   int64_t panel_floats;
-  int64_t run;         // Floats in each tap.
-  int64_t last_lanes;  // How many lanes of the last vector are real columns.
+  int64_t first_weight;  // Where in a panel the slice begins.
+  int64_t first_float;   // And where in each run.
+  int64_t run;           // Floats of each tap.
+  int64_t last_lanes;    // How many lanes of the last vector are real columns.
   // The rows before this one may store whole vectors: either they fit, or they spill into rows that are stored later.
   int64_t whole_rows;
+  const float* next_weights;  // Those that are needed after these.
   VectorActivation activation;
 };
 
@@ -77,9 +79,8 @@ HWY_INLINE void FinishRows(const PanelWork& work, int64_t start, Vec* sums) {
 }
 
 template <int Rows, int Vectors>
-HWY_INLINE void Finish(const PanelWork& work, int64_t row, int64_t start, const float* panel_end, Vec* sums) {
+HWY_INLINE void Finish(const PanelWork& work, int64_t row, int64_t start, const float* bias, Vec* sums) {
   if (work.block.bias == Bias::kLast) {
-    const float* bias = panel_end - work.panel_floats;
     SCULL_UNROLL_FULLY
     for (int i = 0; i < Rows * Vectors; ++i)
       sums[i] = hn::Add(sums[i], LoadWeights<Vectors>(bias, i % Vectors, work.panel_floats));
@@ -88,10 +89,21 @@ HWY_INLINE void Finish(const PanelWork& work, int64_t row, int64_t start, const 
   FinishRows<Rows, Vectors, false>(work, start, sums);
 }
 
-// What a tile fetches for later: `step` more bytes, twice for each panel in each round of its loop.
+// What a tile fetches for later, `step` bytes at a time. For a pair of panels it fetches at two places.
 struct Lookahead {
   uintptr_t address = 0;
   uintptr_t step = 0;
+  uintptr_t apart = 0;
+
+  template <int Panels>
+  HWY_INLINE void Fetch() {
+    SCULL_UNROLL_FULLY
+    for (int panel = 0; panel < Panels; ++panel) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the weights, and is never read.
+      __builtin_prefetch(reinterpret_cast<const void*>(address + panel * apart), 0, 2);
+    }
+    address += step;
+  }
 };
 
 constexpr int kRound = 4;  // Of the unrolled loop, in rows of a panel.
@@ -112,7 +124,10 @@ HWY_INLINE void AddRow(const float* const* a, int64_t k, const float* b, int64_t
 
 // How a tile goes along its runs. Where a core is shared with another thread, every instruction that is not an FMA
 // costs time, so runs that allow it go in rounds. Two loops in one tile would make the compiler move the sums about.
-enum class Pace { kOneByOne, kInRounds, kLookingAhead };
+// The last two fetch weights for later: a few rows go through them so quickly that they have to do that more often.
+enum class Pace { kOneByOne, kInRounds, kLookingAhead, kRacingAhead };
+
+constexpr int FetchesInRound(Pace pace) { return pace == Pace::kRacingAhead ? 4 : pace == Pace::kLookingAhead ? 2 : 0; }
 
 template <int Rows, int Vectors, Pace Way>
 HWY_INLINE void AddRun(const float* const* a, int64_t step, const float*& b, const PanelWork& work, Lookahead& ahead,
@@ -126,36 +141,44 @@ HWY_INLINE void AddRun(const float* const* a, int64_t step, const float*& b, con
       AddRow<Rows, Vectors>(a, k, b, panel_floats, sums);
   } else {
     do {
-      if constexpr (Way == Pace::kLookingAhead) {
-        SCULL_UNROLL_FULLY
-        for (int i = 0; i < 2 * kPanelsOfTile<Vectors>; ++i, ahead.address += ahead.step) {
-          // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the weights, and is never read.
-          __builtin_prefetch(reinterpret_cast<const void*>(ahead.address), 0, 2);
-        }
-      }
       SCULL_UNROLL_FULLY
-      for (int i = 0; i < kRound; ++i) AddRow<Rows, Vectors>(a, k + i, b + i * kWidth, panel_floats, sums);
+      for (int i = 0; i < kRound; ++i) {
+        if (i * FetchesInRound(Way) % kRound == 0 && Way != Pace::kInRounds) ahead.Fetch<kPanelsOfTile<Vectors>>();
+        AddRow<Rows, Vectors>(a, k + i, b + i * kWidth, panel_floats, sums);
+      }
       b += kRound * kWidth;
     } while ((k += kRound) != run);
   }
 }
 
-template <int Rows, int Vectors>
-HWY_INLINE void StartFromBias(const PanelWork& work, const float*& b, Vec* sums) {
-  const float* bias = work.block.bias == Bias::kFirst ? b : kNoBias;
+// Also asks for the memory that the tile ends on, if there is time for that to arrive.
+template <int Rows, int Vectors, Pace Way>
+HWY_INLINE void StartTile(const PanelWork& work, const float* panel, int64_t start, Vec* sums) {
+  constexpr int64_t kLongRun = 48;
+  const float* bias = work.block.bias == Bias::kFirst ? panel : kNoBias;
   const int64_t panel_floats = work.block.bias == Bias::kFirst ? work.panel_floats : 0;
   SCULL_UNROLL_FULLY
   for (int i = 0; i < Rows * Vectors; ++i) sums[i] = LoadWeights<Vectors>(bias, i % Vectors, panel_floats);
-  b += kPanelWidth<Vectors>;
+  if (Way != Pace::kLookingAhead || !work.block.rows_are_cold || work.run < kLongRun) return;
+  const auto fetch = [&](const float* row) {
+    for (int r = 0; r < Rows; ++r, row += work.block.out_stride) {
+      SCULL_UNROLL_FULLY
+      for (size_t i = 0; i < size_t{Vectors} * kLanes; i += kCacheLineBytes / sizeof(float))
+        __builtin_prefetch(row + i);
+    }
+  };
+  fetch(work.block.out + start);
+  if (work.block.residual != nullptr && work.block.residual != work.block.out) fetch(work.block.residual + start);
 }
 
 template <int Rows>
-HWY_INLINE void FindRuns(const GemmBlock& block, int64_t tap, int64_t row, const float** a) {
+HWY_INLINE void FindRuns(const PanelWork& work, int64_t tap, int64_t row, const float** a) {
+  const GemmBlock& block = work.block;
   if (block.tap_rows != nullptr) {
     SCULL_UNROLL_FULLY
-    for (int r = 0; r < Rows; ++r) a[r] = block.tap_rows[tap * block.a_stride + row + r];
+    for (int r = 0; r < Rows; ++r) a[r] = block.tap_rows[tap * block.a_stride + row + r] + work.first_float;
   } else {
-    a[0] = block.a + tap * block.tap_stride + row * block.a_stride;
+    a[0] = block.a + tap * block.tap_stride + row * block.a_stride + work.first_float;
     SCULL_UNROLL_FULLY
     for (int r = 1; r < Rows; ++r) a[r] = a[r - 1] + block.a_stride;
   }
@@ -167,13 +190,14 @@ HWY_INLINE void MultiplyRow(const PanelWork& work, int64_t row, int64_t panel) {
   constexpr int kSets = 4;
   const Floats d;
   const int64_t step = work.block.a_step;
-  const float* b = work.packed + panel * work.panel_floats + Vectors * kLanes;
-  const float* bias = work.block.bias == Bias::kFirst ? b - Vectors * kLanes : kNoBias;
+  const float* const head = work.packed + panel * work.panel_floats;
+  const float* b = head + work.first_weight;
+  const float* bias = work.block.bias == Bias::kFirst ? head : kNoBias;
   Vec sums[kSets * Vectors];
   SCULL_UNROLL_FULLY
   for (int i = 0; i < kSets * Vectors; ++i) sums[i] = i < Vectors ? hn::Load(d, bias + i * kLanes) : hn::Zero(d);
   for (int64_t tap = 0; tap < work.block.taps; ++tap) {
-    const float* a = work.block.Run(tap, row);
+    const float* a = work.block.Run(tap, row) + work.first_float;
     int64_t k = 0;
     for (; k + kSets <= work.run; k += kSets, b += kSets * Vectors * kLanes) {
       SCULL_UNROLL_FULLY
@@ -188,7 +212,7 @@ HWY_INLINE void MultiplyRow(const PanelWork& work, int64_t row, int64_t panel) {
   }
   SCULL_UNROLL_FULLY
   for (int i = Vectors; i < kSets * Vectors; ++i) sums[i % Vectors] = hn::Add(sums[i % Vectors], sums[i]);
-  Finish<1, Vectors>(work, row, row * work.block.out_stride + panel * Vectors * kLanes, b, sums);
+  Finish<1, Vectors>(work, row, row * work.block.out_stride + panel * Vectors * kLanes, head, sums);
 }
 
 struct Tiles {
@@ -209,15 +233,17 @@ HWY_NOINLINE void MultiplyTiles(const PanelWork& work, const Tiles& tiles) {
       if constexpr (Rows == 1 && kPanelsOfTile<Vectors> == 1) {
         MultiplyRow<Vectors>(work, row, panel);
       } else {
-        const float* b = work.packed + panel * kPanelsOfTile<Vectors> * work.panel_floats;
+        const float* const head = work.packed + panel * kPanelsOfTile<Vectors> * work.panel_floats;
+        const float* b = head + work.first_weight;
+        const int64_t start = row * work.block.out_stride + panel * Vectors * kLanes;
         Vec sums[Rows * Vectors];
-        StartFromBias<Rows, Vectors>(work, b, sums);
+        StartTile<Rows, Vectors, Way>(work, head, start, sums);
         for (int64_t tap = 0; tap < work.block.taps; ++tap) {
           const float* a[Rows];
-          FindRuns<Rows>(work.block, tap, row, a);
+          FindRuns<Rows>(work, tap, row, a);
           AddRun<Rows, Vectors, Way>(a, work.block.a_step, b, work, ahead, sums);
         }
-        Finish<Rows, Vectors>(work, row, row * work.block.out_stride + panel * Vectors * kLanes, b, sums);
+        Finish<Rows, Vectors>(work, row, start, head, sums);
       }
     }
   }
@@ -230,27 +256,30 @@ HWY_NOINLINE void MultiplyPlainTiles(const PanelWork& work, const Tiles& tiles) 
   const float* const first_b = work.packed + tiles.first_panel * kPanelsOfTile<Vectors> * work.panel_floats;
   const float* const end_b = work.packed + tiles.end_panel * kPanelsOfTile<Vectors> * work.panel_floats;
   const int64_t first_column = tiles.first_panel * Vectors * kLanes;
-  const float* next = work.block.a + tiles.first_row * work.block.a_stride;
+  const float* next = work.block.a + tiles.first_row * work.block.a_stride + work.first_float;
   for (int64_t row = tiles.first_row; row < tiles.end_row; row += Rows) {
     const float* a[Rows];
     SCULL_UNROLL_FULLY
     for (int r = 0; r < Rows; ++r) a[r] = std::exchange(next, next + work.block.a_stride);
     int64_t start = row * work.block.out_stride + first_column;
-    for (const float* b = first_b; b != end_b; start += int64_t{Vectors} * kLanes) {
+    for (const float* head = first_b; head != end_b; start += int64_t{Vectors} * kLanes) {
+      const float* b = head + work.first_weight;
       Vec sums[Rows * Vectors];
-      StartFromBias<Rows, Vectors>(work, b, sums);
+      StartTile<Rows, Vectors, Way>(work, head, start, sums);
       AddRun<Rows, Vectors, Way>(a, 1, b, work, ahead, sums);
-      Finish<Rows, Vectors>(work, row, start, b, sums);
-      b += (kPanelsOfTile<Vectors> - 1) * work.panel_floats;
+      Finish<Rows, Vectors>(work, row, start, head, sums);
+      head += kPanelsOfTile<Vectors> * work.panel_floats;
     }
   }
 }
+
+bool GoesInRounds(const PanelWork& work) { return work.block.a_step == 1 && work.run > 0 && work.run % kRound == 0; }
 
 template <int Rows, int Vectors>
 auto ChooseTiles(const PanelWork& work, bool looks_ahead) {
   using enum Pace;
   const GemmBlock& block = work.block;
-  if (block.a_step != 1 || work.run == 0 || work.run % kRound != 0) return MultiplyTiles<Rows, Vectors, kOneByOne>;
+  if (!GoesInRounds(work)) return MultiplyTiles<Rows, Vectors, kOneByOne>;
   if (block.tap_rows == nullptr && block.taps == 1) {
     return looks_ahead ? MultiplyPlainTiles<Rows, Vectors, kLookingAhead>
                        : MultiplyPlainTiles<Rows, Vectors, kInRounds>;
@@ -261,6 +290,16 @@ auto ChooseTiles(const PanelWork& work, bool looks_ahead) {
 template <int Vectors, int... Heights>
 constexpr auto TilesByHeight(std::integer_sequence<int, Heights...> /*from_zero*/) {
   return std::array{MultiplyTiles<Heights + 1, Vectors>...};
+}
+
+// Spreads over so many tiles the fetching of what follows the panels before `end`, which come `group` at a time.
+template <int Vectors>
+Lookahead LookPast(const PanelWork& work, int64_t end, int64_t group, int64_t tiles, Pace pace) {
+  const int64_t offset = end * kPanelsOfTile<Vectors> * work.panel_floats + work.first_weight;
+  const auto round_bytes = static_cast<int64_t>(sizeof(float) * kPanelWidth<Vectors> * kRound);
+  return {reinterpret_cast<uintptr_t>(end < work.panels ? work.packed + offset : work.next_weights),
+          std::min<uintptr_t>(CeilDiv(round_bytes, tiles * FetchesInRound(pace)), kCacheLineBytes),
+          group * work.panel_floats * sizeof(float)};
 }
 
 template <int Rows, int Vectors>
@@ -274,68 +313,158 @@ void MultiplyRows(const PanelWork& work) {
   const int64_t whole_tiles = (rows - rest) / Rows;
   // As many panels as stay in the cache go by each tile in turn, so that the output is written in order.
   constexpr int64_t kCachedFloats = 17 << 10;
-  const int64_t floats = kPanelsOfTile<Vectors> * work.panel_floats;
-  const int64_t group = std::max<int64_t>(kCachedFloats / floats, 1);
+  const int64_t group = std::max<int64_t>(kCachedFloats / (kPanelsOfTile<Vectors> * work.panel_floats), 1);
   const bool looks_ahead = work.block.weights_are_cold && whole_tiles > 0;
-  const uintptr_t step =
-      looks_ahead
-          ? std::min<int64_t>(CeilDiv(sizeof(float) * kPanelWidth<Vectors> * kRound / 2, whole_tiles), kCacheLineBytes)
-          : 0;
   const auto whole_height = ChooseTiles<Rows, Vectors>(work, looks_ahead);
+  // Only the first panels wait for the rows. Narrow tiles have no instructions to spare.
+  const GemmBlock& block = work.block;
+  const bool fetches_rows = Vectors > 1 && block.rows_are_cold && !looks_ahead && block.tap_rows == nullptr &&
+                            block.taps == 1 && block.a_stride == work.run && GoesInRounds(work);
   for (int64_t first = 0; first < work.panels; first += group) {
     const int64_t end = std::min(first + group, work.panels);
-    const Tiles whole{0, rows - rest, first, end, {reinterpret_cast<uintptr_t>(work.packed + end * floats), step}};
-    if (whole_tiles > 0) whole_height(work, whole);
+    const Lookahead ahead =
+        looks_ahead ? LookPast<Vectors>(work, end, group, whole_tiles, Pace::kLookingAhead) : Lookahead();
+    if (first == 0 && fetches_rows) {
+      const uintptr_t tile_bytes = Rows * work.run * sizeof(float);
+      const Lookahead next_rows{reinterpret_cast<uintptr_t>(block.a) + tile_bytes, tile_bytes / (end * work.run / 2)};
+      MultiplyPlainTiles<Rows, Vectors, Pace::kLookingAhead>(work, {0, rows - rest, first, end, next_rows});
+    } else if (whole_tiles > 0) {
+      whole_height(work, {0, rows - rest, first, end, ahead});
+    }
     if (rest > lowest) kShorter[rest - lowest - 1](work, {rows - rest, rows - lowest, first, end});
     if (lowest > 0) kShorter[lowest - 1](work, {rows - lowest, rows, first, end});
   }
 }
 
-// A pair of panels is read again for each tile, so it has to stay in the cache while the next is being fetched.
-int64_t MostPairFloats() {
-  static const int64_t kFloats = std::max<int64_t>(OwnCacheBytes(), 512 << 10) / 2 / int64_t{sizeof(float)};
-  return kFloats;
+// Few rows wait on memory for their weights, so they go in tiles of like height that all fetch ahead.
+template <int Vectors>
+void MultiplyFewRows(const PanelWork& work) {
+  constexpr Pace kPace = Pace::kRacingAhead;
+  static constexpr std::array kFromThreeRows = {MultiplyTiles<3, Vectors, kPace>, MultiplyTiles<4, Vectors, kPace>,
+                                                MultiplyTiles<5, Vectors, kPace>, MultiplyTiles<6, Vectors, kPace>};
+  const int64_t rows = work.block.rows;
+  const int64_t tiles = CeilDiv(rows, 6);
+  for (int64_t panel = 0; panel < work.panels; ++panel) {
+    Lookahead ahead = LookPast<Vectors>(work, panel + 1, 1, tiles, kPace);
+    for (int64_t tile = 0; tile < tiles; ++tile, ahead.address += ahead.step * work.run * work.block.taps) {
+      const Tiles own{rows * tile / tiles, rows * (tile + 1) / tiles, panel, panel + 1, ahead};
+      kFromThreeRows[own.end_row - own.first_row - 3](work, own);
+    }
+  }
+}
+
+// Some of the depth: whole taps, or a part of one.
+struct Slice {
+  int64_t first_tap;
+  int64_t taps;
+  int64_t first_float;
+  int64_t run;
+};
+
+// Deep products go a slice at a time, so that the rows' part and the panels' stay in the cache together.
+class Slices {
+ public:
+  Slices(const GemmBlock& block, const PanelLayout& layout)
+      : taps_(block.taps), run_(taps_ == 1 ? layout.depth : layout.depth / taps_), taps_each_(taps_), run_each_(run_) {
+    constexpr int64_t kSliceDepth = 384;
+    if (2 * layout.depth <= 3 * kSliceDepth || layout.panels == 1 || block.rows < 3) return;
+    taps_each_ = CeilDiv(taps_, CeilDiv(taps_, std::max<int64_t>(kSliceDepth / run_, 1)));
+    if (2 * run_ > 3 * kSliceDepth) run_each_ = RoundUp(CeilDiv(run_, CeilDiv(run_, kSliceDepth)), 16);
+  }
+
+  Slice First() const { return From(0, 0); }
+  // It has no taps after the last.
+  Slice After(const Slice& slice) const {
+    const int64_t end = slice.first_float + slice.run;
+    return end < run_ ? From(slice.first_tap, end) : From(slice.first_tap + slice.taps, 0);
+  }
+  int64_t DepthBefore(const Slice& slice) const { return slice.first_tap * run_ + slice.first_float; }
+
+ private:
+  Slice From(int64_t tap, int64_t first_float) const {
+    return {tap, std::min(taps_each_, taps_ - tap), first_float, std::min(run_each_, run_ - first_float)};
+  }
+
+  int64_t taps_;
+  int64_t run_;
+  int64_t taps_each_;
+  int64_t run_each_;
+};
+
+// Each slice adds to what the one before has stored, and the last one finishes the sums.
+GemmBlock SliceOf(GemmBlock block, const Slice& slice, bool is_first, bool is_last) {
+  block.taps = slice.taps;
+  if (block.tap_rows != nullptr) {
+    block.tap_rows += slice.first_tap * block.a_stride;
+  } else {
+    block.a += slice.first_tap * block.tap_stride;
+  }
+  if (!is_first) block.residual = block.out;
+  if (!is_last) block.activation = nullptr;
+  if (!(block.bias == Bias::kFirst ? is_first : is_last)) block.bias = Bias::kNever;
+  return block;
+}
+
+void MultiplyWork(const PanelWork& work, int64_t vectors) {
+  if (vectors == 4) {
+    if constexpr (kHas32Registers) {
+      const bool is_few = work.block.rows < kGemmRowMultiple && work.block.weights_are_cold && GoesInRounds(work);
+      is_few ? MultiplyFewRows<4>(work) : MultiplyRows<6, 4>(work);
+    }
+  } else if (vectors == 1) {
+    MultiplyRows<8, 1>(work);
+  } else if (vectors == 2) {
+    MultiplyRows<kHas32Registers ? 8 : 6, 2>(work);
+  } else {
+    MultiplyRows<kHas32Registers ? 8 : 4, 3>(work);
+  }
 }
 
 }  // namespace
 
 int64_t FloatLanes() { return kLanes; }
 
-void MultiplyWidePanels(const GemmBlock& block, const PanelLayout& layout, const float* packed, int64_t first_panel,
+void MultiplyWidePanels(const GemmBlock& whole, const PanelLayout& layout, const float* packed, int64_t first_panel,
                         int64_t end_panel) {
-  const int64_t run = block.taps == 1 ? layout.depth : layout.depth / block.taps;
-  const VectorActivation activation(block.activation);
   // All panels are alike, but for the last if it has another width or is padded.
   const int64_t regular_end =
       std::min(end_panel, layout.columns == layout.FirstColumn(layout.panels) ? layout.panels : layout.panels - 1);
-  for (int64_t panel = first_panel, count = 0; panel < end_panel; panel += count) {
-    count = std::max<int64_t>(regular_end - panel, 1);
-    const bool in_pairs = kHas32Registers && count >= 2 && block.rows >= 3 && layout.Offset(2) <= MostPairFloats();
-    if (in_pairs) count -= count % 2;
-    const int64_t vectors = layout.Vectors(panel);
-    const int64_t first_column = layout.FirstColumn(panel);
-    const int64_t spill = std::max<int64_t>(first_column + vectors * kLanes - layout.columns, 0);
-    const bool may_spill = layout.panels == 1 && block.out_stride == layout.columns && block.residual != block.out;
-    PanelWork work{.block = block,
-                   .packed = packed + layout.Offset(panel),
-                   .panels = in_pairs ? count / 2 : count,
-                   .panel_floats = vectors * kLanes * (layout.depth + 1),
-                   .run = run,
-                   .last_lanes = kLanes - spill,
-                   .whole_rows = spill == 0  ? block.rows
-                                 : may_spill ? block.rows - CeilDiv(spill, layout.columns)
-                                             : 0,
-                   .activation = activation};
-    work.block.out += first_column;
-    if (block.residual != nullptr) work.block.residual += first_column;
-    if (in_pairs) {
-      if constexpr (kHas32Registers) MultiplyRows<6, 4>(work);
-    } else if (vectors == 1) {
-      MultiplyRows<8, 1>(work);
-    } else if (vectors == 2) {
-      MultiplyRows<kHas32Registers ? 8 : 6, 2>(work);
-    } else {
-      MultiplyRows<kHas32Registers ? 8 : 4, 3>(work);
+  const auto weights_of = [&](int64_t panel, int64_t depth) {
+    const int64_t within = std::min(panel, layout.panels - 1);
+    return packed + layout.Offset(within) + (1 + depth) * layout.Vectors(within) * kLanes;
+  };
+  const Slices slices(whole, layout);
+  for (Slice slice = slices.First(), next; slice.taps > 0; slice = next) {
+    next = slices.After(slice);
+    const int64_t depth = slices.DepthBefore(slice);
+    const GemmBlock block = SliceOf(whole, slice, depth == 0, next.taps == 0);
+    for (int64_t panel = first_panel, count = 0; panel < end_panel; panel += count) {
+      count = std::max<int64_t>(regular_end - panel, 1);
+      const bool in_pairs = kHas32Registers && count >= 2 && block.rows >= 3;
+      if (in_pairs) count -= count % 2;
+      const int64_t vectors = layout.Vectors(panel);
+      const int64_t first_column = layout.FirstColumn(panel);
+      const int64_t spill = std::max<int64_t>(first_column + vectors * kLanes - layout.columns, 0);
+      const bool may_spill = layout.panels == 1 && block.out_stride == layout.columns && block.residual != block.out;
+      PanelWork work{.block = block,
+                     .packed = packed + layout.Offset(panel),
+                     .panels = in_pairs ? count / 2 : count,
+                     .panel_floats = vectors * kLanes * (layout.depth + 1),
+                     .first_weight = (1 + depth) * vectors * kLanes,
+                     .first_float = slice.first_float * block.a_step,
+                     .run = slice.run,
+                     .last_lanes = kLanes - spill,
+                     .whole_rows = spill == 0  ? block.rows
+                                   : may_spill ? block.rows - CeilDiv(spill, layout.columns)
+                                               : 0,
+                     .next_weights = panel + count < end_panel   ? weights_of(panel + count, depth)
+                                     : next.taps > 0             ? weights_of(first_panel, slices.DepthBefore(next))
+                                     : end_panel < layout.panels ? weights_of(end_panel, 0)
+                                                                 : packed + layout.floats(),
+                     .activation = VectorActivation(block.activation)};
+      work.block.out += first_column;
+      if (block.residual != nullptr) work.block.residual += first_column;
+      MultiplyWork(work, in_pairs ? 4 : vectors);
     }
   }
 }

@@ -60,6 +60,7 @@ struct GemmBlock {
   const Activation* activation = nullptr;
   Bias bias = Bias::kFirst;
   bool weights_are_cold = false;  // Then each panel is fetched while the one before is multiplied.
+  bool rows_are_cold = false;     // Then a tile fetches its outputs, and if it has time the next tile's rows.
 
   const float* Run(int64_t tap, int64_t row) const {
     return tap_rows != nullptr ? tap_rows[tap * a_stride + row] : a + row * a_stride + tap * tap_stride;

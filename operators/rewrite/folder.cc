@@ -1,0 +1,17 @@
+#include "operators/builtin_ops.h"
+
+namespace scull::core {
+
+void AddAttentionOp(OpRegistry& registry);
+void AddAttentionRewrite(OpRegistry& registry);
+void AddFrozenBatchNorm(OpRegistry& registry);
+void AddPaddingRewrites(OpRegistry& registry);
+
+void AddRewriteFolder(OpRegistry& registry) {
+  AddAttentionOp(registry);
+  AddAttentionRewrite(registry);
+  AddFrozenBatchNorm(registry);
+  AddPaddingRewrites(registry);
+}
+
+}  // namespace scull::core
