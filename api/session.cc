@@ -88,7 +88,8 @@ Session::Session(const std::string& path, const ModelOptions& options, const Ses
   if (options.params.empty() && !startup_path_.empty()) {
     notices_.push_back("the parameters are those in " + Printable(parameters_path_));
   }
-  const std::vector<std::string> kept = LoadParameters(*program_, {parameters_path_, setup.params}, scope_);
+  const std::vector<std::string> kept =
+      LoadParameters(*program_, {parameters_path_, setup.params}, scope_, options.threads);
   if (!kept.empty()) {
     notices_.push_back(fmt::format("{} lacks the optimizer's {}, so the startup program's values stay",
                                    Printable(parameters_path_), QuoteAll(kept, 3)));

@@ -60,8 +60,9 @@ class Case:
         return dict(json.loads(text.splitlines()[-1]))
 
     def their_us(self, engine: str, threads: int) -> float:
-        if engine == "torch":
-            text = output_of([PEERS / "torch/bin/python", SHARED / "peers/torch_steps.py", "cpu", self.name], threads)
+        if engine.startswith("torch"):
+            script = [SHARED / "peers/torch_steps.py", "cpu", self.name, *(["--compile"] * (engine == "torch.compile"))]
+            text = output_of([PEERS / "torch/bin/python", *script], threads)
             return float(ast.literal_eval(text[text.index("{") :])["eager"])
         result = self.peer(engine, threads)
         if not result["agrees"]:

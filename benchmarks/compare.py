@@ -18,6 +18,7 @@ LEAST_ROUNDS = 3
 
 CONVERTED = ["onnxruntime", "openvino"]
 PREDICTOR = ["paddle", "paddle-onednn"]
+TORCH = ["torch", "torch.compile"]
 # The fastest of a case's engines is its rival.
 RIVALS = {
     "mobilenet_gesture": CONVERTED,
@@ -32,9 +33,9 @@ RIVALS = {
     "slanet_while": PREDICTOR,
     "lstm_rumor": PREDICTOR,
     "fluid_lenet": ["paddle-1.8"],
-    "mlp": ["torch"],
-    "embed_cnn": ["torch"],
-    "stn_gru": ["torch"],
+    "mlp": TORCH,
+    "embed_cnn": TORCH,
+    "stn_gru": TORCH,
     "fluid_fc": ["paddle-1.8"],
 }
 BESIDE_ONEDNN = ["mobilenet_gesture", "ocr_cls_mobile_v2", "ocr_det_v3"]
@@ -65,7 +66,7 @@ def compare_steps(cases: list[Case]) -> None:
     print_header("Step of", "Threads", "scull, ms", "Of the peak", "Fastest peer", "Peer, ms", "Ratio", "Range")
     ratios = {(case.name, threads): compare_step(case, threads, peak) for case in cases for threads in (1, 2)}
     print()
-    for rival, label in (("openvino", "ONNX Runtime and OpenVINO"), ("torch", "PyTorch")):
+    for rival, label in (("openvino", "ONNX Runtime and OpenVINO"), ("torch", "the faster of PyTorch's two")):
         if names := [case.name for case in cases if rival in RIVALS[case.name]]:
             one, two = (statistics.geometric_mean(ratios[name, threads] for name in names) for threads in (1, 2))
             print(f"Beside {label}, the geometric mean is {one:.2f} on one thread and {two:.2f} on two.")

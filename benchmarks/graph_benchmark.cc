@@ -1,10 +1,12 @@
-// How the executor copes with the shape of a graph: with two short branches, and with very many ops.
+// How the executor copes with the shape of a graph: with two short branches, a long chain, and very many ops.
 //
 // usage: graph_benchmark branches   prints the microseconds of a step on one thread and on two
+//        graph_benchmark chain      prints those of 2,000 tiny ops on one, two, four and eight
 //        graph_benchmark OPS        prints the milliseconds of the first step and of a steady one, and the peak KiB
 #include <sys/resource.h>
 
 #include <cstdio>
+#include <deque>
 #include <random>
 
 #include "framework/executor/executor.h"
@@ -52,6 +54,33 @@ void TimeBranches() {
   }
 }
 
+// Each op needs the one before, so more threads can only do harm.
+void TimeChain() {
+  const TensorType row{.shape = {64}};
+  const std::vector<float> values(row.shape.numel(), 0.5F);
+  auto program = std::make_shared<Program>(Program{.blocks = {Block()}});
+  Block& block = program->blocks[0];
+  block.vars["x"] = {.is_feed = true, .dtype = row.dtype, .shape = row.shape};
+  std::string latest = "x";
+  for (int link = 0; link < 2000; ++link) {
+    const std::string before = std::exchange(latest, "t" + std::to_string(link));
+    block.ops.push_back({link % 2 == 0 ? "tanh" : "scale", {{"X", {before}}}, {{"Out", {latest}}}});
+  }
+  const OpRegistry registry = BuiltinOps();
+  const Request request{program, {"x"}, {latest}};
+  const std::array feeds = {TensorView{row, values.data()}};
+  Scope scope;
+  std::deque<Executor> executors;
+  for (const int threads : {1, 2, 4, 8}) executors.emplace_back(registry, scope, ExecutorOptions{.threads = threads});
+  std::vector<std::vector<int64_t>> times(executors.size());
+  std::vector<Tensor> results;
+  for (size_t step = 0; step < 20'000; ++step) {
+    const size_t turn = step / 100 % executors.size();
+    times[turn].push_back(TimeStep(executors[turn], request, feeds, results));
+  }
+  for (const std::vector<int64_t>& each : times) std::printf("%.1f ", MedianNs(each) / 1e3);
+}
+
 // Eight strands of layers, each adding in another's latest value, with a weight for every layer.
 void TimeManyOps(int ops) {
   constexpr int kStrands = 8;
@@ -92,8 +121,13 @@ void TimeManyOps(int ops) {
 }  // namespace scull::core
 
 int main(int argc, char** argv) try {
-  scull::core::Require(argc == 2, "usage: graph_benchmark branches|OPS");
-  std::string_view(argv[1]) == "branches" ? scull::core::TimeBranches() : scull::core::TimeManyOps(std::stoi(argv[1]));
+  scull::core::Require(argc == 2, "usage: graph_benchmark branches|chain|OPS");
+  const std::string what = argv[1];
+  if (what == "branches") {
+    scull::core::TimeBranches();
+  } else {
+    what == "chain" ? scull::core::TimeChain() : scull::core::TimeManyOps(std::stoi(what));
+  }
   std::printf("\n");
   return 0;
 } catch (const std::exception& error) {

@@ -60,6 +60,8 @@ def compare_default_threads(cases: list[Case]) -> None:
         os.sched_setaffinity(0, cpus)
     gains = [one / two for one, two in (numbers_from([BIN / "graph_benchmark", "branches"]) for _ in range(ROUNDS))]
     print(f"\nTwo branches of 5 microseconds run {statistics.median(gains):.2f} times as fast on two threads.")
+    chain = ", ".join(f"{us:.0f}" for us in numbers_from([BIN / "graph_benchmark", "chain"]))
+    print(f"A chain of 2,000 tiny ops takes {chain} microseconds on 1, 2, 4 and 8 threads.")
 
 
 def grow(case: Case) -> None:

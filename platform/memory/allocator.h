@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <utility>
+#include <vector>
 
 namespace scull::core {
 
@@ -52,9 +54,15 @@ class Memory {
   size_t bytes() const { return bytes_; }
 
  private:
+  friend std::vector<Memory> AllocateSideBySide(std::span<const size_t> sizes);
+
   Allocator* allocator_ = nullptr;
   void* data_ = nullptr;
   size_t bytes_ = 0;
 };
+
+// Large blocks on the host that are all about to be filled. Together they get huge pages, which cost less than half as
+// much to touch. Each goes back to the system as soon as it is freed.
+std::vector<Memory> AllocateSideBySide(std::span<const size_t> sizes);
 
 }  // namespace scull::core

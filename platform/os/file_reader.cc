@@ -12,11 +12,6 @@ namespace {
 
 [[noreturn]] void FailToRead() { Fail("the file cannot be read: {}; check the disk", LastSystemError()); }
 
-// A file's size and time say nothing sure of its contents: copying tools keep both.
-size_t DigestOf(const void* data, size_t bytes) {
-  return std::hash<std::string_view>()({static_cast<const char*>(data), bytes});
-}
-
 FileHandle OpenSource(const FileSource& source) {
   if (!source.contents) return OpenForReading(source.path);
   FileHandle file(fmemopen(const_cast<char*>(source.contents->data()), source.contents->size(), "r"));
@@ -56,17 +51,33 @@ void FileReader::Read(void* out, size_t bytes) {
   position_ += bytes;
 }
 
-size_t FileReader::ReadWithDigest(void* out, size_t bytes) {
-  Read(out, bytes);
-  return DigestOf(out, bytes);
+// A file's size and time say nothing sure of its contents, since copying tools keep both. Each piece is digested while
+// it is in the cache.
+std::optional<size_t> FileReader::TryReadAt(uint64_t position, void* out, size_t bytes) const {
+  constexpr size_t kPieceBytes = 256 << 10;
+  size_t digest = 0;
+  for (size_t start = 0; start < bytes; start += kPieceBytes) {
+    char* const piece = static_cast<char*>(out) + start;
+    const size_t size = std::min(kPieceBytes, bytes - start);
+    for (size_t done = 0; done < size;) {
+      const ssize_t got =
+          pread(fileno(file_.get()), piece + done, size - done, static_cast<off_t>(position + start + done));
+      if (got == 0 || (got < 0 && errno != EINTR)) return {};
+      done += std::max<ssize_t>(got, 0);
+    }
+    digest = 31 * digest + std::hash<std::string_view>()({piece, size});
+  }
+  return digest;
+}
+
+size_t FileReader::ReadAt(uint64_t position, void* out, size_t bytes) const {
+  const std::optional<size_t> digest = TryReadAt(position, out, bytes);
+  Require(digest.has_value(), "the file cannot be read to its end; check the disk, and that nothing is writing it");
+  return *digest;
 }
 
 void FileReader::ReadAgain(uint64_t position, void* out, size_t bytes, size_t digest) const {
-  size_t done = 0;
-  for (ssize_t got = 1; done < bytes && got > 0; done += std::max<ssize_t>(got, 0)) {
-    got = pread(fileno(file_.get()), static_cast<char*>(out) + done, bytes - done, static_cast<off_t>(position + done));
-  }
-  Require(done == bytes && DigestOf(out, bytes) == digest,
+  Require(TryReadAt(position, out, bytes) == digest,
           "{}: has been overwritten since it was loaded, and its weights are needed again; load the model anew",
           Printable(path()));
 }

@@ -35,9 +35,9 @@ class FileReader {
   void Skip(uint64_t bytes);
   void Read(void* out, size_t bytes);
   std::string ReadString(uint64_t bytes);
-  // Reads, and returns a digest of the bytes for ReadAgain.
-  size_t ReadWithDigest(void* out, size_t bytes);
-  // Of a file on disk, from any thread. Throws, naming the file, if it no longer holds the same bytes there.
+  // These two are for a file on disk, and any thread. The first returns a digest of the bytes. The second throws,
+  // naming the file, if it no longer holds the same ones there.
+  size_t ReadAt(uint64_t position, void* out, size_t bytes) const;
   void ReadAgain(uint64_t position, void* out, size_t bytes, size_t digest) const;
 
   template <typename T>
@@ -48,6 +48,8 @@ class FileReader {
   }
 
  private:
+  std::optional<size_t> TryReadAt(uint64_t position, void* out, size_t bytes) const;
+
   FileSource source_;
   FileHandle file_;
   uint64_t size_;

@@ -108,9 +108,9 @@ int64_t Team::Shards(int64_t count, double item_ns) const {
 
 void Team::ParallelFor(int64_t count, double item_ns, FunctionRef<void(int64_t, int64_t)> body) {
   if (count <= 0) return;
+  if (IsShort(static_cast<double>(count) * item_ns)) return body(0, count);
   std::optional<profiler::Event> event;
-  if (!IsShort(static_cast<double>(count) * item_ns) && profiler::IsRecording() && pool_ != nullptr)
-    RecordLoop(count, item_ns, threads_, event);
+  if (profiler::IsRecording() && pool_ != nullptr) RecordLoop(count, item_ns, threads_, event);
   const int64_t shards = Shards(count, item_ns);
   if (shards == 1) return body(0, count);
 

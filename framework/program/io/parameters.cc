@@ -8,7 +8,9 @@
 #include "framework/program/io/state_dict.h"
 #include "framework/program/io/tensor_record.h"
 #include "platform/error.h"
+#include "platform/os/machine.h"
 #include "platform/text.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 namespace {
@@ -73,8 +75,8 @@ void NamingTheVariable(const std::string& path, const std::string& name, Functio
 
 class Loader {
  public:
-  Loader(const Program& program, Scope& scope)
-      : program_(program), scope_(scope), names_(StoredVariableNames(program)) {}
+  Loader(const Program& program, Scope& scope, int threads)
+      : program_(program), scope_(scope), threads_(threads), names_(StoredVariableNames(program)) {}
 
   void FromCombinedFile(const FileSource& source) {
     // Paddle's Python saves the variables of every block, and its C++ predictor those of the first.
@@ -117,11 +119,19 @@ class Loader {
   }
 
  private:
+  struct LargeValue {
+    std::string name;
+    TensorType type;
+    uint64_t position;
+    size_t digest = 0;
+  };
+
   void FromRecords(const FileSource& source, const std::vector<std::string>& names) {
     const std::string& path = source.path;
     const auto kept_open = std::make_shared<FileReader>(source);
     FileReader& file = *kept_open;
     const bool is_large = !source.contents && names.size() > 1 && file.bytes_left() >= kLargeFileBytes;
+    std::vector<LargeValue> large;
     for (const std::string& name : names) {
       NamingTheVariable(path, name, [&] {
         Require(file.position() == 0 || file.bytes_left() > 0, "the file ends before it; copy it again, or {}",
@@ -129,20 +139,40 @@ class Loader {
         const TensorType type = ReadRecordHeader(file);
         RequireFit(type, StoredVariable(program_, name));
         file.RequireLeft(type.bytes());
-        Memory value(type.bytes());
-        Variable::Reload reload;
-        if (is_large && value.bytes() >= kLargeValueBytes) {
-          const uint64_t at = file.position();
-          const size_t digest = file.ReadWithDigest(value.data(), value.bytes());
-          reload = [kept_open, at, digest](void* to, size_t bytes) { kept_open->ReadAgain(at, to, bytes, digest); };
-        } else {
-          file.Read(value.data(), value.bytes());
+        if (is_large && type.bytes() >= kLargeValueBytes) {
+          large.push_back({name, type, file.position()});
+          return file.Skip(type.bytes());
         }
-        scope_.Adopt(name, type, std::move(value), std::move(reload));
+        Memory value(type.bytes());
+        file.Read(value.data(), value.bytes());
+        scope_.Adopt(name, type, std::move(value));
       });
     }
     Require(file.bytes_left() == 0, "{}: has {} bytes beyond the program's last parameter; {}", Printable(path),
             file.bytes_left(), kMismatchRemedy);
+    if (!large.empty()) ReadLargeValues(kept_open, large);
+  }
+
+  void ReadLargeValues(const std::shared_ptr<const FileReader>& file, std::vector<LargeValue>& values) {
+    constexpr double kValueNs = 1e5;
+    std::vector<size_t> sizes(values.size());
+    std::ranges::transform(values, sizes.begin(), [](const LargeValue& value) { return value.type.bytes(); });
+    std::vector<Memory> memory;
+    NamingTheVariable(file->path(), values[std::ranges::max_element(sizes) - sizes.begin()].name,
+                      [&] { memory = AllocateSideBySide(sizes); });
+    const std::shared_ptr<ThreadPool> pool = ThreadPool::Shared(threads_ != 0 ? threads_ : AvailableCpus());
+    Team(*pool).ParallelFor(std::ssize(values), kValueNs, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        NamingTheVariable(file->path(), values[i].name,
+                          [&] { values[i].digest = file->ReadAt(values[i].position, memory[i].data(), sizes[i]); });
+      }
+    });
+    for (size_t i = 0; i < values.size(); ++i) {
+      scope_.Adopt(values[i].name, values[i].type, std::move(memory[i]),
+                   [file, at = values[i].position, digest = values[i].digest](void* to, size_t bytes) {
+                     file->ReadAgain(at, to, bytes, digest);
+                   });
+    }
   }
 
   bool FromPickle(StateDict& file, const std::string& name, const std::string& key, const VarDesc& declared) {
@@ -179,6 +209,7 @@ class Loader {
 
   const Program& program_;
   Scope& scope_;
+  const int threads_;
   const std::vector<std::string> names_;
 };
 
@@ -204,8 +235,8 @@ bool IsTraining(const Program& program) {
                              [](const Block& block) { return std::ranges::any_of(block.ops, IsOptimizer); });
 }
 
-std::vector<std::string> LoadParameters(const Program& program, const FileSource& source, Scope& scope) {
-  Loader loader(program, scope);
+std::vector<std::string> LoadParameters(const Program& program, const FileSource& source, Scope& scope, int threads) {
+  Loader loader(program, scope, threads);
   if (!source.contents && IsFolder(source.path)) return loader.FromFolder(source.path);
   if (LooksLikePickle(source.Head(kHeadBytes))) return loader.FromPickles(source);
   loader.FromCombinedFile(source);
