@@ -96,6 +96,9 @@ struct Cost {
 using KernelFunction = void (*)(const KernelContext& ctx);
 using PackFunction = void (*)(const KernelContext& ctx, Memory& packed);
 
+// Replaces a pattern of ops around one by something faster on the CPU. See rewriter.h.
+using Rewrite = void (*)(Rewriter& graph, const FoundOp& op);
+
 // Adds an element-wise op or an update to `chain`, which is the device's own and starts empty, and runs it all if this
 // is the last. The slots with a bit in `chained` hold the result so far, and have no memory.
 using JoinFunction = void (*)(const KernelContext& ctx, unsigned chained, bool is_last, std::any& chain);
@@ -157,8 +160,7 @@ struct OpDef {
   // For an op that only copies elements of its first input, which another such op has made: the plan by which it would
   // read that op's input instead. Nothing if one copy cannot do the work of both.
   std::any (*read_through)(const OpContext& ctx, const OpContext& earlier, int earlier_output) = nullptr;
-  // Replaces a pattern of ops around this one by something faster on the CPU. See rewriter.h.
-  void (*rewrite)(Rewriter& graph, const FoundOp& op) = nullptr;
+  std::vector<Rewrite> rewrites;
   const TileRule* tiles = nullptr;
   const EpilogueRule* epilogue = nullptr;                        // If it has one.
   EpilogueStage (*as_epilogue)(const OpContext& ctx) = nullptr;  // If it can be part of another op's.

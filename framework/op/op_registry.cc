@@ -41,10 +41,10 @@ void OpRegistry::AddKernel(std::string_view type, const Kernel& kernel) {
   found->second.kernels.push_back(kernel);
 }
 
-void OpRegistry::AddRewrite(std::string_view type, decltype(OpDef::rewrite) rewrite) {
+void OpRegistry::AddRewrite(std::string_view type, Rewrite rewrite) {
   const auto found = ops_.find(type);
-  CHECK(found != ops_.end() && found->second.rewrite == nullptr) << type << " is unknown, or has a rewrite already";
-  found->second.rewrite = rewrite;
+  CHECK(found != ops_.end()) << "a rewrite for the unknown op " << type;
+  found->second.rewrites.push_back(rewrite);
 }
 
 const OpDef* OpRegistry::Find(std::string_view type) const {

@@ -11,7 +11,7 @@ class OpRegistry {
  public:
   void Add(OpDef op);
   void AddKernel(std::string_view type, const Kernel& kernel);
-  void AddRewrite(std::string_view type, decltype(OpDef::rewrite) rewrite);
+  void AddRewrite(std::string_view type, Rewrite rewrite);
 
   const OpDef* Find(std::string_view type) const;
   // For ops that the framework itself inserts.

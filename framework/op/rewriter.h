@@ -1,4 +1,4 @@
-// What an op's `rewrite` sees of the graph around it, and how it changes that.
+// What an op's `rewrites` see of the graph around it, and how they change that.
 //
 // A graph is compiled once for all sizes, so a rewrite may rely on types, ranks and attributes, but not on sizes. It
 // is shown only the ops that are safe to move or drop: their shapes and attributes are known before the run, they read
@@ -22,10 +22,18 @@ struct FoundOp : OpCall {
 };
 
 struct NewOp {
+  // To be amended.
+  static NewOp Like(const FoundOp& op) {
+    NewOp copy{op.def->type, {}, *op.attrs, *op.constants};
+    for (int slot = 0; slot < op.inputs.size(); ++slot)
+      copy.inputs.emplace_back(op.inputs[slot].begin(), op.inputs[slot].end());
+    return copy;
+  }
+
   std::string_view type;
   std::vector<std::vector<ValueId>> inputs;  // By slot.
   Attributes attrs;
-  CallConstants constants;  // Its params are parsed from `attrs`, if the op has a `parse`.
+  CallConstants constants;  // If it has no params, they are parsed from `attrs`.
 };
 
 class Rewriter {
@@ -33,6 +41,8 @@ class Rewriter {
   using Types = std::initializer_list<std::string_view>;
 
   virtual const TensorType& SampleOf(ValueId value) const = 0;
+  // Whether it is a persistable variable, whose shape may be relied on.
+  virtual bool IsParameter(ValueId value) const = 0;
   // The op that writes the value, if it is of one of these types.
   virtual std::optional<FoundOp> WriterOf(ValueId value, Types types) const = 0;
   // The op that alone takes the value, if nothing else needs it to exist.

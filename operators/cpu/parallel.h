@@ -42,10 +42,12 @@ inline void ParallelCopy(Team& team, void* to, const void* from, size_t bytes) {
   });
 }
 
-// Single elements are common, and a copy of a known size is one instruction.
+// Single elements and boxes of four are common, and a copy of a known size is one instruction.
 inline void CopyRun(char* to, const char* from, size_t bytes) {
   if (bytes == 4) {
     std::memcpy(to, from, 4);
+  } else if (bytes == 16) {
+    std::memcpy(to, from, 16);
   } else {
     std::memcpy(to, from, bytes);
   }

@@ -30,13 +30,16 @@ HWY_INLINE Vec SumRows(const At& at, const float* in, int64_t rows, int64_t stri
 
 }  // namespace
 
-void SumBlock(int64_t summed, int64_t inner, float scale, const float* in, float* out) {
-  if (inner == 1) {
-    const int64_t vectors = summed / kLanes;
+void SumEachRow(int64_t rows, int64_t summed, float scale, const float* in, float* out) {
+  const int64_t vectors = summed / kLanes;
+  for (int64_t row = 0; row < rows; ++row, in += summed) {
     const Vec rest = LoadFirst(in + vectors * kLanes, summed % kLanes);
-    *out = SumOfLanes(hn::Add(SumRows(WholeVector{0}, in, vectors, kLanes), rest)) * scale;
-    return;
+    out[row] = SumOfLanes(vectors == 0 ? rest : hn::Add(SumRows(WholeVector{0}, in, vectors, kLanes), rest)) * scale;
   }
+}
+
+void SumBlock(int64_t summed, int64_t inner, float scale, const float* in, float* out) {
+  if (inner == 1) return SumEachRow(1, summed, scale, in, out);
   // A few rows at a time, which keeps the passes over the columns within the first-level cache.
   constexpr int64_t kRows = 32;
   for (int64_t first = 0; first == 0 || first < summed; first += kRows) {
@@ -64,6 +67,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace scull::core {
 
+HWY_EXPORT(SumEachRow);
 HWY_EXPORT(SumBlock);
 HWY_EXPORT(RaiseToRows);
 
@@ -80,6 +84,8 @@ void SumMiddleAxis(Team& team, int64_t outer, int64_t summed, int64_t inner, flo
   const Scratch<float> partial(parts > 1 ? outer * parts * inner : 0);
   const double part_ns = static_cast<double>(std::min(summed, part_rows) * inner) * kStreamedElementNs / 2;
   team.ParallelFor(outer * parts, part_ns, [&](int64_t begin, int64_t end) {
+    if (inner == 1 && parts == 1)
+      return HWY_DYNAMIC_DISPATCH(SumEachRow)(end - begin, summed, scale, in + begin * summed, out + begin);
     for (int64_t i = begin; i < end; ++i) {
       const int64_t first = i % parts * part_rows;
       HWY_DYNAMIC_DISPATCH(SumBlock)

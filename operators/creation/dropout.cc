@@ -150,7 +150,7 @@ void AddDropoutOps(OpRegistry& registry) {
                 .layout = LayoutOf,
                 .gradient = "dropout_grad",
                 .in_place = {{kX, kOut}, {kEngine, kEngineOut}},
-                .rewrite = BypassIdentity,
+                .rewrites = {BypassIdentity},
                 .tiles = &kTiles,
                 .kernels = SCULL_FLOAT_KERNELS(DropoutCpu)});
   registry.Add({.type = "dropout_grad",

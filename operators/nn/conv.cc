@@ -16,6 +16,7 @@ namespace {
 void Resolve(OpDesc& op, Release /*release*/) {
   if (!op.attrs.Bool("use_mkldnn", false) || op.type.ends_with("_grad")) op.inputs.erase("Bias");
   op.inputs.erase("ResidualData");
+  op.inputs.erase("FusedBranches");
 }
 
 std::any Parse(const Attributes& attrs) {
@@ -100,25 +101,62 @@ T NumberOr(const KernelContext& ctx, int slot, T fallback) {
   return ctx.HasInput(slot) ? *ctx.Input<T>(slot) : fallback;
 }
 
+// What a bias and a batch norm make of an output channel's sum.
+template <typename T>
+struct ChannelLine {
+  // The norm's four tensors are in `slot`, from `first` on.
+  void Normalize(const KernelContext& ctx, int slot, int first, int64_t channel, T epsilon) {
+    const auto norm = [&](int tensor) { return ctx.Input<T>(slot, first + tensor)[channel]; };
+    scale = norm(kNormScale) / std::sqrt(norm(kNormVariance) + epsilon);
+    bias = norm(kNormBias) + (bias - norm(kNormMean)) * scale;
+  }
+
+  T scale = 1;
+  T bias = 0;
+};
+
+// Makes `merged` the sum of all the scaled filters, which leaves nothing to scale.
+template <typename T>
+void MergeBranches(const KernelContext& ctx, T* scales, T* biases, T* merged) {
+  const auto& conv = ctx.plan<ConvGeometry>();
+  const int64_t depth = conv.group_inputs() * conv.window();
+  for (int64_t c = 0; c < conv.out_channels; ++c) {
+    T* const sums = merged + c * depth;
+    const T own_scale = std::exchange(scales[c], 1);
+    for (int64_t i = 0; i < depth; ++i) sums[i] = ctx.Input<T>(kFilter)[c * depth + i] * own_scale;
+    int next = 0;
+    for (const Branch& branch : ctx.params<Params>().branches) {
+      const Shape& shape = ctx.InputShape(kFusedBranches, next);
+      const T* weight = ctx.Input<T>(kFusedBranches, next++) + c * shape.Product(1, 4);
+      ChannelLine<T> line{.bias = branch.has_bias ? ctx.Input<T>(kFusedBranches, next++)[c] : 0};
+      if (branch.has_norm)
+        line.Normalize(ctx, kFusedBranches, std::exchange(next, next + kNormTensors), c, branch.epsilon);
+      biases[c] += line.bias;
+      for (int64_t row = 0; row < shape[1] * shape[2]; ++row) {
+        T* to = sums + row / shape[2] * conv.window() + (branch.top + row % shape[2]) * conv.x.kernel + branch.left;
+        for (int64_t x = 0; x < shape[3]; ++x) to[x] += *weight++ * line.scale;
+      }
+    }
+  }
+}
+
 template <typename T>
 void PackCpu(const KernelContext& ctx, Memory& packed) {
   const auto& conv = ctx.plan<ConvGeometry>();
-  const T epsilon = ctx.epilogue_constants().epsilon;
   const Scratch<T> scales(conv.out_channels);
   const Scratch<T> biases(conv.out_channels);
   for (int64_t c = 0; c < conv.out_channels; ++c) {
-    T scale = 1;
-    T bias = 0;
-    for (const int slot : {kBias, kFusedBias}) bias += ctx.HasInput(slot) ? ctx.Input<T>(slot)[c] : 0;
-    if (ctx.HasInput(kFusedNorm)) {
-      const auto norm = [&](int tensor) { return ctx.Input<T>(kFusedNorm, tensor)[c]; };
-      scale = norm(kNormScale) / std::sqrt(norm(kNormVariance) + epsilon);
-      bias = norm(kNormBias) + (bias - norm(kNormMean)) * scale;
-    }
-    scales.data()[c] = scale * NumberOr<T>(ctx, kFusedScale, 1);
-    biases.data()[c] = bias * NumberOr<T>(ctx, kFusedScale, 1) + NumberOr<T>(ctx, kFusedShift, 0);
+    ChannelLine<T> line;
+    for (const int slot : {kBias, kFusedBias}) line.bias += ctx.HasInput(slot) ? ctx.Input<T>(slot)[c] : 0;
+    if (ctx.HasInput(kFusedNorm)) line.Normalize(ctx, kFusedNorm, 0, c, ctx.epilogue_constants().epsilon);
+    scales.data()[c] = line.scale * NumberOr<T>(ctx, kFusedScale, 1);
+    biases.data()[c] = line.bias * NumberOr<T>(ctx, kFusedScale, 1) + NumberOr<T>(ctx, kFusedShift, 0);
   }
-  ChooseConvKernel<T>(conv).pack(ctx.team(), conv, {ctx.Input<T>(kFilter), scales.data(), biases.data()}, packed);
+  const bool has_branches = !ctx.params<Params>().branches.empty();
+  const Memory merged = has_branches ? Memory(ctx.InputType(kFilter).bytes()) : Memory();
+  if (has_branches) MergeBranches(ctx, scales.data(), biases.data(), merged.data<T>());
+  const T* filter = has_branches ? merged.data<T>() : ctx.Input<T>(kFilter);
+  ChooseConvKernel<T>(conv).pack(ctx.team(), conv, {filter, scales.data(), biases.data()}, packed);
 }
 
 bool GainsFromExpanding(const OpContext& ctx) {
@@ -277,6 +315,7 @@ void AddConv(OpRegistry& registry, const std::string& type, bool transposed, con
            .kernels = SCULL_PACKED_FLOAT_KERNELS(ConvCpu, PackCpu)};
   if (!transposed) {
     op.inputs.emplace_back("FusedResidual", kOptional | kImage);
+    op.inputs.emplace_back("FusedBranches", kOptional | kList | kWeight);
     op.in_place = {{kFusedResidual, 0}};
     op.kernels[0].gains_from_expanding = GainsFromExpanding;
     op.kernels[0].expand = ExpandCpu;

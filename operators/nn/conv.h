@@ -16,7 +16,8 @@ enum {
   kFusedShift,
   kFusedOutScale,
   kFusedOutShift,
-  kFusedResidual
+  kFusedResidual,
+  kFusedBranches,  // The filter of each Branch in turn, with its bias and its batch norm if it has them.
 };
 
 enum { kNormScale, kNormBias, kNormMean, kNormVariance, kNormTensors };
@@ -25,11 +26,22 @@ enum { kNormScale, kNormBias, kNormMean, kNormVariance, kNormTensors };
 enum { kOutputGradient = kFilter + 1 };
 enum { kInputGradient, kFilterGradient };
 
+// Another convolution of the same input, whose output is added. Its window lies within this one's, so its weights can
+// be added to those.
+struct Branch {
+  int64_t top;
+  int64_t left;
+  bool has_bias;
+  bool has_norm;
+  float epsilon;
+};
+
 struct Params {
   WindowParams window;
   int64_t groups;
   std::vector<int64_t> output_size;  // These two are conv2d_transpose's.
   std::vector<int64_t> output_padding;
+  std::vector<Branch> branches;
 };
 
 }  // namespace scull::core::convolution

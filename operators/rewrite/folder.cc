@@ -4,6 +4,7 @@ namespace scull::core {
 
 void AddAttentionOp(OpRegistry& registry);
 void AddAttentionRewrite(OpRegistry& registry);
+void AddBranchRewrite(OpRegistry& registry);
 void AddFrozenBatchNorm(OpRegistry& registry);
 void AddPaddingRewrites(OpRegistry& registry);
 
@@ -12,6 +13,7 @@ void AddRewriteFolder(OpRegistry& registry) {
   AddAttentionRewrite(registry);
   AddFrozenBatchNorm(registry);
   AddPaddingRewrites(registry);
+  AddBranchRewrite(registry);  // After the padding's, which parses a convolution's attributes anew.
 }
 
 }  // namespace scull::core

@@ -53,9 +53,8 @@ void PadInConvolution(Rewriter& graph, const FoundOp& conv) {
   const Ints own = conv.attrs->Ints("paddings", {0, 0});
   const std::optional<Ints> border = BorderOf(*pad, conv.attrs->String("data_format", "NCHW") == "NHWC");
   if (!border || std::ranges::count(own, 0) != std::ssize(own)) return;
-  NewOp padded{conv.def->type, {}, *conv.attrs, *conv.constants};
-  for (int slot = 0; slot < conv.inputs.size(); ++slot)
-    padded.inputs.emplace_back(conv.inputs[slot].begin(), conv.inputs[slot].end());
+  NewOp padded = NewOp::Like(conv);
+  padded.constants.params.reset();
   padded.inputs[0] = {pad->input()};
   padded.attrs.Set("paddings", *border);
   graph.Replace(conv, conv, std::move(padded));

@@ -103,6 +103,17 @@ TEST_P(Convolution, ByWinogradInManyBlocks) {
   EXPECT_TRUE(heavy.GainsFromExpanding());
 }
 
+// Deep sums are taken a slice at a time: several short taps, or a part of a long one.
+TEST_P(Convolution, InSlicesOfItsDepth) {
+  for (int round = 0; round < 16; ++round) {
+    const auto axis = [&](int64_t kernel) { return Axis(kernel, kernel == 1 ? 1 : 2, 1, OneOf({1, 2, 4, 7})); };
+    const int64_t kernel = OneOf({1, 1, 3});
+    const int64_t inputs = kernel == 1 ? OneOf({580, 777, 1200}) : OneOf({67, 100, 260});
+    ExpectAgrees({1, inputs, OneOf({40, 64, 135, 200}), 1, axis(kernel), axis(kernel)}, round);
+  }
+  ExpectAgrees({1, 600, 130, 1, Same(25, 1), Same(26, 1)}, 1);
+}
+
 TEST_P(Convolution, WithNarrowGroups) {
   for (int round = 0; round < 24; ++round) {
     const auto axis = [&] { return Axis(OneOf({1, 3, 3, 5}), Between(1, 2), Between(1, 2), Between(1, 9)); };

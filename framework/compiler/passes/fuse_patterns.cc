@@ -1,4 +1,4 @@
-// Lets each op that has a `rewrite` look at its neighbours, and carries out what that asks for.
+// Lets each op that has `rewrites` look at its neighbours, and carries out what that asks for.
 #include <unordered_set>
 
 #include "framework/compiler/passes/passes.h"
@@ -22,14 +22,18 @@ class PatternFusion final : public Rewriter {
 
   void Run() {
     for (int index = 0; index < std::ssize(graph_.nodes); ++index) {
-      const OpDef* def = graph_.nodes[index].def;
-      if (def == nullptr || def->rewrite == nullptr) continue;
-      if (const std::optional<FoundOp> op = Find(index)) def->rewrite(*this, *op);
+      // What one rewrite leaves in this place is shown to the next.
+      for (size_t next = 0; graph_.nodes[index].def != nullptr && next < graph_.nodes[index].def->rewrites.size();
+           ++next) {
+        if (const std::optional<FoundOp> op = Find(index)) op->def->rewrites[next](*this, *op);
+      }
     }
     std::erase_if(graph_.nodes, [](const Node& node) { return node.def == nullptr; });
   }
 
   const TensorType& SampleOf(ValueId value) const override { return graph_.values[value].sample; }
+
+  bool IsParameter(ValueId value) const override { return graph_.values[value].kind == ValueKind::kState; }
 
   std::optional<FoundOp> WriterOf(ValueId value, Types types) const override {
     const int index = writers_[value];
@@ -47,7 +51,8 @@ class PatternFusion final : public Rewriter {
     }
     fused.outputs.Add(0, last.output());
     fused.constants = std::move(op.constants);
-    if (fused.def->parse != nullptr) fused.constants.params = fused.def->parse(op.attrs);
+    if (fused.def->parse != nullptr && !fused.constants.params.has_value())
+      fused.constants.params = fused.def->parse(op.attrs);
     for (const ValueId value : fused.inputs.all()) takers_[value].push_back(last.index);
 
     fused.from = graph_.nodes[main.index].from;
@@ -120,7 +125,7 @@ class PatternFusion final : public Rewriter {
 }  // namespace
 
 void FusePatterns(Graph& graph, const OpRegistry& registry) {
-  if (std::ranges::any_of(graph.nodes, [](const Node& node) { return node.def->rewrite != nullptr; }))
+  if (std::ranges::any_of(graph.nodes, [](const Node& node) { return !node.def->rewrites.empty(); }))
     PatternFusion(graph, registry).Run();
 }
 
