@@ -2,10 +2,12 @@ find_package(benchmark REQUIRED)
 add_executable(overhead_benchmark overhead_benchmark.cc)
 target_link_libraries(overhead_benchmark PRIVATE scull_internal benchmark::benchmark_main)
 
-foreach(name bandwidth_benchmark graph_benchmark peak_benchmark profiler_benchmark sizes_benchmark step_benchmark)
+foreach(name bandwidth_benchmark gemm_benchmark graph_benchmark peak_benchmark profiler_benchmark sizes_benchmark
+    step_benchmark)
   add_executable(${name} ${name}.cc)
   target_link_libraries(${name} PRIVATE scull_internal)
 endforeach()
+target_link_libraries(gemm_benchmark PRIVATE hwy::hwy)
 
 # oneDNN is the baseline here, and is never linked into the product.
 find_library(SCULL_DNNL dnnl)

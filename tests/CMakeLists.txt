@@ -63,6 +63,7 @@ endif()
 
 target_link_libraries(platform_test PRIVATE scull_simulated_gpu)
 target_link_libraries(report_test PRIVATE simdjson::simdjson)
+target_link_libraries(framework_test PRIVATE hwy::hwy)
 target_link_libraries(operators_test PRIVATE scull_replay scull_simulated_gpu hwy::hwy)
 target_link_libraries(differential_test PRIVATE scull_replay scull_simulated_gpu)
 target_link_libraries(fuzz_test PRIVATE scull_fuzz_targets)

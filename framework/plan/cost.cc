@@ -118,7 +118,7 @@ class Traffic {
 }  // namespace
 
 Cost Plan::CostOf(int call) const {
-  const bool is_bypassed = !instructions.empty() && instructions[instruction_of[call]].run == DoNothing;
+  const bool is_bypassed = !instructions.empty() && instructions[instruction_of[call]].is_bypassed;
   if (common->calls[call].is_dynamic || is_bypassed) return {};
   return {ContextOf(call).CountFlops(), Traffic(*this, call).Bytes()};
 }

@@ -52,9 +52,6 @@ struct FusionGroup {
   int64_t tile_grains = 1;    // Of the last output, the most that are made at a time.
 };
 
-// Runs in place of a copy that its readers bypass.
-inline void DoNothing(const KernelContext& /*ctx*/) {}
-
 // One kernel call, fusion group or copy. In a profile it is one row.
 struct Instruction {
   int call;        // Of a group, the last.
@@ -63,6 +60,7 @@ struct Instruction {
   profiler::NameId name = 0;
   bool needs_preparing = false;  // Whether it has copies, or weights to pack.
   bool is_invariant = false;
+  bool is_bypassed = false;  // A copy whose readers go to its input, so that it has nothing to do.
   KernelFunction run = nullptr;  // Null for a group, and for a dynamic call.
 };
 

@@ -4,6 +4,7 @@
 #include "framework/op/op_registry.h"
 #include "operators/detection/boxes.h"
 #include "operators/typed_kernels.h"
+#include "platform/threads/team.h"
 
 namespace scull::core {
 namespace nms {
@@ -85,24 +86,27 @@ std::vector<Candidate<T>> Detect(const KernelContext& ctx, int64_t image, int64_
   const int64_t classes = ctx.InputShape(kScores)[1];
   const auto* boxes = ctx.Input<Corners<T>>(kBoxes);
   const T* scores = ctx.Input<T>(kScores);
-  std::vector<Candidate<T>> found;
-  std::vector<Candidate<T>> of_class;
-  for (int64_t label = 0; label < classes; ++label) {
-    if (label == params.background) continue;
-    of_class.clear();
-    for (int64_t row = begin; row < end; ++row) {
+  const auto detect = [&](int64_t label) {
+    std::vector<Candidate<T>> of_class;
+    for (int64_t row = begin; row < end && label != params.background; ++row) {
       const int64_t index = shares_boxes ? row : row * classes + label;
       const T score = scores[shares_boxes ? (image * classes + label) * (end - begin) + row - begin : index];
       if (score > params.score_threshold) of_class.push_back({score, index, boxes[index], label});
     }
     KeepBest(of_class, params.top_of_class);
-    if (params.decays) {
-      Decay(params, of_class);
-    } else {
-      params.suppression.Apply(of_class, params.top_of_image);
-    }
+    params.decays ? Decay(params, of_class) : params.suppression.Apply(of_class, params.top_of_image);
+    of_class.shrink_to_fit();
+    return of_class;
+  };
+  constexpr double kScoreNs = 2;
+  std::vector<std::vector<Candidate<T>>> by_class(begin < end ? classes : 0);
+  ctx.team().ParallelFor(std::ssize(by_class), static_cast<double>(end - begin) * kScoreNs,
+                         [&](int64_t label, int64_t end_label) {
+                           for (; label < end_label; ++label) by_class[label] = detect(label);
+                         });
+  std::vector<Candidate<T>> found;
+  for (const std::vector<Candidate<T>>& of_class : by_class)
     found.insert(found.end(), of_class.begin(), of_class.end());
-  }
   const auto order_in_output = [&] {
     std::stable_sort(found.begin(), found.end(), [&](const Candidate<T>& a, const Candidate<T>& b) {
       return a.label < b.label || (a.label == b.label && !shares_boxes && a.index < b.index);

@@ -88,13 +88,29 @@ void LookUpGradCpu(const KernelContext& ctx) {
                  ctx.InputType(kOutGrad).bytes());
     return;
   }
-  T* out = ctx.Output<T>(0);
-  ParallelForElements(ctx.team(), type.shape.numel(), kStreamedElementNs,
-                      [&](int64_t begin, int64_t end) { std::fill(out + begin, out + end, T{0}); });
-  const int64_t width = type.shape[1];
   for (int64_t i = 0; i < count; ++i) {
-    if (!ids.IsPadding(i)) AddRow(ctx.Input<T>(kOutGrad) + i * width, width, out + ids.Row(i) * width);
+    if (!ids.IsPadding(i)) ids.Row(i);  // Checks it, even if the table is empty.
   }
+  T* out = ctx.Output<T>(0);
+  const int64_t width = type.shape[1];
+  // Each thread sums into its own rows of the table, so the order of each sum is that of the ids.
+  const int64_t shares = ctx.team().threads();
+  const double total_ns = static_cast<double>(type.shape.numel() + count * width) * kStreamedElementNs;
+  ctx.team().ParallelFor(shares, total_ns / static_cast<double>(shares), [&](int64_t begin, int64_t end) {
+    const int64_t first_row = type.shape[0] * begin / shares;
+    const int64_t end_row = type.shape[0] * end / shares;
+    std::fill(out + first_row * width, out + end_row * width, T{0});
+    // Listed first, since a branch on each id would be mispredicted half the time.
+    const Scratch<int64_t> own(count + 1);
+    int64_t owned = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      own.data()[owned] = i;
+      owned += !ids.IsPadding(i) &&
+               static_cast<uint64_t>(ids.Row(i) - first_row) < static_cast<uint64_t>(end_row - first_row);
+    }
+    for (const int64_t i : std::span(own.data(), owned))
+      AddRow(ctx.Input<T>(kOutGrad) + i * width, width, out + ids.Row(i) * width);
+  });
 }
 
 void AddLookUp(OpRegistry& registry, const std::string& type, const char* doc, std::any (*parse)(const Attributes&)) {

@@ -123,7 +123,7 @@ TEST(Costs, AnOpThatChangesNothingInPlaceIsFree) {
     Network net;
     const std::string same = net.Unary(type, net.Unary("relu", net.Input({kRows, kWidth})), attrs);
     const std::string out = net.Unary("mean", same);
-    EXPECT_EQ(CostOf(net, type, {out}).bytes, 0) << type;
+    EXPECT_EQ(CostOf(net, type, {out}, "plan_memory,remove_copies").bytes, 0) << type;
     EXPECT_EQ(CostOf(net, type, {out}, "none").bytes, 2 * kTableBytes) << type;
   }
 }

@@ -30,6 +30,7 @@ SCRIPTS = (
     Script("exported"),
     Script("published", needs=SHARED),
     Script("paddlex_models", ("3.3",), PADDLEX, ("exported", "paddlex_graphs")),
+    Script("pretrained", ("3.3",), PADDLEX, ("exported",)),
 )
 
 

@@ -21,7 +21,7 @@ class Aliasing {
     const int whole = SameBytesAs(from);
     const bool is_free = locations_[whole].base == whole;
     if (output.kind == ValueKind::kResult) {
-      if (is_free && locations_[whole].result < 0) locations_[whole].result = output.position;
+      if (is_free && locations_[whole].result < 0) PutInResult(whole, output.position);
     } else if (is_parallel_ || !IsMovable(to)) {
       return;
     } else if (plan_.BytesOf(to) <= plan_.BytesOf(from)) {
@@ -46,7 +46,8 @@ class Aliasing {
       location.base = common_.buffer_of[call.inputs[0][0]];
       locations_[location.base].has_aliases = true;
     }
-    instruction.run = DoNothing;
+    instruction.is_bypassed = true;
+    instruction.run = [](const KernelContext& /*ctx*/) {};
     return true;
   }
 
@@ -70,6 +71,25 @@ class Aliasing {
   bool IsMovable(int buffer) const {
     return common_.buffers[buffer].kind == ValueKind::kTemporary && locations_[buffer].region == Location::kArena &&
            common_.ValueIn(buffer).sample.form == Form::kDense && plan_.BytesOf(buffer) > 0;
+  }
+
+  // If its op works in place, as a classifier's softmax does, that op's input goes there too. Not within a loop, whose
+  // results may lie in its feeds.
+  void PutInResult(int buffer, int position) {
+    locations_[buffer].result = position;
+    const Call& writer = common_.calls[common_.buffers[buffer].users.front()];
+    if (common_.block != 0 || locations_[buffer].has_aliases || writer.inputs.all().size() != 1) return;
+    for (const InPlace& pair : writer.def->in_place) {
+      if (writer.inputs[pair.input].empty() || writer.outputs[pair.output].empty()) continue;
+      const ValueId input = writer.inputs[pair.input][0];
+      const ValueId output = writer.outputs[pair.output][0];
+      const int source = common_.buffer_of[input];
+      if (common_.buffer_of[output] != buffer || plan_.inferred.types[input] != plan_.inferred.types[output]) continue;
+      Location& location = locations_[source];
+      if (IsMovable(source) && common_.buffers[source].users.size() == 2 && location.base == source &&
+          !location.has_aliases && !location.is_hidden)
+        location.result = position;
+    }
   }
 
   bool CanReadThrough(int index) const {

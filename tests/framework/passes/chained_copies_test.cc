@@ -46,15 +46,14 @@ TEST(ChainedCopies, AChannelShuffleIsOneCopy) {
 TEST(ChainedCopies, RandomChainsMoveEachElementToItsPlace) {
   std::mt19937 engine(2);
   const auto below = [&](int64_t count) { return static_cast<int64_t>(engine() % count); };
-  int written = 0;
-  int left = 0;
+  int64_t bypassed = 0;
   for (int round = 0; round < 400; ++round) {
     Network net;
     IntList shape = {2 + below(3), 4 + 2 * below(5), 6, 1 + below(8)};
     const std::string source = net.Unary("tanh", net.Input(Shape(shape)));
     std::string x = source;
     std::vector<std::string> fetches;
-    for (int link = 0; link < 4; ++link, ++written) {
+    for (int link = 0; link < 4; ++link) {
       const auto axis = below(std::ssize(shape));
       if (below(2) == 0) {
         int64_t rest = Shape(shape).numel();
@@ -81,9 +80,9 @@ TEST(ChainedCopies, RandomChainsMoveEachElementToItsPlace) {
     fetches.push_back(net.Unary("sigmoid", x));
     SCOPED_TRACE(round);
     ExpectSameWithoutPasses(net, fetches);
-    left += CountCopies(net, fetches);
+    bypassed += std::ranges::count(net.Lower(fetches)->instructions, true, &Instruction::is_bypassed);
   }
-  EXPECT_LT(left, written / 2);
+  EXPECT_GT(bypassed, 400);  // More than one in a round.
 }
 
 }  // namespace chained_copies_test

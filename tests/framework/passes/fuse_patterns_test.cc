@@ -102,7 +102,7 @@ TEST(Attention, LeavesWhatIsFetchedOrIsNotAttention) {
   expect_apart(0, -1, true);
 }
 
-TEST(Attention, NamesTheProductWhenALaterFeedDoesNotFit) {
+TEST(Attention, NamesTheOpAsWrittenWhenALaterFeedDoesNotFit) {
   Network net;
   const std::string keys = net.Input({2, 5, 8});
   const std::string out =
@@ -113,8 +113,7 @@ TEST(Attention, NamesTheProductWhenALaterFeedDoesNotFit) {
       [&] {
         net.Feed(keys, Random({2, 6, 8})).Run(executor, {out}, Builtins());
       },
-      testing::ThrowsMessage<Error>(
-          testing::AllOf(testing::HasSubstr("matmul_v2"), testing::HasSubstr("6 keys but 5 values"))));
+      testing::ThrowsMessage<Error>(testing::HasSubstr("op 2 (matmul_v2): X has 6 columns but Y has 5 rows")));
 }
 
 std::string PadImage(Network& net, const std::string& x, const std::string& mode, double value = 0) {

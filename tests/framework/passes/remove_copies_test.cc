@@ -48,5 +48,16 @@ TEST(RemoveCopies, ATransposeIntoAConvolutionMovesNothing) {
   ExpectSameWithoutPasses(net, {out, image});
 }
 
+TEST(RemoveCopies, WritesAClassifiersScoresWhereItsSoftmaxIsReturned) {
+  Network net;
+  const std::string scores = net.Linear(net.Input({5, 8}), 8, 100);
+  const std::string out = net.Unary("softmax", scores);
+  const std::string other = net.Unary("tanh", scores);
+  EXPECT_EQ(ArenaBytes(net, out), 0);
+  ExpectSameWithoutPasses(net, {out});
+  ExpectSameWithoutPasses(net, {out, scores});
+  ExpectSameWithoutPasses(net, {out, other});
+}
+
 }  // namespace
 }  // namespace scull::core
