@@ -70,7 +70,9 @@ class PatternFusion final : public Rewriter {
   void Bypass(const FoundOp& op) override {
     const ValueId input = op.input();
     const ValueId output = op.output();
-    if (!IsTemporary(input)) return;
+    // A block finds its variables by their names.
+    const auto runs_block = [&](int taker) { return graph_.nodes[taker].def->role == Role::kRunsBlock; };
+    if (!IsTemporary(input) || std::ranges::any_of(takers_[output], runs_block)) return;
     for (const int taker : std::exchange(takers_[output], {})) {
       std::ranges::replace(graph_.nodes[taker].inputs.all(), output, input);
       takers_[input].push_back(taker);
