@@ -4,11 +4,13 @@ usage: tools/dev bench-models [MODEL...]
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
+import time
 
-from benchmarks.cases import PEERS, SHARED, WEIGHTS, output_of, print_header, print_row
+from benchmarks.cases import BIN, PEERS, SHARED, WEIGHTS, output_of, print_header, print_row
 
 PUBLISHED = [
     "ocr_det_v5_mobile",
@@ -34,6 +36,7 @@ GROUPS = {
         "resnext50",
     ],
 }
+STARTED = ["layout_rtdetr_l", "encoder_768_x128", "pir_ocr_rec_v5"]
 THREADS = 2
 ROUNDS = 5
 PYTHON = PEERS / "ocr3/bin/python"
@@ -65,6 +68,23 @@ def compare(name: str) -> float:
     return min(their_ms) / our_ms
 
 
+def start_of(name: str) -> None:
+    """The difference between a process of three steps and one of a single step is two steady ones."""
+
+    def run(steps: int) -> tuple[float, float]:
+        command = [BIN / "scull", "run", WEIGHTS / name, f"--feed={WEIGHTS / name}/feed.npz", f"--steps={steps}"]
+        began = time.perf_counter()
+        process = subprocess.Popen([*map(str, command), f"--threads={THREADS}"], stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status != 0:
+            sys.exit(f"{command} failed")
+        return 1000 * (time.perf_counter() - began), usage.ru_maxrss / 1024
+
+    rounds = [(*run(1), run(3)[0]) for _ in range(ROUNDS)]
+    first_ms, peak_mib, three_ms = (min(column) for column in zip(*rounds, strict=True))
+    print_row(name, f"{first_ms:.0f}", f"{first_ms - (three_ms - first_ms) / 2:.0f}", f"{peak_mib:.0f}")
+
+
 def summarise(what: str, ratios: list[float]) -> None:
     print(f"\nOver {what}, the geometric mean is {statistics.geometric_mean(ratios):.2f}, and the least {min(ratios):.2f}.")
 
@@ -82,6 +102,10 @@ def main() -> None:
             summarise("these", ratios)
             all_ratios += ratios
     summarise("all", all_ratios)
+    print_header("First result of", "Whole process, ms", "Less a steady step", "Peak RSS, MiB")
+    for name in STARTED:
+        if name in wanted:
+            start_of(name)
 
 
 if __name__ == "__main__":

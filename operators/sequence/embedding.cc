@@ -88,9 +88,6 @@ void LookUpGradCpu(const KernelContext& ctx) {
                  ctx.InputType(kOutGrad).bytes());
     return;
   }
-  for (int64_t i = 0; i < count; ++i) {
-    if (!ids.IsPadding(i)) ids.Row(i);  // Checks it, even if the table is empty.
-  }
   T* out = ctx.Output<T>(0);
   const int64_t width = type.shape[1];
   // Each thread sums into its own rows of the table, so the order of each sum is that of the ids.

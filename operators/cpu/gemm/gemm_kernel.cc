@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "operators/cpu/gemm/gemm_slices.h"
 #include "platform/arithmetic.h"
 #include "platform/memory/allocator.h"
 
@@ -313,7 +314,8 @@ void MultiplyRows(const PanelWork& work) {
   const int64_t whole_tiles = (rows - rest) / Rows;
   // As many panels as stay in the cache go by each tile in turn, so that the output is written in order.
   constexpr int64_t kCachedFloats = 17 << 10;
-  const int64_t group = std::max<int64_t>(kCachedFloats / (kPanelsOfTile<Vectors> * work.panel_floats), 1);
+  const int64_t group =
+      work.panels == 1 ? 1 : std::max<int64_t>(kCachedFloats / (kPanelsOfTile<Vectors> * work.panel_floats), 1);
   const bool looks_ahead = work.block.weights_are_cold && whole_tiles > 0;
   const auto whole_height = ChooseTiles<Rows, Vectors>(work, looks_ahead);
   // Only the first panels wait for the rows. Narrow tiles have no instructions to spare.
@@ -353,59 +355,7 @@ void MultiplyFewRows(const PanelWork& work) {
   }
 }
 
-// Some of the depth: whole taps, or a part of one.
-struct Slice {
-  int64_t first_tap;
-  int64_t taps;
-  int64_t first_float;
-  int64_t run;
-};
-
-// Deep products go a slice at a time, so that the rows' part and the panels' stay in the cache together.
-class Slices {
- public:
-  Slices(const GemmBlock& block, const PanelLayout& layout)
-      : taps_(block.taps), run_(taps_ == 1 ? layout.depth : layout.depth / taps_), taps_each_(taps_), run_each_(run_) {
-    constexpr int64_t kSliceDepth = 384;
-    if (2 * layout.depth <= 3 * kSliceDepth || layout.panels == 1 || block.rows < 3) return;
-    taps_each_ = CeilDiv(taps_, CeilDiv(taps_, std::max<int64_t>(kSliceDepth / run_, 1)));
-    if (2 * run_ > 3 * kSliceDepth) run_each_ = RoundUp(CeilDiv(run_, CeilDiv(run_, kSliceDepth)), 16);
-  }
-
-  Slice First() const { return From(0, 0); }
-  // It has no taps after the last.
-  Slice After(const Slice& slice) const {
-    const int64_t end = slice.first_float + slice.run;
-    return end < run_ ? From(slice.first_tap, end) : From(slice.first_tap + slice.taps, 0);
-  }
-  int64_t DepthBefore(const Slice& slice) const { return slice.first_tap * run_ + slice.first_float; }
-
- private:
-  Slice From(int64_t tap, int64_t first_float) const {
-    return {tap, std::min(taps_each_, taps_ - tap), first_float, std::min(run_each_, run_ - first_float)};
-  }
-
-  int64_t taps_;
-  int64_t run_;
-  int64_t taps_each_;
-  int64_t run_each_;
-};
-
-// Each slice adds to what the one before has stored, and the last one finishes the sums.
-GemmBlock SliceOf(GemmBlock block, const Slice& slice, bool is_first, bool is_last) {
-  block.taps = slice.taps;
-  if (block.tap_rows != nullptr) {
-    block.tap_rows += slice.first_tap * block.a_stride;
-  } else {
-    block.a += slice.first_tap * block.tap_stride;
-  }
-  if (!is_first) block.residual = block.out;
-  if (!is_last) block.activation = nullptr;
-  if (!(block.bias == Bias::kFirst ? is_first : is_last)) block.bias = Bias::kNever;
-  return block;
-}
-
-void MultiplyWork(const PanelWork& work, int64_t vectors) {
+HWY_INLINE void MultiplyWork(const PanelWork& work, int64_t vectors) {
   if (vectors == 4) {
     if constexpr (kHas32Registers) {
       const bool is_few = work.block.rows < kGemmRowMultiple && work.block.weights_are_cold && GoesInRounds(work);
@@ -420,53 +370,70 @@ void MultiplyWork(const PanelWork& work, int64_t vectors) {
   }
 }
 
+// Where a panel has its weights for a slice that begins at `depth`. Past the last panel, the next matrix may follow.
+const float* WeightsOf(const PanelLayout& layout, const float* packed, int64_t panel, int64_t depth) {
+  return packed + (panel < layout.panels ? layout.Offset(panel) + (1 + depth) * layout.Vectors(panel) * kLanes
+                                         : layout.floats());
+}
+
+// Inlined, since small products, such as Winograd's, spend a good part of their time here.
+HWY_INLINE void MultiplySlice(const GemmBlock& block, const PanelLayout& layout, const float* packed,
+                              int64_t first_panel, int64_t end_panel, const Slice& slice, const float* next_weights) {
+  // All panels are alike, but for the last if it has another width or is padded.
+  const int64_t regular_end =
+      std::min(end_panel, layout.columns == layout.FirstColumn(layout.panels) ? layout.panels : layout.panels - 1);
+  for (int64_t panel = first_panel, count = 0; panel < end_panel; panel += count) {
+    count = std::max<int64_t>(regular_end - panel, 1);
+    const bool in_pairs = kHas32Registers && count >= 2 && block.rows >= 3;
+    if (in_pairs) count -= count % 2;
+    const int64_t vectors = layout.Vectors(panel);
+    const int64_t first_column = layout.FirstColumn(panel);
+    const int64_t spill = std::max<int64_t>(first_column + vectors * kLanes - layout.columns, 0);
+    const bool may_spill = layout.panels == 1 && block.out_stride == layout.columns && block.residual != block.out;
+    PanelWork work{.block = block,
+                   .packed = packed + layout.Offset(panel),
+                   .panels = in_pairs ? count / 2 : count,
+                   .panel_floats = vectors * kLanes * (layout.depth + 1),
+                   .first_weight = (1 + slice.depth_before) * vectors * kLanes,
+                   .first_float = slice.first_float * block.a_step,
+                   .run = slice.run,
+                   .last_lanes = kLanes - spill,
+                   .whole_rows = spill == 0  ? block.rows
+                                 : may_spill ? block.rows - CeilDiv(spill, layout.columns)
+                                             : 0,
+                   .next_weights = panel + count < end_panel
+                                       ? WeightsOf(layout, packed, panel + count, slice.depth_before)
+                                       : next_weights,
+                   .activation = VectorActivation(block.activation)};
+    work.block.out += first_column;
+    if (block.residual != nullptr) work.block.residual += first_column;
+    MultiplyWork(work, in_pairs ? 4 : vectors);
+  }
+}
+
+HWY_NOINLINE void MultiplyInSlices(const GemmBlock& block, const PanelLayout& layout, const float* packed,
+                                   int64_t first_panel, int64_t end_panel) {
+  const Slices slices(block.taps, layout.depth / block.taps);
+  for (Slice slice = slices.First(), next; slice.taps > 0; slice = next) {
+    next = slices.After(slice);
+    const bool is_last = next.taps == 0;
+    MultiplySlice(
+        SliceOf(block, slice, is_last), layout, packed, first_panel, end_panel, slice,
+        is_last ? WeightsOf(layout, packed, end_panel, 0) : WeightsOf(layout, packed, first_panel, next.depth_before));
+  }
+}
+
 }  // namespace
 
 int64_t FloatLanes() { return kLanes; }
 
-void MultiplyWidePanels(const GemmBlock& whole, const PanelLayout& layout, const float* packed, int64_t first_panel,
+void MultiplyWidePanels(const GemmBlock& block, const PanelLayout& layout, const float* packed, int64_t first_panel,
                         int64_t end_panel) {
-  // All panels are alike, but for the last if it has another width or is padded.
-  const int64_t regular_end =
-      std::min(end_panel, layout.columns == layout.FirstColumn(layout.panels) ? layout.panels : layout.panels - 1);
-  const auto weights_of = [&](int64_t panel, int64_t depth) {
-    const int64_t within = std::min(panel, layout.panels - 1);
-    return packed + layout.Offset(within) + (1 + depth) * layout.Vectors(within) * kLanes;
-  };
-  const Slices slices(whole, layout);
-  for (Slice slice = slices.First(), next; slice.taps > 0; slice = next) {
-    next = slices.After(slice);
-    const int64_t depth = slices.DepthBefore(slice);
-    const GemmBlock block = SliceOf(whole, slice, depth == 0, next.taps == 0);
-    for (int64_t panel = first_panel, count = 0; panel < end_panel; panel += count) {
-      count = std::max<int64_t>(regular_end - panel, 1);
-      const bool in_pairs = kHas32Registers && count >= 2 && block.rows >= 3;
-      if (in_pairs) count -= count % 2;
-      const int64_t vectors = layout.Vectors(panel);
-      const int64_t first_column = layout.FirstColumn(panel);
-      const int64_t spill = std::max<int64_t>(first_column + vectors * kLanes - layout.columns, 0);
-      const bool may_spill = layout.panels == 1 && block.out_stride == layout.columns && block.residual != block.out;
-      PanelWork work{.block = block,
-                     .packed = packed + layout.Offset(panel),
-                     .panels = in_pairs ? count / 2 : count,
-                     .panel_floats = vectors * kLanes * (layout.depth + 1),
-                     .first_weight = (1 + depth) * vectors * kLanes,
-                     .first_float = slice.first_float * block.a_step,
-                     .run = slice.run,
-                     .last_lanes = kLanes - spill,
-                     .whole_rows = spill == 0  ? block.rows
-                                   : may_spill ? block.rows - CeilDiv(spill, layout.columns)
-                                               : 0,
-                     .next_weights = panel + count < end_panel   ? weights_of(panel + count, depth)
-                                     : next.taps > 0             ? weights_of(first_panel, slices.DepthBefore(next))
-                                     : end_panel < layout.panels ? weights_of(end_panel, 0)
-                                                                 : packed + layout.floats(),
-                     .activation = VectorActivation(block.activation)};
-      work.block.out += first_column;
-      if (block.residual != nullptr) work.block.residual += first_column;
-      MultiplyWork(work, in_pairs ? 4 : vectors);
-    }
-  }
+  if (IsWorthSlicing(layout.depth) && layout.panels > 1 && block.rows >= 3)
+    return MultiplyInSlices(block, layout, packed, first_panel, end_panel);
+  const Slice whole{.taps = block.taps, .run = block.taps == 1 ? layout.depth : layout.depth / block.taps};
+  MultiplySlice(block, layout, packed, first_panel, end_panel, whole,
+                block.weights_are_cold ? WeightsOf(layout, packed, end_panel, 0) : nullptr);
 }
 
 }  // namespace scull::core::HWY_NAMESPACE
