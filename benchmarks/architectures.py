@@ -14,7 +14,9 @@ class Encoder(nn.Layer):  # type: ignore[misc]
     def __init__(self, width: int, layers: int) -> None:
         super().__init__()
         self.words, self.places, self.norm = nn.Embedding(8000, width), nn.Embedding(512, width), nn.LayerNorm(width)
-        self.encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(width, 12, 4 * width, activation="gelu"), layers)
+        self.encoder = nn.TransformerEncoder(
+            nn.TransformerEncoderLayer(width, 12, 4 * width, activation="gelu"), layers
+        )
         self.pooler, self.head = nn.Linear(width, width), nn.Linear(width, 16)
 
     def forward(self, ids: Any) -> Any:
@@ -30,7 +32,9 @@ class VisionBlock(nn.Layer):  # type: ignore[misc]
         super().__init__()
         self.width, self.heads = width, heads
         self.norm, self.qkv, self.project = nn.LayerNorm(width), nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.mlp = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        )
 
     def forward(self, x: Any) -> Any:
         tokens, size = x.shape[1], self.width // self.heads
@@ -65,7 +69,9 @@ class ConvNeXtBlock(nn.Layer):  # type: ignore[misc]
     def __init__(self, width: int) -> None:
         super().__init__()
         self.depthwise, self.gamma = nn.Conv2D(width, width, 7, padding=3, groups=width), self.create_parameter([width])
-        self.mlp = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        )
 
     def forward(self, x: Any) -> Any:
         return x + (self.gamma * self.mlp(self.depthwise(x).transpose([0, 2, 3, 1]))).transpose([0, 3, 1, 2])

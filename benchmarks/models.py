@@ -57,7 +57,9 @@ def prepare(name: str) -> None:
 
 def compare(name: str) -> float:
     prepare(name)
-    measured = json.loads(output_of([PYTHON, "-m", "benchmarks.engines", WEIGHTS / name, THREADS, ROUNDS]).split("\n")[-2])
+    measured = json.loads(
+        output_of([PYTHON, "-m", "benchmarks.engines", WEIGHTS / name, THREADS, ROUNDS]).split("\n")[-2]
+    )
     rounds = measured["rounds"]
     our_ms, *their_ms = (float(statistics.median(column)) for column in zip(*rounds, strict=True))
     ratios = [min(theirs) / ours for ours, *theirs in rounds]
@@ -86,7 +88,9 @@ def start_of(name: str) -> None:
 
 
 def summarise(what: str, ratios: list[float]) -> None:
-    print(f"\nOver {what}, the geometric mean is {statistics.geometric_mean(ratios):.2f}, and the least {min(ratios):.2f}.")
+    print(
+        f"\nOver {what}, the geometric mean is {statistics.geometric_mean(ratios):.2f}, and the least {min(ratios):.2f}."
+    )
 
 
 def main() -> None:

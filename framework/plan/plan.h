@@ -60,7 +60,7 @@ struct Instruction {
   profiler::NameId name = 0;
   bool needs_preparing = false;  // Whether it has copies, or weights to pack.
   bool is_invariant = false;
-  bool is_bypassed = false;  // A copy whose readers go to its input, so that it has nothing to do.
+  bool is_bypassed = false;      // A copy whose readers go to its input, so that it has nothing to do.
   KernelFunction run = nullptr;  // Null for a group, and for a dynamic call.
 };
 

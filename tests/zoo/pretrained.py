@@ -41,7 +41,9 @@ def weights_of(repository: str) -> dict[str, Array]:
     data = download(repository, "model.safetensors").read_bytes()
     start = 8 + int.from_bytes(data[:8], "little")
     return {
-        name: np.frombuffer(data, "<f4", int(np.prod(entry["shape"])), start + entry["data_offsets"][0]).reshape(entry["shape"])
+        name: np.frombuffer(data, "<f4", int(np.prod(entry["shape"])), start + entry["data_offsets"][0]).reshape(
+            entry["shape"]
+        )
         for name, entry in json.loads(data[8:start]).items()
         if entry.get("dtype") == "F32"
     }

@@ -211,10 +211,15 @@ TEST(IdleDropout, DoesNotKeepAResidualFromItsProduct) {
 TEST(IdleDropout, KeepsTheNameThatABlockReads) {
   Network net;
   const std::string x = net.Input({5, 24});
-  const std::string dropped = net.Unary("dropout", net.Unary("tanh", x), {{"is_test", 1}, {"dropout_implementation", "upscale_in_train"}});
+  const std::string dropped =
+      net.Unary("dropout", net.Unary("tanh", x), {{"is_test", 1}, {"dropout_implementation", "upscale_in_train"}});
   const std::string go = net.Add("fill_constant", {}, {{"shape", IntList{1}}, {"dtype", 0}, {"value", 1.0}});
   net.Declare(dropped).Declare("out");
-  net.OpWithBlock("conditional_block", {{"Cond", {go}}}, [&] { net.Op("exp", {{"X", {dropped}}}, {{"Out", {"out"}}}); }, {{"is_scalar_condition", 1}});
+  net.OpWithBlock("conditional_block", {{"Cond", {go}}},
+                  [&] {
+                    net.Op("exp", {{"X", {dropped}}}, {{"Out", {"out"}}});
+                  },
+                  {{"is_scalar_condition", 1}});
   ExpectSameWithoutPasses(net, {"out"});
 }
 
