@@ -88,9 +88,8 @@ def start_of(name: str) -> None:
 
 
 def summarise(what: str, ratios: list[float]) -> None:
-    print(
-        f"\nOver {what}, the geometric mean is {statistics.geometric_mean(ratios):.2f}, and the least {min(ratios):.2f}."
-    )
+    mean = statistics.geometric_mean(ratios)
+    print(f"\nOver {what}, the geometric mean is {mean:.2f}, and the least {min(ratios):.2f}.")
 
 
 def main() -> None:

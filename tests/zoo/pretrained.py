@@ -27,7 +27,8 @@ from .predictor import record_answers
 
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 REVIEWS = (
-    "the story is warm and funny , and every one of the actors seems to enjoy telling it as much as we enjoy watching .",
+    "the story is warm and funny , and every one of the actors seems to enjoy telling it "
+    "as much as we enjoy watching .",
     "a long , loud and empty film that i would not see again .",
 )
 
