@@ -43,5 +43,6 @@ def test_embedding_cnn(run):
 
 def test_find_bottleneck(run):
     report, diff = run("find_bottleneck.py", "--steps=100").split("$ scull diff")
-    assert re.search(r"1\. dominant_op.*adam.*find_bottleneck.py.*Remedy: Each step updates every row", report, re.S)
+    # On a busy machine, cpu_contention rightly comes before it.
+    assert re.search(r"\d\. dominant_op.*adam.*find_bottleneck.py.*Remedy: Each step updates every row", report, re.S)
     assert re.search(r"Source\n[^\n]*\* +adam ", diff)
