@@ -72,8 +72,8 @@ def box_coder(c: Case) -> None:
     dtype, decodes, rows, columns = c.dtype(), c.flag(), c.integer(1, 4), c.integer(1, 4)
     axis = c.integer(0, 1) if decodes else 0
     count, source = rows if axis else columns, c.pick("tensor", "attribute", "none")
-    if c.old and source == "attribute":
-        dtype = "float32"  # Paddle 1.8 reads the attribute's floats as if they were doubles.
+    if c.release != "3.3" and source == "attribute":
+        dtype = "float32"  # Paddle 1.8 and 2.6 read the attribute's floats as if they were doubles.
     c.op(
         PriorBox=boxes(c, [count], dtype),
         PriorBoxVar=c.tensor([count, 4], dtype, 0.1, 0.5) if source == "tensor" else None,
