@@ -3,8 +3,6 @@
 #include "framework/op/op_registry.h"
 #include "framework/program/autodiff/gradient_builder.h"
 #include "operators/cpu/parallel.h"
-#include "operators/cpu/strided_copy.h"
-#include "operators/cpu/transpose.h"
 #include "operators/stored_elements.h"
 #include "operators/tensor/moves.h"
 
@@ -18,41 +16,26 @@ void SpreadRows(const KernelContext& ctx) {
   AddRows(ctx.InputType(0), ctx.Input<T>(0), ctx.Output<T>(0));
 }
 
-// Both layouts are the same for one channel or one pixel.
-bool LiesAlike(const TensorType& from, const TensorType& to) {
-  return from.form == to.form && (from.layout == to.layout || from.shape[1] == 1 || from.shape.Product(2, 4) == 1);
-}
+// Then its plan is Moves.
+bool ChangesLayout(const OpContext& ctx) { return ctx.InputType(0).layout != ctx.OutputType(0).layout; }
 
 void MoveAliases(const OpContext& ctx, FunctionRef<void(const Alias&)> offer) {
-  if (LiesAlike(ctx.InputType(0), ctx.OutputType(0))) offer({0, 0, 0});
+  if (ChangesLayout(ctx)) return MovesAliases(ctx, offer);
+  if (ctx.InputType(0).form == ctx.OutputType(0).form) offer({0, 0, 0});
 }
 
 void MoveCpu(const KernelContext& ctx) {
   const TensorType& from = ctx.InputType(0);
-  const TensorType& to = ctx.OutputType(0);
-  if (from.form != to.form) return from.dtype == DataType::kFloat32 ? SpreadRows<float>(ctx) : SpreadRows<double>(ctx);
-  if (LiesAlike(from, to)) return ParallelCopy(ctx.team(), ctx.Output<void>(0), ctx.Input<void>(0), from.bytes());
-  if (from.dtype != DataType::kFloat32) {
-    return StridedCopy(ctx.team(), from.shape, SizeOf(from.dtype), ctx.Input<void>(0), from.Strides(),
-                       ctx.Output<void>(0), to.Strides());
-  }
-  const int64_t channels = from.shape[1];
-  const int64_t pixels = from.shape.Product(2, 4);
-  const bool to_channels_last = from.layout == Layout::kPlain;
-  Transpose(ctx.team(), from.shape[0], to_channels_last ? channels : pixels, to_channels_last ? pixels : channels,
-            ctx.Input(0), ctx.Output(0));
+  if (from.form != ctx.OutputType(0).form)
+    return from.dtype == DataType::kFloat32 ? SpreadRows<float>(ctx) : SpreadRows<double>(ctx);
+  if (ChangesLayout(ctx)) return MovesCpu(ctx);
+  ParallelCopy(ctx.team(), ctx.Output<void>(0), ctx.Input<void>(0), from.bytes());
 }
 
 void InferDense(ShapeContext& ctx) {
   const TensorType& from = ctx.InputType(0);
   ctx.SetOutputType(0, from.form == Form::kSparseRows ? TensorType{from.dtype, from.shape} : from);
-}
-
-bool IsDense(const OpContext& ctx) { return ctx.InputType(0).form == Form::kDense; }
-
-void InferConversion(ShapeContext& ctx) {
-  InferDense(ctx);
-  if (IsDense(ctx)) SetMove(ctx, Box(ctx.InputType(0)), Box(ctx.OutputType(0)));
+  if (ChangesLayout(ctx)) SetMove(ctx, Box(from), Box(ctx.OutputType(0)));
 }
 
 OpDef MoveOp(const char* type, const char* doc) {
@@ -104,12 +87,7 @@ void AddTransferOps(OpRegistry& registry) {
       MoveOp("transfer_layout",
              "Moves an image to or from channels-last memory, or makes a sparse gradient dense. Inserted by scull.");
   transfer.role = Role::kLayout;
-  transfer.infer_shape = InferConversion;
-  transfer.aliases = [](const OpContext& ctx, FunctionRef<void(const Alias&)> offer) {
-    if (IsDense(ctx)) MovesAliases(ctx, offer);
-  };
   transfer.read_through = MovesThrough;
-  transfer.kernels[0].run = [](const KernelContext& ctx) { IsDense(ctx) ? MovesCpu(ctx) : MoveCpu(ctx); };
   transfer.resolve = [](OpDesc& /*op*/, Release /*release*/) { Fail("Paddle's own op of this name is not supported"); };
   registry.Add(std::move(transfer));
 }

@@ -8,8 +8,7 @@ namespace scull::core {
 namespace {
 
 // In elements and not bytes, with the innermost axis of the target first.
-CopyPlan::Loops LoopsOverElements(const CopyPlan& copy, int64_t element_bytes) {
-  const CopyPlan::Loops bytes = copy.AsLoops();
+CopyPlan::Loops LoopsOverElements(const CopyPlan::Loops& bytes, int64_t element_bytes) {
   CopyPlan::Loops loops{{}, bytes.from_offset / element_bytes, bytes.to_offset / element_bytes};
   if (bytes.axes.back().size > element_bytes) loops.axes.push_back({bytes.axes.back().size / element_bytes, 1, 1});
   for (auto axis = bytes.axes.rbegin() + 1; axis != bytes.axes.rend(); ++axis)
@@ -29,9 +28,11 @@ bool FillsInOrder(const CopyPlan::Loops& loops, int64_t elements) {
 }  // namespace
 
 std::optional<CopyPlan> ChainCopies(const CopyPlan& first, const CopyPlan& second, size_t bytes, size_t element_bytes) {
-  if (first.AsLoops().axes.empty() || second.AsLoops().axes.empty()) return {};
-  const CopyPlan::Loops inner = LoopsOverElements(first, static_cast<int64_t>(element_bytes));
-  const CopyPlan::Loops outer = LoopsOverElements(second, static_cast<int64_t>(element_bytes));
+  const CopyPlan::Loops first_loops = first.AsLoops();
+  const CopyPlan::Loops second_loops = second.AsLoops();
+  if (first_loops.axes.empty() || second_loops.axes.empty()) return {};
+  const CopyPlan::Loops inner = LoopsOverElements(first_loops, static_cast<int64_t>(element_bytes));
+  const CopyPlan::Loops outer = LoopsOverElements(second_loops, static_cast<int64_t>(element_bytes));
   if (!FillsInOrder(inner, static_cast<int64_t>(bytes / element_bytes))) return {};
   const std::vector<CopyPlan::Axis>& digits = inner.axes;
   std::vector<int64_t> highest;  // That each digit reaches.

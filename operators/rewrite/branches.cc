@@ -59,8 +59,10 @@ void Merge(Rewriter& graph, const FoundOp& last) {
         std::vector<double>{static_cast<double>(branch->top), static_cast<double>(branch->left), branch->epsilon});
     for (const int slot : {kFilter, kFusedBias, kFusedNorm})
       std::ranges::copy(inner.inputs[slot], std::back_inserter(merged.inputs[kFusedBranches]));
-    merged.inputs[kFusedResidual] = NewOp::Like(*first).inputs[kFusedResidual];
-    for (const int slot : {kFusedOutScale, kFusedOutShift}) merged.inputs[slot] = NewOp::Like(last).inputs[slot];
+    for (const int slot : {kFusedResidual, kFusedOutScale, kFusedOutShift}) {
+      const std::span<const ValueId> kept = (slot == kFusedResidual ? *first : last).inputs[slot];
+      merged.inputs[slot].assign(kept.begin(), kept.end());
+    }
     merged.constants.epilogue.activation = last.constants->epilogue.activation;
     return graph.Replace(outer, last, std::move(merged));
   }
