@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,17 @@ def output_of(command: list[object], threads: int = 1, given: str | None = None)
 
 def numbers_from(command: list[object], threads: int = 1, given: str | None = None) -> list[float]:
     return [float(word) for word in output_of(command, threads, given).split()]
+
+
+def cost_of_process(command: list[str]) -> tuple[float, float]:
+    """Its milliseconds from start to end, and its peak resident MiB."""
+    began = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    milliseconds = 1000 * (time.perf_counter() - began)
+    if status != 0:
+        sys.exit(f"{command} failed")
+    return milliseconds, usage.ru_maxrss / 1024
 
 
 def print_row(*cells: object) -> None:

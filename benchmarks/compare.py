@@ -4,14 +4,12 @@ usage: python3 -m benchmarks.compare [CASE...]
 Needs the models in ../shared, and the peers that ../shared/peers/install sets up.
 """
 
-import os
 import statistics
-import subprocess
 import sys
 import time
 
 from benchmarks import scaling
-from benchmarks.cases import BIN, PEERS, SHARED, Case, numbers_from, output_of, print_header, print_row
+from benchmarks.cases import BIN, PEERS, SHARED, Case, cost_of_process, numbers_from, output_of, print_header, print_row
 
 MOST_ROUNDS = 7
 LEAST_ROUNDS = 3
@@ -82,15 +80,10 @@ def compare_start(case: Case) -> None:
     importing = "import numpy, time; t = time.perf_counter(); import onnxruntime; print(time.perf_counter() - t)"
     rounds = []
     for _ in range(LEAST_ROUNDS):
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        our_ms = (time.perf_counter() - start) * 1000
-        if status != 0:
-            sys.exit(f"{command} failed")
+        our_ms, our_mib = cost_of_process(command)
         theirs = case.peer("onnxruntime", 1)
         import_ms = numbers_from([PEERS / "p26/bin/python", "-c", importing])[0] * 1000
-        rounds.append((our_ms, theirs["cold_ms"], import_ms, usage.ru_maxrss / 1024, theirs["peak_mb"]))
+        rounds.append((our_ms, theirs["cold_ms"], import_ms, our_mib, theirs["peak_mb"]))
     print_row(case.name, *(f"{statistics.median(column):.0f}" for column in zip(*rounds, strict=True)))
 
 

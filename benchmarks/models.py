@@ -4,13 +4,11 @@ usage: tools/dev bench-models [MODEL...]
 """
 
 import json
-import os
 import statistics
 import subprocess
 import sys
-import time
 
-from benchmarks.cases import BIN, PEERS, SHARED, WEIGHTS, output_of, print_header, print_row
+from benchmarks.cases import BIN, PEERS, SHARED, WEIGHTS, cost_of_process, output_of, print_header, print_row
 
 PUBLISHED = [
     "ocr_det_v5_mobile",
@@ -75,12 +73,7 @@ def start_of(name: str) -> None:
 
     def run(steps: int) -> tuple[float, float]:
         command = [BIN / "scull", "run", WEIGHTS / name, f"--feed={WEIGHTS / name}/feed.npz", f"--steps={steps}"]
-        began = time.perf_counter()
-        process = subprocess.Popen([*map(str, command), f"--threads={THREADS}"], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status != 0:
-            sys.exit(f"{command} failed")
-        return 1000 * (time.perf_counter() - began), usage.ru_maxrss / 1024
+        return cost_of_process([*map(str, command), f"--threads={THREADS}"])
 
     rounds = [(*run(1), run(3)[0]) for _ in range(ROUNDS)]
     first_ms, peak_mib, three_ms = (min(column) for column in zip(*rounds, strict=True))
