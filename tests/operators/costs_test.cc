@@ -123,7 +123,9 @@ TEST(Costs, AnOpThatChangesNothingInPlaceIsFree) {
     Network net;
     const std::string same = net.Unary(type, net.Unary("relu", net.Input({kRows, kWidth})), attrs);
     const std::string out = net.Unary("mean", same);
-    EXPECT_EQ(CostOf(net, type, {out}, "plan_memory,remove_copies").bytes, 0) << type;
+    // With all the passes, such a dropout is not in the plan.
+    const char* passes = std::string_view(type) == "dropout" ? "plan_memory,remove_copies" : "all";
+    EXPECT_EQ(CostOf(net, type, {out}, passes).bytes, 0) << type;
     EXPECT_EQ(CostOf(net, type, {out}, "none").bytes, 2 * kTableBytes) << type;
   }
 }

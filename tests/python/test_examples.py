@@ -44,5 +44,7 @@ def test_embedding_cnn(run):
 def test_find_bottleneck(run):
     report, diff = run("find_bottleneck.py", "--steps=100").split("$ scull diff")
     # On a busy machine, cpu_contention rightly comes before it.
-    assert re.search(r"\d\. dominant_op.*adam.*find_bottleneck.py.*Remedy: Each step updates every row", report, re.S)
+    rank = 2 if "1. cpu_contention" in report else 1
+    finding = rf"{rank}\. dominant_op.*adam.*find_bottleneck.py.*Remedy: Each step updates every row"
+    assert re.search(finding, report, re.S)
     assert re.search(r"Source\n[^\n]*\* +adam ", diff)
