@@ -3,7 +3,8 @@
 #include <climits>
 
 #include "api/places.h"
-#include "framework/program/io/model_files.h"
+#include "api/tuning/precision_request.h"
+#include "framework/core/half.h"
 #include "framework/program/io/model_name.h"
 #include "framework/program/io/parameters.h"
 #include "framework/program/io/program_file.h"
@@ -29,11 +30,19 @@ void RequirePath(const std::string& path, const char* of_what) {
           path.size() < PATH_MAX ? "a null character" : Count(path.size(), "character"));
 }
 
-Precision PrecisionOf(const ModelOptions& options) {
-  if (options.precision == "float32") return options.tf32 ? Precision::kTf32 : Precision::kFloat32;
-  Require(options.precision == "bfloat16", "{} is not a precision; use float32 or bfloat16", Quote(options.precision));
-  Require(ParseDevice(options.device).has_value(), "only a GPU computes in bfloat16; use --device=gpu, or float32");
-  return Precision::kBfloat16;
+// Otherwise they would be converted in the graph, and no pass would know them for parameters.
+void WidenHalfParameters(const Program& program, Scope& scope) {
+  for (const std::string& name : StoredVariableNames(program)) {
+    if (StoredVariable(program, name).dtype != DataType::kFloat16 || !scope.Has(name)) continue;
+    const Tensor halves = scope.Get(name);
+    if (halves.dtype() != DataType::kFloat16) continue;
+    TensorType type = halves.type();
+    type.dtype = DataType::kFloat32;
+    Memory floats(type.bytes());
+    const auto* from = static_cast<const uint16_t*>(halves.view().data);
+    std::transform(from, from + type.shape.numel(), floats.data<float>(), FromHalf);
+    scope.Adopt(name, type, std::move(floats));
+  }
 }
 
 }  // namespace
@@ -50,9 +59,10 @@ Session::Session(const std::string& path, const ModelOptions& options, const Ses
   RequirePath(path, "the program");
   RequirePath(options.params, "the parameters");
   RequirePath(options.startup, "the startup program");
+  RequirePath(options.tuning, "the tuning");
   const std::optional<Release> release = ParseRelease(options.paddle_version);
   const auto places = ConsecutivePlaces(ParseDevice(options.device), options.places);
-  const Precision precision = PrecisionOf(options);
+  ParsePrecision(options.precision);  // Before the files are read, which may take long.
   const ProgramFiles files = setup.program ? ProgramFiles{.main = path} : FindPrograms(path);
   if (files.was_a_choice) notices_.push_back("the program is " + Printable(files.main));
   FileSource main(files.main, setup.program);
@@ -64,13 +74,21 @@ Session::Session(const std::string& path, const ModelOptions& options, const Ses
   inputs_ = program_->InputNames();
   outputs_ = program_->DefaultFetches();
 
+  PrecisionRequest request({options.precision, options.tuning, setup.tuning, options.tf32}, *program_,
+                           places[0].has_value());
   executor_ = MakeExecutor(scope_,
                            {.threads = options.threads,
                             .passes = PassSet::Parse(options.passes),
                             .keep_subnormals = options.keep_subnormals,
-                            .precision = precision},
+                            .precision = request.precision(),
+                            .tuned = request.tuned()},
                            places, (setup.always_joins_ranks && CurrentLaunch()) || IsTraining(*program_));
+  setup.set_state ? setup.set_state(scope_) : LoadState(files, options, setup);
+  if (!IsTraining(*program_) && !setup.keeps_halves) WidenHalfParameters(*program_, scope_);
+  request.FindLayers(*program_, scope_);
+}
 
+void Session::LoadState(const ProgramFiles& files, const ModelOptions& options, const SessionSetup& setup) {
   if (!options.params.empty()) {
     parameters_path_ = setup.params ? options.params : ResolveParameters(*program_, options.params);
   } else if (!setup.program && (options.startup.empty() || !files.parameters.empty())) {
@@ -82,7 +100,8 @@ Session::Session(const std::string& path, const ModelOptions& options, const Ses
     // Always on the CPU, where the random numbers are Paddle's.
     std::vector<Tensor> nothing;
     Executor(*CpuBackend().registry, scope_, {.threads = options.threads, .keep_subnormals = options.keep_subnormals})
-        .Run({.program = LoadProgram({startup_path_, setup.startup}, release)}, {}, nothing);
+        .Run({.program = LoadProgram({startup_path_, setup.startup}, ParseRelease(options.paddle_version))}, {},
+             nothing);
   }
   if (parameters_path_.empty()) return;
   if (options.params.empty() && !startup_path_.empty()) {

@@ -3,6 +3,7 @@
 
 #include "api/backend.h"
 #include "framework/parallel/parallel_executor.h"
+#include "framework/program/io/model_files.h"
 #include "scull/model.h"
 
 namespace scull::core {
@@ -15,10 +16,14 @@ struct SessionSetup {
   // A program that trains is spread over a launcher's ranks. With this so is any other, under mpirun.
   bool always_joins_ranks = false;
   bool keeps_program_file = false;
+  bool keeps_halves = false;  // float16 parameters stay so, for a caller that saves them.
   // The contents of those files that are in memory, for as long as loading takes. Their paths then only name them.
   std::optional<std::string_view> program;
   std::optional<std::string_view> params;
   std::optional<std::string_view> startup;
+  std::optional<std::string_view> tuning;
+  // If set, it puts the parameters in the scope, in the place of a file.
+  std::function<void(Scope&)> set_state;
 };
 
 class Session {
@@ -39,6 +44,8 @@ class Session {
   ParallelExecutor& executor() { return *executor_; }
 
  private:
+  void LoadState(const ProgramFiles& files, const ModelOptions& options, const SessionSetup& setup);
+
   std::shared_ptr<const Program> program_;
   std::string program_file_;
   std::vector<std::string> inputs_;

@@ -15,15 +15,16 @@
 #define HWY_TARGET_INCLUDE "platform/roofline.cc"
 #include <hwy/foreach_target.h>
 // Only after the line above.
-#include <hwy/highway.h>
+#include "platform/dot_products-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace scull::core::HWY_NAMESPACE {
 
-namespace hn = hwy::HWY_NAMESPACE;
 using Tag = hn::ScalableTag<float>;
 
 const char* TargetName() { return HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET); }
+
+int64_t TargetNumber() { return HWY_TARGET; }
 
 // Returns the FLOPs done. The sums stay near `term`.
 double MultiplyAdd(float term, int turns) {
@@ -41,6 +42,22 @@ double MultiplyAdd(float term, int turns) {
   return 2.0 * static_cast<double>(hn::Lanes(Tag())) * kChains * turns;
 }
 
+double AddDots(DotForm form, int turns) {
+  return WithDot(form, [&]<typename Dot>(Dot) HWY_ATTR {
+    constexpr int kChains = 12;
+    HWY_ALIGN static constexpr int32_t kWeights[hn::MaxLanes(Words())] = {};
+    WordVec sums[kChains];
+#pragma GCC unroll 12
+    for (auto& sum : sums) sum = hn::Zero(Words());
+    for (int turn = 0; turn < turns; ++turn) {
+#pragma GCC unroll 12
+      for (auto& sum : sums) Dot::Add(hn::Zero(Words()), kWeights, sum);
+    }
+    // The compiler leaves nothing of a portable form here, and those are never chosen for their speed.
+    return Dot::kIsPortable ? 0 : (Dot::kSumsFloats ? 4.0 : 8.0) * hn::MaxLanes(Words()) * kChains * turns;
+  });
+}
+
 // Reads and writes each element, as most ops do.
 void Negate(float* data, size_t count) {
 #pragma GCC unroll 4
@@ -55,6 +72,8 @@ namespace scull::core {
 
 HWY_EXPORT(TargetName);
 HWY_EXPORT(MultiplyAdd);
+HWY_EXPORT(TargetNumber);
+HWY_EXPORT(AddDots);
 HWY_EXPORT(Negate);
 
 namespace {
@@ -77,6 +96,12 @@ std::string InstructionSet() { return HWY_DYNAMIC_DISPATCH(TargetName)(); }
 double PeakFlopsPerNs(int rounds) {
   return BestRate(rounds, [] { return HWY_DYNAMIC_DISPATCH(MultiplyAdd)(1, 20'000); });
 }
+
+double PeakFlopsPerNs(DotForm form, int rounds) {
+  return BestRate(rounds, [&] { return HWY_DYNAMIC_DISPATCH(AddDots)(form, 5000); });
+}
+
+int64_t KernelTarget() { return HWY_DYNAMIC_DISPATCH(TargetNumber)(); }
 
 double SubnormalSlowdown() {
   const SubnormalMode mode(/*flushes=*/false);

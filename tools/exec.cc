@@ -4,20 +4,22 @@
 #include "api/exec/kept_feeds.h"
 #include "api/exec/profile_parts.h"
 #include "api/exec/settings.h"
+#include "api/tuning/tuning_file.h"
 #include "platform/collective/ranks.h"
 #include "platform/error.h"
 #include "platform/os/file.h"
 #include "platform/text.h"
 #include "report/report.h"
+#include "tools/model_run.h"
 #include "tools/output_paths.h"
 #include "tools/profile_flags.h"
 #include "tools/python_hook.h"
 #include "tools/shared_flags.h"
 
-DEFINE_string(
-    keep_feeds, "",
-    "Saves a sample of each model's inputs there, for scull run --feed: up to 32 batches and 256 MiB of each, "
-    "which only you can read.");
+DEFINE_string(keep_feeds, "",
+              "Saves a sample of each model's inputs there, for scull tune and scull run --feed: up to 32 batches and "
+              "256 MiB of each, "
+              "which only you can read.");
 
 namespace scull::tools {
 namespace {
@@ -50,9 +52,18 @@ ExecSettings SettingsFromFlags(const CommandLine& command) {
       throw UsageError(fmt::format("--{} is for a profile; add --profile=FILE", flag.name));
   }
   RequireFittingName("profile", profile, "a timeline for scull report and scull export", ".timeline");
-  RequireHarmlessOutput("profile", profile, command);
+  std::vector<std::string> in_use = command;
+  in_use.push_back(FLAGS_tuning);
+  RequireHarmlessOutput("profile", profile, in_use);
   if (!profile.empty()) RequireWritable(profile = PathOfThisRank(profile));
   profile = PathForChildren(profile);
+  CheckPrecisionFlags();
+  if (!FLAGS_tuning.empty()) {
+    ReadTuning(FLAGS_tuning);  // An application might hide the error.
+    settings.tuning = PathForChildren(FLAGS_tuning);
+  } else if (IsGiven("precision")) {
+    settings.precision = FLAGS_precision;
+  }
   settings.feeds_folder = PathForChildren(FLAGS_keep_feeds);
   if (settings.feeds_folder.size() > 1 && settings.feeds_folder.ends_with('/')) settings.feeds_folder.pop_back();
   return settings;
@@ -95,12 +106,12 @@ void Exec(const std::vector<std::string>& command) {
   HookPython(command);
   const ExecSettings settings = SettingsFromFlags(command);
   const std::string& profile = settings.profiler.path;
+  PutInEnvironment(settings);
   if (profile.empty() && settings.feeds_folder.empty()) ReplaceProcessWith(command);
 
   std::optional<ProfileParts> parts;
   if (!profile.empty()) parts.emplace(profile);
   if (!settings.feeds_folder.empty()) PrepareFeedsFolder(settings.feeds_folder);
-  PutInEnvironment(settings);
   const int status = RunInOwnPlace(command);
   try {
     if (parts) {
@@ -123,7 +134,7 @@ Command ExecCommand() {
   flags[0].help =
       "Records the whole run there, and prints its summary. Further processes that run a model write FILE.part2, "
       "FILE.part3 and so on.";
-  flags.insert(flags.begin() + 1, {"keep_feeds", "DIR"});
+  flags.insert(flags.begin() + 1, {{"keep_feeds", "DIR"}, {"precision", "float32|bfloat16|int8"}, {"tuning", "FILE"}});
   return {.name = "exec",
           .operand = "COMMAND...",
           .summary =

@@ -4,6 +4,7 @@
 
 #include "api/places.h"
 #include "api/profiling.h"
+#include "api/tuning/precision_request.h"
 #include "framework/program/io/file_kind.h"
 #include "framework/program/io/numpy_files.h"
 #include "framework/program/io/parameters.h"
@@ -30,7 +31,8 @@ DEFINE_string(device, "cpu", "Where to run.");
 DEFINE_int32(places, 1,
              "Splits each batch among so many copies of the program, on threads or on GPUs from --device on.");
 DEFINE_string(precision, "float32",
-              "With bfloat16, a GPU rounds the operands of large products to it, and all others as --tf32 does.");
+              "Rounds the operands of the convolutions and products that are then faster. int8 is for the CPU.");
+DEFINE_string(tuning, "", "A file from scull tune, which gives each layer its own precision.");
 DEFINE_bool(tf32, false, "Lets a GPU's products and convolutions round their operands to 10 bits, which is faster.");
 DEFINE_bool(keep_subnormals, false, "Keeps subnormal numbers in products and convolutions too, which can be slow.");
 DEFINE_string(passes, "all",
@@ -52,6 +54,7 @@ void CheckFlags() {
   });
   CheckFlag("device", [] { ParseDevice(FLAGS_device); });
   RequireRange("places", FLAGS_places, 1, kMostPlaces);
+  CheckPrecisionFlags();
   CheckFlag("passes", [] { PassSet::Parse(FLAGS_passes); });
   CheckFlag("paddle_version", [] { ParseRelease(FLAGS_paddle_version); });
   RequireFittingName("out", FLAGS_out, "numpy's archive of arrays", ".npz");
@@ -85,6 +88,15 @@ std::vector<std::string> Fetches(const Session& session) {
 
 }  // namespace
 
+void CheckPrecisionFlags() {
+  CheckFlag("precision", [] { ParsePrecision(FLAGS_precision); });
+  CheckFlag("tuning", [] {
+    Require(!IsGiven("tuning") || !FLAGS_tuning.empty(), "it is empty; give it a path");
+    Require(FLAGS_tuning.empty() || FLAGS_precision == "float32",
+            "it chooses each layer's precision; leave out --precision");
+  });
+}
+
 std::vector<Flag> ModelRunFlags() {
   std::vector<Flag> flags = {
       {"params", "PATH"},
@@ -99,7 +111,8 @@ std::vector<Flag> ModelRunFlags() {
       {"passes", "all|none|LIST"},
       {"paddle_version", "1.8|2.6|3.3"},
       {"keep_subnormals", ""},
-      {"precision", "float32|bfloat16"},
+      {"precision", "float32|bfloat16|int8"},
+      {"tuning", "FILE"},
       {"tf32", ""},
       {"out", "OUT.npz", "Writes the last step's fetches. Without it, their first values are printed."},
       {"history", "ALL.npz"}};
@@ -125,8 +138,9 @@ ModelRun::ModelRun(const std::string& model) : recording_(RecordingOptionsFrom(P
                                                     .keep_subnormals = FLAGS_keep_subnormals,
                                                     .tf32 = FLAGS_tf32,
                                                     .places = FLAGS_places,
-                                                    .precision = FLAGS_precision},
-                                       SessionSetup{.always_joins_ranks = true});
+                                                    .precision = FLAGS_precision,
+                                                    .tuning = FLAGS_tuning},
+                                       SessionSetup{.always_joins_ranks = true, .keeps_halves = !save_folder.empty()});
   recording_.load_ns = SteadyNanoseconds() - start_ns;
   const Program& program = *session_->program();
   for (const std::string& notice : session_->notices()) Notice(notice);
@@ -136,7 +150,7 @@ ModelRun::ModelRun(const std::string& model) : recording_(RecordingOptionsFrom(P
 
   std::vector<std::string> in_use = feeds_->Files();
   in_use.insert(in_use.end(), {program.path, session_->startup_path(), session_->parameters_path(),
-                               PrefixOf(session_->parameters_path()) + ".pdopt", save_folder});
+                               PrefixOf(session_->parameters_path()) + ".pdopt", save_folder, FLAGS_tuning});
   if (!save_folder.empty() && IsFirstRank()) {
     saver_ = std::make_unique<Saver>(*session_, *feeds_, stamp);
     std::ranges::copy(saver_->Files(), std::back_inserter(in_use));

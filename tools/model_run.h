@@ -13,8 +13,15 @@
 #include "tools/saver.h"
 
 DECLARE_int64(steps);
+DECLARE_string(feed);
+DECLARE_string(fetch);
+DECLARE_string(params);
+DECLARE_string(precision);
+DECLARE_string(tuning);
 
 namespace scull::tools {
+
+void CheckPrecisionFlags();
 
 // Those of `run` and `bench`.
 std::vector<Flag> ModelRunFlags();

@@ -86,11 +86,14 @@ void FeedKeeper::Keep(const SampledBatch& batch, std::span<const std::string> na
   const fs::path folder = folder_;
   MakePrivateFolder(folder_);
   const FileLock lock(folder_);
-  if (!IsFile(folder / kKeptModelFile)) {
-    AtomicFile file(folder / kKeptModelFile);
-    file.Write(model_.program);
+  const auto note = [&](const char* name, const std::string& path) {
+    if (IsFile(folder / name)) return;
+    AtomicFile file(folder / name);
+    file.Write(path);
     CommitPrivately(file);
-  }
+  };
+  if (!model_.parameters.empty()) note(kKeptParametersFile, model_.parameters);
+  note(kKeptModelFile, model_.program);
   last_seen_ = BatchesIn(folder_);
   const std::optional<std::vector<SampledBatch>> dropped = AddToSample(batch, last_seen_);
   if (!dropped) return;
@@ -118,6 +121,8 @@ std::vector<KeptModel> ListKeptFeeds(const std::string& folder) {
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     if (!IsFile(entry.path() / kKeptModelFile)) continue;
     models.push_back({entry.path(), ReadFile(entry.path() / kKeptModelFile), BatchesIn(entry.path())});
+    if (const fs::path file = entry.path() / kKeptParametersFile; IsFile(file))
+      models.back().parameters = ReadFile(file);
   }
   std::ranges::sort(models, {}, &KeptModel::folder);
   return models;

@@ -15,10 +15,13 @@ namespace scull::core {
 
 // In each model's folder. It holds the path of the program, or nothing if that had none.
 inline constexpr const char* kKeptModelFile = "model.txt";
+// The same for its parameters, if they had a path.
+inline constexpr const char* kKeptParametersFile = "parameters.txt";
 
 struct ModelIdentity {
   std::string program;  // An absolute path, or empty.
   uint64_t digest = 0;  // Tells apart models that have no path.
+  std::string parameters;
 };
 
 // Keeps one model's batches. Any number of threads and processes may keep them in one folder.
@@ -46,6 +49,7 @@ struct KeptModel {
   std::string folder;
   std::string program;
   std::vector<SampledBatch> batches;
+  std::string parameters;
 };
 
 std::vector<KeptModel> ListKeptFeeds(const std::string& folder);

@@ -13,11 +13,15 @@ namespace {
 constexpr const char* kProfileVariable = "SCULL_EXEC_PROFILE";
 constexpr const char* kOptionsVariable = "SCULL_EXEC_PROFILE_OPTIONS";
 constexpr const char* kFeedsVariable = "SCULL_EXEC_KEEP_FEEDS";
+constexpr const char* kPrecisionVariable = "SCULL_EXEC_PRECISION";
+constexpr const char* kTuningVariable = "SCULL_EXEC_TUNING";
 constexpr int64_t kNoRing = -1;
 
 ExecSettings ReadFromEnvironment() {
   ExecSettings settings{.profiler = {.path = EnvironmentVariable(kProfileVariable)},
-                        .feeds_folder = EnvironmentVariable(kFeedsVariable)};
+                        .feeds_folder = EnvironmentVariable(kFeedsVariable),
+                        .precision = EnvironmentVariable(kPrecisionVariable),
+                        .tuning = EnvironmentVariable(kTuningVariable)};
   ProfilerOptions& options = settings.profiler;
   int64_t ring_bytes = kNoRing;
   int64_t slow_step_ns = 0;
@@ -33,6 +37,10 @@ ExecSettings ReadFromEnvironment() {
 
 void PutInEnvironment(const ExecSettings& settings) {
   if (!settings.feeds_folder.empty()) setenv(kFeedsVariable, settings.feeds_folder.c_str(), 1);
+  if (!settings.precision.empty() || !settings.tuning.empty()) {
+    setenv(kPrecisionVariable, settings.precision.c_str(), 1);
+    setenv(kTuningVariable, settings.tuning.c_str(), 1);
+  }
   const ProfilerOptions& options = settings.profiler;
   if (options.path.empty()) return;
   const std::string words =

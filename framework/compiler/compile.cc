@@ -40,10 +40,14 @@ std::unique_ptr<PlanTemplate> Compile(const Request& request, std::span<const Te
   stages.EndLap("build_graph");
   if (options.replica != nullptr)
     stages.Run("add_all_reduces", [&] { AddAllReduces(graph, gradients, registry, *options.replica); });
+  const bool fuses_patterns = passes.fuse_patterns && !options.has_device;
+  if (fuses_patterns) FusePatterns(graph, registry, &OpDef::early_rewrites);
   if (passes.fuse_convolution)
     stages.Run("fuse_convolution", [&] { FuseEpilogues(graph, EpilogueRule::kConvolution); });
-  if (passes.fuse_patterns && !options.has_device) stages.Run("fuse_patterns", [&] { FusePatterns(graph, registry); });
+  if (fuses_patterns) stages.Run("fuse_patterns", [&] { FusePatterns(graph, registry, &OpDef::rewrites); });
   if (passes.fuse_matmul) stages.Run("fuse_matmul", [&] { FuseEpilogues(graph, EpilogueRule::kGemm); });
+  const bool rounds = !options.has_device && (options.tuned || options.precision >= Precision::kBfloat16);
+  if (rounds) stages.Run("choose_precisions", [&] { ChoosePrecisions(graph, options.precision, options.tuned); });
   const auto is_sparse = [](const Value& value) { return value.sample.form == Form::kSparseRows; };
   if (std::ranges::any_of(graph.values, is_sparse)) Densify(graph, registry);
   AssignLayouts(graph, registry);
@@ -55,6 +59,7 @@ std::unique_ptr<PlanTemplate> Compile(const Request& request, std::span<const Te
 
   const std::vector<TensorType> samples = graph.Samples();
   std::unique_ptr<PlanTemplate> common = Flatten(std::move(graph));
+  if (rounds) common->precision = options.tuned ? "tuned" : NameOf(options.precision);
   common->gradients = std::move(gradients);
   common->places = options.replica != nullptr ? options.replica->place_count() : 0;
   ChooseKernels(*common, samples);

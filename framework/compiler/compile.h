@@ -21,7 +21,9 @@ struct CompileOptions {
   Scheduling scheduling = Scheduling::kByCost;
   PassSet passes;
   bool has_device = false;
-  Replica* replica = nullptr;  // Set for a data-parallel place.
+  Replica* replica = nullptr;                 // Set for a data-parallel place.
+  Precision precision = Precision::kFloat32;  // These two are as in ExecutorOptions.
+  std::shared_ptr<const LayerChoices> tuned;
 };
 
 // The graph as written, less its dead code if the passes say so, with its samples inferred.

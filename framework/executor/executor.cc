@@ -18,7 +18,8 @@ namespace scull::core {
 namespace {
 
 CompileOptions CompileOptionsOf(const ExecutorOptions& options, int threads) {
-  CompileOptions compile{threads, options.scheduling, options.passes, options.device != nullptr, options.replica};
+  CompileOptions compile{threads,         options.scheduling, options.passes, options.device != nullptr,
+                         options.replica, options.precision,  options.tuned};
   if (compile.has_device) compile.passes.remove_copies = false;
   // The host weighs a replica's loss in each step.
   if (compile.has_device && options.replica != nullptr) compile.passes.replay_steps = false;

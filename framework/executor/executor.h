@@ -14,8 +14,10 @@ struct ExecutorOptions {
   std::shared_ptr<Device> device;  // Null for the CPU.
   PlanCacheLimits cache_limits;
   bool keep_subnormals = false;
-  Precision precision = Precision::kFloat32;  // A device's.
-  Replica* replica = nullptr;                 // Set for a data-parallel place.
+  Precision precision = Precision::kFloat32;
+  // For the CPU, in the place of `precision`. It may not change once a step has run.
+  std::shared_ptr<const LayerChoices> tuned;
+  Replica* replica = nullptr;  // Set for a data-parallel place.
 };
 
 // Runs programs on the state in one scope. Any number of threads may call it at once.

@@ -96,7 +96,7 @@ std::shared_ptr<const Plan> PlanCache::CompileNew(const Request& request, std::s
   std::unique_ptr<PlanTemplate> common = Compile(request, feeds, setting_.registry, setting_.scope, setting_.options);
   setting_.weights.Link(*common);
   Setting within = setting_;
-  within.options.has_device = false;
+  if (std::exchange(within.options.has_device, false)) within.options.precision = Precision::kFloat32;
   within.options.replica = nullptr;
   for (BlockUse& use : common->blocks) use.plans = std::make_unique<BlockPlans>(within, request.program, use);
   return Add(request, Lower(std::move(common), feeds, setting_.options));

@@ -2,6 +2,7 @@
 // view, of a node of the compiler's graph or of a plan's flat arrays, so ops know neither.
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "framework/op/op_def.h"
@@ -28,7 +29,13 @@ struct TensorAttributes {
 struct CallConstants {
   std::any params;  // What the op's `parse` made of the attributes.
   EpilogueConstants epilogue;
+  // A layer has at most one of these, and without either it runs in float32.
+  std::shared_ptr<const LayerChoice> choice;
+  std::shared_ptr<const Quantization> quantization;
 
+  Precision precision() const {
+    return quantization ? Precision::kInt8 : choice ? choice->precision : Precision::kFloat32;
+  }
   bool HasTensorAttributes() const { return std::any_cast<TensorAttributes>(&params) != nullptr; }
 };
 

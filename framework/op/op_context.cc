@@ -113,7 +113,7 @@ void ShapeContext::CheckInputs(bool is_dynamic) const {
       Require(type.form == Form::kDense || def.Is(kSparse) || def.Is(kShapeOnly) || !is_dynamic,
               "{} is a sparse gradient of a size that depends on data, which this op cannot take; set is_sparse=False",
               def.name);
-      if (def.Is(kAnyType)) continue;
+      if (def.Is(kAnyType) || (type.dtype == DataType::kInt8 && def.Is(kWeight) && constants().quantization)) continue;
       if (first == nullptr) first = &type;
       Require(type.dtype == first->dtype, "{} is {} but the first input is {}; they must be the same", def.name,
               NameOf(type.dtype), NameOf(first->dtype));

@@ -41,6 +41,7 @@ class OpContext {
   const Shape& InputShape(int slot, int index = 0) const { return InputType(slot, index).shape; }
   const Shape& OutputShape(int slot, int index = 0) const { return OutputType(slot, index).shape; }
 
+  const CallConstants& constants() const { return *call_.constants; }
   const EpilogueConstants& epilogue_constants() const { return call_.constants->epilogue; }
 
   // The first of the types that choose the kernel.

@@ -10,6 +10,7 @@
 #include "framework/core/op_desc.h"
 #include "framework/core/tensor.h"
 #include "framework/op/epilogue.h"
+#include "framework/op/layer.h"
 #include "platform/device_kind.h"
 #include "platform/function_ref.h"
 
@@ -32,8 +33,9 @@ enum SlotFlags : unsigned {
   kImage = 32,     // Subject to the op's LayoutRule. Other slots are always plain.
   // The shape rule reads the data. Unless that follows from shapes and constants, the call is dynamic.
   kSizes = kOptional | kAnyType | 64,
-  kSparse = 128,             // Takes Form::kSparseRows as it is. Other slots get a dense copy.
-  kAnyForm = kSparse | 256,  // Takes arrays and unset values too.
+  kSparse = 128,                 // Takes Form::kSparseRows as it is. Other slots get a dense copy.
+  kAnyForm = kSparse | 256,      // Takes arrays and unset values too.
+  kByproduct = kOptional | 512,  // An output that is dead unless an op reads it, even if it is persistable.
 };
 
 struct SlotDef {
@@ -160,7 +162,9 @@ struct OpDef {
   // For an op that only copies elements of its first input, which another such op has made: the plan by which it would
   // read that op's input instead. Nothing if one copy cannot do the work of both.
   std::any (*read_through)(const OpContext& ctx, const OpContext& earlier, int earlier_output) = nullptr;
+  std::vector<Rewrite> early_rewrites;  // These come before epilogues are fused.
   std::vector<Rewrite> rewrites;
+  const LayerRule* layer = nullptr;
   const TileRule* tiles = nullptr;
   const EpilogueRule* epilogue = nullptr;                        // If it has one.
   EpilogueStage (*as_epilogue)(const OpContext& ctx) = nullptr;  // If it can be part of another op's.

@@ -35,17 +35,17 @@ void OpRegistry::Add(OpDef op) {
   CHECK(ops_.emplace(type, std::move(op)).second) << type << " is registered twice";
 }
 
-void OpRegistry::AddKernel(std::string_view type, const Kernel& kernel) {
+OpDef& OpRegistry::ToAmend(std::string_view type) {
   const auto found = ops_.find(type);
-  CHECK(found != ops_.end()) << "a kernel for the unknown op " << type;
-  found->second.kernels.push_back(kernel);
+  CHECK(found != ops_.end()) << type << " is not registered";
+  return found->second;
 }
 
-void OpRegistry::AddRewrite(std::string_view type, Rewrite rewrite) {
-  const auto found = ops_.find(type);
-  CHECK(found != ops_.end()) << "a rewrite for the unknown op " << type;
-  found->second.rewrites.push_back(rewrite);
+void OpRegistry::AddKernel(std::string_view type, const Kernel& kernel) { ToAmend(type).kernels.push_back(kernel); }
+void OpRegistry::AddEarlyRewrite(std::string_view type, Rewrite rewrite) {
+  ToAmend(type).early_rewrites.push_back(rewrite);
 }
+void OpRegistry::AddRewrite(std::string_view type, Rewrite rewrite) { ToAmend(type).rewrites.push_back(rewrite); }
 
 const OpDef* OpRegistry::Find(std::string_view type) const {
   const auto found = ops_.find(type);

@@ -11,6 +11,7 @@ class OpRegistry {
  public:
   void Add(OpDef op);
   void AddKernel(std::string_view type, const Kernel& kernel);
+  void AddEarlyRewrite(std::string_view type, Rewrite rewrite);
   void AddRewrite(std::string_view type, Rewrite rewrite);
 
   const OpDef* Find(std::string_view type) const;
@@ -19,6 +20,8 @@ class OpRegistry {
   const std::map<std::string, OpDef, std::less<>>& ops() const { return ops_; }
 
  private:
+  OpDef& ToAmend(std::string_view type);
+
   std::map<std::string, OpDef, std::less<>> ops_;
 };
 

@@ -43,8 +43,15 @@ class Rewriter {
   virtual const TensorType& SampleOf(ValueId value) const = 0;
   // Whether it is a persistable variable, whose shape may be relied on.
   virtual bool IsParameter(ValueId value) const = 0;
-  // The op that writes the value, if it is of one of these types.
-  virtual std::optional<FoundOp> WriterOf(ValueId value, Types types) const = 0;
+  // A parameter's elements as they are now, or null if they are not in the host's memory. They may yet be written.
+  virtual const void* DataOf(ValueId parameter) const = 0;
+  // The op that writes the value.
+  virtual std::optional<FoundOp> WriterOf(ValueId value) const = 0;
+  // The same, if it is of one of these types.
+  std::optional<FoundOp> WriterOf(ValueId value, Types types) const {
+    const std::optional<FoundOp> writer = WriterOf(value);
+    return writer && std::ranges::count(types, writer->def->type) > 0 ? writer : std::nullopt;
+  }
   // The op that alone takes the value, if nothing else needs it to exist.
   virtual std::optional<FoundOp> OnlyReaderOf(ValueId value) const = 0;
 

@@ -165,7 +165,8 @@ struct PlanTemplate {
   std::vector<BlockUse> blocks;
   std::vector<const Variable*> invariant_sources;
 
-  int places = 0;  // In this process, if it is compiled for a replica.
+  std::string precision;  // What was asked of the CPU: "", "bfloat16", "int8" or "tuned".
+  int places = 0;         // In this process, if it is compiled for a replica.
   bool writes_state = false;
   bool backs_up_state = false;
   bool is_dynamic = false;  // Whether any call is.

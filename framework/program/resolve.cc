@@ -30,6 +30,15 @@ void RequireNothingFolded(const Attributes& attrs) {
     refuse_if(!attrs.Ints(name).empty(), name);
 }
 
+// What a program does in float16 is done in float32. BuildGraph converts what goes in and out.
+void WidenHalves(Attributes& attrs) {
+  for (const char* name : {"dtype", "in_dtype", "out_dtype"}) {
+    const Attribute* dtype = attrs.Find(name);
+    if (dtype != nullptr && *dtype == Attribute(static_cast<int64_t>(DataType::kFloat16)))
+      attrs.Set(name, static_cast<int64_t>(DataType::kFloat32));
+  }
+}
+
 // Goes through the blocks that can be reached: pruning leaves others behind, with ops that never run.
 class Resolution {
  public:
@@ -50,6 +59,7 @@ class Resolution {
           const auto asserts = [](const OpDesc& within) { return within.attrs.Has(kAssertsAttribute); };
           if (std::ranges::any_of(program_.blocks[inner].ops, asserts)) op.attrs.Set(kAssertsAttribute, int64_t{1});
         }
+        WidenHalves(op.attrs);
         ResolveOp(op, release_, registry_);
       } catch (const Error& error) {
         ++by_type_and_cause_.try_emplace({op.type, error.what()}, Occurrences{block, index, 0}).first->second.count;

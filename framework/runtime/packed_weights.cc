@@ -8,7 +8,8 @@ namespace {
 std::vector<intptr_t> KeyOf(const PlanTemplate& common, int index) {
   const Call& call = common.calls[index];
   std::vector<intptr_t> key = {common.provenance[index].origins.at(0), common.block,
-                               reinterpret_cast<intptr_t>(call.kernel)};
+                               reinterpret_cast<intptr_t>(call.kernel),
+                               static_cast<intptr_t>(call.constants->precision())};
   for (int slot = 0; slot < call.inputs.size(); ++slot) {
     if (call.def->inputs[slot].Is(kWeight)) key.push_back(std::ssize(call.inputs[slot]));
   }

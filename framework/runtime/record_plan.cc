@@ -109,6 +109,32 @@ void DescribeOp(const Plan& plan, int index, proto::Plan::Node& node) {
   }
 }
 
+void DescribeLayers(const Plan& plan, int instruction, proto::Plan::Node& node) {
+  std::map<Precision, double> flops;
+  double total_flops = 0;
+  double total_ns = 0;
+  double spared_ns = 0;
+  for (const int index : plan.CallsOf(instruction)) {
+    const Call& call = plan.common->calls[index];
+    const Precision precision = call.constants->precision();
+    // A dynamic call has no known cost, and is alone in its instruction.
+    const double own_flops = std::max(static_cast<double>(plan.CostOf(index).flops), 1.0);
+    flops[precision] += own_flops;
+    total_flops += own_flops;
+    total_ns += plan.call_ns[index];
+    if (call.def->layer == nullptr || call.weights < 0 || plan.streams) continue;
+    const Value& weights = plan.common->values[call.inputs[call.def->layer->weights][0]];
+    if (call.constants->quantization || weights.sample.dtype != DataType::kFloat32) continue;
+    node.add_layers(weights.name);
+    if (precision != Precision::kFloat32 || call.is_dynamic || !plan.common->gradients.empty()) continue;
+    const double speedup = call.def->layer->speedup(plan.ContextOf(index), Precision::kInt8);
+    if (speedup >= kLeastSpeedup) spared_ns += plan.call_ns[index] * (1 - 1 / speedup);
+  }
+  node.set_int8_share(static_cast<float>(flops[Precision::kInt8] / total_flops));
+  node.set_bfloat16_share(static_cast<float>(flops[Precision::kBfloat16] / total_flops));
+  if (spared_ns > 0) node.set_spared_by_int8(static_cast<float>(spared_ns / total_ns));
+}
+
 void DescribeStages(const Stopwatch& stages, proto::Plan& record) {
   for (const Stopwatch::Lap& lap : stages.laps()) {
     proto::Plan::Stage& stage = *record.add_stages();
@@ -125,6 +151,7 @@ proto::Plan Describe(const Plan& plan, uint32_t like) {
   record.set_threads(plan.threads);
   record.set_places(plan.common->places);
   record.set_passes(plan.passes);
+  record.set_precision(plan.common->precision);
   record.set_parallel(plan.schedule.has_value());
   record.set_arena_bytes(plan.arena_bytes());
   if (plan.common->recorded.full.empty()) DescribeStages(plan.common->stages, record);
@@ -149,6 +176,7 @@ proto::Plan Describe(const Plan& plan, uint32_t like) {
     node.set_flops(cost.flops);
     node.set_bytes(cost.bytes);
     for (const int call : plan.CallsOf(index)) DescribeOperandsAndOrigins(plan, call, node);
+    DescribeLayers(plan, index, node);
     DescribeOp(plan, std::ranges::max(plan.CallsOf(index), {}, [&](int call) { return plan.call_ns[call]; }), node);
   }
   for (const Edge& edge : plan.edges) {

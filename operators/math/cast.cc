@@ -1,5 +1,6 @@
 #include "framework/op/op_context.h"
 #include "framework/op/op_registry.h"
+#include "framework/op/rewriter.h"
 #include "framework/program/autodiff/gradient_builder.h"
 #include "operators/cpu/convert.h"
 
@@ -7,12 +8,7 @@ namespace scull::core {
 namespace cast {
 namespace {
 
-void InferShape(ShapeContext& ctx) {
-  const DataType from = ctx.InputType(0).dtype;
-  const DataType to = ctx.params<DataType>();
-  if (from != to && (from == DataType::kFloat16 || to == DataType::kFloat16)) FailNoArithmetic(DataType::kFloat16);
-  ctx.SetOutput(0, ctx.InputShape(0), to);
-}
+void InferShape(ShapeContext& ctx) { ctx.SetOutput(0, ctx.InputShape(0), ctx.params<DataType>()); }
 
 int64_t ConvertedElements(const OpContext& ctx) {
   return ctx.InputType(0).dtype == ctx.OutputType(0).dtype ? 0 : ctx.InputShape(0).numel();
@@ -21,6 +17,11 @@ int64_t ConvertedElements(const OpContext& ctx) {
 void CastCpu(const KernelContext& ctx) {
   ConvertElements(ctx.team(), ctx.OutputShape(0).numel(), ctx.InputType(0).dtype, ctx.Input(0), ctx.OutputType(0).dtype,
                   ctx.Output(0));
+}
+
+// In a model that mixes float16 and float32, such casts would keep epilogues from their layers.
+void DropIfIdle(Rewriter& graph, const FoundOp& cast) {
+  if (graph.SampleOf(cast.input()).dtype == cast.params<DataType>()) graph.Bypass(cast);
 }
 
 void MakeGradient(GradientBuilder& builder) {
@@ -45,6 +46,7 @@ void AddCastOp(OpRegistry& registry) {
                 .touched = [](const OpContext& ctx, int /*slot*/) { return ConvertedElements(ctx); },
                 .make_gradient = MakeGradient,
                 .in_place = {{0, 0, /*broadcasts=*/true}},
+                .early_rewrites = {DropIfIdle},
                 .kernels = {{.dtype = std::nullopt, .run = CastCpu}}});
 }
 

@@ -4,9 +4,11 @@
 #include "framework/op/tile_rule.h"
 #include "operators/cpu/gemm/gemm.h"
 #include "operators/cpu/gemm/typed_gemm.h"
+#include "operators/cpu/narrow/narrow_conv.h"
 #include "operators/cpu/parallel.h"
 #include "operators/cpu/reduce.h"
 #include "operators/math/matmul_plan.h"
+#include "operators/narrow_layer.h"
 #include "operators/scalar_math.h"
 #include "operators/scalar_rank.h"
 #include "operators/typed_kernels.h"
@@ -14,7 +16,18 @@
 
 namespace scull::core {
 namespace matmul {
+
+std::optional<ConvGeometry> GeometryOfWeights(const Params& params, const Shape& y) {
+  if (y.rank() != 2 || y.numel() == 0 || params.transpose_x) return std::nullopt;
+  return ConvGeometry{1, y[params.transpose_y ? 1 : 0], y[params.transpose_y ? 0 : 1], 1, {1, 1}, {0, 0}};
+}
+
 namespace {
+
+void Resolve(OpDesc& op, Release release) {
+  ResolveScalarRank(op, release);
+  op.inputs.erase("FusedScales");
+}
 
 std::any ParseMul(const Attributes& attrs) {
   return Params{
@@ -144,7 +157,24 @@ void ForEachGemm(Team& team, int64_t count, const GemmShape& gemm, FunctionRef<v
   });
 }
 
+bool IsNarrow(const OpContext& ctx) { return ctx.constants().precision() != Precision::kFloat32; }
+
+ConvGeometry AsConvolution(const OpContext& ctx, int64_t rows) {
+  const GemmShape& gemm = ctx.plan<Plan>().forward;
+  return {1, gemm.k, gemm.n, 1, {1, 1}, {rows, rows}, false, ctx.constants().precision()};
+}
+
+void PackNarrowCpu(const KernelContext& ctx, Memory& packed) {
+  const auto& plan = ctx.plan<Plan>();
+  const std::vector<float> scales(plan.forward.n, plan.alpha);
+  const std::vector<float> zeros(plan.forward.n);
+  const NarrowLayer layer{
+      AsConvolution(ctx, 1), {ctx.InputType(kY), ctx.Input(kY)}, kFusedScales, !plan.forward.b_transposed};
+  PackNarrowLayer(ctx, layer, scales.data(), ctx.HasInput(kFusedBias) ? ctx.Input(kFusedBias) : zeros.data(), packed);
+}
+
 void PackCpu(const KernelContext& ctx, Memory& packed) {
+  if (IsNarrow(ctx)) return PackNarrowCpu(ctx, packed);
   const auto& plan = ctx.plan<Plan>();
   const PanelLayout layout(plan.forward.k, plan.forward.n);
   const int64_t matrices = plan.own_batch[kY].numel();
@@ -156,6 +186,7 @@ void PackCpu(const KernelContext& ctx, Memory& packed) {
 }
 
 int64_t PackedBytes(const OpContext& ctx) {
+  if (IsNarrow(ctx)) return ctx.InputShape(kY).numel() * SizeOf(ctx.constants().precision());
   const auto& plan = ctx.plan<Plan>();
   return plan.own_batch[kY].numel() * PanelLayout(plan.forward.k, plan.forward.n).floats() * int64_t{sizeof(float)};
 }
@@ -184,8 +215,23 @@ constexpr EpilogueRule kEpilogue{.engine = EpilogueRule::kGemm,
                                  .bias = kFusedBias,
                                  .residual = kFusedResidual};
 
+constexpr LayerRule kLayer{.weights = kY, .speedup = [](const OpContext& ctx, Precision precision) {
+                             std::optional<ConvGeometry> conv =
+                                 GeometryOfWeights(ctx.params<Params>(), ctx.InputShape(kY));
+                             if (conv) conv->precision = precision;
+                             return conv ? NarrowSpeedup(*conv, /*has_fixed_levels=*/false) : 0;
+                           }};
+
+void MultiplyNarrowRows(const KernelContext& ctx, Team& team, const float* packed, int64_t first_row, int64_t rows) {
+  const ConvGeometry conv = AsConvolution(ctx, rows);
+  const int64_t start = first_row * conv.out_channels;
+  NarrowConv(team, conv,
+             {ctx.Input(kX) + first_row * conv.in_channels, packed, ctx.Output(0) + start, EpilogueAt(ctx, start)});
+}
+
 // Some rows of one product of the batch: all of them, if X is transposed.
 void MultiplyRows(const KernelContext& ctx, Team& team, int64_t index, int64_t first_row, int64_t rows) {
+  if (IsNarrow(ctx)) return MultiplyNarrowRows(ctx, team, ctx.packed(), first_row, rows);
   const auto& plan = ctx.plan<Plan>();
   const PanelLayout layout(plan.forward.k, plan.forward.n);
   const int64_t start = plan.Offset(kOutGrad, index) + first_row * layout.columns;
@@ -196,6 +242,7 @@ void MultiplyRows(const KernelContext& ctx, Team& team, int64_t index, int64_t f
 
 void MatmulCpu(const KernelContext& ctx) {
   const auto& plan = ctx.plan<Plan>();
+  ShowToWatcher(ctx, plan.forward.k, /*weights_axis=*/plan.forward.b_transposed ? 1 : 0);
   ForEachGemm(ctx.team(), plan.batch.numel(), plan.forward,
               [&](Team& team, int64_t index) { MultiplyRows(ctx, team, index, 0, plan.forward.m); });
 }
@@ -244,6 +291,11 @@ void MultiplyBatch(const KernelContext& ctx, const GemmShape& gemm, T* out, bool
 
 template <typename T>
 void UnpackedMatmulCpu(const KernelContext& ctx) {
+  if (IsNarrow(ctx)) {  // A quantized layer whose bias the program writes.
+    Memory packed;
+    PackNarrowCpu(ctx, packed);
+    return MultiplyNarrowRows(ctx, ctx.team(), packed.data<float>(), 0, ctx.plan<Plan>().forward.m);
+  }
   MultiplyBatch(ctx, ctx.plan<Plan>().forward, ctx.Output<T>(0), /*is_forward=*/true);
 }
 
@@ -261,24 +313,31 @@ void MatmulGradCpu(const KernelContext& ctx) {
 
 void AddWithGradient(OpRegistry& registry, const std::string& type, const char* doc,
                      std::any (*parse)(const Attributes&)) {
-  registry.Add({.type = type,
-                .doc = doc,
-                .inputs = {"X", {"Y", kWeight}, {"FusedBias", kOptional | kWeight}, {"FusedResidual", kOptional}},
-                .outputs = {"Out"},
-                .resolve = ResolveScalarRank,
-                .parse = parse,
-                .infer_shape = InferShape,
-                .flops = Flops,
-                .packed_bytes = PackedBytes,
-                .algorithm = GemmAlgorithm,
-                .gradient = type + "_grad",
-                .in_place = {{kFusedResidual, 0}},
-                .tiles = &kTiles,
-                .epilogue = &kEpilogue,
-                .kernels = {{.run = MatmulCpu, .pack = PackCpu, .run_unpacked = UnpackedMatmulCpu<float>},
-                            SCULL_KERNEL_FOR(UnpackedMatmulCpu, double),
-                            SCULL_KERNEL_FOR(UnpackedMatmulCpu, int32_t),
-                            SCULL_KERNEL_FOR(UnpackedMatmulCpu, int64_t)}});
+  registry.Add(
+      {.type = type,
+       .doc = doc,
+       .inputs = {"X",
+                  {"Y", kWeight},
+                  {"FusedBias", kOptional | kWeight},
+                  {"FusedResidual", kOptional},
+                  {"FusedScales", kOptional | kList | kWeight}},
+       .outputs = {"Out"},
+       .resolve = Resolve,
+       .parse = parse,
+       .infer_shape = InferShape,
+       .flops = Flops,
+       .touched = [](const OpContext& ctx, int slot) { return slot == kY ? WeightsRead(ctx, slot) : kAllElements; },
+       .packed_bytes = PackedBytes,
+       .algorithm = GemmAlgorithm,
+       .gradient = type + "_grad",
+       .in_place = {{kFusedResidual, 0}},
+       .layer = &kLayer,
+       .tiles = &kTiles,
+       .epilogue = &kEpilogue,
+       .kernels = {{.run = MatmulCpu, .pack = PackCpu, .run_unpacked = UnpackedMatmulCpu<float>},
+                   SCULL_KERNEL_FOR(UnpackedMatmulCpu, double),
+                   SCULL_KERNEL_FOR(UnpackedMatmulCpu, int32_t),
+                   SCULL_KERNEL_FOR(UnpackedMatmulCpu, int64_t)}});
   registry.Add(
       {.type = type + "_grad",
        .doc = "The gradients of " + type + ".",

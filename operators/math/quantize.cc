@@ -1,25 +1,26 @@
-// The ops that PaddleSlim puts in a model. They round to the levels of a narrow integer, and compute in floats.
+// The ops that PaddleSlim puts in a model. They round to the levels of a narrow integer, and compute in floats. Those
+// around a layer become a part of it, where that is faster: see operators/rewrite/quantized_layers.cc.
+#include "operators/math/quantize.h"
+
 #include <cmath>
 
-#include "framework/op/op_context.h"
 #include "framework/op/op_registry.h"
+#include "framework/op/tile_rule.h"
+#include "operators/cpu/elementwise.h"
+#include "operators/cpu/parallel.h"
 
 namespace scull::core {
 namespace quantize {
+
+FixedLevels Params::LevelsFor(float scale) const {
+  const float per_unit = highest_level * (1 / (scale <= 1e-30F ? scale + 1e-6F : scale));
+  if (ties_to_even) return {per_unit, lowest_level, highest_level};
+  // Paddle then clips to the scale before it rounds, which leaves only the level 0 if the scale is 0.
+  const float highest = scale <= 1e-30F ? 0 : highest_level;
+  return {per_unit, -highest, highest};
+}
+
 namespace {
-
-enum { kX, kScales };
-enum { kOut, kOutScale };
-
-// A scale is the magnitude that the highest level stands for.
-struct Params {
-  bool rounds;                  // To levels.
-  bool restores;                // From levels.
-  std::optional<int64_t> axis;  // Along which the scales differ.
-  float highest_level;
-  float lowest_level;
-  bool ties_to_even;
-};
 
 // X as [outer, scales, inner].
 struct Channels {
@@ -87,39 +88,63 @@ void InferShape(ShapeContext& ctx) {
   ctx.SetPlan(channels);
 }
 
-float LevelOf(float x, float scale, const Params& params) {
-  const float per_unit = params.highest_level * (1 / (scale <= 1e-30F ? scale + 1e-6F : scale));
-  if (!params.ties_to_even) return std::round(per_unit * std::max(std::min(x, scale), -scale));
-  return std::clamp(std::nearbyint(per_unit * x), params.lowest_level, params.highest_level);
+float GivenScale(const KernelContext& ctx, int64_t channel) {
+  float scale = ctx.Input(kScales)[channel];
+  for (int i = 1; i < ctx.InputCount(kScales); ++i) scale *= *ctx.Input(kScales, i);
+  return scale;
 }
 
-template <typename T>
-void QuantizeCpu(const KernelContext& ctx) {
+void Map(const Params& params, float scale, int64_t count, const float* x, float* out) {
+  const float step = params.restores ? scale / params.highest_level : 1;
+  if (params.rounds) return RoundToLevels(params.LevelsFor(scale), params.ties_to_even, step, count, x, out);
+  ApplyActivation({.slope = step}, count, x, out);
+}
+
+// Whether each element needs only itself.
+bool HasOneScale(const OpContext& ctx) {
   const auto& params = ctx.params<Params>();
+  return (!params.rounds && !params.restores) || (!params.axis && ctx.HasInput(kScales));
+}
+
+void MapTile(const KernelContext& ctx, Tile tile) {
+  const auto& params = ctx.params<Params>();
+  Map(params, params.rounds || params.restores ? GivenScale(ctx, 0) : 1, tile.size(), ctx.Input(kX) + tile.begin,
+      ctx.Output(kOut) + tile.begin);
+}
+
+constexpr TileRule kTiles{.grain = [](const OpContext& ctx) { return HasOneScale(ctx) ? CacheLineOfFloats(ctx) : 0; },
+                          .reads = SameElements,
+                          .run = MapTile,
+                          .is_elementwise = true};
+
+void MapChannelByChannel(const KernelContext& ctx, const float* x) {
   const auto& channels = ctx.plan<Channels>();
   const int64_t count = ctx.InputShape(kX).numel();
-  const T* x = ctx.Input<T>(kX);
-  float* out = ctx.Output(kOut);
-  if (!params.rounds && !params.restores) {
-    if (out != nullptr) std::copy_n(x, count, out);
-    return;
-  }
+  const int64_t stride = channels.count * channels.inner;
   for (int64_t channel = 0; channel < channels.count; ++channel) {
-    const auto for_each = [&](const auto& visit) {
-      for (int64_t run = channel * channels.inner; run < count; run += channels.count * channels.inner) {
-        for (int64_t i = run; i < run + channels.inner; ++i) visit(i, static_cast<float>(x[i]));
-      }
-    };
-    float scale = ctx.HasInput(kScales) ? ctx.Input(kScales)[channel] : 0;
-    for (int i = 1; i < ctx.InputCount(kScales); ++i) scale *= *ctx.Input(kScales, i);
-    if (!ctx.HasInput(kScales)) for_each([&](int64_t /*i*/, float value) { scale = std::max(scale, std::abs(value)); });
+    float scale = ctx.HasInput(kScales) ? GivenScale(ctx, channel) : 0;
+    for (int64_t run = channel * channels.inner; run < count && !ctx.HasInput(kScales); run += stride) {
+      for (int64_t i = run; i < run + channels.inner; ++i) scale = std::max(scale, std::abs(x[i]));
+    }
     if (ctx.HasOutput(kOutScale)) ctx.Output(kOutScale)[channel] = scale;
-    if (out == nullptr) continue;
-    for_each([&](int64_t i, float value) {
-      const float level = params.rounds ? LevelOf(value, scale, params) : value;
-      out[i] = params.restores ? level * scale / params.highest_level : level;
-    });
+    for (int64_t run = channel * channels.inner; run < count && ctx.HasOutput(kOut); run += stride)
+      Map(ctx.params<Params>(), scale, channels.inner, x + run, ctx.Output(kOut) + run);
   }
+}
+
+void QuantizeCpu(const KernelContext& ctx) {
+  if (!HasOneScale(ctx) || ctx.HasOutput(kOutScale)) return MapChannelByChannel(ctx, ctx.Input(kX));
+  if (!ctx.HasOutput(kOut)) return;
+  ParallelForElements(ctx.team(), ctx.InputShape(kX).numel(), kStreamedElementNs, [&](int64_t begin, int64_t end) {
+    MapTile(ctx, {begin, end});
+  });
+}
+
+void RestoreBytesCpu(const KernelContext& ctx) {
+  const auto& params = ctx.params<Params>();
+  if (!ctx.HasOutput(kOut)) return;
+  std::copy_n(ctx.Input<int8_t>(kX), ctx.InputShape(kX).numel(), ctx.Output(kOut));
+  if (params.restores) MapChannelByChannel(ctx, ctx.Output(kOut));
 }
 
 }  // namespace
@@ -148,17 +173,22 @@ void AddQuantizeOps(OpRegistry& registry) {
            {"moving_average_abs_max_scale", "", "Out = X. Inference only."},
        }) {
     const unsigned presence = *scales == '\0' ? kOptional : kList;
-    registry.Add(
-        {.type = type,
-         .doc = doc,
-         .inputs = {"X",
-                    {*scales == '\0' ? "InScale" : scales, presence | kAnyType},
-                    {"ZeroPoint", kOptional | kAnyType | kShapeOnly} /* Paddle ignores it too. */},
-         .outputs = {{std::string_view(type).ends_with("linear") ? "Y" : "Out", kOptional}, {"OutScale", kOptional}},
-         .resolve = Resolve,
-         .parse = Parse,
-         .infer_shape = InferShape,
-         .kernels = {{.run = QuantizeCpu<float>}, {.dtype = DataType::kInt8, .run = QuantizeCpu<int8_t>}}});
+    registry.Add({.type = type,
+                  .doc = doc,
+                  .inputs = {{"X", kImage},
+                             {*scales == '\0' ? "InScale" : scales, presence | kAnyType},
+                             {"ZeroPoint", kOptional | kAnyType | kShapeOnly} /* Paddle ignores it too. */},
+                  .outputs = {{std::string_view(type).ends_with("linear") ? "Y" : "Out", kOptional | kImage},
+                              {"OutScale", kByproduct}},
+                  .resolve = Resolve,
+                  .parse = Parse,
+                  .infer_shape = InferShape,
+                  .layout =
+                      [](const Attributes& attrs) {
+                        return attrs.Has("scull.axis") ? LayoutRule::kPlain : LayoutRule::kFollowInputs;
+                      },
+                  .tiles = &kTiles,
+                  .kernels = {{.run = QuantizeCpu}, {.dtype = DataType::kInt8, .run = RestoreBytesCpu}}});
   }
 }
 

@@ -4,12 +4,24 @@
 #include "framework/op/op_registry.h"
 #include "operators/cpu/conv/conv_tile.h"
 #include "operators/cpu/conv/convolution.h"
+#include "operators/cpu/narrow/narrow_conv.h"
+#include "operators/narrow_layer.h"
 #include "operators/nn/conv.h"
 #include "operators/packed_kernels.h"
 #include "platform/memory/scratch.h"
 
 namespace scull::core {
 namespace convolution {
+
+std::optional<ConvGeometry> GeometryOfFilter(const Params& params, const Shape& filter) {
+  if (filter.rank() != 4 || filter.numel() == 0 || filter[0] % params.groups != 0) return std::nullopt;
+  return ConvGeometry{.in_channels = filter[1] * params.groups,
+                      .out_channels = filter[0],
+                      .groups = params.groups,
+                      .y = params.window.Along(0, 1, filter[2]),
+                      .x = params.window.Along(1, 1, filter[3])};
+}
+
 namespace {
 
 // Only Paddle's oneDNN kernels read Bias, and they read ResidualData only under an attribute that Parse refuses.
@@ -17,6 +29,7 @@ void Resolve(OpDesc& op, Release /*release*/) {
   if (!op.attrs.Bool("use_mkldnn", false) || op.type.ends_with("_grad")) op.inputs.erase("Bias");
   op.inputs.erase("ResidualData");
   op.inputs.erase("FusedBranches");
+  op.inputs.erase("FusedScales");
 }
 
 std::any Parse(const Attributes& attrs) {
@@ -69,7 +82,9 @@ Shape Plan(ShapeContext& ctx, bool transposed) {
                     .groups = params.groups,
                     .y = params.window.Along(0, in.height, filter[2]),
                     .x = params.window.Along(1, in.width, filter[3]),
-                    .transposed = transposed};
+                    .transposed = transposed,
+                    .precision = ctx.constants().precision(),
+                    .is_direct = ctx.constants().choice && ctx.constants().choice->is_direct};
   transposed ? SizeTransposedOutput(params, conv) : SizeOutput(conv);
   ctx.SetPlan(conv);
   return params.window.format.ShapeOf({conv.batch, conv.out_channels, conv.y.out, conv.x.out});
@@ -156,6 +171,12 @@ void PackCpu(const KernelContext& ctx, Memory& packed) {
   const Memory merged = has_branches ? Memory(ctx.InputType(kFilter).bytes()) : Memory();
   if (has_branches) MergeBranches(ctx, scales.data(), biases.data(), merged.data<T>());
   const T* filter = has_branches ? merged.data<T>() : ctx.Input<T>(kFilter);
+  if constexpr (std::is_same_v<T, float>) {
+    if (conv.precision != Precision::kFloat32) {
+      const TensorView weights{ctx.InputType(kFilter), filter};
+      return PackNarrowLayer(ctx, {conv, weights, kFusedScales}, scales.data(), biases.data(), packed);
+    }
+  }
   ChooseConvKernel<T>(conv).pack(ctx.team(), conv, {filter, scales.data(), biases.data()}, packed);
 }
 
@@ -199,6 +220,7 @@ void ConvolveAndRescale(const KernelContext& ctx, Tile tile, FunctionRef<void(co
 template <typename T>
 void ConvCpu(const KernelContext& ctx) {
   const auto& conv = ctx.plan<ConvGeometry>();
+  ShowToWatcher(ctx, conv.in_channels, /*weights_axis=*/1);
   ConvolveAndRescale<T>(ctx, {0, ctx.OutputShape(0).numel()}, [&](const ConvOperandsOf<T>& operands) {
     ChooseConvKernel<T>(conv).run(ctx.team(), conv, operands);
   });
@@ -263,6 +285,7 @@ int64_t GradientFlops(const OpContext& ctx) {
 
 int64_t Touched(const OpContext& ctx, int slot) {
   const auto& conv = ctx.plan<ConvGeometry>();
+  if (slot == kFilter) return WeightsRead(ctx, slot);
   if (slot != kInput || conv.transposed) return kAllElements;
   return conv.batch * conv.in_channels * conv.y.PixelsTaken() * conv.x.PixelsTaken();
 }
@@ -276,6 +299,8 @@ int64_t TouchedByGradient(const OpContext& ctx, int slot) {
 
 // Winograd's transform makes 6x6 numbers of each 3x3 window.
 int64_t PackedBytes(const OpContext& ctx) {
+  if (const Precision precision = ctx.constants().precision(); precision != Precision::kFloat32)
+    return ctx.InputShape(kFilter).numel() * SizeOf(precision);
   const bool is_transformed = ctx.KernelDtype() == DataType::kFloat32 && ctx.plan<ConvGeometry>().SuitsWinograd();
   return static_cast<int64_t>(ctx.InputType(kFilter).bytes()) * (is_transformed ? 4 : 1);
 }
@@ -287,6 +312,13 @@ int64_t ExpandedBytes(const OpContext& ctx) {
 const char* Algorithm(const OpContext& ctx) {
   return ctx.KernelDtype() == DataType::kFloat32 ? ChooseConvKernel(ctx.plan<ConvGeometry>()).algorithm : "";
 }
+
+constexpr LayerRule kLayer{.weights = kFilter, .speedup = [](const OpContext& ctx, Precision precision) {
+                             std::optional<ConvGeometry> conv =
+                                 GeometryOfFilter(ctx.params<Params>(), ctx.InputShape(kFilter));
+                             if (conv) conv->precision = precision;
+                             return conv ? NarrowSpeedup(*conv, /*has_fixed_levels=*/false) : 0;
+                           }};
 
 void AddConv(OpRegistry& registry, const std::string& type, bool transposed, const char* doc) {
   OpDef op{.type = type,
@@ -316,6 +348,8 @@ void AddConv(OpRegistry& registry, const std::string& type, bool transposed, con
   if (!transposed) {
     op.inputs.emplace_back("FusedResidual", kOptional | kImage);
     op.inputs.emplace_back("FusedBranches", kOptional | kList | kWeight);
+    op.inputs.emplace_back("FusedScales", kOptional | kList | kWeight);
+    op.layer = &kLayer;
     op.in_place = {{kFusedResidual, 0}};
     op.kernels[0].gains_from_expanding = GainsFromExpanding;
     op.kernels[0].expand = ExpandCpu;

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <vector>
-#include "operators/window.h"
+
+#include "operators/cpu/conv/convolution.h"
 
 namespace scull::core::convolution {
 
@@ -18,6 +19,7 @@ enum {
   kFusedOutShift,
   kFusedResidual,
   kFusedBranches,  // The filter of each Branch in turn, with its bias and its batch norm if it has them.
+  kFusedScales,    // Of a Quantization.
 };
 
 enum { kNormScale, kNormBias, kNormMean, kNormVariance, kNormTensors };
@@ -43,5 +45,8 @@ struct Params {
   std::vector<int64_t> output_padding;
   std::vector<Branch> branches;
 };
+
+// All but the sizes of the images. Nothing if that is no filter.
+std::optional<ConvGeometry> GeometryOfFilter(const Params& params, const Shape& filter);
 
 }  // namespace scull::core::convolution

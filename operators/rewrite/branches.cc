@@ -15,8 +15,9 @@ using namespace convolution;
 
 // Whether its sums have only a bias and a batch norm, and its weights keep their shapes.
 bool IsMergeable(const Rewriter& graph, const FoundOp& conv) {
-  return conv.inputs[kBias].empty() && conv.inputs[kFusedScale].empty() && conv.inputs[kFusedShift].empty() &&
-         graph.IsParameter(conv.input(kFilter)) && conv.attrs->String("padding_algorithm", "EXPLICIT") == "EXPLICIT";
+  return !conv.constants->quantization && conv.inputs[kBias].empty() && conv.inputs[kFusedScale].empty() &&
+         conv.inputs[kFusedShift].empty() && graph.IsParameter(conv.input(kFilter)) &&
+         conv.attrs->String("padding_algorithm", "EXPLICIT") == "EXPLICIT";
 }
 
 // Where the window of `inner` begins in that of `outer`, if it lies within it at every output.

@@ -35,6 +35,8 @@ proto::Recording Measure() {
   machine.set_memory_bytes(PhysicalMemoryBytes());
   machine.set_instruction_set(InstructionSet());
   machine.set_flops_per_ns(PeakFlopsPerNs(/*rounds=*/20));
+  machine.set_int8_flops_per_ns(PeakFlopsPerNs(DotFormFor(ByteRange::kSmallPairs), /*rounds=*/10));
+  machine.set_bfloat16_flops_per_ns(PeakFlopsPerNs(DotFormForBfloat16(), /*rounds=*/10));
   machine.set_subnormal_slowdown(SubnormalSlowdown());
   for (const Bandwidth& measured : MeasureBandwidths()) {
     proto::Recording::Bandwidth& bandwidth = *machine.add_bandwidths();

@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 
 #include <filesystem>
+#include <list>
 
 #include "api/exec/settings.h"
 #include "api/exec/whole_run.h"
@@ -56,33 +57,35 @@ nb::dict StateOf(LoadedModel& model) {
   return state;
 }
 
-void SetState(core::Scope& scope, const nb::dict& state) {
-  for (const auto [name, sequences] : state) {
-    BorrowedArray array;
-    const core::TensorView value = array.BorrowSequences(sequences);
-    WithoutGil([&, key = StringOf(nb::cast<nb::bytes>(name))] { scope.Set(key, value); });
-  }
-}
-
 std::shared_ptr<LoadedModel> LoadModel(const nb::tuple& program, const nb::tuple& params, const nb::tuple& startup,
                                        nb::handle state, int threads, const std::string& device,
                                        const std::string& passes, const std::string& paddle_version,
-                                       bool keep_subnormals, bool tf32, int places, const std::string& precision) {
-  const ModelOptions options{PathIn(params), PathIn(startup), threads, device, passes,
-                             paddle_version, keep_subnormals, tf32,    places, precision};
-  const core::SessionSetup setup{.keeps_program_file = true,
-                                 .program = ContentsIn(program),
-                                 .params = ContentsIn(params),
-                                 .startup = ContentsIn(startup)};
+                                       bool keep_subnormals, bool tf32, int places, const std::string& precision,
+                                       const nb::tuple& tuning) {
+  const ModelOptions options{PathIn(params), PathIn(startup), threads,         device,
+                             passes,         paddle_version,  keep_subnormals, tf32,
+                             places,         precision,       PathIn(tuning)};
+  core::SessionSetup setup{.keeps_program_file = true,
+                           .program = ContentsIn(program),
+                           .params = ContentsIn(params),
+                           .startup = ContentsIn(startup),
+                           .tuning = ContentsIn(tuning)};
+  std::list<BorrowedArray> arrays;
+  std::map<std::string, core::TensorView> values;
+  if (!state.is_none()) {
+    for (const auto [name, sequences] : nb::cast<nb::dict>(state))
+      values[StringOf(nb::cast<nb::bytes>(name))] = arrays.emplace_back().BorrowSequences(sequences);
+    setup.set_state = [&](core::Scope& scope) {
+      for (const auto& [name, value] : values) scope.Set(name, value);
+    };
+  }
   std::shared_ptr<LoadedModel> model;
   WithoutGilInterruptibly([&, path = PathIn(program)] {
     const int64_t start_ns = core::SteadyNanoseconds();
     model = std::make_shared<LoadedModel>(path, options, setup);
     core::whole_run::NoteLoad(core::SteadyNanoseconds() - start_ns);
   });
-  if (!state.is_none()) {
-    SetState(model->session.scope(), nb::cast<nb::dict>(state));
-  } else if (setup.program && options.params.empty() && options.startup.empty()) {
+  if (state.is_none() && setup.program && options.params.empty() && options.startup.empty()) {
     const std::vector<std::string> names = core::StoredVariableNames(*model->session.program());
     core::Require(names.empty(), "the program needs parameters ({}); give their file or its bytes as `params`",
                   core::QuoteAll(names, 3));
@@ -97,6 +100,8 @@ LoadedModel::LoadedModel(const std::string& path, const ModelOptions& options, c
   // A pickled model has its program's path as well as its contents, and so is the same model in a pool's workers.
   if (const std::string& file = session.program()->path; core::IsFile(file)) {
     identity.program = std::filesystem::absolute(file).lexically_normal();
+    if (!session.parameters_path().empty() && !setup.params)
+      identity.parameters = std::filesystem::absolute(session.parameters_path()).lexically_normal();
   } else if (!core::InheritedExecSettings().feeds_folder.empty()) {
     const std::hash<std::string_view> hash;
     identity.digest = hash(session.program_file()) + hash(setup.params.value_or(""));
@@ -110,7 +115,8 @@ void BindLoadedModel(nb::module_& module) {
       .def("state", StateOf);
   module.def("load_model", LoadModel, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg("threads"),
              nb::arg("device"), nb::arg("passes"), nb::arg("paddle_version"), nb::arg("keep_subnormals"),
-             nb::arg("tf32"), nb::arg("places"), nb::arg("precision"));
+             nb::arg("tf32"), nb::arg("places"), nb::arg("precision"),
+             nb::arg("tuning") = nb::make_tuple(nb::bytes(""), nb::none()));
   module.attr("IMAGE_REMEDY") = core::kImageRemedy;
   module.def("require_no_image", [](const nb::bytes& head, const nb::bytes& subject) {
     core::RequireNoImage(StringOf(head), core::Printable(StringOf(subject)));

@@ -9,6 +9,7 @@
 #include "api/exec/settings.h"
 #include "api/exec/whole_run.h"
 #include "api/places.h"
+#include "api/tuning/precision_request.h"
 #include "framework/program/io/model_name.h"
 #include "framework/program/io/parameters.h"
 #include "framework/program/io/plain_arrays.h"
@@ -65,9 +66,18 @@ class Runner {
     program_ = std::make_shared<const core::Program>(std::move(program));
     std::vector<std::optional<int>> gpus;
     for (const std::string& device : devices) gpus.push_back(core::ParseDevice(device));
+    const bool is_saved = loaded_from.size() > 0;
     const Weights weights = !scale ? Weights::kByLoss : *scale == 1 ? Weights::kOne : Weights::kAsInPaddle;
     WithoutGil([&] {
-      executor_ = core::MakeExecutor(*scope_, {.threads = threads, .passes = core::PassSet::Parse(passes)}, gpus,
+      core::ExecutorOptions options{.threads = threads, .passes = core::PassSet::Parse(passes)};
+      // Only a saved model follows `scull exec`. A script's own programs may still be learning.
+      if (is_saved && !gpus.empty()) {
+        core::PrecisionRequest request({}, *program_, gpus[0].has_value());
+        request.FindLayers(*program_, *scope_);
+        options.precision = request.precision();
+        options.tuned = request.tuned();
+      }
+      executor_ = core::MakeExecutor(*scope_, options, gpus,
                                      /*joins_ranks=*/scale || core::IsTraining(*program_), weights);
     });
   }

@@ -91,6 +91,7 @@ def load_model(
     tf32: bool,
     places: int,
     precision: str,
+    tuning: tuple[bytes, bytes | None] = ...,
 ) -> LoadedModel: ...
 
 IMAGE_REMEDY: str

@@ -130,10 +130,11 @@ def load(
     tf32: bool = False,
     places: int = 1,
     precision: str = "float32",
+    tuning: Source = "",
 ) -> Model:
     """Loads a program or its folder. Each option means what the flag of that name means to `scull run`.
 
-    `path`, `params` and `startup` may each be a file's contents instead, as bytes.
+    `path`, `params`, `startup` and `tuning` may each be a file's contents instead, as bytes.
     """
     options: dict[str, Any] = {
         "threads": threads,
@@ -144,6 +145,7 @@ def load(
         "tf32": tf32,
         "places": places,
         "precision": precision,
+        "tuning": _path_and_contents(tuning, "the tuning"),
     }
     loaded = _core.load_model(
         _path_and_contents(path, "the program"),
@@ -152,4 +154,7 @@ def load(
         None,
         **options,
     )
+    if isinstance(tuning, (str, os.PathLike)) and tuning:
+        with open(tuning, "rb") as file:
+            options["tuning"] = os.fsencode(tuning), file.read()  # So that a pickle needs no file.
     return Model(loaded, options)

@@ -30,7 +30,7 @@ __all__ = [
 
 
 class PrecisionType(enum.Enum):
-    """Accepted, while scull computes in the model's own types."""
+    """Accepted, with no effect. `Config.enable_mkldnn_int8` and `enable_mkldnn_bfloat16` choose the precision."""
 
     Float32 = 0
     Int8 = 1
@@ -77,6 +77,7 @@ class Config(MissingNames):
         self._threads = 0
         self._optimizes = True
         self._profiles = False
+        self._precision = "float32"
         if isinstance(model, Config):
             vars(self).update(vars(model))
         else:
@@ -140,6 +141,20 @@ class Config(MissingNames):
         """Prints a report when the predictor goes, unless the profiler is running already."""
         self._profiles = True
 
+    def enable_mkldnn_int8(self, op_types: Any = ()) -> None:
+        """On the CPU, runs in int8 the layers that gain from it. Which ops those are is scull's choice."""
+        self._precision = "int8"
+
+    def enable_mkldnn_bfloat16(self) -> None:
+        """The same for bfloat16."""
+        self._precision = "bfloat16"
+
+    def mkldnn_int8_enabled(self) -> bool:
+        return self._precision == "int8"
+
+    enable_onednn_int8, enable_onednn_bfloat16 = enable_mkldnn_int8, enable_mkldnn_bfloat16
+    onednn_int8_enabled = mkldnn_int8_enabled
+
     def summary(self) -> str:
         shown = {**vars(self), "_buffers": self._buffers and [f"{len(buffer)} bytes" for buffer in self._buffers]}
         return "\n".join(f"{name[1:]}: {value}" for name, value in shown.items())
@@ -148,13 +163,13 @@ class Config(MissingNames):
         _does_not_apply
     )
     disable_onednn = disable_onnxruntime = enable_custom_passes = enable_memory_optim = _does_not_apply
-    enable_mkldnn = enable_mkldnn_bfloat16 = enable_mkldnn_int8 = enable_new_executor = enable_new_ir = _does_not_apply
+    enable_mkldnn = enable_new_executor = enable_new_ir = _does_not_apply
     enable_onednn = enable_onnxruntime = enable_ort_optimization = enable_tensorrt_engine = _does_not_apply
     enable_tuned_tensorrt_dynamic_shape = exp_disable_tensorrt_ops = set_mkldnn_cache_capacity = _does_not_apply
     set_mkldnn_op = set_onednn_cache_capacity = set_optim_cache_dir = set_optimization_level = _does_not_apply
     set_trt_dynamic_shape_info = switch_ir_debug = switch_specify_input_names = _does_not_apply
     switch_use_feed_fetch_ops = exp_disable_mixed_precision_ops = exp_enable_mixed_precision_ops = _does_not_apply
-    enable_cinn = enable_onednn_bfloat16 = enable_onednn_int8 = disable_onednn_fc_passes = _does_not_apply
+    enable_cinn = disable_onednn_fc_passes = _does_not_apply
     set_bfloat16_op = set_onednn_op = enable_tensorrt_memory_optim = _does_not_apply
     mkldnn_enabled = onednn_enabled = onnxruntime_enabled = tensorrt_engine_enabled = _is_off
 
@@ -165,6 +180,7 @@ class Config(MissingNames):
         device = "cpu" if self._gpu is None else f"gpu:{self._gpu}"
         options: dict[str, Any] = {"threads": self._threads, "device": device}
         options["passes"] = "all" if self._optimizes else "none"
+        options["precision"] = self._precision if self._gpu is None else "float32"
         if self._buffers is not None:
             return load(self._buffers[0], params=self._buffers[1] or "", **options)
         if not self._model:

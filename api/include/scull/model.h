@@ -25,6 +25,7 @@ struct ModelOptions {
   bool tf32 = false;
   int places = 1;
   std::string precision = "float32";
+  std::string tuning;
 };
 
 // A Paddle program with its persistable variables. Copies share them. Errors are thrown as std::runtime_error, and

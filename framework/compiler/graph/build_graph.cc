@@ -1,6 +1,7 @@
 #include "framework/compiler/graph/build_graph.h"
 
 #include <memory_resource>
+#include <set>
 #include <unordered_map>
 
 #include "framework/op/sub_block.h"
@@ -74,6 +75,9 @@ class GraphBuilder {
       for (const std::string& name : names) node.outputs.Add(position, Write(name));
     }
     graph_.nodes.push_back(std::move(node));
+    for (const auto& [slot, names] : op.outputs) {
+      for (const std::string& name : names) StoreAsDeclared(name);
+    }
   }
 
   void AddFetch(const std::string& name, int position) {
@@ -82,7 +86,8 @@ class GraphBuilder {
       Fail("{}: has no variable called {} to fetch; scull inspect --format=pbtxt lists them (by default it fetches {})",
            Printable(program.path), Quote(name), QuoteAll(program.DefaultFetches()));
     }
-    const ValueId source = Read(name);
+    ValueId source = Read(name);
+    if (graph_.block == 0 && IsDeclaredHalf(name)) source = AddCast(source, DataType::kFloat16, {.name = name});
     const ValueId result = graph_.AddValue({.name = name, .kind = ValueKind::kResult, .position = position});
     graph_.nodes.push_back(UnaryNode(registry_.Get("fetch"), source, result));
     graph_.nodes.back().from.name = graph_.block == 0 ? "Fetch" : "yield";
@@ -96,7 +101,32 @@ class GraphBuilder {
     return (var != nullptr && var->persistable) || name == kRandomEngineName ? &scope_.FindOrAdd(name) : nullptr;
   }
 
+  bool IsDeclaredHalf(const std::string& name) const {
+    const VarDesc* var = graph_.program->FindVar(name, graph_.block);
+    return var != nullptr && var->dtype == DataType::kFloat16 && !var->is_array;
+  }
+
+  ValueId AddCast(ValueId from, DataType dtype, Value to) {
+    Node& node = graph_.nodes.emplace_back(UnaryNode(registry_.Get("cast"), from, graph_.AddValue(std::move(to))));
+    node.from.own_attrs = std::make_shared<const Attributes>(Attributes{{"out_dtype", static_cast<int64_t>(dtype)}});
+    node.from.attrs = node.from.own_attrs.get();
+    node.constants.params = node.def->parse(node.attrs());
+    return node.outputs[0][0];
+  }
+
+  // Ops see float32 in the place of float16.
   ValueId Read(const std::string& name) {
+    const ValueId value = ReadAsStored(name);
+    if (graph_.values[value].sample.dtype != DataType::kFloat16) return value;
+    return newest_[name] = AddCast(value, DataType::kFloat32, {.name = name});
+  }
+
+  void StoreAsDeclared(const std::string& name) {
+    if (halves_to_store_.erase(name) == 0) return;
+    AddCast(newest_[name], DataType::kFloat16, {.name = name, .kind = ValueKind::kState, .variable = FindState(name)});
+  }
+
+  ValueId ReadAsStored(const std::string& name) {
     if (const auto found = newest_.find(name); found != newest_.end()) return found->second;
     Value value{.name = name, .kind = ValueKind::kMissing, .variable = FindState(name)};
     if (value.variable != nullptr && value.variable->has_value()) {
@@ -125,6 +155,10 @@ class GraphBuilder {
 
   ValueId Write(const std::string& name) {
     Variable* variable = graph_.block == 0 ? FindState(name) : nullptr;
+    if (variable != nullptr && IsDeclaredHalf(name)) {
+      halves_to_store_.insert(name);
+      variable = nullptr;
+    }
     const ValueKind kind = variable != nullptr ? ValueKind::kState : ValueKind::kTemporary;
     return newest_[name] = graph_.AddValue({.name = name, .kind = kind, .variable = variable});
   }
@@ -134,6 +168,7 @@ class GraphBuilder {
   Graph graph_;
   std::pmr::monotonic_buffer_resource memory_;
   std::pmr::unordered_map<std::string_view, ValueId> newest_{&memory_};
+  std::set<std::string_view> halves_to_store_;
   ValueId no_value_ = -1;
 };
 

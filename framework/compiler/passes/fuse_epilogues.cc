@@ -93,7 +93,7 @@ class EpilogueFusion {
     if (rule.engine == EpilogueRule::kConvolution)
       return producer().def->layout(producer().attrs()) != LayoutRule::kPlain;
     const Value& weights = Of(producer().inputs[rule.weights][0]);
-    return !weights.is_dynamic && weights.sample.dtype == DataType::kFloat32 &&
+    return !weights.is_dynamic && (weights.sample.dtype == DataType::kFloat32 || producer().constants.quantization) &&
            !producer().constants.HasTensorAttributes();
   }
 

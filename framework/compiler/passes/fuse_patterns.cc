@@ -2,6 +2,7 @@
 #include <unordered_set>
 
 #include "framework/compiler/passes/passes.h"
+#include "framework/core/scope.h"
 #include "framework/op/rewriter.h"
 
 namespace scull::core {
@@ -20,12 +21,12 @@ class PatternFusion final : public Rewriter {
     }
   }
 
-  void Run() {
+  void Run(std::vector<Rewrite> OpDef::*rewrites) {
     for (int index = 0; index < std::ssize(graph_.nodes); ++index) {
+      const Node& node = graph_.nodes[index];
       // What one rewrite leaves in this place is shown to the next.
-      for (size_t next = 0; graph_.nodes[index].def != nullptr && next < graph_.nodes[index].def->rewrites.size();
-           ++next) {
-        if (const std::optional<FoundOp> op = Find(index)) op->def->rewrites[next](*this, *op);
+      for (size_t next = 0; node.def != nullptr && next < (node.def->*rewrites).size(); ++next) {
+        if (const std::optional<FoundOp> op = Find(index)) (op->def->*rewrites)[next](*this, *op);
       }
     }
     std::erase_if(graph_.nodes, [](const Node& node) { return node.def == nullptr; });
@@ -35,9 +36,13 @@ class PatternFusion final : public Rewriter {
 
   bool IsParameter(ValueId value) const override { return graph_.values[value].kind == ValueKind::kState; }
 
-  std::optional<FoundOp> WriterOf(ValueId value, Types types) const override {
-    const int index = writers_[value];
-    return index >= 0 && std::ranges::count(types, graph_.nodes[index].def->type) > 0 ? Find(index) : std::nullopt;
+  const void* DataOf(ValueId parameter) const override {
+    const Variable& variable = *graph_.values[parameter].variable;
+    return variable.IsReadyOn(nullptr, variable.type().bytes()) ? variable.DataOn(nullptr) : nullptr;
+  }
+
+  std::optional<FoundOp> WriterOf(ValueId value) const override {
+    return writers_[value] >= 0 ? Find(writers_[value]) : std::nullopt;
   }
 
   std::optional<FoundOp> OnlyReaderOf(ValueId value) const override {
@@ -126,9 +131,9 @@ class PatternFusion final : public Rewriter {
 
 }  // namespace
 
-void FusePatterns(Graph& graph, const OpRegistry& registry) {
-  if (std::ranges::any_of(graph.nodes, [](const Node& node) { return !node.def->rewrites.empty(); }))
-    PatternFusion(graph, registry).Run();
+void FusePatterns(Graph& graph, const OpRegistry& registry, std::vector<Rewrite> OpDef::*rewrites) {
+  if (std::ranges::any_of(graph.nodes, [&](const Node& node) { return !(node.def->*rewrites).empty(); }))
+    PatternFusion(graph, registry).Run(rewrites);
 }
 
 }  // namespace scull::core

@@ -41,7 +41,10 @@ void AddAllReduces(Graph& graph, std::span<const ValueId> gradients, const OpReg
 void FuseEpilogues(Graph& graph, EpilogueRule::Engine engine);
 
 // Runs the ops' own rewrites, which make one op of attention, for example. They are for the CPU.
-void FusePatterns(Graph& graph, const OpRegistry& registry);
+void FusePatterns(Graph& graph, const OpRegistry& registry, std::vector<Rewrite> OpDef::*rewrites);
+
+// Gives each layer on the CPU what `tuned` has for it. If that is null, gives `precision` to those that should gain.
+void ChoosePrecisions(Graph& graph, Precision precision, const std::shared_ptr<const LayerChoices>& tuned);
 
 // Inserts a dense copy of each sparse gradient for the ops that take no other.
 void Densify(Graph& graph, const OpRegistry& registry);

@@ -7,12 +7,13 @@ namespace scull::core {
 
 void RemoveDeadCode(Graph& graph) {
   std::vector<bool> is_read(graph.values.size());
-  const auto is_needed = [&](ValueId value) {
-    return is_read[value] || graph.values[value].kind != ValueKind::kTemporary;
-  };
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     bool live = node->outputs.size() == 0 || node->attrs().Has(kAssertsAttribute);
     for (int slot = 0; slot < node->outputs.size(); ++slot) {
+      const auto is_needed = [&](ValueId value) {
+        return is_read[value] ||
+               (graph.values[value].kind != ValueKind::kTemporary && !node->def->outputs[slot].Is(kByproduct));
+      };
       if (std::ranges::any_of(node->outputs[slot], is_needed)) {
         live = true;
       } else if (node->def->outputs[slot].Is(kOptional)) {

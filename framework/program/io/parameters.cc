@@ -53,14 +53,27 @@ std::map<std::string, Reader> ReadersOfInitialValues(const Program& program) {
   return readers;
 }
 
-void RequireFit(const TensorType& type, const VarDesc& declared) {
+std::set<std::string> DequantizedVariables(const Program& program) {
+  std::set<std::string> names;
+  for (const Block& block : program.blocks) {
+    for (const OpDesc& op : block.ops) {
+      const auto x = op.inputs.find("X");
+      if (op.type == "dequantize_linear" && x != op.inputs.end()) names.insert(x->second.begin(), x->second.end());
+    }
+  }
+  return names;
+}
+
+void RequireFit(const TensorType& type, const VarDesc& declared, bool is_dequantized) {
   if (!declared.dtype) Fail("it is {}, which is not supported", declared.unsupported);
   // Releases disagree on whether a scalar is [] or [1].
   const auto is_scalar = [](const Shape& shape) { return shape.rank() == 0 || shape == Shape{1}; };
   const bool shape_fits = (is_scalar(type.shape) && is_scalar(declared.shape)) ||
                           std::ranges::equal(type.shape, declared.shape,
                                              [](int64_t has, int64_t wants) { return wants < 0 || has == wants; });
-  if (type.dtype == declared.dtype && shape_fits) return;
+  // With onnx_format=True, Paddle stores levels as int8 and leaves them declared as they were.
+  const bool holds_levels = type.dtype == DataType::kInt8 && declared.dtype == DataType::kFloat32 && is_dequantized;
+  if ((type.dtype == declared.dtype || holds_levels) && shape_fits) return;
   Fail("the file has {} but the program declares {}; {}", type.ToString(),
        TensorType{*declared.dtype, declared.shape}.ToString(), kMismatchRemedy);
 }
@@ -76,7 +89,11 @@ void NamingTheVariable(const std::string& path, const std::string& name, Functio
 class Loader {
  public:
   Loader(const Program& program, Scope& scope, int threads)
-      : program_(program), scope_(scope), threads_(threads), names_(StoredVariableNames(program)) {}
+      : program_(program),
+        scope_(scope),
+        threads_(threads),
+        names_(StoredVariableNames(program)),
+        dequantized_(DequantizedVariables(program)) {}
 
   void FromCombinedFile(const FileSource& source) {
     // Paddle's Python saves the variables of every block, and its C++ predictor those of the first.
@@ -137,7 +154,7 @@ class Loader {
         Require(file.position() == 0 || file.bytes_left() > 0, "the file ends before it; copy it again, or {}",
                 kMismatchRemedy);
         const TensorType type = ReadRecordHeader(file);
-        RequireFit(type, StoredVariable(program_, name));
+        RequireFit(type, StoredVariable(program_, name), dequantized_.contains(name));
         file.RequireLeft(type.bytes());
         if (is_large && type.bytes() >= kLargeValueBytes) {
           large.push_back({name, type, file.position()});
@@ -181,7 +198,7 @@ class Loader {
       array = file.FindKey(key);
       if (!array) array = file.FindVariable(name);
       if (!array) return;
-      RequireFit(array->type, declared);
+      RequireFit(array->type, declared, dequantized_.contains(name));
       scope_.Adopt(name, array->type, file.Read(*array));
     });
     return array.has_value();
@@ -211,6 +228,7 @@ class Loader {
   Scope& scope_;
   const int threads_;
   const std::vector<std::string> names_;
+  const std::set<std::string> dequantized_;
 };
 
 }  // namespace

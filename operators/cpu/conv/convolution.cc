@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "operators/cpu/narrow/narrow_conv.h"
 #include "platform/memory/scratch.h"
 #include "platform/os/float_mode.h"
 
@@ -63,7 +64,7 @@ bool ConvGeometry::SuitsWinograd() const {
   const auto is_plain_3 = [](const WindowAxis& axis) {
     return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
   };
-  return !transposed && groups == 1 && is_plain_3(y) && is_plain_3(x) && in_channels >= 8 && out_channels >= 8 &&
+  return MayTransform() && is_plain_3(y) && is_plain_3(x) && in_channels >= 8 && out_channels >= 8 &&
          in_channels * out_channels >= 8 * 16 && in_channels * out_channels <= 256 * 256;
 }
 
@@ -78,6 +79,12 @@ ConvGeometry ConvGeometry::Adjoint() const {
 
 template <>
 ConvKernel ChooseConvKernel<float>(const ConvGeometry& conv) {
+  if (conv.precision != Precision::kFloat32) {
+    return {[](Team& team, const ConvGeometry& layer, const ConvWeights& weights, Memory& packed) {
+              PackNarrowConv(team, layer, {weights}, packed);
+            },
+            NarrowConv, conv.IsDepthwise() ? "depthwise" : "GEMM"};
+  }
   if (conv.transposed && CanMirror(conv)) return {PackMirroredConv, MirroredConv, "mirrored GEMM"};
   if (conv.IsDepthwise()) {
     return conv.transposed ? Flushing<PackDepthwiseConv, TransposedDepthwiseConv>("depthwise")

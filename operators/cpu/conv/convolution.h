@@ -16,11 +16,14 @@ struct ConvGeometry {
   WindowAxis y;
   WindowAxis x;
   bool transposed = false;
+  Precision precision = Precision::kFloat32;  // Any other is for narrow_conv.h.
+  bool is_direct = false;                     // Rules out Winograd's algorithm.
 
   int64_t group_inputs() const { return in_channels / groups; }
   int64_t group_outputs() const { return out_channels / groups; }
   int64_t window() const { return y.kernel * x.kernel; }
   bool IsDepthwise() const { return groups > 1 && groups == in_channels && groups == out_channels; }
+  bool MayTransform() const { return !transposed && groups == 1 && !is_direct && precision == Precision::kFloat32; }
   bool HasNarrowGroups() const;
   // Whether Winograd's algorithm is the better on an image of any size.
   bool SuitsWinograd() const;

@@ -42,8 +42,8 @@ WinogradTiling::WinogradTiling(const ConvGeometry& conv)
 }
 
 bool ConvGeometry::GainsFromExpanding() const {
-  if (transposed || groups != 1 || y.stride != 1 || x.stride != 1 || window() < 3 || in_channels < 8 ||
-      out_channels < 8 || batch == 0 || SuitsWinograd())
+  if (!MayTransform() || y.stride != 1 || x.stride != 1 || window() < 3 || in_channels < 8 || out_channels < 8 ||
+      batch == 0 || SuitsWinograd())
     return false;
   // In floating point, since a program may declare absurd sizes.
   const auto real = [](int64_t count) { return static_cast<double>(count); };
