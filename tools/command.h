@@ -33,6 +33,7 @@ struct Command {
 Command ExecCommand();
 Command RunCommand();
 Command BenchCommand();
+Command TuneCommand();
 Command ReportCommand();
 Command TopCommand();
 Command DiffCommand();

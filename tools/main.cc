@@ -29,9 +29,9 @@ std::string Overview(const std::vector<Command>& commands) {
 bool AsksForHelp(const std::string& argument) { return argument == "--help" || argument == "-h"; }
 
 int Dispatch(std::vector<std::string> arguments) {
-  const std::vector<Command> commands = {ExecCommand(),     RunCommand(),    BenchCommand(),  ReportCommand(),
-                                         TopCommand(),      DiffCommand(),   WhatIfCommand(), ExportCommand(),
-                                         TimelineCommand(), InspectCommand()};
+  const std::vector<Command> commands = {ExecCommand(),   RunCommand(),      BenchCommand(),  TuneCommand(),
+                                         ReportCommand(), TopCommand(),      DiffCommand(),   WhatIfCommand(),
+                                         ExportCommand(), TimelineCommand(), InspectCommand()};
   const std::string name = arguments.empty() ? "" : arguments[0];
   if (AsksForHelp(name) || name == "help" || name == "--version") {
     std::fputs(name == "--version" ? "scull " SCULL_VERSION "\n" : Overview(commands).c_str(), stdout);

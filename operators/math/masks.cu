@@ -209,7 +209,10 @@ void AddMaskKernels(OpRegistry& registry) {
   AddKernelsOf<int64_t>(registry);
   AddKernelsOf<bool>(registry);
   AddGpuKernel(registry, {"where_grad"}, {.run = WhereGradientGpu});
-  AddGpuKernel(registry, {"cast"}, {.dtype = kEveryType, .run = CastGpu});
+  AddGpuKernel(registry, {"cast"}, {.dtype = kEveryType, .run = CastGpu, .accepts = [](const OpContext& ctx) {
+                                      return ctx.InputType(0).dtype != DataType::kFloat16 &&
+                                             ctx.OutputType(0).dtype != DataType::kFloat16;
+                                    }});
 }
 
 }  // namespace scull::core

@@ -18,7 +18,8 @@ using Findings = std::vector<Finding>;
 
 inline constexpr double kLeastShareAtStake = 0.1;
 
-// At most three, each with a tenth of the wall time at stake, the largest first.
+// At most three, each with a tenth of the wall time at stake, the largest first. The one whose remedy changes
+// the results comes last.
 Findings Diagnose(const Analysis& analysis);
 
 // Each adds what it suspects, however small.
@@ -27,6 +28,7 @@ void FindDelays(const Analysis& analysis, Findings& findings);
 void FindIdleness(const Analysis& analysis, Findings& findings);
 void FindCommunication(const Analysis& analysis, Findings& findings);
 void FindSlowOps(const Analysis& analysis, Findings& findings);
+void FindFloat32Layers(const Analysis& analysis, Findings& findings);
 
 // What the cold steps took beyond as many warm ones, or without any of those, what was measured as one-off.
 double ColdStartNs(const Analysis& analysis);

@@ -14,11 +14,21 @@ bool RunsOnCpu(const OpTime& op) {
   return op.planned.plan->device() == "cpu" || op.planned.node->role() == proto::Plan::Node::HOST_FALLBACK;
 }
 
+// Each share of the FLOPs has its own peak. Without instructions for it, that is float32's.
+double PeakFor(const proto::Plan::Node& node, const proto::Recording& machine) {
+  const auto ns_of = [&](double share, double peak) {
+    return std::clamp(share, 0.0, 1.0) / (peak > 0 ? peak : machine.flops_per_ns());
+  };
+  return 1 / (ns_of(node.int8_share(), machine.int8_flops_per_ns()) +
+              ns_of(node.bfloat16_share(), machine.bfloat16_flops_per_ns()) +
+              ns_of(1 - node.int8_share() - node.bfloat16_share(), 0));
+}
+
 double RoofNs(const OpTime& op) {
   const proto::Recording& machine = op.timeline->recording();
   if (!RunsOnCpu(op) || !(machine.flops_per_ns() > 0)) return 0;
   const auto bytes = static_cast<double>(op.planned.node->bytes());
-  double ns = static_cast<double>(op.planned.node->flops()) / machine.flops_per_ns();
+  double ns = static_cast<double>(op.planned.node->flops()) / PeakFor(*op.planned.node, machine);
   for (const proto::Recording::Bandwidth& level : machine.bandwidths()) {
     if (bytes <= static_cast<double>(level.up_to_bytes()) && level.bytes_per_ns() > 0)
       return std::max(ns, bytes / level.bytes_per_ns());
@@ -96,8 +106,17 @@ std::string ImplementationOf(const OpTime& op) {
   if (node->role() == proto::Plan::Node::HOST_FALLBACK) return "host fallback";
   if (node->role() == proto::Plan::Node::TRANSFER) return "copy";
   if (!RunsOnCpu(op)) return node->method().empty() ? "CUDA" : node->method();
-  return node->method().empty() ? "CPU"
-                                : fmt::format("{} on {}", node->method(), op.timeline->recording().instruction_set());
+  if (node->method().empty()) return "CPU";
+  const std::string narrow = NarrowPrecisionOf(*node);
+  return fmt::format("{}{} on {}", narrow.empty() ? "" : narrow + " ", node->method(),
+                     op.timeline->recording().instruction_set());
+}
+
+std::string NarrowPrecisionOf(const proto::Plan::Node& node) {
+  constexpr double kNearlyAll = 0.9;  // The rest may be an activation or a sum that it has been fused with.
+  const double share = std::max(node.int8_share(), node.bfloat16_share());
+  if (!(share > 0)) return "";
+  return std::string(share < kNearlyAll ? "part-" : "") + (node.int8_share() >= share ? "int8" : "bfloat16");
 }
 
 std::string LabelOf(const OpTime& op) {

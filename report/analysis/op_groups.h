@@ -32,8 +32,10 @@ std::vector<OpGroup> GroupOps(const OpTimes& ops, FunctionRef<std::string(const 
 
 // The plan's threads, or the machine's CPUs if those are fewer.
 int CoresOf(const OpTime& op);
-// "Winograd on AVX2", "cuBLAS", "host fallback"; "" if it is not known.
+// "Winograd on AVX2", "int8 GEMM on AVX2", "cuBLAS", "host fallback"; "" if it is not known.
 std::string ImplementationOf(const OpTime& op);
+// "int8", "bfloat16", one of those after "part-" for a fusion group that mixes precisions, or "".
+std::string NarrowPrecisionOf(const proto::Plan::Node& node);
 // Its name, and the variable that it writes if that is known.
 std::string LabelOf(const OpTime& op);
 

@@ -33,18 +33,26 @@ View RooflinePlot(const Analysis& analysis, const ModelOps& own, const TextLayou
              {"gflops", "", Unit::kNumber},
              {"total_us", "", Unit::kTime}}};
   int cores = 1;
+  std::map<std::string, double> narrow_peaks;  // Of one core, in the precisions that its ops use.
   for (const OpGroup* group : own.ops) {
     if (!group->RooflineShare() || group->flops <= 0 || ops.rows.size() == kMostMarks) continue;
     cores = std::max(cores, CoresOf(group->main()));
+    if (group->main().planned.node->int8_share() > 0) narrow_peaks["int8"] = analysis.recording().int8_flops_per_ns();
+    if (group->main().planned.node->bfloat16_share() > 0)
+      narrow_peaks["bfloat16"] = analysis.recording().bfloat16_flops_per_ns();
     ops.rows.push_back({layout.Shown(LabelOf(group->main()), group->main().type()), group->main().type(),
                         group->flops / group->bytes, group->flops / group->costed_ns, group->ns});
   }
   if (ops.rows.empty()) return {.missing = "No op's cost is known."};
   Table roofs{"bandwidths", "", {{"gbytes_per_s", "", Unit::kNumber}}};
   for (const auto& level : analysis.recording().bandwidths()) roofs.rows.push_back({cores * level.bytes_per_ns()});
+  Table narrow{"narrow_peaks", "", {{"precision"}, {"gflops", "", Unit::kNumber}}};
+  for (const auto& [precision, peak] : narrow_peaks) {
+    if (peak > 0) narrow.rows.push_back({precision, cores * peak});
+  }
   return {
       .facts = {{"cores", Unit::kCount, cores}, {"peak", Unit::kNumber, cores * analysis.recording().flops_per_ns()}},
-      .tables = {std::move(ops), std::move(roofs)}};
+      .tables = {std::move(ops), std::move(roofs), std::move(narrow)}};
 }
 
 View SizesPlot(const ModelTimes& model) {

@@ -87,10 +87,12 @@ function memoryPlot({ nodes }, colour) {
 }
 
 // Returns the plot and its legend. The classes that take longest have a colour each.
-function rooflinePlot({ ops, peak, bandwidths }) {
+function rooflinePlot({ ops, peak: floatPeak, narrow_peaks: narrowPeaks, bandwidths }) {
+  const peaks = [{ precision: narrowPeaks.length > 0 ? "float32 " : "", gflops: floatPeak }, ...narrowPeaks.map((own) => ({ ...own, precision: `${own.precision} ` }))];
+  const peak = Math.max(...peaks.map((own) => own.gflops));
   const rates = bandwidths.map((level) => level.gbytes_per_s).filter((rate) => rate > 0);
   const [left, right] = padded(extent([...ops.map((op) => op.intensity), ...rates.map((rate) => peak / rate)]), 2);
-  const [low, high] = padded(extent([...ops.map((op) => op.gflops), peak]), 2);
+  const [low, high] = padded(extent([...ops.map((op) => op.gflops), floatPeak, peak]), 2);
   const x = logAxis("FLOPs for each byte (log scale)", [left, right], across(), numberText);
   const y = logAxis("GFLOP/s (log scale)", [low, high], UP, numberText);
   const dashes = ["", "6 3", "2 3"];
@@ -98,6 +100,9 @@ function rooflinePlot({ ops, peak, bandwidths }) {
     const from = Math.max(left, low / rate);
     return svg("path", { d: `M${x.at(from)} ${y.at(from * rate)}L${x.at(peak / rate)} ${y.at(peak)}H${PLOT.right}`, fill: "none", stroke: "var(--faint)", "stroke-width": 1.5, "stroke-dasharray": dashes[index] ?? "" });
   });
+  const ceilings = peaks.map(({ precision, gflops }) => [
+    gflops < peak ? [svg("path", { d: `M${x.at(Math.max(left, gflops / Math.max(...rates)))} ${y.at(gflops)}H${PLOT.right}`, stroke: "var(--faint)", "stroke-width": 1.5 })] : [],
+    markLabel(PLOT.right - 4, y.at(gflops) - 6, `${precision}peak: ${numberText(gflops)} GFLOP/s`, "end")]);
   const key = rates.slice(0, dashes.length).map((rate, index) => {
     const row = PLOT.bottom - 8 - 15 * (Math.min(rates.length, dashes.length) - 1 - index);
     const source = index === rates.length - 1 ? "memory" : ["the core's cache", "the shared cache"][index] ?? "a cache";
@@ -113,5 +118,5 @@ function rooflinePlot({ ops, peak, bandwidths }) {
     cx: x.at(op.intensity), cy: y.at(op.gflops), r: 2 + 9 * Math.sqrt(op.total_us / longest), fill: colourOf(op.type), "fill-opacity": 0.45, stroke: colourOf(op.type),
     ...withTip(`${op.name}\n${numberText(op.gflops)} GFLOP/s, ${timeText(op.total_us * 1000)} in all`) }));
   return [html("div", { class: "legend" }, [...classes, ...(times.size > classes.length ? ["others"] : [])].map((type) => html("span", {}, swatch(colourOf(type)), type))),
-          plotFrame("roofline-plot", x, y, [roofs, points, key, markLabel(PLOT.right - 4, y.at(peak) - 6, `peak: ${numberText(peak)} GFLOP/s`, "end")])];
+          plotFrame("roofline-plot", x, y, [roofs, points, key, ceilings])];
 }

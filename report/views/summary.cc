@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "platform/text.h"
 #include "report/import/foreign.h"
@@ -83,6 +84,27 @@ void NoteMachine(const Analysis& analysis, std::vector<std::string>& notes) {
   }
 }
 
+void NotePrecision(const Analysis& analysis, std::vector<std::string>& notes) {
+  std::set<std::string> asked;
+  double flops = 0;
+  double int8 = 0;
+  double bfloat16 = 0;
+  for (const OpTime& op : analysis.op_times) {
+    if (op.planned.node == nullptr) continue;
+    if (!op.planned.plan->precision().empty()) asked.insert(op.planned.plan->precision());
+    const double own = static_cast<double>(op.planned.node->flops()) * static_cast<double>(op.calls);
+    flops += own;
+    int8 += own * op.planned.node->int8_share();
+    bfloat16 += own * op.planned.node->bfloat16_share();
+  }
+  if (int8 > 0) notes.push_back(PercentText(Share(int8, flops)) + " of the FLOPs were done in int8.");
+  if (bfloat16 > 0) notes.push_back(PercentText(Share(bfloat16, flops)) + " of the FLOPs were done in bfloat16.");
+  for (const auto& [name, done] : {std::pair("int8", int8), std::pair("bfloat16", bfloat16)}) {
+    if (asked.contains(name) && done == 0)
+      notes.push_back(fmt::format("{} was asked for, but no layer is faster in it on this CPU, so float32 ran.", name));
+  }
+}
+
 std::vector<std::string> Notes(const Analysis& analysis) {
   std::vector<std::string> notes;
   const StepTimes& steps = analysis.events.steps;
@@ -96,6 +118,7 @@ std::vector<std::string> Notes(const Analysis& analysis) {
   NoteRanks(analysis.job, notes);
   NoteSlowestStep(analysis, notes);
   NoteMachine(analysis, notes);
+  NotePrecision(analysis, notes);
   NoteUsage(analysis, notes);
   if (analysis.is_native()) {
     notes.push_back(fmt::format("Profiler: {} an event.", FormatTime(analysis.recording().event_cost_ns())));

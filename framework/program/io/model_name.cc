@@ -51,6 +51,12 @@ std::string NameInSettings(std::string_view yaml) {
   return "";
 }
 
+std::string ModelNameOf(const std::string& file) {
+  const std::string path = std::filesystem::absolute(file).lexically_normal();
+  const std::string given = NameBeside(path);
+  return given.empty() ? profiler::NameByFolder(path) : given;
+}
+
 void NameModel(Program& program, const std::string& file) {
   if (!IsFile(file)) {
     const std::string path = fmt::format("{} {:08x}", program.path, DigestOfOps(program) >> 32);
@@ -58,8 +64,7 @@ void NameModel(Program& program, const std::string& file) {
     return;
   }
   const std::string path = std::filesystem::absolute(file).lexically_normal();
-  const std::string given = NameBeside(path);
-  program.model = profiler::InternModel(given.empty() ? profiler::NameByFolder(path) : given, path);
+  program.model = profiler::InternModel(ModelNameOf(path), path);
 }
 
 uint64_t DigestOfOps(const Program& program) {
