@@ -79,9 +79,14 @@ void PackNarrowLayer(const KernelContext& ctx, const NarrowLayer& layer, const f
     filter.input = quantization->input.LevelsFor(*ctx.Input(layer.scales_slot));
   } else if (layer.conv.precision == Precision::kInt8) {
     filter.shifts = ctx.constants().choice->shifts;
-    Require(filter.shifts.empty() || std::ssize(filter.shifts) == layer.conv.in_channels,
-            "it has {} input channels, but the tuning has shifts for {}; run scull tune again", layer.conv.in_channels,
-            filter.shifts.size());
+    filter.centres = ctx.constants().choice->centres;
+    for (const int64_t count : {std::ssize(filter.shifts), std::ssize(filter.centres)}) {
+      Require(count == 0 || count == layer.conv.in_channels,
+              "it has {} input channels, but the tuning is for {}; run scull tune again", layer.conv.in_channels,
+              count);
+    }
+    Require(filter.centres.empty() || layer.conv.IsPointwise(),
+            "it has a window, which the tuning's centres do not allow; run scull tune again");
   }
   PackNarrowConv(ctx.team(), layer.conv, filter, packed);
 }

@@ -39,10 +39,10 @@ inline int64_t WeightsRead(const OpContext& ctx, int slot) {
          static_cast<int64_t>(SizeOf(ctx.InputType(slot).dtype));
 }
 
-inline void ShowToWatcher(const KernelContext& ctx, int64_t channels, int weights_axis) {
+inline void ShowToWatcher(const KernelContext& ctx, int64_t channels, int weights_axis, bool is_pointwise = true) {
   const LayerChoice* choice = ctx.constants().choice.get();
   if (choice != nullptr && choice->watch && channels > 0)
-    choice->watch({ctx.Input(0), ctx.InputShape(0).numel() / channels, channels, weights_axis});
+    choice->watch({ctx.Input(0), ctx.InputShape(0).numel() / channels, channels, weights_axis, is_pointwise});
 }
 
 }  // namespace scull::core

@@ -127,6 +127,17 @@ HWY_INLINE auto WithDot(DotForm form, const Use& use) {
   return form == DotForm::kPortableBfloat16 ? use(PortableBfloat16Dot()) : WithByteDot(form, use);
 }
 
+// Highway's own spends three more instructions on floats that are out of range, which levels never are.
+HWY_INLINE WordVec NearestLevel(hn::Vec<hn::RebindToFloat<Words>> x) {
+#if HWY_TARGET == HWY_AVX3
+  return WordVec{_mm512_maskz_cvtps_epi32(0xFFFF, x.raw)};
+#elif HWY_TARGET == HWY_AVX2
+  return WordVec{_mm256_cvtps_epi32(x.raw)};
+#else
+  return hn::NearestInt(x);
+#endif
+}
+
 // Stores four vectors of levels, each plus `zero`, as bytes. The levels fit in 15 bits, and the bytes saturate.
 HWY_INLINE void StoreAsBytes(const WordVec* levels, int zero, uint8_t* to) {
 #if HWY_TARGET == HWY_AVX3

@@ -2,6 +2,8 @@
 
 #include <hwy/targets.h>
 
+#include <cmath>
+
 #include "platform/roofline.h"
 
 namespace scull::core {
@@ -45,7 +47,7 @@ DotForm DotFormForBfloat16() {
 }
 
 double GainOf(DotForm form) {
-  if (dot_override.gain) return *dot_override.gain;
+  if (dot_override.always_gains) return HUGE_VAL;
   switch (form) {
     case DotForm::kVnni:
       return 4;

@@ -1,7 +1,6 @@
 // Which instructions this CPU has for int8 and bfloat16, and what they gain over float32.
 #pragma once
 
-#include <optional>
 #include <string>
 
 namespace scull::core {
@@ -36,7 +35,7 @@ std::string KindOfCpu();
 
 struct DotOverride {
   bool hides_instructions = false;  // VNNI and bfloat16.
-  std::optional<double> gain;       // Of every form, so that slow ones are chosen too.
+  bool always_gains = false;  // Then the gain of every form is infinite, so that each layer takes it.
 };
 // No kernel may be running.
 void OverrideDotsForTest(const DotOverride& pretence);

@@ -1,5 +1,6 @@
 #include "api/tuning/tuning_file.h"
 
+#include <fmt/format.h>
 #include <simdjson.h>
 
 #include <algorithm>
@@ -42,15 +43,23 @@ class TuningObject {
 };
 
 LayerChoice ParseLayer(simdjson::dom::element json, const std::string& what) {
-  const TuningObject layer(json, what, {"precision", "algorithm", "shifts"});
+  const TuningObject layer(json, what, {"precision", "algorithm", "shifts", "centres"});
   const std::optional<Precision> precision = PrecisionNamed(layer.Get("precision"));
   if (!precision) Fail("{} has the precision {}, not float32, bfloat16 or int8", what, Quote(layer.Get("precision")));
   LayerChoice choice{*precision, layer.Has("algorithm")};
   Require(!choice.is_direct || layer.Get("algorithm") == "direct", "{} has an algorithm other than \"direct\"", what);
-  Require(!layer.Has("shifts") || precision == Precision::kInt8, "{} has shifts, which only int8 takes", what);
+  Require(precision == Precision::kInt8 || (!layer.Has("shifts") && !layer.Has("centres")),
+          "{} has shifts or centres, which only int8 takes", what);
   for (const char digit : layer.Has("shifts") ? layer.Get("shifts") : "") {
     Require(digit >= '0' && digit <= '0' + kMostShift, "the shifts of {} are not all digits", what);
     choice.shifts.push_back(digit - '0');
+  }
+  if (!layer.Has("centres")) return choice;
+  for (const simdjson::dom::element element : layer.Get<simdjson::dom::array>("centres")) {
+    double centre = 0;
+    Require(element.get(centre) == simdjson::SUCCESS && std::abs(centre) <= std::numeric_limits<float>::max(),
+            "the centres of {} are not all float32 numbers", what);
+    choice.centres.push_back(static_cast<float>(centre));
   }
   return choice;
 }
@@ -79,6 +88,7 @@ std::string TextOfLayer(const std::string& name, const LayerChoice& choice) {
     for (const uint8_t shift : choice.shifts) more += static_cast<char>('0' + shift);
     more += '"';
   }
+  if (!choice.centres.empty()) more += fmt::format(R"(, "centres": [{}])", fmt::join(choice.centres, ","));
   return fmt::format("\n        {}: {{\"precision\": \"{}\"{}}}", JsonString(name), NameOf(choice.precision), more);
 }
 

@@ -30,14 +30,17 @@ struct LayerInput {
   int64_t pixels;
   int64_t channels;
   int weights_axis;  // The one that has those channels.
+  bool is_pointwise;
 };
 
 struct LayerChoice {
   Precision precision = Precision::kFloat32;
   bool is_direct = false;  // In float32, forgoes Winograd's algorithm.
-  // In int8, empty or one for each input channel. The channel is divided by that power of two and its weights are
-  // multiplied by it, so that an outlying channel does not take all the levels.
+  // These two are for int8, and are empty or have one for each input channel. A channel is rounded as (x - centre) /
+  // 2^shift, and the weights and biases make up for that. Only a pointwise layer has centres, as padding would lack
+  // them.
   std::vector<uint8_t> shifts;
+  std::vector<float> centres;
   // If set, it is shown the input of each call that is in no fusion group, on any thread.
   std::function<void(const LayerInput&)> watch;
 };

@@ -220,7 +220,7 @@ void ConvolveAndRescale(const KernelContext& ctx, Tile tile, FunctionRef<void(co
 template <typename T>
 void ConvCpu(const KernelContext& ctx) {
   const auto& conv = ctx.plan<ConvGeometry>();
-  ShowToWatcher(ctx, conv.in_channels, /*weights_axis=*/1);
+  ShowToWatcher(ctx, conv.in_channels, /*weights_axis=*/1, conv.IsPointwise());
   ConvolveAndRescale<T>(ctx, {0, ctx.OutputShape(0).numel()}, [&](const ConvOperandsOf<T>& operands) {
     ChooseConvKernel<T>(conv).run(ctx.team(), conv, operands);
   });

@@ -52,7 +52,7 @@ std::string Changes(const Outcome& outcome) {
   size_t shifted = 0;
   for (const auto& [name, choice] : outcome.choices) {
     ++counts[choice.is_direct ? "float32 without Winograd" : NameOf(choice.precision)];
-    shifted += choice.shifts.empty() ? 0 : 1;
+    shifted += choice.shifts.empty() && choice.centres.empty() ? 0 : 1;
   }
   std::vector<std::string> parts;
   parts.reserve(counts.size());

@@ -30,7 +30,8 @@ std::string DigestOf(const Batch& batch) {
   return digest;
 }
 
-// In any real picture, a pixel is much like the one beside it. Other kinds of input may truly look like noise.
+// In any real picture, a pixel is much like the one beside it or the one above. Other kinds of input may truly look
+// like noise.
 bool IsPictureOfNoise(const TensorView& feed) {
   constexpr int64_t kLeastSide = 32;
   constexpr double kLeastCorrelation = 0.1;
@@ -40,13 +41,12 @@ bool IsPictureOfNoise(const TensorView& feed) {
     return false;
   const std::span pixels(static_cast<const float*>(feed.data), shape.numel());
   const double mean = std::accumulate(pixels.begin(), pixels.end(), 0.0) / static_cast<double>(pixels.size());
-  double variance = 0;
-  double covariance = 0;
-  for (size_t i = 1; i < pixels.size(); ++i) {
-    variance += (pixels[i] - mean) * (pixels[i] - mean);
-    covariance += (pixels[i] - mean) * (pixels[i - 1] - mean);
-  }
-  return std::abs(covariance) < kLeastCorrelation * variance;
+  const auto covariance = [&](size_t apart) {
+    double sum = 0;
+    for (size_t i = apart; i < pixels.size(); ++i) sum += (pixels[i] - mean) * (pixels[i - apart] - mean);
+    return std::abs(sum);
+  };
+  return std::max(covariance(1), covariance(shape[3])) < kLeastCorrelation * covariance(0);
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "platform/dot_products.h"
-#include "tools/tuning/shifts.h"
+#include "tools/tuning/channels.h"
 
 namespace scull::tools {
 
@@ -22,7 +22,9 @@ constexpr double kLeastStepGain = 0.02;
 // About how long the layers' times may take to measure, in one round, and how long all their errors may.
 constexpr double kTimingNs = 1e9;
 constexpr double kProbingNs = 40e9;
-constexpr std::array kStrengths = {0.5, 0.75};
+constexpr int kProbesOfAnOption = 3;
+// Centres and shifts lengthen the file, so they have to leave no more than this of the error.
+constexpr double kMostErrorLeft = 0.9;
 
 struct Option {
   TunedLayer* layer;
@@ -96,31 +98,32 @@ class Tuner {
     if (!option.choice.is_direct) layer.verdict = std::max(layer.verdict, verdict);
   }
 
-  // Finds each option's error, and for int8 the shifts that make it least.
+  void EvenOut(Option& option, const ChannelStatistics& channels, const Trials::Indices& feeds) const {
+    LayerChoice evened = option.choice;
+    const auto keep_if_better = [&] {
+      const double error = trials_.DeviationOf({{option.layer->name, evened}}, feeds).error();
+      if (error < kMostErrorLeft * option.error) option = {option.layer, evened, option.saving, error};
+    };
+    evened.centres = channels.Centres();
+    if (!evened.centres.empty()) keep_if_better();
+    session_.scope().Read(option.layer->name,
+                          [&](const TensorView& weights) { evened.shifts = channels.Shifts(weights, evened.centres); });
+    if (!evened.shifts.empty()) keep_if_better();
+  }
+
+  // Finds each option's error, and for int8 the centres and shifts that make it least.
   void ProbeOptions() {
     if (options_.empty()) return;
-    std::map<std::string, ChannelRanges> ranges;
+    std::map<std::string, ChannelStatistics> channels;
     LayerChoices watched;
-    for (const Option& option : options_) {
-      watched[option.layer->name].watch = [own = &ranges[option.layer->name]](const LayerInput& input) {
-        own->Watch(input);
-      };
-    }
+    for (const Option& option : options_)
+      watched[option.layer->name].watch = std::bind_front(&ChannelStatistics::Watch, &channels[option.layer->name]);
     trials_.Watch(watched, samples_.tuning);
-    const Trials::Indices feeds = FeedsFor(kProbingNs / static_cast<double>(options_.size() * (1 + kStrengths.size())));
+    const Trials::Indices feeds = FeedsFor(kProbingNs / static_cast<double>(options_.size() * kProbesOfAnOption));
     for (size_t done = 0; Option & option : options_) {
       progress_("measuring each layer's error", done++, options_.size());
-      const std::string& name = option.layer->name;
-      option.error = trials_.DeviationOf({{name, option.choice}}, feeds).error();
-      for (const double strength : kStrengths) {
-        if (option.choice.precision != Precision::kInt8) break;
-        LayerChoice shifted = option.choice;
-        session_.scope().Read(
-            name, [&](const TensorView& weights) { shifted.shifts = ranges[name].Shifts(weights, strength); });
-        if (shifted.shifts.empty() || shifted.shifts == option.choice.shifts) continue;
-        const double error = trials_.DeviationOf({{name, shifted}}, feeds).error();
-        if (error < option.error) option = {option.layer, shifted, option.saving, error};
-      }
+      option.error = trials_.DeviationOf({{option.layer->name, option.choice}}, feeds).error();
+      if (option.choice.precision == Precision::kInt8) EvenOut(option, channels[option.layer->name], feeds);
       if (option.choice.is_direct || option.saving < option.layer->saving) continue;
       option.layer->saving = option.saving;
       option.layer->error = option.error;

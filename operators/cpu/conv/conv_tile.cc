@@ -7,8 +7,6 @@
 namespace scull::core {
 namespace {
 
-bool IsPointwise(const ConvGeometry& conv) { return !conv.transposed && conv.y.IsPointwise() && conv.x.IsPointwise(); }
-
 // Whether each line of a transposed convolution's input gives lines of its own.
 bool SpreadsLines(const WindowAxis& y) {
   return y.kernel == y.stride && y.dilation == 1 && y.pad_before == 0 && y.out == y.in * y.stride;
@@ -21,13 +19,15 @@ int64_t InputLine(const ConvGeometry& conv) { return conv.x.in * conv.in_channel
 
 int64_t ConvGrain(const ConvGeometry& conv) {
   if (conv.GainsFromExpanding()) return 0;  // Bands of lines would cut through its own tiles.
-  if (IsPointwise(conv)) return kGemmRowMultiple * conv.out_channels;
+  if (conv.IsPointwise()) return kGemmRowMultiple * conv.out_channels;
   if (conv.transposed) return (SpreadsLines(conv.y) ? conv.y.stride : conv.y.out) * OutputLine(conv);
-  return (conv.SuitsWinograd() ? 4 : 1) * OutputLine(conv);
+  // A narrow kernel rounds again the lines that two tiles share.
+  const bool rounds = conv.precision != Precision::kFloat32 && !conv.IsDepthwise();
+  return (conv.SuitsWinograd() || rounds ? 4 : 1) * OutputLine(conv);
 }
 
 Tile ConvInputOf(const ConvGeometry& conv, Tile tile) {
-  if (IsPointwise(conv)) {
+  if (conv.IsPointwise()) {
     return {tile.begin / conv.out_channels * conv.in_channels, tile.end / conv.out_channels * conv.in_channels};
   }
   const int64_t begin = tile.begin / OutputLine(conv);
@@ -41,7 +41,7 @@ void ConvolveTile(const ConvGeometry& conv, const ConvOperands& operands, Tile t
   while (tile.size() > 0) {
     ConvGeometry part = conv;
     Tile out = tile;
-    if (IsPointwise(conv)) {
+    if (conv.IsPointwise()) {
       part.batch = part.y.in = part.y.out = 1;
       part.x.in = part.x.out = tile.size() / conv.out_channels;
     } else if (tile.begin % image == 0 && tile.size() >= image) {

@@ -23,6 +23,7 @@ struct ConvGeometry {
   int64_t group_outputs() const { return out_channels / groups; }
   int64_t window() const { return y.kernel * x.kernel; }
   bool IsDepthwise() const { return groups > 1 && groups == in_channels && groups == out_channels; }
+  bool IsPointwise() const { return !transposed && y.IsPointwise() && x.IsPointwise(); }
   bool MayTransform() const { return !transposed && groups == 1 && !is_direct && precision == Precision::kFloat32; }
   bool HasNarrowGroups() const;
   // Whether Winograd's algorithm is the better on an image of any size.

@@ -161,7 +161,7 @@ void PackDenseConv(Team& team, const ConvGeometry& conv, const ConvWeights& weig
 void DenseConv(Team& team, const ConvGeometry& conv, const ConvOperands& operands) {
   if (operands.expanded != nullptr) return ExpandedConv(team, conv, operands);
   const PanelLayout layout = LayoutOfGroup(conv);
-  const bool pointwise = conv.y.IsPointwise() && conv.x.IsPointwise();
+  const bool pointwise = conv.IsPointwise();
   const bool has_plain_rows =
       conv.groups == 1 && conv.x.dilation == 1 && conv.x.stride <= conv.x.kernel && conv.y.extent() <= 16;
   if (!pointwise && has_plain_rows && conv.x.out >= kGemmRowMultiple && layout.floats() <= 4096) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "operators/cpu/conv/conv_tile.h"
 #include "operators/cpu/gemm/gemm_kernel.h"
 #include "operators/cpu/narrow/packed_filter.h"
 #include "operators/cpu/parallel.h"
@@ -30,9 +31,10 @@ bool WeightsStayInCache(const PackedFilter& filter) {
 }
 
 // Rounds rows that are `count` floats apart. Rows of bytes get their scales, with a step of 1 if the levels are fixed.
-void RoundInput(const PackedFilter& filter, int64_t rows, int64_t count, const float* in, const float* factors,
+void RoundInput(const PackedFilter& filter, int64_t rows, int64_t count, const float* in, Adjustment adjustment,
                 uint8_t* out, int64_t out_stride, ByteScale* scales) {
-  if (!filter.fixed && !filter.is_bfloat16) return RoundRowsToBytes(rows, count, in, factors, out, out_stride, scales);
+  if (!filter.fixed && !filter.is_bfloat16)
+    return RoundRowsToBytes(rows, count, in, adjustment, out, out_stride, scales);
   const int64_t together = out_stride == count * filter.element_bytes ? rows : 1;
   for (int64_t row = 0; row < rows; row += together, in += together * count, out += together * out_stride) {
     if (filter.is_bfloat16) {
@@ -103,7 +105,7 @@ void MultiplyAsRounded(Team& team, const PackedFilter& filter, int64_t rows, int
     for (int64_t row = begin * kGemmRowMultiple; row < end_row; row += block_rows) {
       NarrowBlock block = BlockAt(filter, operands, row, std::min(block_rows, end_row - row));
       const float* in = operands.in + row * depth;
-      RoundInput(filter, block.rows, depth, in, filter.factors(), rounded.data(), stride, scales.data());
+      RoundInput(filter, block.rows, depth, in, filter.adjustment(), rounded.data(), stride, scales.data());
       block.a = rounded.data();
       block.a_stride = stride;
       block.scales = scales.data();
@@ -123,7 +125,7 @@ void MultiplyPointwise(Team& team, const PackedFilter& filter, int64_t rows, int
   const Scratch<uint8_t> rounded(rows * stride);
   const Scratch<ByteScale> scales(rows);
   team.ParallelFor(rows, static_cast<double>(depth) * kRoundingNs, [&](int64_t begin, int64_t end) {
-    RoundInput(filter, end - begin, depth, operands.in + begin * depth, filter.factors(),
+    RoundInput(filter, end - begin, depth, operands.in + begin * depth, filter.adjustment(),
                rounded.data() + begin * stride, stride, scales.data() + begin);
   });
   ForEachNarrowTile(team, filter, rows, [&](const NarrowTile& tile) {
@@ -148,11 +150,14 @@ class RoundedImage {
         bytes_((lines_ + 1) * pitch_),
         scales_(lines_ + 1) {
     const int64_t count = conv.x.in * conv.in_channels;
-    const Scratch<float> factors(filter.has_factors ? count : 0);
-    if (filter.has_factors)
-      FillWithCopies(factors.data(), filter.factors(), conv.in_channels * sizeof(float), conv.x.in);
+    const Scratch<float> repeated(filter.adjusts ? 2 * count : 0);
+    const Adjustment adjustment = filter.adjusts ? Adjustment{repeated.data(), repeated.data() + count} : Adjustment();
+    if (filter.adjusts) {
+      FillWithCopies(repeated.data(), filter.adjustment().factors, conv.in_channels * sizeof(float), conv.x.in);
+      std::fill_n(repeated.data() + count, count, 0.0F);
+    }
     team.ParallelFor(lines_, static_cast<double>(count) * kRoundingNs, [&](int64_t line, int64_t end) {
-      for (; line < end; ++line) RoundLine(line, in + line * count, filter.has_factors ? factors.data() : nullptr);
+      for (; line < end; ++line) RoundLine(line, in + line * count, adjustment);
     });
     scales_.data()[lines_] = {0, kFixedZero};
     std::memset(bytes_.data() + lines_ * pitch_, filter.is_bfloat16 ? 0 : kFixedZero, pitch_);
@@ -184,12 +189,12 @@ class RoundedImage {
   }
 
  private:
-  void RoundLine(int64_t line, const float* in, const float* factors) const {
+  void RoundLine(int64_t line, const float* in, Adjustment adjustment) const {
     uint8_t* const out = bytes_.data() + line * pitch_;
     const int64_t before = conv_.x.pad_before * pixel_bytes_;
     const int64_t end = before + conv_.x.in * pixel_bytes_;
     ByteScale& scale = scales_.data()[line] = {};
-    RoundInput(filter_, 1, conv_.x.in * conv_.in_channels, in, factors, out + before, pitch_, &scale);
+    RoundInput(filter_, 1, conv_.x.in * conv_.in_channels, in, adjustment, out + before, pitch_, &scale);
     std::memset(out, static_cast<int>(scale.zero), before);
     std::memset(out + end, static_cast<int>(scale.zero), pitch_ - end);
   }
@@ -204,7 +209,23 @@ class RoundedImage {
   const Scratch<ByteScale> scales_;
 };
 
+// A large image goes a band of lines at a time, so that it is multiplied before its rounded form leaves the cache.
+// Returns false if it is better whole.
+bool ConvolveInBands(Team& team, const ConvGeometry& conv, const PackedFilter& filter, const ConvOperands& operands) {
+  const int64_t line_bytes = conv.x.in * conv.in_channels * filter.element_bytes * conv.y.stride;
+  const int64_t band = std::max(CacheShare() / line_bytes, 4 * conv.y.extent());
+  const int64_t lines = conv.batch * conv.y.out;
+  if (lines <= band * team.threads() || !WeightsStayInCache(filter)) return false;
+  const int64_t line_floats = conv.x.out * conv.out_channels;
+  team.ParallelFor(lines, RowNs(filter) * static_cast<double>(conv.x.out), [&](int64_t line, int64_t end) {
+    for (; line < end; line += band)
+      ConvolveTile(conv, operands, {line * line_floats, std::min(line + band, end) * line_floats});
+  });
+  return true;
+}
+
 void MultiplyWindows(Team& team, const ConvGeometry& conv, const PackedFilter& filter, const ConvOperands& operands) {
+  if (ConvolveInBands(team, conv, filter, operands)) return;
   const RoundedImage image(team, conv, filter, operands.in);
   ForEachNarrowTile(team, filter, conv.batch * conv.y.out * conv.x.out, [&](const NarrowTile& tile) {
     const Scratch<const uint8_t*> taps(filter.taps * tile.rows);

@@ -18,8 +18,8 @@ namespace scull::core {
 struct NarrowFilter {
   ConvWeights weights;
   std::optional<FixedLevels> input;  // If it is set, the filter holds levels too.
-  // Empty, or for each input channel the power of two that moves from the input to the weights.
-  std::span<const uint8_t> shifts;
+  std::span<const uint8_t> shifts;   // These two are as in LayerChoice.
+  std::span<const float> centres;
 };
 
 // Only the filter's sizes, the strides, the dilations and `conv.precision` count. 0 if there is no such kernel, and

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "operators/cpu/narrow/packed_filter.h"
@@ -60,6 +61,13 @@ class ColumnPacker {
     return RoundToFixedBytes(levels, depth_, ordered_.data(), rounded_.data()) ? step : std::nanf("");
   }
 
+  // What the centres take from the sum comes back here, by the weights as they were before rounding.
+  float BiasOf(int64_t column) const {
+    const float* weights = filter_.weights.filter + column * conv_.in_channels;
+    const double taken = std::inner_product(filter_.centres.begin(), filter_.centres.end(), weights, 0.0);
+    return static_cast<float>(filter_.weights.bias[column] + (taken != 0 ? taken * filter_.weights.scale[column] : 0));
+  }
+
   void Spread(int64_t column, int64_t pass, float scale) const {
     const NarrowPanels& matrix = head_.matrix;
     const int64_t panel = column / matrix.full_width;
@@ -76,7 +84,7 @@ class ColumnPacker {
     }
     to[NarrowPanels::kScales * width] = std::bit_cast<int32_t>(scale);
     to[NarrowPanels::kSumsOfWeights * width] = std::bit_cast<int32_t>(static_cast<float>(sum));
-    to[NarrowPanels::kBiases * width] = std::bit_cast<int32_t>(pass == 0 ? filter_.weights.bias[column] : 0.0F);
+    to[NarrowPanels::kBiases * width] = std::bit_cast<int32_t>(pass == 0 ? BiasOf(column) : 0.0F);
   }
 
   const ConvGeometry& conv_;
@@ -103,8 +111,12 @@ void PackNarrowConv(Team& team, const ConvGeometry& conv, const NarrowFilter& fi
   packed.Reserve(bytes);
   std::memset(packed.data(), 0, bytes);
   auto* const words = reinterpret_cast<int32_t*>(packed.data<PackedFilter>() + 1);
-  for (size_t c = 0; c < filter.shifts.size(); ++c)
-    words[c] = std::bit_cast<int32_t>(std::ldexp(1.0F, -filter.shifts[c]));
+  for (int64_t c = 0; c < conv.in_channels && head.adjusts; ++c) {
+    const float factor = filter.shifts.empty() ? 1 : std::ldexp(1.0F, -filter.shifts[c]);
+    words[c] = std::bit_cast<int32_t>(factor);
+    words[head.adjustment_floats + c] =
+        std::bit_cast<int32_t>(filter.centres.empty() ? 0 : -filter.centres[c] * factor);
+  }
 
   const NarrowPanels& matrix = head.matrix;
   std::vector<ByteRange> ranges(conv.out_channels);

@@ -1,4 +1,6 @@
 // Which layers have narrow kernels, and what those should gain. The costs are in FMAs of a vector, for one pixel.
+#include <cmath>
+
 #include "operators/cpu/narrow/narrow_conv.h"
 #include "operators/cpu/narrow/narrow_kernel.h"
 #include "platform/arithmetic.h"
@@ -50,8 +52,7 @@ double NarrowSpeedup(const ConvGeometry& conv, bool has_fixed_levels) {
   const double passes = chooses ? static_cast<double>(conv.y.kernel) : 1;
   const double overhead =
       (kStoring + kRescaling * passes) * outputs + kRounding * inputs + (chooses && conv.window() == 1 ? kChoosing : 0);
-  // Where a test pretends to a huge gain, every layer is to take it.
-  return gain > 100 ? gain : before / (products / gain + overhead);
+  return std::isinf(gain) ? gain : before / (products / gain + overhead);
 }
 
 }  // namespace scull::core

@@ -7,23 +7,26 @@
 
 namespace scull::core {
 
-// Of a dense layer. A factor for each input channel follows, if it has any, and then the matrices.
+// Of a dense layer. The input's Adjustment follows, if it has one, and then the matrices.
 struct alignas(kCacheLineBytes) PackedFilter {
   PackedFilter(const ConvGeometry& conv, const NarrowFilter& filter)
       : fixed(filter.input),
-        is_pointwise(conv.y.IsPointwise() && conv.x.IsPointwise()),
+        is_pointwise(conv.IsPointwise()),
         is_bfloat16(conv.precision == Precision::kBfloat16),
-        has_factors(!filter.shifts.empty()),
+        adjusts(!filter.shifts.empty() || !filter.centres.empty()),
         element_bytes(is_bfloat16 ? 2 : 1),
         passes(fixed || is_bfloat16 ? 1 : conv.y.kernel),
         tap_width(conv.x.dilation == 1 ? conv.x.kernel : 1),
         taps(conv.window() / tap_width / passes),
         run_words(CeilDiv(tap_width * conv.in_channels * element_bytes, sizeof(int32_t))),
-        factor_floats(has_factors ? RoundUp(conv.in_channels, kCacheLineBytes / sizeof(float)) : 0),
+        adjustment_floats(adjusts ? RoundUp(conv.in_channels, kCacheLineBytes / sizeof(float)) : 0),
         matrix(taps * run_words, conv.out_channels) {}
 
-  const float* factors() const { return has_factors ? reinterpret_cast<const float*>(this + 1) : nullptr; }
-  int64_t WordsBefore(int64_t pass) const { return factor_floats + pass * matrix.size(); }
+  Adjustment adjustment() const {
+    const auto* factors = reinterpret_cast<const float*>(this + 1);
+    return adjusts ? Adjustment{factors, factors + adjustment_floats} : Adjustment();
+  }
+  int64_t WordsBefore(int64_t pass) const { return 2 * adjustment_floats + pass * matrix.size(); }
   const int32_t* MatrixOf(int64_t pass) const { return reinterpret_cast<const int32_t*>(this + 1) + WordsBefore(pass); }
   DotForm form() const { return is_bfloat16 ? DotFormForBfloat16() : DotFormFor(range); }
 
@@ -31,14 +34,14 @@ struct alignas(kCacheLineBytes) PackedFilter {
   ByteRange range = ByteRange::kSmallPairs;
   bool is_pointwise;
   bool is_bfloat16;
-  bool has_factors;
+  bool adjusts;
   int64_t element_bytes;
   // Lines that have scales of their own cannot share a sum. Each row of the window is then a matrix, and a pass.
   int64_t passes;
   int64_t tap_width;  // In pixels.
   int64_t taps;       // Of a pass.
   int64_t run_words;  // Of a tap.
-  int64_t factor_floats;
+  int64_t adjustment_floats;
   NarrowPanels matrix;
 };
 

@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace scull::core::HWY_NAMESPACE {
 namespace {
 
-// `level_at` gives a vector of levels as floats.
+// `level_at` gives a vector of levels as floats. It is also told which of four in a row that is.
 template <typename LevelAt>
 HWY_INLINE HWY_FLATTEN void StoreLevels(int64_t count, int zero, uint8_t* out, const LevelAt& level_at) {
   constexpr int64_t kAtOnce = int64_t{4} * kLanes;
@@ -23,7 +23,7 @@ HWY_INLINE HWY_FLATTEN void StoreLevels(int64_t count, int zero, uint8_t* out, c
   int64_t start = 0;
   for (; start + kAtOnce <= count; start += kAtOnce) {
     SCULL_UNROLL_FULLY
-    for (int64_t i = 0; i < 4; ++i) levels[i] = hn::NearestInt(level_at(WholeVector{start + i * kLanes}));
+    for (int64_t i = 0; i < 4; ++i) levels[i] = NearestLevel(level_at(WholeVector{start + i * kLanes}, i));
     StoreAsBytes(levels, zero, out + start);
   }
   if (start == count) return;
@@ -31,26 +31,26 @@ HWY_INLINE HWY_FLATTEN void StoreLevels(int64_t count, int zero, uint8_t* out, c
   for (int64_t i = 0; i < 4; ++i) {
     const int64_t at = start + i * kLanes;
     levels[i] = at >= count ? hn::Zero(Words())
-                            : hn::NearestInt(level_at(PartVector{at, std::min<int64_t>(count - at, kLanes)}));
+                            : NearestLevel(level_at(PartVector{at, std::min<int64_t>(count - at, kLanes)}, i));
   }
   StoreAsBytes(levels, zero, out + start);
 }
 
-template <bool HasFactors>
-HWY_INLINE Vec LoadScaled(const auto& at, const float* row, const float* factors) {
-  if constexpr (HasFactors) return hn::Mul(at.Load(row), at.Load(factors));
+template <bool Adjusts>
+HWY_INLINE Vec LoadAdjusted(const auto& at, const float* row, Adjustment adjustment) {
+  if constexpr (Adjusts) return hn::MulAdd(at.Load(row), at.Load(adjustment.factors), at.Load(adjustment.offsets));
   return at.Load(row);
 }
 
 // The range always holds 0, which padding needs. As signed integers, floats' bits are in order above 0, and as unsigned
 // ones in reverse order below it. Unlike the floats' own maximum, those two keep a NaN.
-template <bool HasFactors>
-HWY_INLINE ByteScale ScaleOfRow(int64_t count, const float* row, const float* factors) {
+template <bool Adjusts>
+HWY_INLINE ByteScale ScaleOfRow(int64_t count, const float* row, Adjustment adjustment) {
   const hn::RebindToUnsigned<Words> naturals;
   WordVec above = hn::Zero(Words());
   auto below = hn::BitCast(naturals, Splat(-0.0F));
   ForEachVector(count, [&](auto at) HWY_ATTR {
-    const Vec x = LoadScaled<HasFactors>(at, row, factors);
+    const Vec x = LoadAdjusted<Adjusts>(at, row, adjustment);
     above = hn::Max(above, hn::BitCast(Words(), x));
     below = hn::Max(below, hn::BitCast(naturals, x));
   });
@@ -62,19 +62,19 @@ HWY_INLINE ByteScale ScaleOfRow(int64_t count, const float* row, const float* fa
   return {step, std::nearbyint(lowest * -256 / step)};
 }
 
-template <bool HasFactors>
-void RoundRows(int64_t rows, int64_t count, const float* in, const float* factors, uint8_t* out, int64_t out_stride,
+template <bool Adjusts>
+void RoundRows(int64_t rows, int64_t count, const float* in, Adjustment adjustment, uint8_t* out, int64_t out_stride,
                ByteScale* scales) {
   // A few rows go together, so that each one's scale has time to arrive, and they are still in the cache after.
   const int64_t together = std::clamp<int64_t>(4096 / std::max<int64_t>(count, 1), 1, 8);
   for (int64_t first = 0; first < rows; first += together) {
     const int64_t end = std::min(first + together, rows);
-    for (int64_t row = first; row < end; ++row) scales[row] = ScaleOfRow<HasFactors>(count, in + row * count, factors);
+    for (int64_t row = first; row < end; ++row) scales[row] = ScaleOfRow<Adjusts>(count, in + row * count, adjustment);
     for (int64_t row = first; row < end; ++row) {
       const ByteScale scale = scales[row];
       const Vec per_unit = Splat(scale.step > 0 ? 1 / scale.step : 0);
-      StoreLevels(count, static_cast<int>(scale.zero), out + row * out_stride, [&](auto at) HWY_ATTR {
-        return hn::Mul(LoadScaled<HasFactors>(at, in + row * count, factors), per_unit);
+      StoreLevels(count, static_cast<int>(scale.zero), out + row * out_stride, [&](auto at, int64_t /*of_four*/) HWY_ATTR {
+        return hn::Mul(LoadAdjusted<Adjusts>(at, in + row * count, adjustment), per_unit);
       });
     }
   }
@@ -82,22 +82,23 @@ void RoundRows(int64_t rows, int64_t count, const float* in, const float* factor
 
 }  // namespace
 
-void RowsToBytes(int64_t rows, int64_t count, const float* in, const float* factors, uint8_t* out, int64_t out_stride,
+void RowsToBytes(int64_t rows, int64_t count, const float* in, Adjustment adjustment, uint8_t* out, int64_t out_stride,
                  ByteScale* scales) {
-  (factors != nullptr ? RoundRows<true> : RoundRows<false>)(rows, count, in, factors, out, out_stride, scales);
+  (adjustment.factors != nullptr ? RoundRows<true> : RoundRows<false>)(rows, count, in, adjustment, out, out_stride,
+                                                                       scales);
 }
 
 bool ToFixedBytes(const FixedLevels& levels, int64_t count, const float* in, uint8_t* out) {
   const Vec per_unit = Splat(levels.per_unit);
   const Vec lowest = Splat(levels.lowest);
   const Vec highest = Splat(levels.highest);
-  auto is_nan = hn::FirstN(Floats(), 0);
-  StoreLevels(count, kFixedZero, out, [&](auto at) HWY_ATTR {
-    const Vec x = hn::Mul(at.Load(in), per_unit);
-    is_nan = hn::Or(is_nan, hn::IsNaN(x));
-    return hn::Min(hn::Max(x, lowest), highest);
+  Vec sums[4] = {Splat(0), Splat(0), Splat(0), Splat(0)};  // Only a NaN can make them NaN.
+  StoreLevels(count, kFixedZero, out, [&](auto at, int64_t of_four) HWY_ATTR {
+    const Vec level = ClampKeepingNaN(hn::Mul(at.Load(in), per_unit), lowest, highest);
+    sums[of_four] = hn::Add(sums[of_four], level);
+    return level;
   });
-  return hn::AllFalse(Floats(), is_nan);
+  return hn::AllFalse(Floats(), hn::IsNaN(hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]))));
 }
 
 // To the nearest, and a tie to the even one. The carry would turn some NaNs into infinities or zeros.
@@ -151,9 +152,9 @@ HWY_EXPORT(ToBfloat16);
 HWY_EXPORT(OfPairs);
 HWY_EXPORT(ToLevels);
 
-void RoundRowsToBytes(int64_t rows, int64_t count, const float* in, const float* factors, uint8_t* out,
+void RoundRowsToBytes(int64_t rows, int64_t count, const float* in, Adjustment adjustment, uint8_t* out,
                       int64_t out_stride, ByteScale* scales) {
-  HWY_DYNAMIC_DISPATCH(RowsToBytes)(rows, count, in, factors, out, out_stride, scales);
+  HWY_DYNAMIC_DISPATCH(RowsToBytes)(rows, count, in, adjustment, out, out_stride, scales);
 }
 
 bool RoundToFixedBytes(const FixedLevels& levels, int64_t count, const float* in, uint8_t* out) {

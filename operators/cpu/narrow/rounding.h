@@ -22,8 +22,14 @@ struct FixedLevels {
 };
 inline constexpr int kFixedZero = 128;
 
-// Spreads each row of `count` floats over all 256 bytes. If there are `factors`, each row is first multiplied by them.
-void RoundRowsToBytes(int64_t rows, int64_t count, const float* in, const float* factors, uint8_t* out,
+// Element i of a row is taken as x * factors[i] + offsets[i], unless these are null.
+struct Adjustment {
+  const float* factors = nullptr;
+  const float* offsets = nullptr;
+};
+
+// Spreads each row of `count` floats over all 256 bytes.
+void RoundRowsToBytes(int64_t rows, int64_t count, const float* in, Adjustment adjustment, uint8_t* out,
                       int64_t out_stride, ByteScale* scales);
 
 // The bytes are the levels plus kFixedZero. Returns false if there was a NaN.
