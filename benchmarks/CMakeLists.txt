@@ -8,6 +8,8 @@ foreach(name bandwidth_benchmark gemm_benchmark graph_benchmark peak_benchmark p
   target_link_libraries(${name} PRIVATE scull_internal)
 endforeach()
 target_link_libraries(gemm_benchmark PRIVATE hwy::hwy)
+add_library(hide_avx512 MODULE hide_avx512.cc)
+target_link_libraries(hide_avx512 PRIVATE scull_settings)
 
 # oneDNN is the baseline here, and is never linked into the product.
 find_library(SCULL_DNNL dnnl)

@@ -37,13 +37,13 @@ def in_onnxruntime(folder: Path, threads: int, feed: dict[str, Any]) -> Step:
     return lambda feed: session.run(None, feed)[0]
 
 
-def in_openvino(folder: Path, threads: int, feed: dict[str, Any]) -> Step:
+def in_openvino(folder: Path, threads: int, feed: dict[str, Any], change: Callable[[Any], Any] | None = None) -> Step:
     core = import_module("openvino").Core()
     model = core.read_model(folder.with_suffix(".onnx"))
     model.reshape({name: list(array.shape) for name, array in feed.items()})  # It is fastest on fixed shapes.
     settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_HYPER_THREADING": True}
     settings["ENABLE_CPU_PINNING"] = False  # It would pin this thread, and so the other engines too.
-    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    request = core.compile_model(change(model) if change else model, "CPU", settings).create_infer_request()
     return lambda feed: request.infer(feed, share_inputs=True, share_outputs=True)[0]
 
 

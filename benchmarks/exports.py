@@ -69,6 +69,12 @@ def export(folder: Path) -> None:
     paddle.jit.save(static, str(folder / "inference"))
 
 
+def convert_to_onnx(folder: Path) -> None:
+    files = [f"--model_dir={folder}", "--model_filename=inference.json", "--params_filename=inference.pdiparams"]
+    options = ["--opset_version=17", "--optimize_tool=None", f"--save_file={folder}.onnx"]
+    subprocess.run([str(Path(sys.executable).with_name("paddle2onnx")), *files, *options], check=True)
+
+
 def main() -> None:
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
@@ -76,9 +82,7 @@ def main() -> None:
         # Importing PaddleX would otherwise ask its model hubs whether they answer, and make a cache in the home folder.
         os.environ.update(PADDLE_PDX_DISABLE_MODEL_SOURCE_CHECK="True", PADDLE_PDX_CACHE_HOME=scratch)
         export(folder)
-    files = [f"--model_dir={folder}", "--model_filename=inference.json", "--params_filename=inference.pdiparams"]
-    options = ["--opset_version=17", "--optimize_tool=None", f"--save_file={folder}.onnx"]
-    subprocess.run([str(Path(sys.executable).with_name("paddle2onnx")), *files, *options], check=True)
+    convert_to_onnx(folder)
 
 
 if __name__ == "__main__":

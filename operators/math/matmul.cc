@@ -16,12 +16,6 @@
 
 namespace scull::core {
 namespace matmul {
-
-std::optional<ConvGeometry> GeometryOfWeights(const Params& params, const Shape& y) {
-  if (y.rank() != 2 || y.numel() == 0 || params.transpose_x) return std::nullopt;
-  return ConvGeometry{1, y[params.transpose_y ? 1 : 0], y[params.transpose_y ? 0 : 1], 1, {1, 1}, {0, 0}};
-}
-
 namespace {
 
 void Resolve(OpDesc& op, Release release) {
@@ -352,6 +346,12 @@ void AddWithGradient(OpRegistry& registry, const std::string& type, const char* 
 }
 
 }  // namespace
+
+std::optional<ConvGeometry> GeometryOfWeights(const Params& params, const Shape& y) {
+  if (y.rank() != 2 || y.numel() == 0 || params.transpose_x) return std::nullopt;
+  return ConvGeometry{1, y[params.transpose_y ? 1 : 0], y[params.transpose_y ? 0 : 1], 1, {1, 1}, {0, 0}};
+}
+
 }  // namespace matmul
 
 void AddMatmulOps(OpRegistry& registry) {

@@ -11,15 +11,6 @@
 
 namespace scull::core {
 namespace quantize {
-
-FixedLevels Params::LevelsFor(float scale) const {
-  const float per_unit = highest_level * (1 / (scale <= 1e-30F ? scale + 1e-6F : scale));
-  if (ties_to_even) return {per_unit, lowest_level, highest_level};
-  // Paddle then clips to the scale before it rounds, which leaves only the level 0 if the scale is 0.
-  const float highest = scale <= 1e-30F ? 0 : highest_level;
-  return {per_unit, -highest, highest};
-}
-
 namespace {
 
 // X as [outer, scales, inner].
@@ -148,6 +139,15 @@ void RestoreBytesCpu(const KernelContext& ctx) {
 }
 
 }  // namespace
+
+FixedLevels Params::LevelsFor(float scale) const {
+  const float per_unit = highest_level * (1 / (scale <= 1e-30F ? scale + 1e-6F : scale));
+  if (ties_to_even) return {per_unit, lowest_level, highest_level};
+  // Paddle then clips to the scale before it rounds, which leaves only the level 0 if the scale is 0.
+  const float highest = scale <= 1e-30F ? 0 : highest_level;
+  return {per_unit, -highest, highest};
+}
+
 }  // namespace quantize
 
 void AddQuantizeOps(OpRegistry& registry) {

@@ -12,16 +12,6 @@
 
 namespace scull::core {
 namespace convolution {
-
-std::optional<ConvGeometry> GeometryOfFilter(const Params& params, const Shape& filter) {
-  if (filter.rank() != 4 || filter.numel() == 0 || filter[0] % params.groups != 0) return std::nullopt;
-  return ConvGeometry{.in_channels = filter[1] * params.groups,
-                      .out_channels = filter[0],
-                      .groups = params.groups,
-                      .y = params.window.Along(0, 1, filter[2]),
-                      .x = params.window.Along(1, 1, filter[3])};
-}
-
 namespace {
 
 // Only Paddle's oneDNN kernels read Bias, and they read ResidualData only under an attribute that Parse refuses.
@@ -372,6 +362,16 @@ void AddConv(OpRegistry& registry, const std::string& type, bool transposed, con
 }
 
 }  // namespace
+
+std::optional<ConvGeometry> GeometryOfFilter(const Params& params, const Shape& filter) {
+  if (filter.rank() != 4 || filter.numel() == 0 || filter[0] % params.groups != 0) return std::nullopt;
+  return ConvGeometry{.in_channels = filter[1] * params.groups,
+                      .out_channels = filter[0],
+                      .groups = params.groups,
+                      .y = params.window.Along(0, 1, filter[2]),
+                      .x = params.window.Along(1, 1, filter[3])};
+}
+
 }  // namespace convolution
 
 void AddConvOps(OpRegistry& registry) {

@@ -8,6 +8,7 @@
 #include <future>
 
 #include "api/exec/feed_sample.h"
+#include "api/tuning/tuning_file.h"
 #include "framework/program/io/file_kind.h"
 #include "framework/program/io/model_name.h"
 #include "framework/program/io/numpy_files.h"
@@ -232,6 +233,12 @@ constexpr std::array kTargets = {
              Require(!name.empty(), "it names no model");
            },
            [] { return Seeds{"Global:\n  model_name: 'PP-OCRv5_mobile_det'  # Text.\nPreProcess:\n  ops: []\n"}; }},
+    Target{"tuning",
+           [](std::string_view bytes) {
+             const std::string text = TextOf(ParseTuning(bytes, "fuzzed"));
+             CHECK_EQ(TextOf(ParseTuning(text, "written")), text);
+           },
+           [] { return FilesEndingIn({".tuning.json"}); }, MutateJson},
     Target{"timeline", ReadTimeline, [] { return FilesEndingIn({".timeline"}); }, MutateTimeline},
     Target{"trace", [](std::string_view bytes) { ShowEveryView(AsFile(bytes)); }, Traces, MutateTrace},
 };

@@ -123,8 +123,8 @@ TEST(Costs, AnOpThatChangesNothingInPlaceIsFree) {
     Network net;
     const std::string same = net.Unary(type, net.Unary("relu", net.Input({kRows, kWidth})), attrs);
     const std::string out = net.Unary("mean", same);
-    // With all the passes, such a dropout is not in the plan.
-    const char* passes = std::string_view(type) == "dropout" ? "plan_memory,remove_copies" : "all";
+    // With all the passes, such a dropout or cast is not in the plan.
+    const char* passes = std::string_view(type) != "sum" ? "plan_memory,remove_copies" : "all";
     EXPECT_EQ(CostOf(net, type, {out}, passes).bytes, 0) << type;
     EXPECT_EQ(CostOf(net, type, {out}, "none").bytes, 2 * kTableBytes) << type;
   }

@@ -31,7 +31,8 @@ class Narrow : public testing::TestWithParam<Cpu> {
   int64_t Between(int64_t least, int64_t most) { return least + static_cast<int64_t>(engine_() % (most - least + 1)); }
 
   WindowAxis Axis(int64_t kernel, int64_t most_dilation) {
-    WindowAxis axis{.out = Between(1, 13), .kernel = kernel, .stride = OneOf({1, 1, 2}), .dilation = Between(1, most_dilation)};
+    WindowAxis axis{
+        .out = Between(1, 13), .kernel = kernel, .stride = OneOf({1, 1, 2}), .dilation = Between(1, most_dilation)};
     axis.pad_before = Between(0, axis.extent() / 2);
     axis.pad_after = Between(0, (axis.extent() - 1) / 2);
     axis.in = (axis.out - 1) * axis.stride + axis.extent() - axis.pad_before - axis.pad_after;
@@ -65,7 +66,9 @@ std::vector<Cpu> EveryCpu() {
 INSTANTIATE_TEST_SUITE_P(OnEach, Narrow, testing::ValuesIn(EveryCpu()));
 
 Array ImageFor(const ConvGeometry& conv) { return Random({conv.batch, conv.in_channels, conv.y.in, conv.x.in}); }
-Array FilterFor(const ConvGeometry& conv) { return Random({conv.out_channels, conv.group_inputs(), conv.y.kernel, conv.x.kernel}, 1); }
+Array FilterFor(const ConvGeometry& conv) {
+  return Random({conv.out_channels, conv.group_inputs(), conv.y.kernel, conv.x.kernel}, 1);
+}
 
 Array Mapped(Array array, const std::function<double(double)>& map) {
   for (double& value : array.values) value = map(value);
@@ -85,7 +88,8 @@ void AddConv(TestProgram& program, const ConvGeometry& conv, const std::string& 
 }
 
 // With a bias, a residual and an activation.
-Array RunLayer(const ConvGeometry& conv, const Array& x, const Array& filter, const LayerChoice& choice, int threads = 1) {
+Array RunLayer(const ConvGeometry& conv, const Array& x, const Array& filter, const LayerChoice& choice,
+               int threads = 1) {
   TestProgram program;
   program.Feed("x", x).Feed("other", Random({conv.batch, conv.out_channels, conv.y.out, conv.x.out}, 3));
   program.State("filter", filter).State("bias", Random({conv.out_channels}, 2));
@@ -94,14 +98,16 @@ Array RunLayer(const ConvGeometry& conv, const Array& x, const Array& filter, co
   program.Op("elementwise_add", {{"X", {"b"}}, {"Y", {"other"}}}, {{"Out", {"c"}}});
   program.Op("leaky_relu", {{"X", {"c"}}}, {{"Out", {"d"}}}, {{"alpha", 1.0}});
   program.Op("hard_swish", {{"X", {conv.batch == 1 ? "c" : "d"}}}, {{"Out", {"y"}}});
-  return program.Run({"y"}, {.threads = threads, .tuned = std::make_shared<LayerChoices>(LayerChoices{{"filter", choice}})})[0];
+  return program.Run(
+      {"y"}, {.threads = threads, .tuned = std::make_shared<LayerChoices>(LayerChoices{{"filter", choice}})})[0];
 }
 
 // A scale of 127 makes each level its own number, so the result is the plain sum of whole numbers.
 Array RunOnLevels(const ConvGeometry& conv, const Array& x, const Array& filter, bool fuses, int threads = 1) {
   TestProgram program;
   program.Feed("x", x).State("filter", filter).State("scale", {{1}, {127}});
-  program.Op("quantize_linear", {{"X", {"x"}}, {"Scale", {"scale"}}}, {{"Y", {"levels"}}}, {{"quant_axis", int64_t{-1}}});
+  program.Op("quantize_linear", {{"X", {"x"}}, {"Scale", {"scale"}}}, {{"Y", {"levels"}}},
+             {{"quant_axis", int64_t{-1}}});
   AddConv(program, conv, "levels", "y");
   const auto is_int8 = [](const Call& call) { return call.constants->precision() == Precision::kInt8; };
   EXPECT_TRUE(std::ranges::any_of(program.Compile({"y"})->calls, is_int8));
@@ -125,7 +131,8 @@ TEST_P(Narrow, TheLargestProductsDoNotSaturate) {
   const ConvGeometry conv{1, 512, 20, 1, {3, 3}, {3, 3}};
   for (const double input : {-128.0, 127.0}) {
     for (const double weight : {-128.0, -127.0, -63.0, 63.0, 127.0}) {
-      const Array got = RunOnLevels(conv, Mapped(ImageFor(conv), [&](double) { return input; }), Mapped(FilterFor(conv), [&](double) { return weight; }), true);
+      const Array got = RunOnLevels(conv, Mapped(ImageFor(conv), [&](double) { return input; }),
+                                    Mapped(FilterFor(conv), [&](double) { return weight; }), true);
       EXPECT_EQ(got.values, std::vector(got.values.size(), 512 * input * weight));
     }
   }
@@ -141,10 +148,14 @@ TEST_P(Narrow, Int8IsNearFloat32AndTheSameOnEveryCpu) {
     const Array x = Mapped(ImageFor(conv), [](double value) { return value + 0.5; });
     LayerChoice choice{Precision::kInt8};
     for (int64_t c = 0; c < conv.in_channels && round % 2 == 0; ++c) choice.shifts.push_back(c % 2);
-    for (int64_t c = 0; c < conv.in_channels && round % 3 == 0 && conv.IsPointwise(); ++c) choice.centres.push_back(0.5);
+    for (int64_t c = 0; c < conv.in_channels && round % 3 == 0 && conv.IsPointwise(); ++c)
+      choice.centres.push_back(0.5);
     const Array got = RunLayer(conv, x, FilterFor(conv), choice, 1 + round % 3);
     const Array exact = RunLayer(conv, x, FilterFor(conv), {});
-    EXPECT_TRUE(Agrees(got, exact, 0.025)) << round;
+    // A product's rounding error has a deviation of about 0.005, and hard_swish's slope is up to 1.5. This is four of
+    // those.
+    const double bound = 0.03 * std::sqrt(conv.in_channels * conv.window());
+    for (size_t i = 0; i < got.values.size(); ++i) ASSERT_NEAR(got.values[i], exact.values[i], bound) << round;
     EXPECT_TRUE(conv.in_channels == 1 || !Agrees(got, exact, 1e-5)) << round;
     Pretend({hwy::SupportedAndGeneratedTargets().back(), true});
     EXPECT_TRUE(Agrees(got, RunLayer(conv, x, FilterFor(conv), choice), 1e-6)) << round;
@@ -161,21 +172,29 @@ TEST_P(Narrow, Bfloat16IsFloat32OnRoundedOperands) {
   for (int round = 0; round < 30; ++round) {
     ConvGeometry conv = DenseLayer();
     conv.in_channels += conv.in_channels % 2;
-    const Array expected = RunLayer(conv, Mapped(ImageFor(conv), rounded), Mapped(FilterFor(conv), rounded), {.is_direct = true});
-    EXPECT_TRUE(Agrees(RunLayer(conv, ImageFor(conv), FilterFor(conv), {Precision::kBfloat16}, 1 + round % 3), expected, 1e-5)) << round;
+    const Array expected =
+        RunLayer(conv, Mapped(ImageFor(conv), rounded), Mapped(FilterFor(conv), rounded), {.is_direct = true});
+    EXPECT_TRUE(
+        Agrees(RunLayer(conv, ImageFor(conv), FilterFor(conv), {Precision::kBfloat16}, 1 + round % 3), expected, 1e-5))
+        << round;
   }
 }
 
 TEST_P(Narrow, ANanIsNotLostAndReachesNoOtherImage) {
   const WindowAxis window{6, 6, 3, 1, 1, 1, 1};
-  for (const ConvGeometry& conv : {ConvGeometry{2, 20, 20, 1, {6, 6}, {6, 6}}, ConvGeometry{2, 20, 20, 1, window, window}, ConvGeometry{2, 20, 20, 20, window, window}}) {
+  for (const ConvGeometry& conv :
+       {ConvGeometry{2, 20, 20, 1, {6, 6}, {6, 6}}, ConvGeometry{2, 20, 20, 1, window, window},
+        ConvGeometry{2, 20, 20, 20, window, window}}) {
     for (const double nan : {std::nan(""), -std::nan("")}) {
       Array x = ImageFor(conv);
       x[{1, 17, 0, 5}] = nan;
-      for (const Array& got : {RunOnLevels(conv, x, Levels(FilterFor(conv), -127), true), RunLayer(conv, x, FilterFor(conv), {Precision::kInt8}),
+      for (const Array& got : {RunOnLevels(conv, x, Levels(FilterFor(conv), -127), true),
+                               RunLayer(conv, x, FilterFor(conv), {Precision::kInt8}),
                                RunLayer(conv, x, FilterFor(conv), {Precision::kBfloat16})}) {
         EXPECT_TRUE(std::isnan(got[{1, 17, 0, 5}]));
-        EXPECT_EQ(std::count_if(got.values.begin(), got.values.begin() + got.shape.numel() / 2, [](double y) { return !std::isfinite(y); }), 0);
+        EXPECT_EQ(std::count_if(got.values.begin(), got.values.begin() + got.shape.numel() / 2,
+                                [](double y) { return !std::isfinite(y); }),
+                  0);
       }
     }
   }
@@ -210,7 +229,8 @@ TEST_F(NarrowNetwork, GivesTheSameBitsOnAnyThreadsAndTiles) {
   const std::string rows = network.Linear(network.Linear(network.Input({2, 157, 1024}), 1024, 1100), 1100, 20);
   ASSERT_FALSE(network.Lower({image}, {.precision = Precision::kInt8})->groups.empty());
   for (const Precision precision : {Precision::kInt8, Precision::kBfloat16}) {
-    const std::vector<Array> alone = network.Run({image, rows}, {.threads = 1, .passes = {.fuse_chains = false}, .precision = precision});
+    const std::vector<Array> alone =
+        network.Run({image, rows}, {.threads = 1, .passes = {.fuse_chains = false}, .precision = precision});
     const std::vector<Array> exact = network.Run({image, rows});
     for (const int threads : {1, 3}) {
       const std::vector<Array> got = network.Run({image, rows}, {.threads = threads, .precision = precision});

@@ -53,7 +53,7 @@ def test_processes_and_runs_add_to_one_bounded_sample(app):
     values = sorted(int(batch.flat[0]) for batch in batches())
     assert len(set(values)) == len(values) == 33 and {-1, 77} <= set(values)
     assert {value // 400 for value in values[1:]} == {0, 1, 2}
-    assert len(os.listdir(folder)) == 34
+    assert len(os.listdir(folder)) == 35  # With model.txt and parameters.txt.
 
 
 def test_models_without_files_and_sequences(app):

@@ -103,8 +103,8 @@ TEST_F(Cli, BadInputExitsWith1AndLeavesEverythingAsItWas) {
            {"image --params=cut.npz", "cut.npz, variable \"batch_norm_0.b_0\""},
            {"spirals --fetch=nothing", "has no variable called \"nothing\""},
            {"spirals/main.pbtxt", "run its startup program (--startup)"},
-           {"spirals --precision=half", "is not a precision; use float32 or bfloat16"},
-           {"spirals --precision=bfloat16", "only a GPU computes in bfloat16"},
+           {"spirals --precision=int8", "int8 is for inference, and this program trains"},
+           {"image --tuning=flat.npy", "flat.npy: is damaged, or is no tuning"},
            {"spirals --device=gpu:99", "cannot use GPU 99: "},
            {"spirals --steps=999999999999 --history=old/below", "old/below: cannot be written"}}) {
     EXPECT_EQ(Run("run --out=out.npz --profile=old " + arguments), 1) << arguments;
