@@ -36,8 +36,11 @@ def in_scull(folder: Path, threads: int, **options: str) -> Step:
 def quantized_by_onnxruntime(folder: Path, threads: int, scratch: Path) -> Step:
     """Dynamically, as its manual advises for transformers. Without VNNI it needs 7-bit weights, or it saturates."""
     has_vnni = import_module("numpy._core._multiarray_umath").__cpu_features__["AVX512VNNI"]
-    import_module("onnxruntime.quantization").quantize_dynamic(
-        folder.with_suffix(".onnx"), scratch / "dynamic.onnx", ["MatMul"], per_channel=True, reduce_range=not has_vnni
+    quantization = import_module("onnxruntime.quantization")
+    # paddle2onnx leaves the weights as Constant nodes, which would not be quantized.
+    quantization.quant_pre_process(folder.with_suffix(".onnx"), scratch / "plain.onnx", skip_symbolic_shape=True)
+    quantization.quantize_dynamic(
+        scratch / "plain.onnx", scratch / "dynamic.onnx", ["MatMul"], per_channel=True, reduce_range=not has_vnni
     )
     return in_onnxruntime(scratch / "dynamic", threads, {})
 

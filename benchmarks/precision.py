@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,12 @@ def read_pages(folder: Path, *flags: str) -> dict[str, Any]:
     return dict(json.loads(done.stdout.splitlines()[-1]))
 
 
+def likeness(run: dict[str, Any], other: dict[str, Any]) -> float:
+    """Of the characters that two runs have read, without spaces."""
+    texts = [["".join(lines).replace(" ", "") for lines in each["texts"].values()] for each in (run, other)]
+    return statistics.mean(SequenceMatcher(None, *page, autojunk=False).ratio() for page in zip(*texts, strict=True))
+
+
 def application(scratch: Path) -> None:
     read_pages(ocr_folder(), f"--keep_feeds={scratch}/kept")
     began = time.perf_counter()
@@ -76,23 +83,34 @@ def application(scratch: Path) -> None:
     print(f"\n{said}\nTuning took {time.perf_counter() - began:.0f} s.")
     ways = {"float32": [], "tuned": [f"--tuning={scratch}/tuning.json"], "int8": ["--precision=int8"]}
     runs: dict[str, list[dict[str, Any]]] = {way: [] for way in ways}
-    for seed in OTHER_SEEDS:
-        output_of([PEERS / "p26/bin/python", SHARED / "peers/make_ocr_folder.py", scratch / str(seed), seed])
     for seed in 3 * OTHER_SEEDS:
         for way, flags in ways.items():
-            runs[way].append(read_pages(scratch / str(seed), *flags))
+            runs[way].append(read_pages(ocr_folder(seed), *flags))
     seconds = {way: [run["seconds_a_page"] for run in own] for way, own in runs.items()}
-    print_header("RapidOCR, on other pages", "Seconds a page", "Speed over float32", "Characters right, by seed")
+    print_header(
+        "RapidOCR, on other pages",
+        "Seconds a page",
+        "Speed over float32",
+        "Characters right, by seed",
+        "Same as float32",
+    )
     for way, own in runs.items():
+        same = min(likeness(run, exact) for run, exact in zip(own, runs["float32"], strict=True))
         right = ", ".join(f"{run['characters_right']:.2%}" for run in own[: len(OTHER_SEEDS)])
-        print_row(way, f"{statistics.median(seconds[way]):.3g}", ratio_text(seconds["float32"], seconds[way]), right)
+        print_row(
+            way,
+            f"{statistics.median(seconds[way]):.3g}",
+            ratio_text(seconds["float32"], seconds[way]),
+            right,
+            f"{same:.2%}",
+        )
     predictions(scratch, said, ways["tuned"])
 
 
 def predictions(scratch: Path, said: str, tuned: list[str]) -> None:
     """What tune printed, and what the finding did, beside the same application's profiles."""
     reports: list[list[dict[str, Any]]] = [[], []]
-    for _ in range(5):
+    for _ in range(3):
         for own, flags in zip(reports, ([], tuned), strict=True):
             read_pages(ocr_folder(), f"--profile={scratch}/run.timeline", *flags)
             own.append(json_from_scull("report", f"{scratch}/run.timeline"))

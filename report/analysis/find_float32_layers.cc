@@ -11,12 +11,16 @@ namespace scull::core {
 void FindFloat32Layers(const Analysis& analysis, Findings& findings) {
   // The estimates count arithmetic, which is not what a shorter call spends its time on.
   constexpr double kShortestLayerNs = 20e3;
+  // An op that is further under its roofline spends the rest of its time on other things, which int8 leaves as they
+  // are.
+  constexpr double kShareWhenComputing = 0.7;
   const Suspects suspects(analysis);
   const Culprits culprits = Suspects::Weigh(suspects.all(), [](const Suspect& suspect) {
-    const bool is_open = suspect.node() != nullptr && suspect.op().planned.plan->precision().empty();
-    return is_open && suspect.call_ns >= kShortestLayerNs
-               ? suspect.ns * std::min(suspect.node()->spared_by_int8(), 1.0F)
-               : 0;
+    if (suspect.node() == nullptr || !suspect.op().planned.plan->precision().empty() ||
+        suspect.call_ns < kShortestLayerNs)
+      return 0.0;
+    const double computing = std::min(suspect.group->RooflineShare().value_or(0) / kShareWhenComputing, 1.0);
+    return suspect.ns * computing * std::min(suspect.node()->spared_by_int8(), 1.0F);
   });
   if (culprits.ops.empty()) return;
   findings.push_back(

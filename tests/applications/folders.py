@@ -60,9 +60,10 @@ def _made(last_file: Path, peer: str, script: str, *arguments: object) -> Path:
     return last_file.parent
 
 
-def ocr_folder() -> Path:
+def ocr_folder(seed: int = 0) -> Path:
     """PP-OCRv4 with its real weights, and four pages."""
-    return _made(FOLDER / "ocr/truth.json", "p26", "make_ocr_folder.py", FOLDER / "ocr")
+    folder = FOLDER / (f"ocr{seed}" if seed else "ocr")
+    return _made(folder / "truth.json", "p26", "make_ocr_folder.py", folder, seed)
 
 
 def document_model(name: str) -> Path:

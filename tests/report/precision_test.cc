@@ -40,6 +40,8 @@ TEST_F(PrecisionReport, SetsEachShareOfTheFlopsAgainstItsOwnPeak) {
 
 TEST_F(PrecisionReport, RecommendsTuningWithItsGain) {
   node_.set_spared_by_int8(0.6F);
+  node_.set_flops(70 * kMs);
+  made_.plan.set_threads(1);
   const Findings findings = Diagnose(Analyse());
   ASSERT_EQ(findings.size(), 1);
   EXPECT_EQ(findings[0].kind, "float32_layers");

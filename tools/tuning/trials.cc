@@ -116,16 +116,22 @@ std::vector<LayerTimes> Trials::Profile(const std::vector<LayerChoices>& choices
 std::array<double, 2> Trials::StepNs(const LayerChoices& choices) const {
   const std::array executors = {ExecutorFor({}), ExecutorFor(choices)};
   const int rounds = RoundsFor(std::accumulate(ns_.begin(), ns_.end(), 0.0));
-  std::array<double, 2> means{};
   std::vector<core::Tensor> results;
-  for (size_t batch = 0; batch < ns_.size(); ++batch) {
-    std::array<std::vector<float>, 2> times;
-    for (int turn = batch == 0 ? -2 : 0; turn < 2 * rounds; ++turn) {  // The first two pack the weights.
-      const int64_t start = SteadyNanoseconds();
-      Run(*executors[turn & 1], batch, results);
-      if (turn >= 0) times[turn & 1].push_back(static_cast<float>(SteadyNanoseconds() - start));
-    }
-    for (const int side : {0, 1}) means[side] += Quantile(times[side], 0.5) / static_cast<double>(ns_.size());
+  for (const std::unique_ptr<Executor>& executor : executors) Run(*executor, 0, results);  // To pack the weights.
+  // As in an application, no step finds its own feed or plan in the cache.
+  std::array<std::vector<std::vector<float>>, 2> times;
+  times.fill(std::vector<std::vector<float>>(ns_.size()));
+  for (size_t turn = 0; turn < rounds * ns_.size() * 2; ++turn) {
+    const size_t side = turn % 2;
+    const size_t batch = (turn / 2 + side * ns_.size() / 2) % ns_.size();
+    const int64_t start = SteadyNanoseconds();
+    Run(*executors[side], batch, results);
+    times[side][batch].push_back(static_cast<float>(SteadyNanoseconds() - start));
+  }
+  std::array<double, 2> means{};
+  for (const int side : {0, 1}) {
+    for (const std::vector<float>& own : times[side])
+      means[side] += Quantile(own, 0.5) / static_cast<double>(ns_.size());
   }
   return means;
 }

@@ -19,9 +19,10 @@ namespace {
 constexpr double kLeastLayerGain = 0.1;
 constexpr double kLeastLayerSaving = 0.001;
 constexpr double kLeastStepGain = 0.02;
-// About how long the layers' times may take to measure, in one round, and how long all their errors may.
+// About how long the layers' times may take to measure, in one round; all their errors; and the last tries.
 constexpr double kTimingNs = 1e9;
 constexpr double kProbingNs = 40e9;
+constexpr double kToppingUpNs = 20e9;
 constexpr int kProbesOfAnOption = 3;
 // Centres and shifts lengthen the file, so they have to leave no more than this of the error.
 constexpr double kMostErrorLeft = 0.9;
@@ -43,6 +44,7 @@ class Tuner {
     TimeOptions();
     ProbeOptions();
     Search();
+    TopUp();
     progress_("timing the result", 0, 1);
     const auto [before_ns, after_ns] = trials_.StepNs(outcome_.choices);
     outcome_.was_no_faster = !outcome_.choices.empty() && after_ns > before_ns * (1 - kLeastStepGain);
@@ -162,6 +164,23 @@ class Tuner {
       if (!passes.contains(spent)) passes[spent] = choices.empty() || Try(std::move(choices));
       (passes[spent] ? low : high) = budget;
       budget = high == HUGE_VAL ? 2 * low : low == 0 ? high / 3 : (low + high) / 2;
+    }
+  }
+
+  // One unlucky option can spoil every larger budget, as when it tips a doubtful pixel over. So those left out get a
+  // try each, the most useful first.
+  void TopUp() {
+    std::vector<const Option*> left;
+    for (const Option& option : options_) {
+      if (!outcome_.choices.contains(option.layer->name) && option.error <= max_error_) left.push_back(&option);
+    }
+    std::ranges::stable_sort(left, std::greater(), &Option::saving);
+    const double try_ns = trials_.NsOf(samples_.tuning) + trials_.NsOf(samples_.held_out);
+    left.resize(static_cast<size_t>(std::min(static_cast<double>(left.size()), kToppingUpNs / try_ns)));
+    for (size_t done = 0; const Option* option : left) {
+      progress_("adding what still fits", done++, left.size());
+      LayerChoices choices = outcome_.choices;
+      if (choices.emplace(option->layer->name, option->choice).second) Try(std::move(choices));
     }
   }
 

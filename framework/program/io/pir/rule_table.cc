@@ -156,6 +156,17 @@ constexpr Row kRows[] = {
     {"ctc_align", "Input InputLength", "Output OutputLength"},
     {"crf_decoding", "Emission Transition Label Length", "ViterbiPath"},
 
+    // Quantization. The other operands and results serve training.
+    {"quantize_linear dequantize_linear", "X Scale ZeroPoint - -", "Y - - -=1"},
+    {"fake_quantize_abs_max fake_quantize_dequantize_abs_max fake_channel_wise_quantize_abs_max "
+     "fake_channel_wise_quantize_dequantize_abs_max",
+     "X", "Out OutScale"},
+    {"fake_quantize_moving_average_abs_max fake_quantize_dequantize_moving_average_abs_max fake_quantize_range_abs_max",
+     "X InScale - -", "Out -=1"},
+    {"fake_dequantize_max_abs", "X Scale", "Out"},
+    {"fake_channel_wise_dequantize_max_abs", "X Scales", "Out"},
+    {"moving_average_abs_max_scale", "X - -", "Out"},
+
     // Losses and optimizers.
     {"cross_entropy_with_softmax>softmax_with_cross_entropy", "Logits Label", "Softmax Loss"},
     {"sigmoid_cross_entropy_with_logits", "X Label pos_weight", "Out"},
