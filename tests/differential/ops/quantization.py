@@ -120,7 +120,8 @@ def a_scale(p: Pir, count: int = 1) -> Any:
 register(
     __name__,
     {
-        "quantize_linear dequantize_linear": lambda p: p.own(
+        # Not dequantize_linear: in a JSON program Paddle 3.3 runs the kernel of quantize_linear for it.
+        "quantize_linear": lambda p: p.own(
             off_ties(p, 3, 4),
             a_scale(p, 4),
             p.ints(4, below=1, dtype="int32"),
