@@ -1,5 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(gflags REQUIRED)
 find_package(hwy 1.0 REQUIRED)

@@ -15,7 +15,8 @@ if(SCULL_SANITIZE MATCHES fuzzer)
     "-fno-sanitize=undefined,fuzzer-no-link;-fno-sanitize-address-use-after-scope;-fsanitize-address-outline-instrumentation")
 endif()
 add_library(scull_operators OBJECT ${sources})
-target_link_libraries(scull_operators PRIVATE scull_settings hwy::hwy)
+target_link_libraries(scull_operators PRIVATE scull_settings hwy::hwy Eigen3::Eigen)
+target_compile_definitions(scull_operators PRIVATE EIGEN_MPL2_ONLY EIGEN_DONT_PARALLELIZE)
 target_compile_options(scull_operators PRIVATE -fno-semantic-interposition)
 
 # The GPU's kernels as plain C++, for the tests' simulated device.

@@ -13,6 +13,8 @@ OpRegistry BuiltinOps() {
   AddNnFolder(registry);
   AddOptimizerFolder(registry);
   AddSequenceFolder(registry);
+  AddLinalgFolder(registry);
+  AddVolumeFolder(registry);
   AddTensorFolder(registry);
   AddRewriteFolder(registry);  // Last, since it adds to the others' ops.
   return registry;

@@ -18,6 +18,8 @@ void AddNnFolder(OpRegistry& registry);
 void AddOptimizerFolder(OpRegistry& registry);
 void AddRewriteFolder(OpRegistry& registry);
 void AddSequenceFolder(OpRegistry& registry);
+void AddLinalgFolder(OpRegistry& registry);
+void AddVolumeFolder(OpRegistry& registry);
 void AddTensorFolder(OpRegistry& registry);
 
 }  // namespace scull::core

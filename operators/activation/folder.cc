@@ -8,6 +8,9 @@ void AddPowOps(OpRegistry& registry);
 void AddPreluOps(OpRegistry& registry);
 void AddClampOps(OpRegistry& registry);
 void AddSoftmaxOps(OpRegistry& registry);
+void AddShrinkOps(OpRegistry& registry);
+void AddSpecialFunctionOps(OpRegistry& registry);
+void AddGateOps(OpRegistry& registry);
 
 void AddActivationFolder(OpRegistry& registry) {
   AddCurveOps(registry);
@@ -16,6 +19,9 @@ void AddActivationFolder(OpRegistry& registry) {
   AddPreluOps(registry);
   AddClampOps(registry);
   AddSoftmaxOps(registry);
+  AddShrinkOps(registry);
+  AddSpecialFunctionOps(registry);
+  AddGateOps(registry);
 }
 
 }  // namespace scull::core

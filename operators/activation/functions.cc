@@ -109,6 +109,48 @@ constexpr Unary kAtan{.type = "atan",
                       .value = [](double x, const Constants&) { return std::atan(x); },
                       .slope = [](double x, const Constants&) { return 1 / (1 + x * x); }};
 
+constexpr Unary kAsin{.type = "asin",
+                      .doc = "The inverse sine.",
+                      .value = [](double x, const Constants&) { return std::asin(x); },
+                      .slope = [](double x, const Constants&) { return 1 / std::sqrt(1 - x * x); }};
+
+constexpr Unary kAcos{.type = "acos",
+                      .doc = "The inverse cosine.",
+                      .value = [](double x, const Constants&) { return std::acos(x); },
+                      .slope = [](double x, const Constants&) { return -1 / std::sqrt(1 - x * x); }};
+
+constexpr Unary kSinh{.type = "sinh",
+                      .doc = "The hyperbolic sine.",
+                      .value = [](double x, const Constants&) { return std::sinh(x); },
+                      .slope = [](double x, const Constants&) { return std::cosh(x); }};
+
+constexpr Unary kCosh{.type = "cosh",
+                      .doc = "The hyperbolic cosine.",
+                      .value = [](double x, const Constants&) { return std::cosh(x); },
+                      .slope = [](double x, const Constants&) { return std::sinh(x); }};
+
+constexpr Unary kAsinh{.type = "asinh",
+                       .doc = "The inverse hyperbolic sine.",
+                       .value = [](double x, const Constants&) { return std::asinh(x); },
+                       .slope = [](double x, const Constants&) { return 1 / std::hypot(x, 1); }};
+
+constexpr Unary kAcosh{.type = "acosh",
+                       .doc = "The inverse hyperbolic cosine.",
+                       .value = [](double x, const Constants&) { return std::acosh(x); },
+                       .slope = [](double x, const Constants&) { return 1 / std::sqrt(x * x - 1); }};
+
+constexpr Unary kAtanh{.type = "atanh",
+                       .doc = "The inverse hyperbolic tangent.",
+                       .value = [](double x, const Constants&) { return std::atanh(x); },
+                       .slope = [](double x, const Constants&) { return 1 / (1 - x * x); }};
+
+constexpr Unary kExpm1{.type = "expm1",
+                       .doc = "exp(X) - 1.",
+                       .value = [](double x, const Constants&) { return std::expm1(x); },
+                       .point = Point::kOut,
+                       .slope = [](double y, const Constants&) { return y + 1; },
+                       .integers_give_floats = true};
+
 constexpr Unary kErf{
     .type = "erf",
     .doc = "The error function.",
@@ -129,6 +171,11 @@ constexpr Unary kCeil{.type = "ceil",
                       .point = Point::kNone,
                       .slope = Flat,
                       .on_integers = Unchanged};
+
+constexpr Unary kTrunc{.type = "trunc",
+                       .doc = "X rounded towards zero.",
+                       .value = [](double x, const Constants&) { return std::trunc(x); },
+                       .on_integers = Unchanged};
 
 double Round(double x, const Constants& c) {
   const auto [decimals, to_even] = c;
@@ -152,7 +199,7 @@ constexpr Unary kRound{
 void AddFunctionOps(OpRegistry& registry) {
   using namespace functions;
   AddUnary<kExp, kLog, kLog2, kLog10, kLog1p, kSquare, kSqrt, kRsqrt, kReciprocal, kAbs, kSign, kSin, kCos, kTan, kAtan,
-           kErf, kFloor, kCeil, kRound>(registry);
+           kAsin, kAcos, kSinh, kCosh, kAsinh, kAcosh, kAtanh, kExpm1, kTrunc, kErf, kFloor, kCeil, kRound>(registry);
 }
 
 }  // namespace scull::core

@@ -135,6 +135,10 @@ void AddOps(OpRegistry& registry, const Unary& function, std::any (*parse)(const
   };
   OpDef forward = complete(ForwardOp(function.type, function.doc),
                            [](const KernelContext& ctx) { MapValues(ctx, ctx.params<Params>()); });
+  if (function.has_lower_case_slots) {
+    forward.inputs[0].name = "x";
+    forward.outputs[0].name = "out";
+  }
   forward.tiles = &kValueTiles;
   forward.as_epilogue = AsEpilogue;
   if (function.integers_give_floats) forward.infer_shape = InferFloatShape;

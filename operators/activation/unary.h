@@ -42,6 +42,7 @@ struct Unary {
   std::optional<VectorSlope> vector_slope;
   int64_t (*on_integers)(int64_t) = nullptr;
   bool integers_give_floats = false;
+  bool has_lower_case_slots = false;  // x and out, as in the ops that Paddle added from 2.5 on.
 };
 
 struct Params {

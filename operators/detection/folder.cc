@@ -9,6 +9,7 @@ void AddPriorBoxOps(OpRegistry& registry);
 void AddProposalOps(OpRegistry& registry);
 void AddRoiAlignOp(OpRegistry& registry);
 void AddYoloBoxOp(OpRegistry& registry);
+void AddRoiPoolOps(OpRegistry& registry);
 
 void AddDetectionFolder(OpRegistry& registry) {
   AddBoxCoderOp(registry);
@@ -18,6 +19,7 @@ void AddDetectionFolder(OpRegistry& registry) {
   AddProposalOps(registry);
   AddRoiAlignOp(registry);
   AddYoloBoxOp(registry);
+  AddRoiPoolOps(registry);
 }
 
 }  // namespace scull::core

@@ -10,6 +10,8 @@ void AddNllLossOps(OpRegistry& registry);
 void AddPointwiseLossOps(OpRegistry& registry);
 void AddProbabilityEntropyOps(OpRegistry& registry);
 void AddRobustLossOps(OpRegistry& registry);
+void AddCtcOps(OpRegistry& registry);
+void AddDivergenceOp(OpRegistry& registry);
 
 void AddLossFolder(OpRegistry& registry) {
   AddAucOp(registry);
@@ -20,6 +22,8 @@ void AddLossFolder(OpRegistry& registry) {
   AddPointwiseLossOps(registry);
   AddProbabilityEntropyOps(registry);
   AddRobustLossOps(registry);
+  AddCtcOps(registry);
+  AddDivergenceOp(registry);
 }
 
 }  // namespace scull::core

@@ -17,6 +17,9 @@ void AddReduceOps(OpRegistry& registry);
 void AddScaleOp(OpRegistry& registry);
 void AddSumOp(OpRegistry& registry);
 void AddWhereOps(OpRegistry& registry);
+void AddPairwiseOps(OpRegistry& registry);
+void AddOrderOps(OpRegistry& registry);
+void AddCountOps(OpRegistry& registry);
 
 void AddMathFolder(OpRegistry& registry) {
   AddAccuracyOp(registry);
@@ -34,6 +37,9 @@ void AddMathFolder(OpRegistry& registry) {
   AddScaleOp(registry);
   AddSumOp(registry);
   AddWhereOps(registry);
+  AddPairwiseOps(registry);
+  AddOrderOps(registry);
+  AddCountOps(registry);
 }
 
 }  // namespace scull::core

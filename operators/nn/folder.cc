@@ -14,6 +14,7 @@ void AddJointBatchNormOps(OpRegistry& registry);
 void AddLayerNormOps(OpRegistry& registry);
 void AddLrnOp(OpRegistry& registry);
 void AddPoolOps(OpRegistry& registry);
+void AddUnpoolOps(OpRegistry& registry);
 
 void AddNnFolder(OpRegistry& registry) {
   AddAffineChannelOp(registry);
@@ -28,6 +29,7 @@ void AddNnFolder(OpRegistry& registry) {
   AddLayerNormOps(registry);
   AddLrnOp(registry);
   AddPoolOps(registry);
+  AddUnpoolOps(registry);
 }
 
 }  // namespace scull::core

@@ -5,6 +5,7 @@
 #include "framework/op/op_registry.h"
 #include "framework/op/tile_rule.h"
 #include "operators/cpu/resize.h"
+#include "operators/nn/interpolate_params.h"
 #include "operators/scalar_math.h"
 #include "operators/typed_kernels.h"
 #include "operators/window.h"
@@ -14,89 +15,11 @@ namespace scull::core {
 namespace interpolate {
 namespace {
 
-struct Params {
-  ImageFormat format;
-  ResizeMethod method;
-  int axes;  // How many are resized.
-  std::vector<int64_t> size;
-  std::vector<double> scale;
-  bool align_corners;
-  bool by_centers;
-  bool ratio_from_scale;  // If not, the ratio follows from the sizes even where a scale gave those.
-  bool has_scalar_scale;
-  bool has_wide_scale;       // Paddle 3 holds it, and multiplies by it, in float64.
-  bool centers_lone_output;  // If not, an output of one pixel takes the first.
-};
-
-void Resolve(OpDesc& op, Release release) {
-  if (!op.attrs.Has("interp_method")) op.attrs.Set("interp_method", op.type.substr(0, op.type.find('_')));
-  const bool is_v2 = op.type.find("_v2") != std::string::npos;
-  op.attrs.Set("scull.ratio_from_scale", int64_t{is_v2 || release == Release::k3_3 ? 1 : 0});
-  op.attrs.Set("scull.has_scalar_scale", int64_t{is_v2 ? 0 : 1});
-  op.attrs.Set("scull.has_wide_scale", int64_t{release == Release::k3_3 ? 1 : 0});
-  // Of Paddle's kernels only this one does so, and not even its gradient.
-  const bool centers = op.type == "linear_interp_v2" && release == Release::k3_3;
-  op.attrs.Set("scull.centers_lone_output", int64_t{centers ? 1 : 0});
-}
-
-std::any Parse(const Attributes& attrs) {
-  constexpr std::array kMethods = {ResizeMethod::kLinear, ResizeMethod::kNearest, ResizeMethod::kCubic,
-                                   ResizeMethod::kLinear};
-  const int choice = attrs.Choice("interp_method", {"bilinear", "nearest", "bicubic", "linear"});
-  Params params{.format = ImageFormat(attrs, "data_layout"),
-                .method = kMethods[choice],
-                .axes = choice == 3 ? 1 : 2,
-                .size = {attrs.Int("out_w", 0)},
-                .scale = attrs.Doubles("scale"),
-                .align_corners = attrs.Bool("align_corners", true),
-                .ratio_from_scale = attrs.Bool("scull.ratio_from_scale", true),
-                .has_scalar_scale = attrs.Bool("scull.has_scalar_scale", false),
-                .has_wide_scale = attrs.Bool("scull.has_wide_scale", false),
-                .centers_lone_output = attrs.Bool("scull.centers_lone_output", false)};
-  if (params.axes == 2) params.size.insert(params.size.begin(), attrs.Int("out_h", 0));
-  params.by_centers =
-      !params.align_corners && (params.method == ResizeMethod::kCubic || attrs.Int("align_mode", 1) == 0);
-  return params;
-}
-
-// A factor for each resized axis, or none.
-std::vector<double> ScalesOf(const ShapeContext& ctx) {
-  const auto& params = ctx.params<Params>();
-  if (ctx.HasInput(kSizeList)) return {};
-  std::vector<double> scales = ctx.HasInput(kScale) ? ctx.Doubles(kScale) : params.scale;
-  if (params.has_scalar_scale && !scales.empty()) scales.resize(1);
-  if (scales.size() == 1 && (params.has_scalar_scale || ctx.HasInput(kScale))) scales.push_back(scales[0]);
-  if (std::ssize(scales) < params.axes) return {};
-  scales.resize(params.axes);
-  return std::ranges::all_of(scales, [](double scale) { return scale > 0; }) ? scales : std::vector<double>();
-}
-
-// Without a size, the scale gives it. `scale` is 0 if there is none.
-ResizeAxis PlanAxis(const Params& params, int64_t in, std::optional<int64_t> size, double scale) {
-  const auto old_size = static_cast<float>(in);
-  if (!params.has_wide_scale) scale = static_cast<float>(scale);
-  const double scaled = params.has_wide_scale ? static_cast<double>(in) * scale : old_size * static_cast<float>(scale);
-  ResizeAxis axis{in, size ? *size : static_cast<int64_t>(std::min(scaled, 0x1p50))};
-  Require(in > 0, "the image is empty; use a larger input");
-  Require(axis.out > 0, "the output would have {} pixels along an axis; give a positive size or scale", axis.out);
-  if (axis.out == 1 && (params.align_corners || !params.centers_lone_output)) return axis;
-  const auto new_size = static_cast<float>(axis.out);
-  axis.ratio = params.align_corners                   ? (old_size - 1) / (new_size - 1)
-               : scale > 0 && params.ratio_from_scale ? static_cast<float>(1 / scale)
-                                                      : old_size / new_size;
-  return axis;
-}
-
 // Sets the plan, and returns the output's shape.
 Shape Plan(ShapeContext& ctx) {
   const auto& params = ctx.params<Params>();
+  Require(params.axes < 3, "interp_method is trilinear; use the op trilinear_interp_v2");
   Shape shape = ctx.InputOfRank(kX, 2 + params.axes);
-  const std::vector<double> scales = ScalesOf(ctx);
-  const int size_slot = ctx.HasInput(kSizeList) ? kSizeList : kOutSize;
-  const std::vector<int64_t> sizes = ctx.HasInput(size_slot) ? ctx.Ints(size_slot) : params.size;
-  Require(std::ssize(sizes) == params.axes, "the output size has {} values; it must have {}", sizes.size(),
-          params.axes);
-
   const bool nhwc = params.format.is_nhwc();
   ResizeGeometry resize{.batch = shape[0],
                         .channels = nhwc ? shape.back() : shape[1],
@@ -105,14 +28,11 @@ Shape Plan(ShapeContext& ctx) {
                         .rounds = params.align_corners};
   // Only images of rank 4 are moved to channels-last, so each channel of a signal is an image of its own.
   if (params.axes == 1 && !nhwc) resize.batch *= std::exchange(resize.channels, 1);
-  for (int i = 0; i < params.axes; ++i) {
-    int64_t& extent = shape[(nhwc ? 1 : 2) + i];
-    ResizeAxis& axis = i + 1 == params.axes ? resize.x : resize.y;
-    const bool has_size = scales.empty() || ctx.HasInput(size_slot);
-    axis = PlanAxis(params, extent, has_size ? std::optional(sizes[i]) : std::nullopt,
-                    scales.empty() ? 0 : std::min(scales[i], 0x1p50));
-    extent = axis.out;
-  }
+  const std::span<int64_t> extents(&shape[nhwc ? 1 : 2], params.axes);
+  const std::vector<ResizeAxis> axes = PlanAxes(ctx, extents);
+  std::ranges::transform(axes, extents.begin(), &ResizeAxis::out);
+  resize.x = axes.back();
+  if (params.axes == 2) resize.y = axes.front();
   if (shape == ctx.InputShape(kX)) {  // Paddle copies then, whatever the scale.
     resize.method = ResizeMethod::kNearest;
     resize.y.ratio = resize.x.ratio = 1;

@@ -14,6 +14,7 @@ void AddSequenceConvOps(OpRegistry& registry);
 void AddSequenceMaskOp(OpRegistry& registry);
 void AddSequencePoolOps(OpRegistry& registry);
 void AddSequenceSoftmaxOps(OpRegistry& registry);
+void AddViterbiOps(OpRegistry& registry);
 
 void AddSequenceFolder(OpRegistry& registry) {
   AddCrfOps(registry);
@@ -28,6 +29,7 @@ void AddSequenceFolder(OpRegistry& registry) {
   AddSequenceMaskOp(registry);
   AddSequencePoolOps(registry);
   AddSequenceSoftmaxOps(registry);
+  AddViterbiOps(registry);
 }
 
 }  // namespace scull::core

@@ -16,6 +16,8 @@ void AddSliceOps(OpRegistry& registry);
 void AddTransposeOps(OpRegistry& registry);
 void AddTrilTriuOp(OpRegistry& registry);
 void AddUnfoldOp(OpRegistry& registry);
+void AddSegmentOps(OpRegistry& registry);
+void AddWindowOps(OpRegistry& registry);
 
 void AddTensorFolder(OpRegistry& registry) {
   AddCoalesceOp(registry);
@@ -32,6 +34,8 @@ void AddTensorFolder(OpRegistry& registry) {
   AddTransposeOps(registry);
   AddTrilTriuOp(registry);
   AddUnfoldOp(registry);
+  AddSegmentOps(registry);
+  AddWindowOps(registry);
 }
 
 }  // namespace scull::core

@@ -77,6 +77,9 @@ def network(
 
 def find(words: Sequence[str]) -> list[Generator]:
     """Those of the named families, ops and generators, or all. An op's name brings its gradient and its traps."""
+    if list(words) == ["sweep"]:
+        importlib.import_module(f"{__package__}.sweep")
+        return _registered
     families = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / "ops")])]
     for family in words if words and set(words) <= set(families) else families:
         importlib.import_module(f"{__package__}.ops.{family}")

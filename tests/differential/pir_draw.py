@@ -20,10 +20,22 @@ class Pir:
         self.paddle = n.paddle
         self.nn = n.paddle.nn
         self.F = n.paddle.nn.functional
-        self.ops = n.paddle.base.core.pir.ops
         self.computes_operands = False
         self.has_operands = False
         self.sources: list[Any] = []
+
+    @property
+    def ops(self) -> Any:
+        return self.paddle.base.core.pir.ops
+
+    @property
+    def api(self) -> Any:
+        """The public function that the case is named after."""
+        name = self.n.name.partition(".")[0]
+        name = name[: -len("_grad")] if self.n.wants_gradient else name
+        paddle = self.paddle
+        modules = self.F, paddle.linalg, paddle, paddle.signal, paddle.geometric, paddle.vision.ops, paddle.text
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
 
     @property
     def own(self) -> Any:
@@ -112,8 +124,11 @@ def build_case(n: Network, build: Build, gradient: bool) -> list[Any]:
     return [value.flatten() for value in gradients] if any(map(n.lod_of, n.feeds.values())) else gradients
 
 
-def register(module: str, cases: dict[str, Build]) -> None:
-    """A key is a list of names, and `p.own` is the op of that name. "relu+" also makes relu_grad."""
+def register(module: str, cases: dict[str, Build], releases: str = "") -> None:
+    """A key is a list of names, and `p.own` is the op of that name. "relu+" also makes relu_grad.
+
+    `releases` also build each case, as a ProgramDesc.
+    """
 
     def add(name: str, build: Build, gradient: bool) -> None:
         def generate(n: Network) -> list[Any]:
@@ -121,6 +136,8 @@ def register(module: str, cases: dict[str, Build]) -> None:
 
         generate.__name__, generate.__module__ = name, module
         network(pir=True, stored=1)(generate)
+        if releases:
+            network(releases, stored=2)(generate)
 
     for names, build in cases.items():
         for word in names.split():

@@ -34,8 +34,12 @@ std::vector<StandIn> StandInsFor(const Program& program) {
   std::vector<StandIn> stand_ins = {{kLargeSize}, {3 * kLargeSize, 2}, {2 * kLargeSize}, {24}, {48}};
   // The op may work at one size only, as when a batch is added to a constant.
   std::set<int64_t> known = {1};
+  std::vector<StandIn> multiples;
   for (const auto& [name, var] : program.blocks[0].vars) known.insert(var.shape.begin(), var.shape.end());
   for (const auto& [name, value] : program.blocks[0].ops.back().attrs.values()) {
+    // The op may need a multiple of an attribute, as sequence_reshape does of new_dim.
+    if (const auto* size = std::get_if<int64_t>(&value); size != nullptr && *size > 1 && *size < kLargeSize)
+      multiples.insert(multiples.end(), {{2 * *size, *size}, {4 * *size, *size}});
     const auto* sizes = std::get_if<std::vector<int64_t>>(&value);
     if (sizes == nullptr || sizes->size() > kMaxRank) continue;
     known.insert(sizes->begin(), sizes->end());
@@ -47,6 +51,7 @@ std::vector<StandIn> StandInsFor(const Program& program) {
   for (const int64_t size : known) {
     if (size > 0 && size < kLargeSize) stand_ins.push_back({size});
   }
+  stand_ins.insert(stand_ins.end(), multiples.begin(), multiples.end());
   return stand_ins;
 }
 

@@ -44,7 +44,38 @@ constexpr Row kRows[] = {
     {"clip", "X @min|Min @max|Max", "Out"},
     {"where", "Condition X Y", "Out=1"},
 
+    {"asin acos sinh cosh asinh acosh atanh expm1 trunc lgamma gammaln>lgamma digamma erfinv logit", "X", "Out"},
+    {"polygamma i0 i0e i1 i1e", "x", "out"},
+    {"heaviside>elementwise_heaviside fmax>elementwise_fmax fmin>elementwise_fmin copysign gammaincc "
+     "bitwise_left_shift "
+     "bitwise_right_shift equal_all",
+     "X Y", "Out"},
+    {"atan2", "X1 X2", "Out"},
+    {"nextafter", "x y", "out"},
+    {"lerp", "X Y Weight", "Out"},
+    {"isclose allclose", "Input Other @rtol @atol", "Out"},
+
+    // Linear algebra.
+    {"dot kron dist solve triangular_solve cholesky_solve fill_diagonal_tensor", "X Y", "Out"},
+    {"multi_dot matrix_power cholesky renorm matrix_rank diag>diag_v2", "X", "Out"},
+    {"matrix_rank_tol>matrix_rank", "X TolTensor", "Out"},
+    {"diagonal trace diag_embed det>determinant slogdet>slogdeterminant", "Input", "Out"},
+    {"inverse", "Input", "Output"},
+    {"mv", "X Vec", "Out"},
+    {"cross", "X Y", "Out", "axis>dim"},
+    {"addmm baddbmm>addmm", "Input X Y", "Out", "alpha>Alpha beta>Beta"},
+    {"bilinear>bilinear_tensor_product", "X Y Weight Bias", "Out"},
+    {"frobenius_norm", "X @dim[]", "Out", "axis>dim"},
+    {"qr", "X", "Q R"},
+    {"svd", "X", "U S VH"},
+    {"svdvals>svd", "X", "S"},
+    {"eigh eigvalsh", "X", "Eigenvalues Eigenvectors", "uplo>UPLO"},
+
     // Activations.
+    {"hardshrink>hard_shrink tanh_shrink thresholded_relu celu stanh maxout", "X", "Out"},
+    {"softshrink", "X", "Out", "threshold>lambda"},
+    {"rrelu", "X", "Out -"},
+    {"swiglu", "X Y", "Out"},
     {"relu relu6 sigmoid logsigmoid tanh silu swish gelu elu selu softplus softsign softmax log_softmax hardtanh>brelu "
      "hardsigmoid>hard_sigmoid hardswish>hard_swish",
      "X", "Out"},
@@ -64,6 +95,18 @@ constexpr Row kRows[] = {
     {"topk>top_k_v2", "X @k", "Out Indices"},
     {"argsort", "X", "Out Indices"},
     {"unique", "X", "Out Indices Index Counts"},
+    {"unique_consecutive", "X", "Out Index Counts"},
+    {"cumprod logcumsumexp", "X", "Out"},
+    {"cummax cummin", "x", "out indices"},
+    {"kthvalue mode", "X", "Out Indices"},
+    {"median nanmedian", "X", "Out MedianIndex"},
+    {"searchsorted", "SortedSequence Values", "Out"},
+    {"bincount", "X Weights @minlength", "Out"},
+    {"histogram", "X Weight", "Out"},
+    {"segment_pool", "X SegmentIds", "Out -"},
+    {"send_u_recv>graph_send_recv", "X Src_index Dst_index @out_size[]", "Out -"},
+    {"send_ue_recv>graph_send_ue_recv", "X Y Src_index Dst_index @out_size[]", "Out -"},
+    {"send_uv>graph_send_uv", "x y src_index dst_index", "out"},
 
     // Layout and indexing.
     {"reshape>reshape2 legacy_reshape>reshape2 expand>expand_v2", "X @shape[]", "Out"},
@@ -95,6 +138,10 @@ constexpr Row kRows[] = {
     {"scatter", "X Ids Updates", "Out"},
     {"scatter_nd_add", "X Index Updates", "Out"},
     {"index_put", "x indices value", "out"},
+    {"index_add", "X Index AddValue", "Out"},
+    {"multiplex", "X Ids", "Out"},
+    {"crop>crop_tensor", "X @shape[] @offsets[]", "Out"},
+    {"frame overlap_add temporal_shift", "X", "Out"},
     {"masked_select", "X Mask", "Y"},
     {"nonzero>where_index", "Condition", "Out"},
 
@@ -125,7 +172,15 @@ constexpr Row kRows[] = {
     {"affine_grid", "Theta @output_shape[]", "Output"},
     {"grid_sample>grid_sampler", "X Grid", "Output"},
     {"pixel_shuffle pixel_unshuffle channel_shuffle shuffle_channel", "X", "Out"},
-    {"unfold", "X", "Y"},
+    {"unfold fold", "X", "Y"},
+    {"unpool", "X Indices @output_size[]", "Out", "padding>paddings"},
+
+    // Volumes.
+    {"conv3d conv3d_transpose", "Input Filter", "Output"},
+    {"pool3d", "X", "Out", "kernel_size>ksize"},
+    {"max_pool3d_with_index", "X", "Out Mask", "kernel_size>ksize"},
+    {"unpool3d", "X Indices", "Out"},
+    {"trilinear_interp>trilinear_interp_v2", "X OutSize SizeTensor Scale", "Out", "data_format>data_layout"},
 
     // Detection.
     {"prior_box", "Input Image", "Boxes Variances"},
@@ -134,7 +189,8 @@ constexpr Row kRows[] = {
     {"multiclass_nms3", "BBoxes Scores RoisNum", "Out Index NmsRoisNum"},
     {"matrix_nms", "BBoxes Scores", "Out Index RoisNum"},
     {"nms", "Boxes", "KeepBoxesIdxs", "threshold>iou_threshold"},
-    {"roi_align", "X ROIs RoisNum", "Out"},
+    {"roi_align psroi_pool", "X ROIs RoisNum", "Out"},
+    {"roi_pool", "X ROIs RoisNum", "Out -"},
     {"generate_proposals>generate_proposals_v2", "Scores BboxDeltas ImShape Anchors Variances",
      "RpnRois RpnRoiProbs RpnRoisNum", "pre_nms_top_n>pre_nms_topN post_nms_top_n>post_nms_topN"},
     {"distribute_fpn_proposals", "FpnRois RoisNum", "MultiFpnRois MultiLevelRoIsNum RestoreIndex"},
@@ -154,6 +210,8 @@ constexpr Row kRows[] = {
      "padding_trainable>paddingTrainable"},
     {"sequence_expand lod_reset im2sequence", "X Y", "Out"},
     {"ctc_align", "Input InputLength", "Output OutputLength"},
+    {"viterbi_decode", "Input Transition Length", "Scores Path"},
+    {"gather_tree", "Ids Parents", "Out"},
     {"crf_decoding", "Emission Transition Label Length", "ViterbiPath"},
 
     // Quantization. The other operands and results serve training.
@@ -171,6 +229,8 @@ constexpr Row kRows[] = {
     {"cross_entropy_with_softmax>softmax_with_cross_entropy", "Logits Label", "Softmax Loss"},
     {"sigmoid_cross_entropy_with_logits", "X Label pos_weight", "Out"},
     {"log_loss", "Predicted Labels", "Loss"},
+    {"kldiv_loss", "X Target", "Loss"},
+    {"warpctc", "Logits Label LogitsLength LabelLength", "Loss WarpCTCGrad"},
     {"bce_loss", "X Label", "Out"},
     {"nll_loss", "X Label Weight", "Out Total_weight"},
     {"huber_loss", "X Y", "Out Residual"},
@@ -202,6 +262,11 @@ constexpr Row kRows[] = {
      "logsigmoid_grad softplus_grad softsign_grad gelu_grad swish_grad hardswish_grad>hard_swish_grad "
      "mean_all_grad>mean_grad",
      "X Out@GRAD", "X@GRAD"},
+    {"asin_grad acos_grad sinh_grad cosh_grad asinh_grad acosh_grad atanh_grad lgamma_grad gammaln_grad>lgamma_grad "
+     "digamma_grad hardshrink_grad>hard_shrink_grad tanh_shrink_grad thresholded_relu_grad celu_grad stanh_grad",
+     "X Out@GRAD", "X@GRAD"},
+    {"softshrink_grad", "X Out@GRAD", "X@GRAD", "threshold>lambda"},
+    {"expm1_grad", "Out Out@GRAD", "X@GRAD"},
     {"silu_grad elu_grad", "X Out Out@GRAD", "X@GRAD"},
     {"floor_grad ceil_grad round_grad", "Out@GRAD", "X@GRAD"},
     {"mish_grad", "X Out@GRAD", "X@GRAD", "lambda>threshold"},
@@ -268,6 +333,7 @@ constexpr Row kRows[] = {
      "padding_trainable>paddingTrainable"},
     {"cross_entropy_with_softmax_grad>softmax_with_cross_entropy_grad", "Label Softmax Loss@GRAD", "Logits@GRAD"},
     {"sigmoid_cross_entropy_with_logits_grad", "X Label pos_weight Out@GRAD", "X@GRAD"},
+    {"warpctc_grad", "Logits LogitsLength WarpCTCGrad Loss@GRAD", "Logits@GRAD"},
     {"bce_loss_grad", "X Label Out@GRAD", "X@GRAD"},
     {"nll_loss_grad", "X Label Weight Total_weight Out@GRAD", "X@GRAD"},
     {"huber_loss_grad", "Residual Out@GRAD", "X@GRAD Y@GRAD"},

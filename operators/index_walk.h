@@ -1,0 +1,44 @@
+// For rare ops whose plain loops go over a whole shape.
+#pragma once
+
+#include "framework/core/tensor.h"
+#include "operators/broadcast.h"
+#include "platform/error.h"
+#include "platform/function_ref.h"
+
+namespace scull::core {
+
+// Visits each index with its position, in order.
+inline void ForEachIndex(const Shape& shape, FunctionRef<void(const Shape& index, int64_t position)> visit) {
+  Shape index = shape;
+  for (int axis = 0; axis < shape.rank(); ++axis) index[axis] = 0;
+  for (int64_t position = 0, count = shape.numel(); position < count; ++position) {
+    visit(index, position);
+    for (int axis = shape.rank() - 1; axis >= 0 && ++index[axis] == shape[axis]; --axis) index[axis] = 0;
+  }
+}
+
+inline Shape PlainStrides(const Shape& shape) { return TensorType{.shape = shape}.Strides(); }
+
+inline Shape Joined(Shape first, const Shape& second) {
+  for (const int64_t size : second) first.push_back(size);
+  return first;
+}
+
+// As numpy has it. Throws if they do not fit.
+inline Shape BroadcastTogether(const Shape& x, const Shape& y) {
+  const int rank = std::max(x.rank(), y.rank());
+  const std::optional<Shape> shape = BroadcastShapes(AlignShape(x, rank, -1), AlignShape(y, rank, -1));
+  if (!shape) Fail("the shapes {} and {} do not fit; from the last axis on, they must be equal or one must be 1", x, y);
+  return *shape;
+}
+
+// Where a tensor of `shape` has the element for an index of a shape that it is broadcast to.
+inline int64_t BroadcastPosition(const Shape& shape, const Shape& index) {
+  int64_t position = 0;
+  for (int axis = 0; axis < shape.rank(); ++axis)
+    position = position * shape[axis] + (shape[axis] == 1 ? 0 : index[index.rank() - shape.rank() + axis]);
+  return position;
+}
+
+}  // namespace scull::core

@@ -1,0 +1,19 @@
+#include "operators/builtin_ops.h"
+
+namespace scull::core {
+
+void AddProductOps(OpRegistry& registry);
+void AddDistanceOps(OpRegistry& registry);
+void AddDiagonalOps(OpRegistry& registry);
+void AddSolverOps(OpRegistry& registry);
+void AddDecompositionOps(OpRegistry& registry);
+
+void AddLinalgFolder(OpRegistry& registry) {
+  AddProductOps(registry);
+  AddDistanceOps(registry);
+  AddDiagonalOps(registry);
+  AddSolverOps(registry);
+  AddDecompositionOps(registry);
+}
+
+}  // namespace scull::core
