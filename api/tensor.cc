@@ -20,7 +20,7 @@ static_assert(Same(DataType::kBool, core::DataType::kBool) && Same(DataType::kIn
 
 std::shared_ptr<void> Zeros(DataType dtype, const std::vector<int64_t>& shape) {
   const std::optional<core::DataType> known = core::DataTypeFromPaddle(static_cast<int64_t>(dtype));
-  if (!known) core::Fail("{} is not a scull::DataType", static_cast<int>(dtype));
+  if (!known || core::IsComplex(*known)) core::Fail("{} is not a scull::DataType", static_cast<int>(dtype));
   const auto owner = std::make_shared<core::Tensor>(*known, core::Shape(shape));
   std::memset(owner->data(), 0, owner->type().bytes());
   return {owner, owner->data()};

@@ -16,6 +16,7 @@ OpRegistry BuiltinOps() {
   AddLinalgFolder(registry);
   AddVolumeFolder(registry);
   AddTensorFolder(registry);
+  AddComplexFolder(registry);  // It lets some of the ops above take complex numbers.
   AddRewriteFolder(registry);  // Last, since it adds to the others' ops.
   return registry;
 }

@@ -19,6 +19,7 @@ void AddOptimizerFolder(OpRegistry& registry);
 void AddRewriteFolder(OpRegistry& registry);
 void AddSequenceFolder(OpRegistry& registry);
 void AddLinalgFolder(OpRegistry& registry);
+void AddComplexFolder(OpRegistry& registry);
 void AddVolumeFolder(OpRegistry& registry);
 void AddTensorFolder(OpRegistry& registry);
 

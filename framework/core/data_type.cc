@@ -15,7 +15,7 @@ struct Traits {
   size_t size;
 };
 
-constexpr std::array<Traits, 9> kTraits = {{
+constexpr std::array<Traits, 11> kTraits = {{
     {DataType::kFloat32, "float32", "f4", 4},
     {DataType::kInt64, "int64", "i8", 8},
     {DataType::kInt32, "int32", "i4", 4},
@@ -25,6 +25,8 @@ constexpr std::array<Traits, 9> kTraits = {{
     {DataType::kInt8, "int8", "i1", 1},
     {DataType::kInt16, "int16", "i2", 2},
     {DataType::kFloat16, "float16", "f2", 2},
+    {DataType::kComplex64, "complex64", "c8", 8},
+    {DataType::kComplex128, "complex128", "c16", 16},
 }};
 
 const Traits& TraitsOf(DataType dtype) { return *std::ranges::find(kTraits, dtype, &Traits::dtype); }
@@ -40,7 +42,7 @@ std::optional<DataType> DataTypeFromPaddle(int64_t code) {
 
 std::optional<DataType> DataTypeFromNumpy(std::string_view code) {
   for (const Traits& traits : kTraits) {
-    if (traits.numpy_code == code) return traits.dtype;
+    if (traits.numpy_code == code && !IsComplex(traits.dtype)) return traits.dtype;
   }
   return std::nullopt;
 }

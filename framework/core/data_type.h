@@ -20,6 +20,9 @@ enum class DataType : uint8_t {
   kFloat64 = 6,
   kUint8 = 20,
   kInt8 = 21,
+  // These two live only within a program: they are neither fed nor fetched.
+  kComplex64 = 23,
+  kComplex128 = 24,
 };
 
 std::optional<DataType> DataTypeFromPaddle(int64_t code);
@@ -39,6 +42,7 @@ constexpr DataType DataTypeOf() {
 }
 
 inline bool IsFloat(DataType dtype) { return dtype >= DataType::kFloat16 && dtype <= DataType::kFloat64; }
+inline bool IsComplex(DataType dtype) { return dtype == DataType::kComplex64 || dtype == DataType::kComplex128; }
 
 [[noreturn]] void FailNoArithmetic(DataType dtype);
 

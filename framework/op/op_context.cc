@@ -146,6 +146,8 @@ const Kernel& ShapeContext::Infer(bool is_dynamic) {
   if (call_.constants->HasTensorAttributes() && call_.def->parse != nullptr) ReadTensorAttributes();
   if (call_.def->infer_shape != nullptr) call_.def->infer_shape(*this);
   const Kernel* kernel = FindKernel(DeviceKind::kCpu);
+  Require(kernel != nullptr || !IsComplex(KernelDtype()),
+          "this op does not take complex numbers; export the model with paddle.as_real before it");
   Require(kernel != nullptr, "this op does not take {}; cast its input first", NameOf(KernelDtype()));
   return *kernel;
 }

@@ -175,6 +175,8 @@ struct OpDef {
   // The outputs' shapes are known only to the kernel, which calls AllocateOutput. The shape rule only checks the
   // inputs.
   bool sizes_outputs = false;
+  // Without this, not even a kernel for every type is given complex numbers.
+  bool takes_complex = false;
 
   std::vector<Kernel> kernels;
 

@@ -19,6 +19,8 @@ int OpDef::OutputSlot(std::string_view name) const { return IndexOf(outputs, nam
 
 const Kernel* OpDef::FindKernel(DeviceKind device, DataType dtype, std::optional<DataType> weight_dtype,
                                 std::optional<DataType> output_dtype) const {
+  const bool is_complex = IsComplex(dtype) || (output_dtype && IsComplex(*output_dtype));
+  if (is_complex && !(takes_complex && device == DeviceKind::kCpu)) return nullptr;
   const auto match = [](std::optional<DataType> a, std::optional<DataType> b) { return !a || !b || a == b; };
   for (const Kernel& kernel : kernels) {
     if (kernel.device == device && match(kernel.dtype, dtype) && match(kernel.weight_dtype, weight_dtype) &&

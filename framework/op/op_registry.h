@@ -13,6 +13,7 @@ class OpRegistry {
   void AddKernel(std::string_view type, const Kernel& kernel);
   void AddEarlyRewrite(std::string_view type, Rewrite rewrite);
   void AddRewrite(std::string_view type, Rewrite rewrite);
+  OpDef& ToAmend(std::string_view type);
 
   const OpDef* Find(std::string_view type) const;
   // For ops that the framework itself inserts.
@@ -20,8 +21,6 @@ class OpRegistry {
   const std::map<std::string, OpDef, std::less<>>& ops() const { return ops_; }
 
  private:
-  OpDef& ToAmend(std::string_view type);
-
   std::map<std::string, OpDef, std::less<>> ops_;
 };
 

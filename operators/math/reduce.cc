@@ -251,6 +251,8 @@ void AddReduceOps(OpRegistry& registry) {
   AddWithGradient(registry,
                   ReduceOpDef("reduce_min", "The minimum over some axes.", Reducing<kMinimum>(), InferExtremeShape),
                   {"X", "Out@GRAD", "Out"}, SCULL_FLOAT_KERNELS(ExtremeGradCpu));
+  registry.Add(ReduceOpDef("reduce_amax", "reduce_max, under another name.", Reducing<kMaximum>(), InferExtremeShape));
+  registry.Add(ReduceOpDef("reduce_amin", "reduce_min, under another name.", Reducing<kMinimum>(), InferExtremeShape));
   OpDef log_sum = ReduceOpDef("logsumexp", "log(sum(exp(X))) over some axes.", SCULL_FLOAT_KERNELS(LogSumExpCpu));
   log_sum.parse = ParseLogSumExp;
   registry.Add(std::move(log_sum));

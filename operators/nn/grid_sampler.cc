@@ -6,6 +6,7 @@
 #include "operators/nn/bilinear_taps.h"
 #include "operators/nn/grid_sampler.h"
 #include "operators/typed_kernels.h"
+#include "operators/volume/sample3d.h"
 #include "platform/memory/scratch.h"
 #include "platform/threads/team.h"
 
@@ -33,6 +34,11 @@ Shape Plan(ShapeContext& ctx) {
   Require(x[2] > 0 && x[3] > 0, "the image is empty; use a larger input");
   ctx.SetPlan(ImageSize{x[0], x[1], x[2], x[3]});
   return {x[0], x[1], grid[1], grid[2]};
+}
+
+void InferShape(ShapeContext& ctx) {
+  if (ctx.InputShape(kX).rank() == 5) return InferVolume(ctx);
+  ctx.SetOutput(0, Plan(ctx));
 }
 
 void InferGradientShape(ShapeContext& ctx) {
@@ -79,6 +85,7 @@ class LineTaps {
 template <typename T>
 void GridSamplerCpu(const KernelContext& ctx) {
   if (ctx.OutputShape(0).numel() == 0) return;
+  if (ctx.InputShape(kX).rank() == 5) return SampleVolume<T>(ctx);
   const int64_t channels = ctx.plan<ImageSize>().channels;
   const int64_t image_size = ctx.InputShape(kX).Product(1, 4);
   const Shape& grid = ctx.InputShape(kGrid);
@@ -157,12 +164,12 @@ void AddGridSamplerOps(OpRegistry& registry) {
   using namespace grid_sampler;
   registry.Add(
       {.type = "grid_sampler",
-       .doc = "Samples images at the points of Grid, bilinearly or at the nearest pixel.",
+       .doc = "Samples images or volumes at the points of Grid, linearly or at the nearest pixel.",
        .inputs = {{"X", kImage}, "Grid"},
        .outputs = {{"Output", kImage}},
        .resolve = Resolve,
        .parse = Parse,
-       .infer_shape = [](ShapeContext& ctx) { ctx.SetOutput(0, Plan(ctx)); },
+       .infer_shape = InferShape,
        .flops = [](const OpContext& ctx) { return 2 * ctx.OutputShape(0).numel() * kBilinearTaps; },
        .touched = [](const OpContext& ctx,
                      int slot) { return slot == kX ? ctx.OutputShape(0).numel() * kBilinearTaps : kAllElements; },

@@ -123,7 +123,8 @@ void GridSamplerGradientGpu(const KernelContext& ctx) {
 
 void AddGridSamplerKernels(OpRegistry& registry) {
   using namespace grid_sampler;
-  AddGpuKernel(registry, {"grid_sampler"}, {.run = GridSamplerGpu});
+  AddGpuKernel(registry, {"grid_sampler"},
+               {.run = GridSamplerGpu, .accepts = [](const OpContext& ctx) { return ctx.InputShape(kX).rank() == 4; }});
   AddGpuKernel(registry, {"grid_sampler_grad"}, {.run = GridSamplerGradientGpu});
 }
 

@@ -32,6 +32,7 @@ bool IsPlainArray(nb::handle value) {
 nb::dlpack::dtype DlpackTypeOf(DataType dtype) {
   using Code = nb::dlpack::dtype_code;
   const Code code = core::IsFloat(dtype)        ? Code::Float
+                    : core::IsComplex(dtype)    ? Code::Complex
                     : dtype == DataType::kBool  ? Code::Bool
                     : dtype == DataType::kUint8 ? Code::UInt
                                                 : Code::Int;

@@ -218,7 +218,7 @@ void AddMathRefusals(OpCases& cases) {
   refuse("where", "NotBool", {{"Condition", two}, {"X", two}, {"Y", two}}, {}, "it must be bool");
   refuse("where", "Mismatch", {{"Condition", Ints({1}, {1}, DataType::kBool)}, {"X", two}, {"Y", two}}, {},
          "Condition has the shape [1]");
-  refuse("cast", "ToComplex", {{"X", two}}, {{"out_dtype", 23}}, "Paddle's type 23");
+  refuse("cast", "ToBfloat16", {{"X", two}}, {{"out_dtype", 22}}, "Paddle's type 22");
   refuse("scale", "ManyScales", {{"X", two}, {"ScaleTensor", two}}, {}, "ScaleTensor has 2 elements");
   refuse("clip", "CrossedBounds", {{"X", two}}, {{"min", 2.0}, {"max", 1.0}}, "min is 2 and max is 1");
   refuse("clip_by_norm", "NoNorm", {{"X", two}}, {}, "it must be positive");

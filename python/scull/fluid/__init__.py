@@ -13,8 +13,10 @@ from . import (
     layers,
     nets,
     optimizer,
+    parallel_executor,
     param_attr,
     profiler,
+    reader,
     regularizer,
     unique_name,
 )
@@ -34,9 +36,11 @@ from .framework import (
     is_compiled_with_cuda,
     name_scope,
     program_guard,
+    require_version,
 )
 from .input import data, embedding, one_hot
 from .io import load, load_program_state, save, set_program_state
+from .parallel_executor import ParallelExecutor
 from .param_attr import ParamAttr
 
 Tensor = LoDTensor
@@ -51,6 +55,7 @@ __all__ = [
     "ExecutionStrategy",
     "Executor",
     "LoDTensor",
+    "ParallelExecutor",
     "ParamAttr",
     "Program",
     "Scope",
@@ -83,10 +88,13 @@ __all__ = [
     "nets",
     "one_hot",
     "optimizer",
+    "parallel_executor",
     "param_attr",
     "profiler",
     "program_guard",
+    "reader",
     "regularizer",
+    "require_version",
     "save",
     "scope_guard",
     "set_program_state",

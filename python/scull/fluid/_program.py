@@ -190,6 +190,7 @@ class Program(MissingNames):
         self._version = _VERSION_STAMP
         self._loaded_names: frozenset[str] = frozenset()
         self._loaded_from = b""  # The file, after which profiles name it.
+        self._loaders: tuple[Any, ...] = ()  # Those that feed it once they are started.
         self._revision = 0  # Moves with every change, so that executors can tell a stale plan.
         self._marks: dict[str, Any] = {"op_role": int(Role.FORWARD)}  # Attributes for each new op.
 

@@ -20,6 +20,7 @@ __all__ = [
     "CPUPlace",
     "CUDAPinnedPlace",
     "CUDAPlace",
+    "EOFException",
     "EnforceNotMet",
     "LoDTensor",
     "Scope",
@@ -29,6 +30,10 @@ __all__ = [
 ]
 
 EnforceNotMet = _core.Error
+
+
+class EOFException(Exception):
+    """A loader that was started has no more batches."""
 
 
 class VarType(enum.IntEnum):

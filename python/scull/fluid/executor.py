@@ -87,6 +87,9 @@ class Executor(MissingNames):
         last_given, last_scope, pruned, plain, revision, runner = self._last
         if given is not last_given or scope is not last_scope or revision != plain._revision or pruned or use_prune:
             runner = self._find_runner(given, scope, as_list(fetch_list) if use_prune else None)
+            plain = self._last[3]
+        if plain._loaders:
+            feed = self._add_loaded(given, feed)
         if type(fetch_list) is not list:
             fetch_list = as_list(fetch_list)
         if type(feed) is dict and return_merged:
@@ -95,6 +98,13 @@ class Executor(MissingNames):
             by_place = runner.run_apart(_as_batches(feed), fetch_list, not return_numpy, return_merged)
             results = by_place[0] if return_merged else [list(of_fetch) for of_fetch in zip(*by_place)]
         return results if return_numpy else [_as_tensors(result) for result in results]
+
+    def _add_loaded(self, given: Program | CompiledProgram, feed: Any) -> list[dict[str, Any]] | dict[str, Any]:
+        compiled = given if isinstance(given, CompiledProgram) else CompiledProgram(given)
+        feeds = _as_batches(feed)
+        for loader in compiled._program._loaders:
+            feeds = loader._add_to(feeds, len(compiled._settings(self.place)[0]))
+        return feeds if len(feeds) > 1 or isinstance(feed, (list, tuple)) else feeds[0]
 
     def _find_runner(self, given: Any, scope: Scope, prune_to: list[Variable | str] | None) -> _core.Runner:
         compiled = given if isinstance(given, CompiledProgram) else CompiledProgram(given)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from typing import Iterable, Iterator, Sequence
 
 from .. import _core
@@ -27,6 +28,7 @@ __all__ = [
     "is_compiled_with_cuda",
     "name_scope",
     "program_guard",
+    "require_version",
 ]
 
 _main = Program()
@@ -76,6 +78,19 @@ def cuda_places(device_ids: Iterable[int] | int | None = None) -> list[CUDAPlace
 
 def _default_places(like: Place) -> Sequence[Place]:
     return cpu_places() if like._device == "cpu" else cuda_places()
+
+
+def require_version(min_version: str, max_version: str | None = None) -> None:
+    """Raises unless Paddle 1.8.5, whose interface this is, lies between the two."""
+
+    def parts(version: str) -> list[int]:
+        if not re.fullmatch(r"\d+(\.\d+){0,3}", version):
+            raise ValueError(f"{version!r} is not a version; write it like '1.6.0'")
+        return [*map(int, version.split(".")), 0, 0, 0][:4]
+
+    if not parts(min_version) <= parts("1.8.5") <= parts(max_version or "1.8.5"):
+        wanted = f"from {min_version} to {max_version}" if max_version else f"{min_version} or later"
+        raise RuntimeError(f"the script asks for Paddle {wanted}, and scull.fluid is 1.8.5; run it on that Paddle")
 
 
 def in_dygraph_mode() -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from .. import _core
 from .._feeds import Array, as_feed
 from .._unsupported import missing_names, refuse
-from ..reader import batch, shuffle
+from ..reader import batch, buffered, cache, chain, compose, firstn, map_readers, shuffle, xmap_readers
 from ._layer import Layer
 from ._operator import Operator
 from ._program import Program
@@ -22,9 +22,17 @@ from .compiler import CompiledProgram
 from .core import VarType, _numpy_name
 from .executor import Executor, global_scope
 from .framework import default_main_program, program_guard
+from .reader import DataLoader, PyReader
 
 __all__ = [
+    "DataLoader",
+    "PyReader",
     "batch",
+    "buffered",
+    "cache",
+    "chain",
+    "compose",
+    "firstn",
     "is_parameter",
     "is_persistable",
     "load",
@@ -33,6 +41,7 @@ __all__ = [
     "load_persistables",
     "load_program_state",
     "load_vars",
+    "map_readers",
     "save",
     "save_inference_model",
     "save_params",
@@ -40,6 +49,7 @@ __all__ = [
     "save_vars",
     "set_program_state",
     "shuffle",
+    "xmap_readers",
 ]
 
 _Path = Union[str, "os.PathLike[str]"]

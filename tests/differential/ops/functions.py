@@ -43,6 +43,7 @@ ELEMENTS: dict[str, Build] = {
 }
 
 ORDER: dict[str, Build] = {
+    "amax amin": lambda p: p.api(numbers(p, 3, 4), p.n.pick(0, -1, None), p.n.flag()),
     "cumprod": lambda p: p.api(p.x(2, 3, 4), p.n.axis(3)),
     "logcumsumexp": lambda p: p.api(p.x(2, 3, 4), p.n.pick(0, 1, -1, None)),
     "cummax cummin": lambda p: p.api(numbers(p, 3, 5), p.n.pick(0, -1, None), p.n.pick("int32", "int64")),
@@ -147,7 +148,9 @@ def convolve(p: Pir) -> Any:
     weight = p.x(*([4, 3] if is_transposed else [6, 4 // groups]), *triple(p, 2, 3))
     padding = p.n.pick(0, triple(p, 0, 1), triple(p, 0, 1) + triple(p, 0, 1), "SAME")
     dilation = 1 if padding == "SAME" else triple(p, 1, 2)
-    return p.api(x, weight, stride=triple(p, 1, 2), padding=padding, dilation=dilation, groups=groups, data_format=layout)
+    return p.api(
+        x, weight, stride=triple(p, 1, 2), padding=padding, dilation=dilation, groups=groups, data_format=layout
+    )
 
 
 def pool(p: Pir) -> Any:
@@ -186,6 +189,13 @@ IMAGES: dict[str, Build] = {
     "max_pool3d avg_pool3d": pool,
     "adaptive_avg_pool3d adaptive_max_pool3d": lambda p: p.api(p.distinct(2, 2, 5, 4, 5), triple(p, 1, 3)),
     "trilinear": resize,
+    "sample_volume": lambda p: p.F.grid_sample(
+        p.x(2, 2, 3, 4, 5),
+        p.x(2, 2, 3, 2, 3) * 0.73,
+        p.n.pick("bilinear", "nearest"),
+        p.n.pick("zeros", "border", "reflection"),
+        p.n.flag(),
+    ),
     "max_unpool1d max_unpool2d max_unpool3d": unpool,
     "fold": lambda p: [p.api(p.x(2, 8, 12), [4, 5], 2), p.api(p.x(1, 8, 6), [4, 5], 2, 2, 1, 2)],
     "roi_pool": lambda p: p.api(p.x(2, 12, 8, 9), *boxes(p), (2, 3), p.n.pick(1.0, 0.5)),
@@ -205,6 +215,49 @@ SEQUENCES: dict[str, Build] = {
     "kl_div": lambda p: p.api(p.x(2, 3), p.x(2, 3, low=0), p.n.pick("mean", "sum", "none", "batchmean")),
 }
 
+
+def z(p: Pir, *shape: int) -> Any:
+    return p.paddle.as_complex(p.x(*shape, 2))
+
+
+def as_pairs(p: Pir, *values: Any) -> list[Any]:
+    return [p.paddle.as_real(value) if "COMPLEX" in str(value.dtype).upper() else value for value in values]
+
+
+def fourier(p: Pir) -> list[Any]:
+    """37 is a prime that takes Bluestein's algorithm."""
+    name = p.n.name.partition(".")[0]
+    shape = [p.n.pick(2, 3), p.n.pick(2, 5), p.n.pick(2, 6, 7, 37)]
+    x = (
+        p.x(*shape)
+        if name.startswith(("rfft", "ihfft")) or (name in ("fft", "ifft", "fftn") and p.n.flag())
+        else z(p, *shape)
+    )
+    where = {"axes": p.n.pick([0, 2], [2, 1])} if name.endswith("n") else {"axis": p.n.pick(1, -1)}
+    if name in ("irfft", "hfft"):
+        where["n"] = p.n.pick(None, 2 * shape[where["axis"]] - 1)
+    return as_pairs(p, getattr(p.paddle.fft, name)(x, norm=p.n.pick("backward", "forward", "ortho"), **where))
+
+
+def moved(p: Pir) -> list[Any]:
+    x, paddle = z(p, 2, 3, 4), p.paddle
+    shapes = x.reshape([6, 4]), x.unsqueeze(1).squeeze(1), x.transpose([2, 0, 1])
+    parts = paddle.slice(x, [2], [1], [3]), paddle.strided_slice(x, [2], [0], [4], [2])
+    joined = paddle.concat([x, x], 1), paddle.stack([x, x], 2), paddle.flip(x, [1]), paddle.fft.fftshift(x)
+    return as_pairs(p, *shapes, *parts, *joined)
+
+
+COMPLEX: dict[str, Build] = {
+    "fft ifft rfft irfft hfft ihfft fftn ifftn rfftn irfftn": fourier,
+    "real imag angle conj": lambda p: as_pairs(p, p.api(z(p, 2, 3))),
+    "real_angle": lambda p: [p.paddle.angle(p.x(5)), p.paddle.conj(p.x(5))],
+    "complex": lambda p: as_pairs(p, p.api(p.x(2, 3), p.x(3))),
+    "complex_abs": lambda p: p.paddle.abs(z(p, 2, 3, 2, 3)) * 2 + 1,
+    "complex_arithmetic": lambda p: as_pairs(p, (z(p, 2, 3) + z(p, 3)) * z(p, 2, 1) - z(p, 3) / z(p, 3)),
+    "complex_moves": moved,
+    "stft": lambda p: p.api(p.x(2, 40), 16, 4).abs(),
+}
+
 ONLY_IN_PADDLE_3: dict[str, Build] = {
     "gammaln+": lambda p: p.api(p.x(2, 5, low=0.25, high=9)),
     "gammaincc": lambda p: p.api(p.x(9, low=0.25, high=9), p.x(9, low=0, high=9)),
@@ -214,9 +267,10 @@ ONLY_IN_PADDLE_3: dict[str, Build] = {
     "baddbmm": lambda p: p.api(p.x(2, 2, 4), p.x(2, 2, 3), p.x(2, 3, 4), 0.5, 2.0),
     # Paddle 2.6 crashes on psroi_pool, since its Python leaves the boxes' counts out of the op.
     "psroi_pool": IMAGES["roi_pool"],
+    "complex_cast": lambda p: as_pairs(p, p.x(3).astype("complex64"), z(p, 3).astype("complex128")),
     "svdvals": lambda p: p.api(oblong(p)),
     "median_with_index": lambda p: p.paddle.median(p.distinct(3, 4), p.n.axis(2), p.n.flag(), "min"),
 }
 
-register(__name__, {**ELEMENTS, **ORDER, **INDEXING, **ALGEBRA, **IMAGES, **SEQUENCES}, releases="2.6")
+register(__name__, {**ELEMENTS, **ORDER, **INDEXING, **ALGEBRA, **IMAGES, **SEQUENCES, **COMPLEX}, releases="2.6")
 register(__name__, ONLY_IN_PADDLE_3)

@@ -55,6 +55,10 @@ constexpr Row kRows[] = {
     {"lerp", "X Y Weight", "Out"},
     {"isclose allclose", "Input Other @rtol @atol", "Out"},
 
+    // Complex numbers.
+    {"as_complex as_real real imag angle conj fft_c2c fft_r2c fft_c2r", "X", "Out"},
+    {"complex", "X Y", "Out"},
+
     // Linear algebra.
     {"dot kron dist solve triangular_solve cholesky_solve fill_diagonal_tensor", "X Y", "Out"},
     {"multi_dot matrix_power cholesky renorm matrix_rank diag>diag_v2", "X", "Out"},
