@@ -1,7 +1,7 @@
 // For rare ops whose plain loops go over a whole shape.
 #pragma once
 
-#include "framework/core/tensor.h"
+#include "framework/op/op_context.h"
 #include "operators/broadcast.h"
 #include "platform/error.h"
 #include "platform/function_ref.h"
@@ -16,6 +16,17 @@ inline void ForEachIndex(const Shape& shape, FunctionRef<void(const Shape& index
     visit(index, position);
     for (int axis = shape.rank() - 1; axis >= 0 && ++index[axis] == shape[axis]; --axis) index[axis] = 0;
   }
+}
+
+// The FLOPs of a loop that does about one for each element of the largest of its first inputs, or of its output.
+template <int Slots = 1>
+int64_t OneFlopAnElement(const OpContext& ctx) {
+  int64_t most = ctx.HasOutput(0) ? ctx.OutputShape(0).numel() : 0;
+  for (int slot = 0; slot < Slots; ++slot) {
+    for (int index = 0; index < ctx.InputCount(slot); ++index)
+      most = std::max(most, ctx.InputShape(slot, index).numel());
+  }
+  return most;
 }
 
 inline Shape PlainStrides(const Shape& shape) { return TensorType{.shape = shape}.Strides(); }

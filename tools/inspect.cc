@@ -63,6 +63,27 @@ void InspectFlops(const std::shared_ptr<const Program>& resolved, Inspection& fo
       fmt::format("; that leaves out {} whose work depends on data", Count(found.flops->uncounted_ops, "op"));
 }
 
+// An op that refuses its inputs in the same words at two sizes does so for their types or ranks, and so at every size.
+std::optional<std::string> RefusalAtAnySize(const std::shared_ptr<const Program>& resolved) {
+  const auto refusal_at = [&](int64_t size) -> std::optional<std::string> {
+    Shapes shapes;
+    for (const std::string& name : resolved->InputNames()) {
+      const VarDesc* var = resolved->FindVar(name);
+      if (var == nullptr || var->lod_level > 0) continue;
+      std::ranges::replace_if(
+          shapes[name] = var->shape, [](int64_t dim) { return dim < 0; }, size);
+    }
+    try {
+      CountFlops(resolved, InputTypes(*resolved, shapes));
+    } catch (const Error& error) {
+      if (!error.details().operands.empty()) return error.details().place + ": " + error.details().cause;
+    }
+    return std::nullopt;
+  };
+  const std::optional<std::string> refusal = refusal_at(320);
+  return refusal && refusal == refusal_at(608) ? refusal : std::nullopt;
+}
+
 Inspection Inspect(const std::string& path) {
   Inspection found{.program = std::make_unique<Program>(ReadProgram(path))};
   for (const Block& block : found.program->blocks) {
@@ -75,6 +96,7 @@ Inspection Inspect(const std::string& path) {
                                  *CpuBackend().registry);
   if (found.unsupported.empty()) {
     InspectFlops(resolved, found);
+    if (const auto refusal = found.flops ? std::nullopt : RefusalAtAnySize(resolved)) found.unsupported = {*refusal};
   } else {
     found.flops_note = "they depend on what is unsupported";
   }

@@ -5,6 +5,7 @@
 #include "framework/op/op_registry.h"
 #include "operators/cpu/lines.h"
 #include "operators/cpu/unary.h"
+#include "operators/index_walk.h"
 #include "operators/scalar_math.h"
 #include "operators/typed_kernels.h"
 
@@ -82,6 +83,7 @@ void AddGateOps(OpRegistry& registry) {
                       return std::any(MaxoutParams{attrs.Int("groups", 1), attrs.Int("axis", 1)});
                     },
                 .infer_shape = InferMaxout,
+                .flops = OneFlopAnElement<>,
                 .kernels = SCULL_FLOAT_KERNELS(MaxoutCpu)});
   registry.Add({.type = "swiglu",
                 .doc = "silu(X) * Y. Without Y, they are the two halves of each row of X.",

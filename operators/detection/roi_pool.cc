@@ -3,6 +3,7 @@
 
 #include "framework/op/op_registry.h"
 #include "operators/detection/boxes.h"
+#include "operators/index_walk.h"
 #include "operators/typed_kernels.h"
 #include "platform/threads/team.h"
 
@@ -112,6 +113,7 @@ void AddRoiPoolOps(OpRegistry& registry) {
            .outputs = {"Out"},
            .parse = Parse<false>,
            .infer_shape = InferShape,
+           .flops = OneFlopAnElement<>,
            .kernels = SCULL_FLOAT_KERNELS(PoolCpu)};
   registry.Add(op);
   op.type = "psroi_pool";

@@ -124,6 +124,7 @@ void AddDecompositionOps(OpRegistry& registry) {
                 .outputs = {{"Q", kOptional}, {"R", kOptional}},
                 .parse = [](const Attributes& attrs) { return std::any(attrs.String("mode", "reduced")); },
                 .infer_shape = InferQr,
+                .flops = CubicFlops,
                 .kernels = ForFloats(QrCpu)});
   registry.Add({.type = "svd",
                 .doc = "The singular values, the largest first, and their vectors.",
@@ -131,6 +132,7 @@ void AddDecompositionOps(OpRegistry& registry) {
                 .outputs = {{"U", kOptional}, {"S", kOptional}, {"VH", kOptional}},
                 .parse = [](const Attributes& attrs) { return std::any(attrs.Bool("full_matrices", false)); },
                 .infer_shape = InferSvd,
+                .flops = CubicFlops,
                 .kernels = ForFloats(SvdCpu)});
   for (const char* type : {"eigh", "eigvalsh"}) {
     registry.Add({.type = type,
@@ -142,6 +144,7 @@ void AddDecompositionOps(OpRegistry& registry) {
                         return std::any(attrs.Choice("UPLO", {"L", "U"}) == 1);
                       },
                   .infer_shape = InferEigen,
+                  .flops = CubicFlops,
                   .kernels = ForFloats(EigenCpu)});
   }
   registry.Add(
@@ -158,6 +161,7 @@ void AddDecompositionOps(OpRegistry& registry) {
                             attrs.Bool("hermitian", false), attrs.Bool("scull.is_wide", true)});
            },
        .infer_shape = InferRank,
+       .flops = CubicFlops,
        .kernels = ForFloats(RankCpu)});
 }
 

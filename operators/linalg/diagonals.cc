@@ -81,6 +81,8 @@ void InferTrace(ShapeContext& ctx) {
                                                : diagonals.sizes.Axes(0, diagonals.sizes.rank() - 1));
 }
 
+int64_t Summands(const OpContext& ctx) { return ctx.plan<Diagonals>().sizes.numel(); }
+
 template <typename T>
 void TraceCpu(const KernelContext& ctx) {
   const auto& view = ctx.plan<Diagonals>();
@@ -155,6 +157,8 @@ void AddDiagonalOps(OpRegistry& registry) {
                 .outputs = {"Out"},
                 .parse = of_first_axes,
                 .infer_shape = InferRead,
+                .flops = NoFlops,
+                .touched = TouchesWhatItWrites,
                 .kernels = SCULL_ALL_KERNELS(ReadCpu)});
   registry.Add({.type = "trace",
                 .doc = "The sums of the diagonals of the matrices on two axes.",
@@ -163,6 +167,8 @@ void AddDiagonalOps(OpRegistry& registry) {
                 .resolve = ResolveTrace,
                 .parse = of_first_axes,
                 .infer_shape = InferTrace,
+                .flops = Summands,
+                .touched = [](const OpContext& ctx, int /*slot*/) { return Summands(ctx); },
                 .kernels = SCULL_NUMBER_KERNELS(TraceCpu)});
   registry.Add({.type = "diag_v2",
                 .doc = "A matrix with the vector X as a diagonal, or a diagonal of the matrix X.",
@@ -170,6 +176,8 @@ void AddDiagonalOps(OpRegistry& registry) {
                 .outputs = {"Out"},
                 .parse = of_first_axes,
                 .infer_shape = InferDiag,
+                .flops = NoFlops,
+                .touched = TouchesWhatItWrites,
                 .kernels = SCULL_ALL_KERNELS(DiagCpu)});
   registry.Add({.type = "diag_embed",
                 .doc = "Matrices that have Input's rows as diagonals.",

@@ -137,6 +137,7 @@ void AddDistanceOps(OpRegistry& registry) {
                       return std::any(DistanceParams{attrs.Double("p", 2), ScalarShape(attrs)});
                     },
                 .infer_shape = InferDistance,
+                .flops = OneFlopAnElement<2>,
                 .kernels = SCULL_FLOAT_KERNELS(DistanceCpu)});
   registry.Add({.type = "frobenius_norm",
                 .doc = "The root of the sum of squares over some axes.",
@@ -145,6 +146,7 @@ void AddDistanceOps(OpRegistry& registry) {
                 .resolve = ResolveScalarRank,
                 .parse = ParseFrobenius,
                 .infer_shape = InferFrobenius,
+                .flops = OneFlopAnElement<>,
                 .kernels = SCULL_FLOAT_KERNELS(FrobeniusCpu)});
   registry.Add(
       {.type = "renorm",

@@ -56,6 +56,11 @@ inline void WriteNumber(const KernelContext& ctx, int slot, int64_t index, doubl
   WriteMatrix(ctx, slot, index, Dense::Constant(1, 1, number));
 }
 
+// Roughly those of factoring the first input.
+inline int64_t CubicFlops(const OpContext& ctx) {
+  return FlopsOf(static_cast<double>(ctx.InputShape(0).numel()) * static_cast<double>(Matrices::In(ctx, 0).shorter()));
+}
+
 // Of the first input.
 inline void ForEachMatrix(const KernelContext& ctx, FunctionRef<void(int64_t index, const Dense& matrix)> use) {
   const Matrices matrices = Matrices::In(ctx, 0);

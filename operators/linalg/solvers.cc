@@ -150,6 +150,7 @@ void AddSolverOps(OpRegistry& registry) {
                 .inputs = {"Input"},
                 .outputs = {"Output"},
                 .infer_shape = InferSquare,
+                .flops = CubicFlops,
                 .kernels = ForFloats(InverseCpu)});
   registry.Add({.type = "matrix_power",
                 .doc = "Each matrix to a whole power.",
@@ -157,18 +158,21 @@ void AddSolverOps(OpRegistry& registry) {
                 .outputs = {"Out"},
                 .parse = [](const Attributes& attrs) { return std::any(attrs.Int("n", 1)); },
                 .infer_shape = InferSquare,
+                .flops = CubicFlops,
                 .kernels = ForFloats(PowerCpu)});
   registry.Add({.type = "determinant",
                 .doc = "The determinant of each matrix.",
                 .inputs = {"Input"},
                 .outputs = {"Out"},
                 .infer_shape = [](ShapeContext& ctx) { ctx.SetOutput(0, Matrices::SquareIn(ctx, 0).batch); },
+                .flops = CubicFlops,
                 .kernels = ForFloats(DeterminantCpu)});
   registry.Add({.type = "slogdeterminant",
                 .doc = "The sign of each determinant, and the logarithm of its magnitude.",
                 .inputs = {"Input"},
                 .outputs = {"Out"},
                 .infer_shape = InferLogDeterminant,
+                .flops = CubicFlops,
                 .kernels = ForFloats(LogDeterminantCpu)});
   registry.Add({.type = "cholesky",
                 .doc = "The Cholesky factor of each matrix.",
@@ -176,6 +180,7 @@ void AddSolverOps(OpRegistry& registry) {
                 .outputs = {"Out"},
                 .parse = [](const Attributes& attrs) { return std::any(attrs.Bool("upper", false)); },
                 .infer_shape = InferSquare,
+                .flops = CubicFlops,
                 .kernels = ForFloats(CholeskyCpu)});
   const auto add_system = [&](const char* type, const char* doc, std::any (*parse)(const Attributes&)) {
     registry.Add({.type = type,
@@ -184,6 +189,7 @@ void AddSolverOps(OpRegistry& registry) {
                   .outputs = {"Out"},
                   .parse = parse,
                   .infer_shape = InferSystem,
+                  .flops = OneFlopAnElement<2>,
                   .kernels = ForFloats(SolveCpu)});
   };
   add_system("solve", "Solves X * Out = Y.", ParseSystem<System::kGeneral>);

@@ -5,6 +5,7 @@
 #include "framework/op/op_context.h"
 #include "framework/op/op_registry.h"
 #include "operators/cpu/convert.h"
+#include "operators/index_walk.h"
 #include "operators/rows.h"
 #include "operators/typed_kernels.h"
 
@@ -142,6 +143,7 @@ void AddCountOps(OpRegistry& registry) {
                 .outputs = {"Out"},
                 .parse = ParseHistogram,
                 .infer_shape = InferHistogram,
+                .flops = OneFlopAnElement<>,
                 .kernels = {{.dtype = std::nullopt, .run = HistogramCpu}}});
   registry.Add({.type = "unique_consecutive",
                 .doc = "The first of each run of equal elements or slices, each one's run, and the runs' lengths.",

@@ -189,6 +189,7 @@ void AddOrderOps(OpRegistry& registry) {
              return std::any(PickParams{attrs.Int("axis", -1), attrs.Bool("keepdim", false), attrs.Int("k", 1)});
            },
        .infer_shape = InferPick,
+       .flops = OneFlopAnElement<>,
        .kernels = SCULL_NUMBER_KERNELS(PickCpu)});
   registry.Add({.type = "mode",
                 .doc = "The commonest element along an axis, and where it last is.",
@@ -199,6 +200,7 @@ void AddOrderOps(OpRegistry& registry) {
                       return std::any(PickParams{attrs.Int("axis", -1), attrs.Bool("keepdim", false)});
                     },
                 .infer_shape = InferPick,
+                .flops = OneFlopAnElement<>,
                 .kernels = SCULL_NUMBER_KERNELS(PickCpu)});
   for (const bool skips_nans : {false, true}) {
     registry.Add({.type = skips_nans ? "nanmedian" : "median",
@@ -207,6 +209,7 @@ void AddOrderOps(OpRegistry& registry) {
                   .outputs = {"Out", {"MedianIndex", kOptional}},
                   .parse = skips_nans ? ParseMedian<true> : ParseMedian<false>,
                   .infer_shape = InferMedian,
+                  .flops = OneFlopAnElement<>,
                   .kernels = SCULL_NUMBER_KERNELS(MedianCpu)});
   }
   registry.Add({.type = "searchsorted",

@@ -185,6 +185,7 @@ void AddPairwiseOps(OpRegistry& registry) {
                 .resolve = ResolveScalarRank,
                 .parse = ParseCloseness,
                 .infer_shape = InferVerdict,
+                .flops = OneFlopAnElement<2>,
                 .kernels = SCULL_ALL_KERNELS(AllCloseCpu)});
   registry.Add({.type = "equal_all",
                 .doc = "Whether the shapes and all the elements are equal.",
@@ -193,6 +194,7 @@ void AddPairwiseOps(OpRegistry& registry) {
                 .resolve = ResolveScalarRank,
                 .parse = [](const Attributes& attrs) { return std::any(Closeness{.scalar = ScalarShape(attrs)}); },
                 .infer_shape = InferVerdict,
+                .flops = OneFlopAnElement<2>,
                 .kernels = SCULL_ALL_KERNELS(AllCloseCpu)});
 }
 

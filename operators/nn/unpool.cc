@@ -124,6 +124,7 @@ void AddUnpoolOps(OpRegistry& registry) {
                 .outputs = {"Y"},
                 .parse = ParseFold,
                 .infer_shape = InferFold,
+                .flops = OneFlopAnElement<>,
                 .kernels = SCULL_FLOAT_KERNELS(FoldCpu)});
 }
 

@@ -172,6 +172,7 @@ void AddWindowOps(OpRegistry& registry) {
                 .parse = ParseFrames,
                 .infer_shape = InferFrames,
                 .flops = NoFlops,
+                .touched = TouchesWhatItWrites,
                 .kernels = {{.dtype = std::nullopt, .run = ReadCpu}}});
   registry.Add({.type = "overlap_add",
                 .doc = "Adds frames up to a signal.",

@@ -116,6 +116,7 @@ void AddPool3dOps(OpRegistry& registry) {
                   .outputs = {"Out", {"Mask", kOptional}},
                   .parse = Parse,
                   .infer_shape = InferShape,
+                  .flops = OneFlopAnElement<>,
                   .kernels = SCULL_FLOAT_KERNELS(PoolCpu)});
   }
 }

@@ -84,7 +84,7 @@ class ComposeNotAligned(ValueError):
 
 
 def compose(*readers: _Reader, **kwargs: bool) -> _Reader:
-    """One flat tuple of a sample from each. With check_alignment=False it ends with the shortest, and raises nothing."""
+    """One flat tuple of a sample from each. With check_alignment=False it ends quietly with the shortest."""
 
     def composed() -> Iterator[tuple[Any, ...]]:
         ended = object()

@@ -70,6 +70,19 @@ TEST_F(Cli, InspectsInEachFormat) {
   EXPECT_EQ(Run("run as_text --params=image/inference.pdiparams --feed=image/feed.npz"), 0) << err_;
 }
 
+TEST_F(Cli, InspectListsATypeOrRankThatAnOpRefuses) {
+  for (const auto& [tensor, listed] : {std::pair("FP32 dims: [-1, -1, -1]", "Unsupported: none"),
+                                       {"FP32 dims: [-1, -1, 3]", "Unsupported: none"},
+                                       {"INT32 dims: [-1, -1]", "Unsupported:\n.*inverse.*does not take int32"}}) {
+    folder_.Write("invert.pbtxt", std::string(R"(blocks { idx: 0 parent_idx: -1
+      ops { type: "inverse" inputs { parameter: "Input" arguments: "x" } outputs { parameter: "Output" arguments: "y" } }
+      vars { name: "x" type { type: LOD_TENSOR lod_tensor { tensor { data_type: )") +
+                                      tensor + " } } } } }");
+    ASSERT_EQ(Run("inspect invert.pbtxt"), 0) << err_;
+    EXPECT_THAT(out_, ContainsRegex(listed));
+  }
+}
+
 TEST_F(Cli, InspectCountsFlopsWithoutParameterFiles) {
   std::filesystem::remove(folder_ / "image/inference.pdiparams");
   ASSERT_EQ(Run("inspect image --shape=x:1,3,4,4 --format=json"), 0) << err_;

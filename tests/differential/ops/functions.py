@@ -254,7 +254,6 @@ COMPLEX: dict[str, Build] = {
     "complex": lambda p: as_pairs(p, p.api(p.x(2, 3), p.x(3))),
     "complex_abs": lambda p: p.paddle.abs(z(p, 2, 3, 2, 3)) * 2 + 1,
     "complex_arithmetic": lambda p: as_pairs(p, (z(p, 2, 3) + z(p, 3)) * z(p, 2, 1) - z(p, 3) / z(p, 3)),
-    "complex_moves": moved,
     "stft": lambda p: p.api(p.x(2, 40), 16, 4).abs(),
 }
 
@@ -268,6 +267,7 @@ ONLY_IN_PADDLE_3: dict[str, Build] = {
     # Paddle 2.6 crashes on psroi_pool, since its Python leaves the boxes' counts out of the op.
     "psroi_pool": IMAGES["roi_pool"],
     "complex_cast": lambda p: as_pairs(p, p.x(3).astype("complex64"), z(p, 3).astype("complex128")),
+    "complex_moves": moved,
     "svdvals": lambda p: p.api(oblong(p)),
     "median_with_index": lambda p: p.paddle.median(p.distinct(3, 4), p.n.axis(2), p.n.flag(), "min"),
 }

@@ -239,9 +239,9 @@ TEST(Pir, ReadsTheGradientOfSyncBatchNorm) {
 
 TEST(Pir, ListsUnknownOpsUnderTheirOwnNames) {
   Program program =
-      Parse(Module({Data(1, "x"), Op("1.svd", {1}, {Result(2), Result(3)}), Op("3.relu", {3}, {Result(4)})}));
+      Parse(Module({Data(1, "x"), Op("1.no_such_op", {1}, {Result(2), Result(3)}), Op("3.relu", {3}, {Result(4)})}));
   EXPECT_THAT(ResolveOps(program, Release::k3_3, Builtins()),
-              ElementsAre(StartsWith("custom_op.relu (1 use"), StartsWith("pd_op.svd (1 use")));
+              ElementsAre(StartsWith("custom_op.relu (1 use"), StartsWith("pd_op.no_such_op (1 use")));
 }
 
 TEST(Pir, PrintsAsTheProgramThatItBecame) {
