@@ -70,8 +70,8 @@ std::optional<std::string> RefusalAtAnySize(const std::shared_ptr<const Program>
     for (const std::string& name : resolved->InputNames()) {
       const VarDesc* var = resolved->FindVar(name);
       if (var == nullptr || var->lod_level > 0) continue;
-      std::ranges::replace_if(
-          shapes[name] = var->shape, [](int64_t dim) { return dim < 0; }, size);
+      Shape& shape = shapes[name];
+      for (const int64_t dim : var->shape) shape.push_back(dim < 0 ? size : dim);
     }
     try {
       CountFlops(resolved, InputTypes(*resolved, shapes));
