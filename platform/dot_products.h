@@ -35,7 +35,7 @@ std::string KindOfCpu();
 
 struct DotOverride {
   bool hides_instructions = false;  // VNNI and bfloat16.
-  bool always_gains = false;  // Then the gain of every form is infinite, so that each layer takes it.
+  bool always_gains = false;        // Then the gain of every form is infinite, so that each layer takes it.
 };
 // No kernel may be running.
 void OverrideDotsForTest(const DotOverride& pretence);

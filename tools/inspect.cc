@@ -63,7 +63,8 @@ void InspectFlops(const std::shared_ptr<const Program>& resolved, Inspection& fo
       fmt::format("; that leaves out {} whose work depends on data", Count(found.flops->uncounted_ops, "op"));
 }
 
-// An op that refuses its inputs in the same words at two sizes does so for their types or ranks, and so at every size.
+// An op that refuses its inputs in the same words at several sizes does so for their types or ranks. The small sizes
+// are for text recognisers, which declare no height but work at only one.
 std::optional<std::string> RefusalAtAnySize(const std::shared_ptr<const Program>& resolved) {
   const auto refusal_at = [&](int64_t size) -> std::optional<std::string> {
     Shapes shapes;
@@ -81,7 +82,10 @@ std::optional<std::string> RefusalAtAnySize(const std::shared_ptr<const Program>
     return std::nullopt;
   };
   const std::optional<std::string> refusal = refusal_at(320);
-  return refusal && refusal == refusal_at(608) ? refusal : std::nullopt;
+  for (const int64_t size : {32, 48, 64, 224, 608}) {
+    if (!refusal || refusal != refusal_at(size)) return std::nullopt;
+  }
+  return refusal;
 }
 
 Inspection Inspect(const std::string& path) {

@@ -90,8 +90,7 @@ class GroupFinder {
       // Of a batch of matrices, a tile needs one.
       const Shape& shape = ctx.InputShape(slot);
       const bool is_batch = common_.values[call.inputs[slot][0]].kind != ValueKind::kState && shape.rank() > 2;
-      group.weight_bytes += shape.Product(is_batch ? shape.rank() - 2 : 0, shape.rank()) *
-                            int64_t{sizeof(float)};
+      group.weight_bytes += shape.Product(is_batch ? shape.rank() - 2 : 0, shape.rank()) * int64_t{sizeof(float)};
     }
     last_of_[index] = index;
     return true;

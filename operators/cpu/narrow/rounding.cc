@@ -73,9 +73,9 @@ void RoundRows(int64_t rows, int64_t count, const float* in, Adjustment adjustme
     for (int64_t row = first; row < end; ++row) {
       const ByteScale scale = scales[row];
       const Vec per_unit = Splat(scale.step > 0 ? 1 / scale.step : 0);
-      StoreLevels(count, static_cast<int>(scale.zero), out + row * out_stride, [&](auto at, int64_t /*of_four*/) HWY_ATTR {
-        return hn::Mul(LoadAdjusted<Adjusts>(at, in + row * count, adjustment), per_unit);
-      });
+      StoreLevels(count, static_cast<int>(scale.zero), out + row * out_stride,
+                  [&](auto at, int64_t /*of_four*/)
+                      HWY_ATTR { return hn::Mul(LoadAdjusted<Adjusts>(at, in + row * count, adjustment), per_unit); });
     }
   }
 }

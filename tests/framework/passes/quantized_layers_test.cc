@@ -42,17 +42,20 @@ class QuantizedLayer : public testing::TestWithParam<bool> {
   }
 
   std::string Layer(const std::string& x, const std::string& weights) {
-    return GetParam() ? network_.Add("conv2d", {{"Input", {x}}, {"Filter", {weights}}}, {{"paddings", IntList{1, 1}}}, "Output")
+    return GetParam() ? network_.Add("conv2d", {{"Input", {x}}, {"Filter", {weights}}}, {{"paddings", IntList{1, 1}}},
+                                     "Output")
                       : network_.Matmul(x, weights);
   }
 
   // Adds a bias and an activation, and returns the number of calls that compute.
   int64_t Check(const std::string& sums) {
-    const std::string y = network_.Unary("relu", network_.Binary("add", sums, network_.Parameter({20}), GetParam() ? 1 : -1));
+    const std::string y =
+        network_.Unary("relu", network_.Binary("add", sums, network_.Parameter({20}), GetParam() ? 1 : -1));
     ExpectSameWithoutPasses(network_, {y});
     const std::shared_ptr<const PlanTemplate> common = network_.Compile({y});
     EXPECT_FALSE(common->writes_state);
-    is_int8_ = std::ranges::any_of(common->calls, [](const Call& call) { return call.constants->precision() == Precision::kInt8; });
+    is_int8_ = std::ranges::any_of(common->calls,
+                                   [](const Call& call) { return call.constants->precision() == Precision::kInt8; });
     return std::ranges::count_if(common->calls, [](const Call& call) { return call.def->role == Role::kCompute; });
   }
 
@@ -73,23 +76,29 @@ TEST_P(QuantizedLayer, AsTrainedWithQuantization) {
 }
 
 TEST_P(QuantizedLayer, WithFourBitsAndOneScaleForAllWeights) {
-  const std::string weights = network_.Unary("fake_quantize_dequantize_abs_max", network_.Parameter(WeightShape()), {{"bit_length", int64_t{4}}});
+  const std::string weights = network_.Unary("fake_quantize_dequantize_abs_max", network_.Parameter(WeightShape()),
+                                             {{"bit_length", int64_t{4}}});
   EXPECT_EQ(Check(Layer(Learnt(kByLearntScale, x_, Scales(1), 4), weights)), 1);
 }
 
 TEST_P(QuantizedLayer, InOnnxFormatWithBytes) {
-  EXPECT_EQ(Check(Layer(LinearPair(x_, Scales(1)), Linear("dequantize_linear", StoredLevels(DataType::kInt8), Scales(20), OutputAxis()))), 1);
+  EXPECT_EQ(Check(Layer(LinearPair(x_, Scales(1)),
+                        Linear("dequantize_linear", StoredLevels(DataType::kInt8), Scales(20), OutputAxis()))),
+            1);
 }
 
 TEST_P(QuantizedLayer, InOnnxFormatWithWeightsStillToRound) {
-  EXPECT_EQ(Check(Layer(LinearPair(x_, Scales(1)), LinearPair(network_.Parameter(WeightShape()), Scales(20), OutputAxis()))), 1);
+  EXPECT_EQ(
+      Check(Layer(LinearPair(x_, Scales(1)), LinearPair(network_.Parameter(WeightShape()), Scales(20), OutputAxis()))),
+      1);
 }
 
 TEST_P(QuantizedLayer, FrozenWithTheScalesAfterIt) {
   const std::string scale = Scales(1);
   const std::string sums = Layer(Learnt("fake_quantize_range_abs_max", x_, scale), StoredLevels(DataType::kFloat32));
   EXPECT_EQ(Check(network_.Add("fake_channel_wise_dequantize_max_abs", {{"X", {sums}}, {"Scales", {Scales(20), scale}}},
-                               {{"quant_bits", IntList{8, 8}}, {"x_num_col_dims", int64_t{GetParam() ? 1 : 2}}})), 1);
+                               {{"quant_bits", IntList{8, 8}}, {"x_num_col_dims", int64_t{GetParam() ? 1 : 2}}})),
+            1);
 }
 
 TEST_P(QuantizedLayer, StaysInFloatsIfItsWeightsAreNoLevels) {
@@ -98,7 +107,8 @@ TEST_P(QuantizedLayer, StaysInFloatsIfItsWeightsAreNoLevels) {
 }
 
 TEST_P(QuantizedLayer, StaysInFloatsIfItsScalesDifferAlongTheSum) {
-  Check(Layer(LinearPair(x_, Scales(1)), Linear("dequantize_linear", StoredLevels(DataType::kInt8), Scales(12), 1 - OutputAxis())));
+  Check(Layer(LinearPair(x_, Scales(1)),
+              Linear("dequantize_linear", StoredLevels(DataType::kInt8), Scales(12), 1 - OutputAxis())));
   EXPECT_FALSE(is_int8_);
 }
 
