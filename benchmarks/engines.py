@@ -84,7 +84,8 @@ def main() -> None:
     folder, threads, rounds = Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3])
     feed = dict(np.load(folder / "feed.npz"))
     expected = next(iter(np.load(folder / "expect.npz").values()))
-    loaders = [in_scull, in_onnxruntime, in_openvino, *([in_mnn] if folder.with_suffix(".mnn").exists() else [])]
+    loaders: list[Callable[..., Any]] = [in_scull, in_onnxruntime, in_openvino]
+    loaders += [in_mnn] if folder.with_suffix(".mnn").exists() else []
     steps = [load(folder, threads, feed) for load in loaders]
     errors = [error_of(np.asarray(step(feed)), expected) for step in steps]
     print(json.dumps({"errors": errors, "rounds": [[median_ms(step, feed) for step in steps] for _ in range(rounds)]}))

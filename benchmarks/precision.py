@@ -73,7 +73,7 @@ def read_pages(folder: Path, *flags: str) -> dict[str, Any]:
 def likeness(run: dict[str, Any], other: dict[str, Any]) -> float:
     """Of the characters that two runs have read, without spaces."""
     texts = [["".join(lines).replace(" ", "") for lines in each["texts"].values()] for each in (run, other)]
-    return statistics.mean(SequenceMatcher(None, *page, autojunk=False).ratio() for page in zip(*texts, strict=True))
+    return statistics.mean(SequenceMatcher(None, a, b, autojunk=False).ratio() for a, b in zip(*texts, strict=True))
 
 
 def application(scratch: Path) -> None:

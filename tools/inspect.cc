@@ -81,7 +81,7 @@ std::optional<std::string> RefusalAtAnySize(const std::shared_ptr<const Program>
     }
     return std::nullopt;
   };
-  const std::optional<std::string> refusal = refusal_at(320);
+  std::optional<std::string> refusal = refusal_at(320);
   for (const int64_t size : {32, 48, 64, 224, 608}) {
     if (!refusal || refusal != refusal_at(size)) return std::nullopt;
   }

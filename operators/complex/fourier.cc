@@ -74,12 +74,12 @@ struct Params {
 
 template <Kind Of>
 std::any Parse(const Attributes& attrs) {
-  const Params params{Of,
-                      attrs.Ints("axes"),
-                      static_cast<Scaling>(attrs.Choice("normalization", {"backward", "forward", "ortho"})),
-                      attrs.Bool("forward", true),
-                      attrs.Bool("onesided", false),
-                      attrs.Int("last_dim_size", 0)};
+  Params params{Of,
+                attrs.Ints("axes"),
+                static_cast<Scaling>(attrs.Choice("normalization", {"backward", "forward", "ortho"})),
+                attrs.Bool("forward", true),
+                attrs.Bool("onesided", false),
+                attrs.Int("last_dim_size", 0)};
   Require(!params.axes.empty(), "the attribute axes is empty; name at least one");
   return params;
 }

@@ -13,7 +13,7 @@ namespace {
 using namespace linalg;
 
 // Iterating on these might never end.
-const Dense& Finite(const Dense& x, int64_t index) {
+Dense Finite(Dense x, int64_t index) {
   Require(x.allFinite(), "matrix {} holds a NaN or an infinity; it must be finite", index);
   return x;
 }

@@ -19,8 +19,7 @@ struct UnpoolParams {
 };
 
 std::any ParseUnpool(const Attributes& attrs) {
-  const UnpoolParams params{attrs.Ints("output_size"), attrs.Ints("ksize"), attrs.Ints("strides"),
-                            attrs.Ints("paddings")};
+  UnpoolParams params{attrs.Ints("output_size"), attrs.Ints("ksize"), attrs.Ints("strides"), attrs.Ints("paddings")};
   for (const std::vector<int64_t>& values : {params.window, params.strides, params.paddings})
     Require(std::ranges::all_of(values, [](int64_t value) { return value >= 0 && value <= 1 << 16; }),
             "ksize, strides and paddings must be from 0 to 65536");

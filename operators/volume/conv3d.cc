@@ -33,8 +33,8 @@ struct Plan {
 };
 
 std::any Parse(const Attributes& attrs) {
-  const Params params{Format(attrs), WindowAttributes(attrs), attrs.Int("groups", 1),
-                      ParseTriple(attrs, "output_size", 0, 0), ParseTriple(attrs, "output_padding", 0, 0)};
+  Params params{Format(attrs), WindowAttributes(attrs), attrs.Int("groups", 1), ParseTriple(attrs, "output_size", 0, 0),
+                ParseTriple(attrs, "output_padding", 0, 0)};
   Require(params.groups >= 1, "the attribute groups is {}; it must be positive", params.groups);
   return params;
 }

@@ -40,7 +40,8 @@ std::string Float32Layers(const Outcome& outcome, double max_error) {
     double share = 0;
     do {
       share += (*end)->share;
-    } while (++end != layers.end() && (*end)->verdict == layer.verdict && layer.verdict != TunedLayer::kTooMuchError);
+      ++end;
+    } while (end != layers.end() && (*end)->verdict == layer.verdict && layer.verdict != TunedLayer::kTooMuchError);
     table.rows.push_back({end - first == 1 ? layer.name : fmt::format("{} and {} more", layer.name, end - first - 1),
                           share, ReasonFor(layer, max_error)});
   }
