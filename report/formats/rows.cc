@@ -43,7 +43,9 @@ size_t KeepChosen(Table& table, const RowChoice& choice) {
 
 bool RowChoice::Matches(std::string_view text) const {
   const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
-  return match.empty() || !std::ranges::search(text, match, {}, lower, lower).empty();
+  const auto same = [&](char a, char b) { return lower(a) == lower(b); };
+  // NOLINTNEXTLINE(modernize-use-ranges): Clang 14 cannot compile a subrange.
+  return match.empty() || std::search(text.begin(), text.end(), match.begin(), match.end(), same) != text.end();
 }
 
 std::string RowChoice::NoMatchText() const { return fmt::format("No row has {} in it.", Quote(match)); }

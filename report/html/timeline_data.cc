@@ -157,7 +157,9 @@ std::vector<const TimedPlan*> PlansToDescribe(const Analysis& analysis, const st
   std::vector<const TimedPlan*> plans;
   plans.reserve(analysis.plans.size());
   for (const TimedPlan& timed : analysis.plans) plans.push_back(&timed);
-  std::ranges::stable_partition(plans, [&](const TimedPlan* timed) { return in_windows.contains(timed->plan); });
+  // NOLINTNEXTLINE(modernize-use-ranges): Clang 14 cannot compile a subrange.
+  std::stable_partition(plans.begin(), plans.end(),
+                        [&](const TimedPlan* timed) { return in_windows.contains(timed->plan); });
   size_t kept = 0;
   for (size_t nodes = 0; kept < plans.size() && nodes < kMostDescribedNodes; ++kept)
     nodes += plans[kept]->plan->nodes_size();
