@@ -14,6 +14,9 @@ if(SCULL_SANITIZE MATCHES fuzzer)
   set_source_files_properties(cpu/gemm/gemm_kernel.cc PROPERTIES COMPILE_OPTIONS
     "-fno-sanitize=undefined,fuzzer-no-link;-fno-sanitize-address-use-after-scope;-fsanitize-address-outline-instrumentation")
 endif()
+# Otherwise each product of complex numbers tests for a NaN, to recover infinities that an FFT has no use for.
+set_source_files_properties(${PROJECT_BINARY_DIR}/unity/operators/complex.cc PROPERTIES COMPILE_OPTIONS
+  $<$<CXX_COMPILER_ID:GNU>:-fcx-fortran-rules>)
 add_library(scull_operators OBJECT ${sources})
 target_link_libraries(scull_operators PRIVATE scull_settings hwy::hwy Eigen3::Eigen)
 target_compile_definitions(scull_operators PRIVATE EIGEN_MPL2_ONLY EIGEN_DONT_PARALLELIZE)

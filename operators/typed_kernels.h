@@ -3,6 +3,15 @@
 
 #include "framework/op/op_def.h"
 
+namespace scull::core {
+
+// For one function that serves float32 and float64.
+inline std::vector<Kernel> ForFloats(KernelFunction run) {
+  return {{.run = run}, {.dtype = DataType::kFloat64, .run = run}};
+}
+
+}  // namespace scull::core
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are a template and a type.
 #define SCULL_KERNEL_FOR(function, type) \
   ::scull::core::Kernel { .dtype = ::scull::core::DataTypeOf<type>(), .run = (function<type>) }

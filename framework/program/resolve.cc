@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "framework/op/sub_block.h"
+#include "framework/program/folded_ops.h"
 #include "platform/error.h"
 #include "platform/limits.h"
 #include "platform/text.h"
@@ -17,17 +18,6 @@ void CheckSlots(const std::vector<SlotDef>& slots, const Arguments& arguments, c
     Require(count > 0 || slot.Is(kOptional), "its {} {} is missing", side, slot.name);
     Require(count <= 1 || slot.Is(kList), "its {} {} has {} variables but takes one", side, slot.name, count);
   }
-}
-
-// Paddle's oneDNN passes fold an op into its neighbour by giving that one of these, whatever its type.
-void RequireNothingFolded(const Attributes& attrs) {
-  const auto refuse_if = [](bool is_set, const char* name) {
-    Require(!is_set, "the attribute {} is not supported; export the model without Paddle's fusions", name);
-  };
-  refuse_if(!attrs.String("fuse_activation", "").empty(), "fuse_activation");
-  refuse_if(attrs.Double("fused_output_scale", 1) != 1, "fused_output_scale");
-  for (const char* name : {"fused_reshape2_shape", "fused_squeeze2_axes", "fused_unsqueeze2_axes"})
-    refuse_if(!attrs.Ints(name).empty(), name);
 }
 
 // What a program does in float16 is done in float32. BuildGraph converts what goes in and out.
@@ -49,6 +39,7 @@ class Resolution {
   void ResolveBlock(int block, int depth) {
     reached_[block] = true;
     std::vector<OpDesc>& ops = program_.blocks[block].ops;
+    UnfoldActivations(ops);
     for (size_t index = 0; index < ops.size(); ++index) {
       OpDesc& op = ops[index];
       try {

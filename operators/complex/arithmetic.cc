@@ -11,7 +11,11 @@ namespace {
 
 Number Same(Number z) { return z; }
 Number Imaginary(Number z) { return z.imag(); }
-Number Magnitude(Number z) { return std::abs(z); }
+// std::abs is several times slower, and needed only where the square is out of range.
+Number Magnitude(Number z) {
+  const double square = z.real() * z.real() + z.imag() * z.imag();
+  return std::isnormal(square) ? std::sqrt(square) : std::abs(z);
+}
 Number Angle(Number z) { return std::arg(z); }
 Number Conjugate(Number z) { return std::conj(z); }
 

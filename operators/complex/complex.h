@@ -4,6 +4,7 @@
 #include <complex>
 
 #include "framework/op/op_context.h"
+#include "operators/typed_kernels.h"
 
 namespace scull::core::complex_numbers {
 
@@ -28,9 +29,6 @@ inline void Write(const KernelContext& ctx, int64_t at, Number value) {
   if (dtype == DataType::kFloat32) ctx.Output<float>(0)[at] = static_cast<float>(value.real());
 }
 
-inline std::vector<Kernel> ForFloats(KernelFunction run) {
-  return {{.run = run}, {.dtype = DataType::kFloat64, .run = run}};
-}
 inline std::vector<Kernel> ForComplex(KernelFunction run) {
   return {{.dtype = DataType::kComplex64, .run = run}, {.dtype = DataType::kComplex128, .run = run}};
 }

@@ -1,4 +1,5 @@
 // Discrete Fourier transforms, one axis after another, on Eigen's FFT.
+#include <atomic>
 #include <bit>
 #include <numbers>
 #include <unsupported/Eigen/FFT>
@@ -28,6 +29,7 @@ class LineTransform {
     for (int64_t factor = 2; factor <= kLargestFactor; ++factor) {
       while (rest % factor == 0) rest /= factor;
     }
+    fft_.SetFlag(Eigen::FFT<double>::HalfSpectrum);
     if (rest == 1) return;
     Line filter(std::bit_ceil(static_cast<uint64_t>(2 * length - 1)));
     for (int64_t k = 0; k < length; ++k) {
@@ -52,6 +54,10 @@ class LineTransform {
     line.resize(chirp_.size());
     std::ranges::transform(line, chirp_, line.begin(), std::multiplies());
   }
+
+  // Of a real line, in half the time. Only the first half of `line` is written.
+  bool TakesReals(int64_t length) const { return chirp_.empty() && length > 1; }
+  void Forward(const std::vector<double>& reals, Line& line) { fft_.fwd(line.data(), reals.data(), std::ssize(reals)); }
 
  private:
   Eigen::FFT<double> fft_;
@@ -115,44 +121,115 @@ void InferShape(ShapeContext& ctx) {
   ctx.SetPlan(std::move(passes));
 }
 
-Line RunPass(Team& team, const Pass& pass, bool is_spectrum, const Shape& shape, const Line& in) {
-  const int64_t given = shape[pass.axis];
-  const int64_t step = shape.Product(pass.axis + 1, shape.rank());
-  const int64_t lines = shape.numel() / given;
-  Line out(lines * pass.kept);
-  team.ParallelFor(lines, 20.0 * static_cast<double>(pass.length), [&](int64_t index, int64_t end) {
-    LineTransform transform(pass.length);
-    Line line(pass.length);
-    for (; index < end; ++index) {
-      const auto point = [&](int64_t k) {
-        return k < given ? in[(index / step * given + k) * step + index % step] : 0;
-      };
-      for (int64_t k = 0; k < pass.length; ++k)
-        line[k] = is_spectrum && 2 * k > pass.length ? std::conj(point(pass.length - k)) : point(k);
-      transform.Forward(line);
-      for (int64_t k = 0; k < pass.kept; ++k) out[(index / step * pass.kept + k) * step + index % step] = line[k];
-    }
-  });
-  return out;
-}
+// Where a pass reads or writes: a tensor of the op, or what lies between two passes.
+struct Points {
+  DataType dtype;
+  void* data;
+
+  // Calls `use` with a pointer of the elements' own type.
+  void Visit(const auto& use) const {
+    if (dtype == DataType::kFloat32) return use(static_cast<float*>(data));
+    if (dtype == DataType::kFloat64) return use(static_cast<double*>(data));
+    if (dtype == DataType::kComplex64) return use(static_cast<std::complex<float>*>(data));
+    use(static_cast<Number*>(data));
+  }
+};
+
+// The inverse is the forward transform between two conjugations, which `sign` makes of the imaginary parts.
+struct PassRun {
+  Pass pass;
+  int64_t given;  // Points in each line that is read.
+  int64_t step;   // Between a line's points.
+  Points in;
+  Points out;
+  bool is_spectrum;
+  double sign;
+  double scale;
+
+  int64_t Start(int64_t line, int64_t length) const { return line / step * length * step + line % step; }
+
+  void Read(int64_t index, Line& line) const {
+    const int64_t read = std::min(given, is_spectrum ? pass.length / 2 + 1 : pass.length);
+    in.Visit([&](const auto* from) {
+      from += Start(index, given);
+      for (int64_t k = 0; k < read; ++k) line[k] = {std::real(from[k * step]), sign * std::imag(from[k * step])};
+    });
+    for (int64_t k = read; k < pass.length; ++k) line[k] = 2 * k > pass.length ? std::conj(line[pass.length - k]) : 0;
+  }
+
+  void Read(int64_t index, std::vector<double>& reals) const {
+    in.Visit([&](const auto* from) {
+      from += Start(index, given);
+      for (int64_t k = 0; k < given; ++k) reals[k] = std::real(from[k * step]);
+    });
+  }
+
+  void Write(int64_t index, const Line& line) const {
+    out.Visit([&]<typename T>(T* to) {
+      to += Start(index, pass.kept);
+      for (int64_t k = 0; k < pass.kept; ++k) {
+        if constexpr (std::is_floating_point_v<T>) {
+          to[k * step] = static_cast<T>(scale * line[k].real());
+        } else {
+          to[k * step] = T(Number(scale * line[k].real(), sign * scale * line[k].imag()));
+        }
+      }
+    });
+  }
+
+  void Run(Team& team, int64_t lines) const {
+    // Each thread takes lines as they come, so it works out the twiddle factors only once.
+    std::atomic<int64_t> next = 0;
+    team.ParallelFor(lines, 10.0 * static_cast<double>(pass.length), [&](int64_t /*begin*/, int64_t /*end*/) {
+      if (next.load() >= lines) return;
+      LineTransform transform(pass.length);
+      const bool is_real = !IsComplex(in.dtype) && transform.TakesReals(pass.length);
+      Line line(pass.length);
+      std::vector<double> reals(is_real ? pass.length : 0);
+      for (int64_t index = next++; index < lines; index = next++) {
+        if (is_real) {
+          Read(index, reals);
+          transform.Forward(reals, line);
+          for (int64_t k = pass.length / 2 + 1; k < pass.kept; ++k) line[k] = std::conj(line[pass.length - k]);
+        } else {
+          Read(index, line);
+          transform.Forward(line);
+        }
+        Write(index, line);
+      }
+    });
+  }
+};
 
 void TransformCpu(const KernelContext& ctx) {
   const auto& params = ctx.params<Params>();
   const auto& passes = ctx.plan<std::vector<Pass>>();
-  Shape shape = ctx.InputShape(0);
-  // The inverse is the forward transform between two conjugations.
-  const auto turned = [&](Number z) { return params.is_forward ? z : std::conj(z); };
-  Line values(shape.numel());
-  for (int64_t at = 0; at < std::ssize(values); ++at) values[at] = turned(Read(ctx, 0, at));
-  double points = 1;
-  for (const Pass& pass : passes) {
-    values = RunPass(ctx.team(), pass, params.kind == Kind::kToReal && &pass == &passes.back(), shape, values);
-    shape[pass.axis] = pass.kept;
-    points *= static_cast<double>(pass.length);
-  }
   const bool divides = (params.scaling == Scaling::kForward) == params.is_forward;
-  const double divisor = params.scaling == Scaling::kBoth ? std::sqrt(points) : divides ? points : 1;
-  for (int64_t at = 0; at < std::ssize(values); ++at) Write(ctx, at, turned(values[at]) / divisor);
+  Shape shape = ctx.InputShape(0);
+  Points in{ctx.InputType(0).dtype, const_cast<void*>(ctx.Input<void>(0))};
+  Line read;
+  for (const Pass& pass : passes) {
+    const bool is_last = &pass == &passes.back();
+    const int64_t lines = shape.numel() / shape[pass.axis];
+    Line written(is_last ? 0 : lines * pass.kept);
+    const Points out =
+        is_last ? Points{ctx.OutputType(0).dtype, ctx.Output<void>(0)} : Points{DataType::kComplex128, written.data()};
+    const auto points = static_cast<double>(pass.length);
+    PassRun{.pass = pass,
+            .given = shape[pass.axis],
+            .step = shape.Product(pass.axis + 1, shape.rank()),
+            .in = in,
+            .out = out,
+            .is_spectrum = params.kind == Kind::kToReal && is_last,
+            .sign = params.is_forward ? 1.0 : -1.0,
+            .scale = 1 / (params.scaling == Scaling::kBoth ? std::sqrt(points)
+                          : divides                        ? points
+                                                           : 1)}
+        .Run(ctx.team(), lines);
+    shape[pass.axis] = pass.kept;
+    in = out;
+    read = std::move(written);
+  }
 }
 
 }  // namespace

@@ -79,7 +79,11 @@ void AddTransferOps(OpRegistry& registry) {
   registry.Add(std::move(assign));
 
   print.type = "print";
-  print.doc = "Out = In. It prints nothing: fetch the variable instead.";
+  print.doc = "Out = In. The Executor of scull.fluid and scull.static prints it, and nothing else does.";
+  print.make_gradient = [](GradientBuilder& builder) {
+    builder.Emit(
+        {.type = "assign", .inputs = {{"X", builder.OfOutput("Out")}}, .outputs = {{"Out", builder.ForInput("In")}}});
+  };
   print.inputs = {{"In", kAnyForm}};
   registry.Add(std::move(print));
 

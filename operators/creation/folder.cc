@@ -6,12 +6,14 @@ void AddDropoutOps(OpRegistry& registry);
 void AddFillOps(OpRegistry& registry);
 void AddRandomOps(OpRegistry& registry);
 void AddRangeOps(OpRegistry& registry);
+void AddSamplingOps(OpRegistry& registry);
 
 void AddCreationFolder(OpRegistry& registry) {
   AddDropoutOps(registry);
   AddFillOps(registry);
   AddRandomOps(registry);
   AddRangeOps(registry);
+  AddSamplingOps(registry);
 }
 
 }  // namespace scull::core

@@ -113,6 +113,33 @@ void RankCpu(const KernelContext& ctx) {
   });
 }
 
+enum { kSolution, kResiduals, kRank, kSingularValues };
+
+void InferLeastSquares(ShapeContext& ctx) {
+  const Matrices x = Matrices::In(ctx, 0);
+  const Matrices y = Matrices::In(ctx, 1);
+  ctx.RequireShape(1, Joined(x.batch, {x.rows, y.columns}));
+  ctx.SetOutput(kSolution, Joined(x.batch, {x.columns, y.columns}));
+  ctx.SetOutput(kResiduals, x.rows > x.columns ? Joined(x.batch, {y.columns}) : Shape{0});
+  ctx.SetOutput(kRank, x.batch, DataType::kInt32);
+  ctx.SetOutput(kSingularValues, Joined(x.batch, {x.shorter()}));
+}
+
+// The shortest solution, whichever of LAPACK's drivers is named.
+void LeastSquaresCpu(const KernelContext& ctx) {
+  const Matrices targets = Matrices::In(ctx, 1);
+  ForEachMatrix(ctx, [&](int64_t index, const Dense& x) {
+    Svd svd(Finite(x, index), Eigen::ComputeThinU | Eigen::ComputeThinV);
+    svd.setThreshold(std::max(ctx.params<double>(), 0.0));
+    const Dense y = ReadMatrix(ctx, 1, targets, index);
+    const Dense solution = svd.solve(y);
+    WriteMatrix(ctx, kSolution, index, solution);
+    WriteMatrix(ctx, kResiduals, index, (x * solution - y).colwise().squaredNorm());
+    WriteNumber(ctx, kRank, index, static_cast<double>(svd.rank()));
+    WriteMatrix(ctx, kSingularValues, index, svd.singularValues());
+  });
+}
+
 }  // namespace
 }  // namespace decompositions
 
@@ -134,6 +161,16 @@ void AddDecompositionOps(OpRegistry& registry) {
                 .infer_shape = InferSvd,
                 .flops = CubicFlops,
                 .kernels = ForFloats(SvdCpu)});
+  registry.Add(
+      {.type = "lstsq",
+       .doc = "The Out that brings X * Out nearest to Y, its squared errors, and X's rank and singular values.",
+       .inputs = {"X", "Y"},
+       .outputs =
+           {{"Solution", kOptional}, {"Residuals", kOptional}, {"Rank", kOptional}, {"SingularValues", kOptional}},
+       .parse = [](const Attributes& attrs) { return std::any(attrs.Double("rcond", 0)); },
+       .infer_shape = InferLeastSquares,
+       .flops = CubicFlops,
+       .kernels = ForFloats(LeastSquaresCpu)});
   for (const char* type : {"eigh", "eigvalsh"}) {
     registry.Add({.type = type,
                   .doc = "The eigenvalues of a symmetric matrix, the least first, and their vectors.",

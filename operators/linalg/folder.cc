@@ -7,6 +7,7 @@ void AddDistanceOps(OpRegistry& registry);
 void AddDiagonalOps(OpRegistry& registry);
 void AddSolverOps(OpRegistry& registry);
 void AddDecompositionOps(OpRegistry& registry);
+void AddLuOps(OpRegistry& registry);
 
 void AddLinalgFolder(OpRegistry& registry) {
   AddProductOps(registry);
@@ -14,6 +15,7 @@ void AddLinalgFolder(OpRegistry& registry) {
   AddDiagonalOps(registry);
   AddSolverOps(registry);
   AddDecompositionOps(registry);
+  AddLuOps(registry);
 }
 
 }  // namespace scull::core

@@ -6,6 +6,7 @@
 #include "framework/op/op_context.h"
 #include "operators/cpu/convert.h"
 #include "operators/index_walk.h"
+#include "operators/typed_kernels.h"
 
 namespace scull::core::linalg {
 
@@ -69,10 +70,6 @@ inline void ForEachMatrix(const KernelContext& ctx, FunctionRef<void(int64_t ind
   ctx.team().ParallelFor(matrices.batch.numel(), matrix_ns, [&](int64_t index, int64_t end) {
     for (; index < end; ++index) use(index, ReadMatrix(ctx, 0, matrices, index));
   });
-}
-
-inline std::vector<Kernel> ForFloats(KernelFunction run) {
-  return {{.run = run}, {.dtype = DataType::kFloat64, .run = run}};
 }
 
 }  // namespace scull::core::linalg

@@ -12,6 +12,7 @@ void AddProbabilityEntropyOps(OpRegistry& registry);
 void AddRobustLossOps(OpRegistry& registry);
 void AddCtcOps(OpRegistry& registry);
 void AddDivergenceOp(OpRegistry& registry);
+void AddHierarchicalSigmoidOp(OpRegistry& registry);
 
 void AddLossFolder(OpRegistry& registry) {
   AddAucOp(registry);
@@ -24,6 +25,7 @@ void AddLossFolder(OpRegistry& registry) {
   AddRobustLossOps(registry);
   AddCtcOps(registry);
   AddDivergenceOp(registry);
+  AddHierarchicalSigmoidOp(registry);
 }
 
 }  // namespace scull::core

@@ -45,6 +45,16 @@ void Resolve(OpDesc& op, Release release) {
   // Of Paddle's kernels only this one does so, and not even its gradient.
   const bool centers = op.type == "linear_interp_v2" && release == Release::k3_3;
   op.attrs.Set("scull.centers_lone_output", int64_t{centers ? 1 : 0});
+  // One op of Paddle's serves images and volumes, which here differ in layout, tiling and devices.
+  const auto sizes = op.inputs.find("SizeTensor");
+  const bool has_depth = op.attrs.Int("out_d", 0) > 0 || op.attrs.Doubles("scale").size() == 3 ||
+                         (sizes != op.inputs.end() && sizes->second.size() == 3) ||
+                         op.attrs.String("data_layout", "").size() == std::string_view("NCDHW").size();
+  if (op.type == "nearest_interp_v2" && has_depth) op.type = kNearestOfVolumes;
+  op.attrs.Set("scull.is_volume", int64_t{op.type == kNearestOfVolumes ? 1 : 0});
+  for (const auto& [of_volume, of_image] : {std::pair("NCDHW", "NCHW"), {"NDHWC", "NHWC"}}) {
+    if (op.attrs.String("data_layout", "") == of_volume) op.attrs.Set("data_layout", of_image);
+  }
 }
 
 std::any Parse(const Attributes& attrs) {
@@ -53,9 +63,9 @@ std::any Parse(const Attributes& attrs) {
   const int choice = attrs.Choice("interp_method", {"bilinear", "nearest", "bicubic", "linear", "trilinear"});
   Params params{.format = ImageFormat(attrs, "data_layout"),
                 .method = kMethods[choice],
-                .axes = choice == 3   ? 1
-                        : choice == 4 ? 3
-                                      : 2,
+                .axes = choice == 3                                           ? 1
+                        : choice == 4 || attrs.Bool("scull.is_volume", false) ? 3
+                                                                              : 2,
                 .size = {attrs.Int("out_w", 0)},
                 .scale = attrs.Doubles("scale"),
                 .align_corners = attrs.Bool("align_corners", true),

@@ -21,6 +21,9 @@ struct Params {
   bool centers_lone_output;  // If not, an output of one pixel takes the first.
 };
 
+// What Resolve makes of a nearest_interp_v2 with three sizes.
+inline constexpr const char* kNearestOfVolumes = "nearest_interp_3d";
+
 void Resolve(OpDesc& op, Release release);
 std::any Parse(const Attributes& attrs);
 

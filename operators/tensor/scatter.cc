@@ -1,8 +1,10 @@
 // Ops that give their first input with values written at indices.
 #include "operators/cpu/parallel.h"
+#include "operators/index_walk.h"
 #include "operators/tensor/moves.h"
 #include "operators/tensor/selection.h"
 #include "operators/tensor/sizes.h"
+#include "operators/typed_kernels.h"
 
 namespace scull::core {
 namespace scatter {
@@ -198,29 +200,67 @@ int64_t TouchedByIndexPut(const OpContext& ctx, int slot) {
   return std::min(places, x.Product(0, axis)) * x.Product(axis, x.rank());
 }
 
-void IndexPutCpu(const KernelContext& ctx) {
-  const TensorType& x = ctx.InputType(kIndexed);
-  std::vector<Term> terms;
-  TensorType selected;
-  int axis = 0;
-  for (int i = 0; i < ctx.InputCount(kIndices); ++i) {
-    selected.shape = CommonShape(selected.shape, terms.emplace_back(TermOf(ctx, i, axis)).shape);
-  }
-  const Shape places = selected.shape;
-  for (const int64_t size : x.shape.Axes(axis, x.shape.rank())) selected.shape.push_back(size);
-  selected.RequireValid();
+// The runs of x that the indices name, and the shape that they have together.
+struct IndexedPlaces {
+  explicit IndexedPlaces(const KernelContext& ctx) {
+    const Shape& x = ctx.InputShape(kIndexed);
+    std::vector<Term> terms;
+    Shape places;
+    int axis = 0;
+    for (int i = 0; i < ctx.InputCount(kIndices); ++i)
+      places = CommonShape(places, terms.emplace_back(TermOf(ctx, i, axis)).shape);
+    selected = {ctx.InputType(kIndexed).dtype, places};
+    for (const int64_t size : x.Axes(axis, x.rank())) selected.shape.push_back(size);
+    selected.RequireValid();
 
-  const Selection selection(ctx.team(), x.dtype, places.numel(), x.shape.Product(axis, x.shape.rank()));
-  const Scratch<int64_t> positions(places.numel());
-  std::ranges::fill(selection.offsets(), 0);
-  for (const Term& term : terms) {
-    Box(term.shape).Broadcast(places, "an index").ListOffsets(positions.data());
-    const int64_t* position = positions.data();
-    for (int64_t& offset : selection.offsets()) offset += term.offsets[*position++];
+    selection.emplace(ctx.team(), selected.dtype, places.numel(), x.Product(axis, x.rank()));
+    const Scratch<int64_t> positions(places.numel());
+    std::ranges::fill(selection->offsets(), 0);
+    for (const Term& term : terms) {
+      Box(term.shape).Broadcast(places, "an index").ListOffsets(positions.data());
+      const int64_t* position = positions.data();
+      for (int64_t& offset : selection->offsets()) offset += term.offsets[*position++];
+    }
   }
-  const PackedValues values(ctx, Box(ctx.InputShape(kValues)).Broadcast(selected.shape, "the value"));
-  selection.Put(values.data(), ctx.params<bool>() ? Combine::kAdd : Combine::kAssign, StartFromInput(ctx));
+
+  TensorType selected;
+  std::optional<Selection> selection;
+};
+
+void IndexPutCpu(const KernelContext& ctx) {
+  const IndexedPlaces places(ctx);
+  const PackedValues values(ctx, Box(ctx.InputShape(kValues)).Broadcast(places.selected.shape, "the value"));
+  places.selection->Put(values.data(), ctx.params<bool>() ? Combine::kAdd : Combine::kAssign, StartFromInput(ctx));
 }
+
+enum { kPutGradient = kValues + 1 };
+
+void InferIndexPutGradient(ShapeContext& ctx) {
+  InferIndexPut(ctx);
+  ctx.RequireShape(kPutGradient, ctx.InputShape(kIndexed));
+  ctx.SetOutput(1, ctx.InputShape(kValues));
+}
+
+// As in Paddle, a value gets its place's gradient even if a later one overwrote it.
+template <typename T>
+void IndexPutGradientCpu(const KernelContext& ctx) {
+  const IndexedPlaces places(ctx);
+  if (ctx.HasOutput(0)) {
+    ParallelCopy(ctx.team(), ctx.Output<T>(0), ctx.Input<T>(kPutGradient), ctx.OutputType(0).bytes());
+    if (!ctx.params<bool>()) places.selection->Zero(ctx.Output<T>(0));
+  }
+  if (!ctx.HasOutput(1)) return;
+  const int64_t count = places.selected.shape.numel();
+  const Scratch<T> taken(count);
+  const Scratch<int64_t> sources(count);
+  places.selection->Take(ctx.Input<T>(kPutGradient), taken.data());
+  Box(ctx.InputShape(kValues)).Broadcast(places.selected.shape, "the value").ListOffsets(sources.data());
+  T* sums = ctx.Output<T>(1);
+  std::fill_n(sums, ctx.OutputShape(1).numel(), 0);
+  for (int64_t i = 0; i < count; ++i) sums[sources.data()[i]] += taken.data()[i];
+}
+
+std::any ParseIndexPut(const Attributes& attrs) { return attrs.Bool("accumulate", false); }
 
 }  // namespace
 }  // namespace scatter
@@ -262,10 +302,19 @@ void AddScatterOps(OpRegistry& registry) {
        .doc = "x[indices] = value, or +=, with integer indices or masks.",
        .inputs = {"x", {"indices", kList | kAnyType}, "value"},
        .outputs = {"out"},
-       .parse = [](const Attributes& attrs) { return std::any(attrs.Bool("accumulate", false)); },
+       .parse = ParseIndexPut,
        .infer_shape = InferIndexPut,
-       .touched = TouchedByIndexPut},
+       .touched = TouchedByIndexPut,
+       .gradient = "index_put_grad"},
       IndexPutCpu);
+  registry.Add({.type = "index_put_grad",
+                .doc = "The gradient of index_put.",
+                .inputs = {{"x", kShapeOnly}, {"indices", kList | kAnyType}, {"value", kShapeOnly}, "out@GRAD"},
+                .outputs = {{"x@GRAD", kOptional}, {"value@GRAD", kOptional}},
+                .parse = ParseIndexPut,
+                .infer_shape = InferIndexPutGradient,
+                .flops = OneFlopAnElement<kPutGradient>,
+                .kernels = SCULL_FLOAT_KERNELS(IndexPutGradientCpu)});
 }
 
 }  // namespace scull::core

@@ -20,7 +20,7 @@ struct Passes {
 
 void InferShape(ShapeContext& ctx) {
   const auto& params = ctx.params<Params>();
-  Require(params.axes == 3, "interp_method must be trilinear");
+  Require(params.axes == 3 && params.method != ResizeMethod::kCubic, "interp_method must be trilinear or nearest");
   Shape shape = ctx.InputOfRank(kX, 5);
   const bool has_channels_last = params.format.is_nhwc();
   const std::span<int64_t> extents(&shape[has_channels_last ? 1 : 2], 3);
@@ -29,8 +29,8 @@ void InferShape(ShapeContext& ctx) {
   ctx.SetOutput(0, shape);
   const int64_t volumes = shape.Product(0, has_channels_last ? 1 : 2);
   const int64_t channels = has_channels_last ? shape.back() : 1;
-  Passes passes{{volumes * axes[0].in, channels, axes[1], axes[2], ResizeMethod::kLinear, params.by_centers},
-                {volumes, axes[1].out * axes[2].out * channels, axes[0], {}, ResizeMethod::kLinear, params.by_centers}};
+  Passes passes{{volumes * axes[0].in, channels, axes[1], axes[2], params.method, params.by_centers},
+                {volumes, axes[1].out * axes[2].out * channels, axes[0], {}, params.method, params.by_centers}};
   if (shape == ctx.InputShape(kX))
     passes.planes.y.ratio = passes.planes.x.ratio = passes.depth.y.ratio = 1;  // Paddle copies then.
   ctx.SetPlan(passes);
@@ -49,9 +49,9 @@ void ResizeCpu(const KernelContext& ctx) {
 
 void AddResize3dOps(OpRegistry& registry) {
   using namespace resize3d;
-  for (const char* type : {"trilinear_interp", "trilinear_interp_v2"}) {
+  for (const char* type : {"trilinear_interp", "trilinear_interp_v2", kNearestOfVolumes}) {
     registry.Add({.type = type,
-                  .doc = "Resizes volumes by blending the 8 nearest voxels.",
+                  .doc = "Resizes volumes, by the nearest voxel or by blending the 8 nearest.",
                   .inputs = {"X", {"SizeTensor", kSizes | kList}, {"OutSize", kSizes}, {"Scale", kSizes}},
                   .outputs = {"Out"},
                   .resolve = interpolate::Resolve,

@@ -27,6 +27,7 @@ class Format {
   explicit Format(const Attributes& attrs, std::string_view name = "data_format")
       : has_channels_last_(attrs.Choice(name, {"NCDHW", "NDHWC", "NCHW", "NHWC"}) % 2 == 1) {}
 
+  int depth_axis() const { return has_channels_last_ ? 1 : 2; }
   View ViewOf(const Shape& shape) const { return {ChannelsFirst(shape), ChannelsFirst(PlainStrides(shape))}; }
   Shape ShapeOf(const Shape& s) const { return has_channels_last_ ? Shape{s[0], s[2], s[3], s[4], s[1]} : s; }
 

@@ -174,7 +174,11 @@ proto::ProgramDesc ProtoFromData(nb::handle program) {
   return desc;
 }
 
-core::Program ProgramFromData(nb::handle data) { return core::ProgramFromProto(ProtoFromData(data), "fluid program"); }
+core::Program ProgramFromData(nb::handle data) {
+  core::Program program = core::ProgramFromProto(ProtoFromData(data), "fluid program");
+  program.is_pir = nb::cast<int64_t>(data[1]) == kTranslated;
+  return program;
+}
 
 nb::tuple DataFromProto(const proto::ProgramDesc& program) {
   nb::list blocks;

@@ -6,6 +6,9 @@
 
 namespace scull::python {
 
+// The version stamp of a program that was translated from Paddle 3's JSON.
+inline constexpr int64_t kTranslated = -1;
+
 proto::ProgramDesc ProtoFromData(nb::handle program);
 // Attributes stay serialized.
 nb::tuple DataFromProto(const proto::ProgramDesc& program);

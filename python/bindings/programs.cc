@@ -20,11 +20,23 @@ using Names = std::vector<std::string>;
 nb::tuple Parse(std::string_view bytes, const std::string& path) {
   // Its ops have another release's meanings, which a ProgramDesc cannot say.
   core::Require(!core::ParseProgram(bytes, path).is_pir,
-                "{}: is a Paddle 3 program, which scull.fluid cannot hold; run it with scull.load or scull.inference",
+                "{}: is a Paddle 3 program, which scull.fluid cannot hold; load it with scull.static or scull.load",
                 core::Printable(path));
   proto::ProgramDesc desc;
   core::ParseProto(bytes, path, desc);
   return DataFromProto(desc);
+}
+
+nb::tuple ParseAny(const nb::bytes& bytes, const nb::bytes& path) {
+  const core::Program program = core::ParseProgram(StringOf(bytes), StringOf(path));
+  Names parameters;
+  for (const auto& [name, var] : program.blocks[0].vars) {
+    if (var.is_parameter) parameters.push_back(name);
+  }
+  proto::ProgramDesc desc;
+  core::ParseProto(StringOf(bytes), StringOf(path), desc);
+  const nb::tuple data = DataFromProto(desc);
+  return nb::make_tuple(program.is_pir ? nb::make_tuple(data[0], kTranslated) : data, parameters);
 }
 
 nb::list DeclareOutputs(nb::handle excerpt) {
@@ -55,6 +67,9 @@ nb::tuple MakeBackward(nb::handle data, const Names& targets, const Names& seeds
 
 void BindPrograms(nb::module_& module) {
   module.def("serialize_program", [](nb::handle program) {
+    core::Require(nb::cast<int64_t>(program[1]) != kTranslated,
+                  "this program came from Paddle 3's JSON, which scull does not write; save its parameters, or call "
+                  "static.save_inference_model with the very feeds and results that it was loaded with");
     const proto::ProgramDesc desc = ProtoFromData(program);
     core::Require(desc.ByteSizeLong() <= INT_MAX, "the program is over 2 GiB; make its large constants parameters");
     return BytesOf(desc.SerializeAsString());
@@ -67,6 +82,9 @@ void BindPrograms(nb::module_& module) {
   module.def("read_program",
              [](const nb::bytes& path) { return Parse(core::ReadFile(StringOf(path)), StringOf(path)); });
   module.def("parse_program", [](const nb::bytes& bytes) { return Parse(StringOf(bytes), "the string"); });
+  module.def("read_program_file", [](const nb::bytes& path) { return BytesOf(core::ReadProgramFile(StringOf(path))); });
+  module.def("parse_any_program", ParseAny);
+  module.attr("TRANSLATED") = kTranslated;
   module.def("decode_attribute", [](const nb::bytes& bytes) {
     proto::OpDesc::Attr attr;
     core::Require(attr.ParseFromString(StringOf(bytes)), "an attribute cannot be bytes; give a string");

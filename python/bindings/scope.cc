@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <list>
+#include <random>
 
 #include "api/places.h"
 #include "framework/program/io/array_pickler.h"
@@ -106,6 +107,14 @@ void BindScope(nb::module_& module) {
              BorrowedArray array;
              const core::TensorView value = array.BorrowSequences(sequences);
              WithoutGil([&] { scope.Set(name, value); });
+           })
+      .def("seed",
+           [](Scope& scope, uint64_t seed) {
+             std::seed_seq spread{seed};  // As Paddle seeds its global engine, unlike those of single ops.
+             const std::mt19937_64 engine(spread);
+             WithoutGil([&] {
+               scope.Set(core::kRandomEngineName, {{core::DataType::kUint8, {sizeof(engine)}}, &engine});
+             });
            })
       .def("save",
            [](Scope& scope, const std::vector<std::tuple<nb::bytes, Names, bool, nb::bytes>>& given) {

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Callable, NoReturn
 
 # Then the user may never have written `scull`, and has to be told where the error comes from.
 is_standing_in = False
 
 
+# With nn.Layer and its subclasses, these are where a dygraph script starts.
+_OF_DYGRAPH = re.compile(r"\w+\.(to_tensor|Tensor|no_grad|grad|Model|fluid\.dygraph|jit\.\w+|nn\.[A-Z]\w*)")
+
+
 def lacks(name: str) -> str:
+    why = " It belongs to Paddle's dygraph mode, which scull does not have." if _OF_DYGRAPH.fullmatch(name) else ""
     if not is_standing_in:
-        return f"{name} is not supported by scull, or is misspelt; docs/python.md lists what is"
+        return f"{name} is not supported by scull, or is misspelt; docs/python.md and docs/static.md list what is.{why}"
     return (
-        f"{name} is not supported by scull, which is standing in for Paddle in this process. scull runs exported "
-        "models and fluid programs (docs/applications.md lists the names). Run this part on Paddle itself, without "
+        f"{name} is not supported by scull, which is standing in for Paddle in this process.{why} scull runs exported "
+        "models and static programs (docs/applications.md lists the names). Run this part on Paddle itself, without "
         "`scull exec` or scull.install_as_paddle(), or export the model and run it with paddle.inference"
     )
 

@@ -121,3 +121,22 @@ def test_paddlex_modules(layout, model_name):
     # Boxes whose scores tie come in any order.
     errors = np.abs(got["boxes"][:, None] - want["boxes"]) / np.abs(want["boxes"]).max(axis=0).clip(1)
     assert errors.max(axis=2).min(axis=0).max() <= TOLERANCE
+
+
+def test_paddleocr_reads_a_new_font_after_fine_tuning():
+    font = "/usr/share/fonts/truetype/blankenburg/Blankenburg_UNZ1A.ttf"
+    example = [folders.ROOT / "examples/fine_tune_recogniser.py", "models/rec", "models/keys.txt", font, "tuned"]
+    said = run("paddleocr3", [*SCULL_EXEC, "--", "python", *example, "--steps=100"]).stdout
+    (before, after), (_, familiar) = (map(float, pair) for pair in re.findall(r"([\d.]+)% of.*?([\d.]+)% after", said))
+    assert 100 - after < (100 - before) / 2 and familiar > 95
+    script = f"""
+from paddleocr import TextRecognition
+from PIL import Image, ImageDraw, ImageFont
+line = Image.new("RGB", (330, 60), "white")
+ImageDraw.Draw(line).text((8, 4), "Kaufhaus Bayern", font=ImageFont.truetype("{font}", 44), fill="black")
+line.save("line.png")
+for folder in ("models/rec", "tuned"):
+    print(TextRecognition(model_name="PP-OCRv4_mobile_rec", model_dir=folder).predict("line.png")[0]["rec_text"])
+"""
+    before, after = run("paddleocr3", ["python", "-c", script], with_paddle=True).stdout.replace(" ", "").split()[-2:]
+    assert before != after == "KaufhausBayern"

@@ -252,7 +252,10 @@ void AddRefusals(OpCases& cases) {
          "fuse_activation is not supported");
   refuse({"matmul_v2", "ScaledByPaddle", {{"X", one}, {"Y", one}}, {{"fused_output_scale", 0.5}}},
          "fused_output_scale is not supported");
-  refuse({"conv2d", "FusedByPaddle", {{"Input", image}, {"Filter", one}}, {{"fuse_activation", "relu"}}},
+  refuse({"conv2d",
+          "FusedByPaddle",
+          {{"Input", image}, {"Filter", one}},
+          {{"fuse_activation", "elu"}, {"use_mkldnn", int64_t{1}}}},
          "without Paddle's fusions");
   refuse({"conv2d_grad",
           "WrongGradient",

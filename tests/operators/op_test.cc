@@ -241,10 +241,22 @@ INSTANTIATE_TEST_SUITE_P(Table, GpuOp, testing::ValuesIn(GpuCases()), CaseName);
 
 TEST(OpTables, CoverEveryOp) {
   // scull inserts these.
-  std::set<std::string> covered = {
-      "all_gather_rows", "all_reduce",       "all_reduce_wait",       "download",        "feed",
-      "fetch",           "no_value",         "scale_loss_grad",       "transfer_layout", "all_reduce_statistics",
-      "batch_norm_sums", "joint_batch_norm", "joint_batch_norm_grad", "attention",       "frozen_batch_norm"};
+  std::set<std::string> covered = {"all_gather_rows",
+                                   "all_reduce",
+                                   "all_reduce_wait",
+                                   "download",
+                                   "feed",
+                                   "fetch",
+                                   "no_value",
+                                   "scale_loss_grad",
+                                   "transfer_layout",
+                                   "all_reduce_statistics",
+                                   "batch_norm_sums",
+                                   "joint_batch_norm",
+                                   "joint_batch_norm_grad",
+                                   "attention",
+                                   "frozen_batch_norm",
+                                   "nearest_interp_3d"};
   for (const OpCase& op_case : AllCases()) {
     if (!op_case.error.empty()) continue;
     covered.insert(op_case.op);

@@ -17,11 +17,30 @@ INPUTS = {
     "label": ([-1, 1], ids(4, 3, 1), None),
     "whole": ([-1, 4], ids(9, 3, 4) + 1, None),
     "index": ([-1], np.array([2, 0]), None),
+    "volume": ([-1, 2, 3, 4, 4], floats(2, 2, 3, 4, 4), None),
+    "boxes": ([-1, 4], np.float32([[0, 0, 2, 3], [1, 1, 4, 4], [0, 1, 3, 2]]), [[1, 2]]),
+    "letters": ([-1, 1], np.int32([[1], [2], [3], [1]]), [[1, 1, 2]]),
     "steps": ([-1, 12], floats(6, 12), [[2, 1, 3]]),
     "scores": ([-1, 1], floats(6, 1), [[2, 1, 3]]),
 }
 
+# scull has no gradients for these, so their results are marked as constants.
+FORWARD_ONLY = """
+    L.maxout(image, 2); L.lrn(image, 3); L.bilinear_tensor_product(x, y, 2); L.kldiv_loss(x, positive)
+    L.gather_nd(x, label % 3); L.index_sample(x, label); L.scatter(x, index, y[:2]); L.roll(x, 1, 1)
+    L.scatter_nd_add(x, label % 3, y); L.multiplex([x, y], L.cast(label % 2, 'int32'))
+    L.crop_tensor(fixed, [2, 2], [1, 1]); L.pad2d(image, [1, 0, 2, 1], 'reflect'); L.pixel_shuffle(image, 2)
+    L.shuffle_channel(image, 2); L.temporal_shift(image, 2); L.unfold(image, 2, 2, 1)
+    L.conv3d(volume, 3, 2, padding=1, act='relu'); L.conv3d_transpose(volume, 3, filter_size=2, stride=2)
+    L.pool3d(volume, 2, 'avg', 2); L.resize_trilinear(volume, [2, 5, 3]); L.roi_align(image, boxes, 2, 2)
+    L.roi_pool(image, boxes, 2, 2); L.box_coder(boxes, [0.1, 0.1, 0.2, 0.2], boxes * 2)
+    L.uniform_random_batch_size_like(x, [-1, 2], seed=3)
+    L.yolo_box(L.concat([image, image[:, :2]], 1)[:, :, :, :5], L.ones([2, 2], 'int32') * 9, [3, 4], 1, 0.1, 2)
+"""
+
 CALLS = [
+    *(f"constant({call.strip()})" for call in FORWARD_ONLY.strip().replace("\n", ";").split(";")),
+    *(f"L.{name}(x * 0.9)" for name in "acos asin tanh_shrink hard_shrink softshrink stanh mish".split()),
     *(f"L.{name}(x)" for name in "abs atan ceil cos erf exp floor gelu logsigmoid relu round sigmoid sin".split()),
     *(f"L.{name}(x)" for name in "softplus softsign square tanh leaky_relu relu6 elu selu swish hard_swish".split()),
     *(f"L.{name}(positive)" for name in "log reciprocal rsqrt sqrt".split()),
@@ -86,6 +105,14 @@ CALLS = [
     L.lod_reset(x, target_lod=[0, 1, 3]); L.dynamic_lstm(steps, 12, use_peepholes=False)[0]
     L.dynamic_gru(steps, 4, is_reverse=True, h_0=x)
     L.gru_unit(L.concat([x, y, x], 1), y, 12, origin_mode=True)[0]
+    L.thresholded_relu(x, 0.2); L.logical_xor(x < y, x < 0); L.bmm(cube, L.transpose(cube, [0, 2, 1]))
+    L.l2_normalize(cube, 1); L.affine_channel(image, row, row * 2); L.dice_loss(L.softmax(x), label)
+    L.warpctc(steps, letters); L.ctc_greedy_decoder(steps, 0); L.auc(L.softmax(x[:, :2]), label % 2)[:2]
+    L.index_select(x, index, 1); L.where(x < y); L.sequence_mask(index, 3); L.size(cube); L.rank(cube); L.is_empty(x)
+    L.linspace(1, 3, 5, 'float32'); L.eye(2, 3, [2]); L.pad2d(image, [1, 0, 2, 1], pad_value=2.0)
+    L.im2sequence(image, 2, 2); L.prior_box(image, image, [2.0], [3.0], [2.0], flip=True); L.Print(x, summarize=2)
+    L.anchor_generator(image, [4, 8], [0.5, 1], stride=[2, 2])
+    L.multiclass_nms(L.unsqueeze(L.assign(INPUTS['boxes'][1]), 0), L.assign(floats(1, 2, 3) + 1), 0.1, 9, 2)
     fluid.nets.glu(x); L.autoincreased_step_counter(begin=3)
     """.replace("\n", ";").split(";"),
     *(
@@ -117,6 +144,11 @@ def digest(tensor, with_lod):
     }
 
 
+def constant(result):
+    (result[0] if isinstance(result, tuple) else result).stop_gradient = True
+    return result
+
+
 def build(fluid, call):
     """The call and its backward pass: both programs, the feed, the results, and the names of the gradients."""
     main, startup = fluid.Program(), fluid.Program()
@@ -127,7 +159,7 @@ def build(fluid, call):
         sources = [variable for name, variable in inputs.items() if INPUTS[name][1].dtype == "float32"]
         for source in sources:
             source.stop_gradient = False
-        result = eval(call, {"fluid": fluid, "L": fluid.layers, "np": np, "floats": floats, **inputs})
+        result = eval(call, {**globals(), "fluid": fluid, "L": fluid.layers, **inputs})
         results = list(result) if isinstance(result, (list, tuple)) else [result]
         gradients = []
         first, sources = results[0], sources + main.all_parameters()

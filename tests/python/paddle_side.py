@@ -26,7 +26,7 @@ def signature(function):
 def signatures(fluid):
     """Of every name that both may have, and of the methods that scripts call."""
     found = {}
-    modules = "layers nets io initializer regularizer clip optimizer backward profiler unique_name".split()
+    modules = "layers nets io initializer regularizer clip optimizer backward profiler unique_name metrics".split()
     methods = "Executor.run CompiledProgram.with_data_parallel Program.clone DataFeeder.feed optimizer.SGD.minimize"
     paths = [f"{module}.{name}" for module in modules for name in getattr(fluid, module).__all__]
     for path in [*fluid.__all__, *paths, *methods.split()]:
@@ -34,6 +34,7 @@ def signatures(fluid):
             found[path] = signature(eval("fluid." + path))
         except (AttributeError, TypeError, ValueError):
             continue  # A module, or a class from C++.
+    del found["io.DataLoader"]  # scull has only its from_generator.
     return found
 
 

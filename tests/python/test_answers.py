@@ -56,5 +56,6 @@ def test_layer(call):
 
 
 def test_every_layer_is_called():
-    text = " ".join(fluid_layers.CALLS) + (paddle_side.ANSWERS.parents[1] / "python/fluid_scripts.py").read_text()
+    scripts = [paddle_side.ANSWERS.parents[1] / "python" / name for name in ("fluid_scripts.py", "test_loaders.py")]
+    text = " ".join(fluid_layers.CALLS) + "".join(script.read_text() for script in scripts)
     assert [name for name in fluid.layers.__all__ if f".{name}(" not in text] == []

@@ -123,3 +123,17 @@ def test_sequence_reshape_takes_rows_that_only_whole_sequences_fill(executor):
     out = layers.sequence_reshape(fluid.data("x", [None, 1], lod_level=1), 3)
     x = fluid.create_lod_tensor(np.arange(9, dtype="float32")[:, None], [[3, 6]], fluid.CPUPlace())
     assert executor.run(feed={"x": x}, fetch_list=[out], return_numpy=False)[0].lod() == [[0, 1, 3]]
+
+
+def test_the_readers_among_the_layers(executor):
+    first = fluid.layers.py_reader(2, [[-1, 2], [-1, 1]], ["float32", "int64"])
+    x, label = fluid.layers.read_file(fluid.layers.double_buffer(first))
+    second = fluid.layers.create_py_reader_by_data(2, [fluid.data("y", [-1, 2])])
+    total = x + fluid.layers.read_file(second)
+    first.decorate_paddle_reader(lambda: [[([1, 2], [7])]])
+    second.decorate_tensor_provider(lambda: [[np.float32([[10, 20]])]])
+    first.start()
+    second.start()
+    assert [value.tolist() for value in executor.run(fetch_list=[total, label])] == [[[11, 22]], [[7]]]
+    with pytest.raises(fluid.core.EOFException):
+        executor.run(fetch_list=[total])

@@ -43,15 +43,15 @@ def test_the_names_that_packages_use(app):
         ("from paddle import to_tensor", "ImportError", "paddle.to_tensor"),
         ("import paddle.audio.features", "ImportError", "paddle.audio"),
         ("from paddle.nn import Conv2D", "ImportError", "paddle.nn.Conv2D"),
-        ("import paddle.nn.functional as F; F.softmax", "AttributeError", "paddle.nn.functional.softmax"),
+        ("import paddle.nn.functional as F; F.npair_loss", "AttributeError", "paddle.nn.functional.npair_loss"),
         ("from paddle.fluid import dygraph", "ImportError", "paddle.fluid.dygraph"),
         ("from paddle import fluid; fluid.layers.While", "AttributeError", "paddle.fluid.layers.While"),
         ("from paddle.inference import XpuConfig", "ImportError", "paddle.inference.XpuConfig"),
         ("import paddle; paddle.inference.Config().enable_xpu()", "AttributeError", "Config.enable_xpu"),
         ("import paddle; paddle._C_ops", "AttributeError", "paddle._C_ops"),
         ("import paddle; paddle.Tensor()", "NotImplementedError", "paddle.Tensor"),
-        ("import paddle; paddle.io.DataLoader.from_generator", "AttributeError", "paddle.io.DataLoader.from_generator"),
-        ("from paddle.io import Dataset; type('Mine', (Dataset,), {})()", "NotImplementedError", "paddle.io.Dataset"),
+        ("import paddle; paddle.io.Sampler.from_generator", "AttributeError", "paddle.io.Sampler.from_generator"),
+        ("from paddle.io import Sampler; type('Mine', (Sampler,), {})()", "NotImplementedError", "paddle.io.Sampler"),
     ],
 )
 def test_any_other_name_says_that_scull_is_standing_in(app, line, error, name):

@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any, Sequence
 
 from .. import _core, _unsupported
-from .names import ALIASES, MODULES
+from .names import ALIASES, MODULES, at_top_level
 
 _HOOK = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "_hook")
 
@@ -39,6 +39,8 @@ def _fill(module: ModuleType) -> None:
     def find(attribute: str) -> Any:
         if _exists(f"{name}.{attribute}"):
             return importlib.import_module(f"{name}.{attribute}")
+        if name == "paddle":
+            return at_top_level(name, attribute)
         if real is None or attribute not in vars(real):
             raise _unsupported.no_such_name(name, attribute)
         return vars(real)[attribute]

@@ -1,4 +1,4 @@
-"""All that the stand-in has: what PaddleOCR, PaddleX, RapidOCR and fluid scripts need in order to run models."""
+"""All that the stand-in has: what PaddleOCR, PaddleX, RapidOCR and static scripts need."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ import os
 from types import ModuleType
 from typing import Any, NoReturn
 
-from .. import reader
-from .._unsupported import lacks
+from .. import _mode, reader
+from .._unsupported import lacks, no_such_name
 from . import device
 
 # paddle.NAME is scull.NAME, with all that is under it.
-ALIASES = ("fluid", "inference", "profiler", "reader")
+ALIASES = ("fluid", "inference", "io", "metric", "nn", "optimizer", "profiler", "reader", "regularizer", "static")
 
 # The newest release whose answers scull is held to. Packages choose their code by it.
 _VERSION = "3.3.1"
@@ -34,6 +34,14 @@ def _only_to_import(module: str, names: str) -> dict[str, Any]:
     return {
         name: _OnlyToImport(name, (), {"_name": f"{module}.{name}", "__module__": module}) for name in names.split()
     }
+
+
+def at_top_level(package: str, name: str) -> Any:
+    """The functions of tensors, which are imported at their first use."""
+    tensor = None if name.startswith("_") else importlib.import_module("scull._tensor")
+    if tensor is None or name not in tensor.__all__:
+        raise no_such_name(package, name)
+    return getattr(tensor, name)
 
 
 def _no(*args: object) -> bool:
@@ -65,7 +73,7 @@ MODULES: dict[str, dict[str, Any]] = {
         "__version__": _VERSION,
         "batch": reader.batch,
         "disable_signal_handler": _nothing_to_do,
-        "enable_static": _nothing_to_do,
+        **{name: getattr(_mode, name) for name in ("disable_static", "enable_static", "in_dynamic_mode")},
     },
     "paddle.device": _DEVICE,
     "paddle.device.cuda": {"device_count": device.gpu_count},
@@ -73,10 +81,9 @@ MODULES: dict[str, dict[str, Any]] = {
         "get_rank": lambda: int(os.environ.get("PADDLE_TRAINER_ID", "0")),
         "get_world_size": lambda: int(os.environ.get("PADDLE_TRAINERS_NUM", "1")),
     },
-    "paddle.io": _only_to_import("paddle.io", "BatchSampler DataLoader Dataset DistributedBatchSampler Sampler"),
+    "paddle.io": _only_to_import("paddle.io", "BatchSampler DistributedBatchSampler Sampler"),
     "paddle.jit": _only_to_import("paddle.jit", "to_static"),
     "paddle.nn": _only_to_import("paddle.nn", "Layer"),
-    "paddle.nn.functional": {},
     "paddle.utils": {"try_import": _try_import},
     "paddle.version": {
         "full_version": _VERSION,

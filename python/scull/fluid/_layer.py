@@ -43,8 +43,11 @@ class Layer:
         self.name = name or unique_name.generate(kind)
         self.block = default_main_program().global_block()
 
+    def temporary_name(self) -> str:
+        return self.block._new_name(self.name + ".tmp")
+
     def temporary(self, stop_gradient: bool = False) -> Variable:
-        return self.block.create_var(name=self.block._new_name(self.name + ".tmp"), stop_gradient=stop_gradient)
+        return self.block.create_var(name=self.temporary_name(), stop_gradient=stop_gradient)
 
     def ops(self, op_type: str, inputs: Mapping[str, Any], slots: str, /, **attrs: Any) -> list[Variable]:
         """Adds an op with a new variable in each of the output `slots`, which spaces separate."""
@@ -67,6 +70,7 @@ class Layer:
         parameter = self.block._add(made)
         if not isinstance(parameter, Parameter) or (parameter.shape, parameter.dtype) != (made.shape, made.dtype):
             raise ValueError(f"{self.name} needs {made}, but the program has {parameter}; give it another name")
+        parameter.need_clip = getattr(attr, "need_clip", True)
         is_zero = is_bias or _element_type(dtype) not in _FLOATS
         initialize(parameter, attr.initializer or default or (Constant() if is_zero else Xavier()))
         return parameter

@@ -92,6 +92,7 @@ class Operator(MissingNames):
         # Those of a loaded program stay serialized, which keeps their exact types.
         self.type, self._inputs, self._outputs, self._attrs = data
         self._is_foreseeable = False  # Whether its outputs follow from constants and shapes alone.
+        self._is_as_loaded = False
 
     def _data(self) -> OpData:
         return self.type, self._inputs, self._outputs, self._attrs
@@ -135,6 +136,7 @@ class Operator(MissingNames):
         return {name: self.attr(name) for name in self._attrs}
 
     def _set_attr(self, name: str, val: Any) -> None:
+        self._is_as_loaded &= name == "op_role" or (self.has_attr(name) and np.array_equal(self.attr(name), val))
         self._attrs[name] = plain(val)
         self.block.program._revision += 1
 

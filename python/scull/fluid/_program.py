@@ -187,12 +187,20 @@ class Program(MissingNames):
     def __init__(self) -> None:
         self.blocks = [Block(self, 0)]
         self.random_seed = 0  # For the random ops made from now on that have no seed of their own.
+        self.lr_scheduler: Any = None  # That of the last optimizer with one.
         self._version = _VERSION_STAMP
         self._loaded_names: frozenset[str] = frozenset()
         self._loaded_from = b""  # The file, after which profiles name it.
         self._loaders: tuple[Any, ...] = ()  # Those that feed it once they are started.
+        self._schedules: tuple[tuple[str, Callable[[], float]], ...] = ()  # Learning rates to set before each step.
+        self._json: tuple[bytes, list[str], list[str]] | None = None  # The Paddle 3 file, its feeds and its results.
         self._revision = 0  # Moves with every change, so that executors can tell a stale plan.
         self._marks: dict[str, Any] = {"op_role": int(Role.FORWARD)}  # Attributes for each new op.
+
+    @property
+    def _is_fluid(self) -> bool:
+        """Whether its ops mean what they do in Paddle 1."""
+        return self._version // 1_000_000 == 1
 
     @property
     def num_blocks(self) -> int:
@@ -233,6 +241,7 @@ class Program(MissingNames):
         if not for_test:
             return self._copy(lambda op: True)
         clone = self._copy(lambda op: not op._role & (Role.BACKWARD | Role.OPTIMIZE | Role.SCHEDULE))
+        clone._schedules = ()
         for op in (op for block in clone.blocks for op in block.ops):
             if op.has_attr("is_test"):
                 op._set_attr("is_test", True)
@@ -294,15 +303,18 @@ class Program(MissingNames):
         return [block._data() for block in self.blocks], self._version
 
     @staticmethod
-    def _from_data(data: ProgramData) -> Program:
+    def _from_data(data: ProgramData, parameters: Iterable[str] = ()) -> Program:
         program = Program()
         blocks, program._version = data
         program.blocks = [Block(program, index, parent) for index, (parent, _, _) in enumerate(blocks)]
         for block, (_, variables, ops) in zip(program.blocks, blocks):
             for var in variables:
                 block._add(Variable(block, name=var[0], persistable=var[5], need_check_feed=var[6]))._declare(var)
+            for plain_one in (block.vars[name] for name in parameters if block.idx == 0 and block.vars[name].shape):
+                block.vars[plain_one.name] = Parameter(block, plain_one.name, plain_one.shape, plain_one.dtype)
             block.ops = [Operator(block, op) for op in ops]
             for op in block.ops:
+                op._is_as_loaded = True
                 for variable in (block.vars[name] for name in op.output_arg_names if name in block.vars):
                     variable.op, variable.is_data = op, variable.is_data or op.type == "feed"
         program._loaded_names = frozenset(variable.name for variable in program.list_vars())

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from typing import TYPE_CHECKING, Any, Callable, Sequence
 
+from .._mode import needs_dygraph
 from .._unsupported import MissingNames, refuse
 from .core import VarType, _element_type
 
@@ -104,7 +106,7 @@ class Variable(MissingNames):
         return self._derive("scale", {"X": self}, scale=scale, bias=bias)
 
     def _constant(self, value: float, has_my_shape: bool) -> Variable:
-        shape = self.shape if has_my_shape else (1,)
+        shape = self.shape if has_my_shape or not self.shape else (1,)
         attrs = {"dtype": self.dtype, "value": value, "shape": list(shape)}
         if shape.count(-1) > 1:
             return self._derive("fill_zeros_like", {"X": self})._scaled(1.0, value)
@@ -114,7 +116,16 @@ class Variable(MissingNames):
         like = {"Input": self}
         return self._derive("fill_constant_batch_size_like", like, input_dim_idx=axis, output_dim_idx=axis, **attrs)
 
+    def _promoted(self, op_type: str, other: Any) -> Variable:
+        """Paddle 2 divides whole numbers exactly, and computes in the wider of two types."""
+        if self.dtype not in _FLOATS and (op_type == "elementwise_div" or isinstance(other, float)):
+            return self.astype("float32")
+        is_wider = isinstance(other, Variable) and other.dtype in _FLOATS and other.dtype > self.dtype
+        return self.astype(other.dtype) if is_wider else self
+
     def _combine(self, op_type: str, other: Any, swapped: bool) -> Variable:
+        if not self.block.program._is_fluid and (wider := self._promoted(op_type, other)) is not self:
+            return wider._combine(op_type, other, swapped)
         if not isinstance(other, Variable):
             value = float(other)
             if op_type == "elementwise_add":
@@ -141,6 +152,26 @@ class Variable(MissingNames):
     __gt__, __ge__ = _binary("greater_than"), _binary("greater_equal")
     __eq__, __ne__ = _binary("equal"), _binary("not_equal")  # type: ignore[assignment]
     __hash__ = object.__hash__
+
+    def __matmul__(self, other: Variable) -> Variable:
+        return self._derive("matmul_v2", {"X": self, "Y": other}, trans_x=False, trans_y=False)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """Paddle 2's functions of a tensor are its methods too."""
+            if not name.startswith("_"):
+                from .. import _tensor
+
+                if name in _tensor.METHODS:
+                    return functools.partial(getattr(_tensor, name), self)
+            if name in ("backward", "item", "numpy"):
+                raise AttributeError(needs_dygraph(f"Variable.{name}"))
+            return super().__getattr__(name)
 
     def __neg__(self) -> Variable:
         return self._scaled(-1.0, 0.0)
@@ -212,6 +243,7 @@ class Parameter(Variable):
         self.optimize_attr = {"learning_rate": learning_rate}
         self.regularizer = regularizer
         self.gradient_clip_attr: Any = None
+        self.need_clip = True
 
 
 def name_of(variable: Variable | str) -> str:

@@ -95,6 +95,8 @@ def _append_backward(
     block = loss.block
     if parameter_list:
         parameters = [block.var(name_of(parameter)) for parameter in parameter_list]
+        # A loaded model's persistable variables include its lists of feeds and results.
+        parameters = [parameter for parameter in parameters if parameter.type == VarType.LOD_TENSOR]
     else:
         parameters = [parameter for parameter in block.all_parameters() if parameter.trainable]
     inputs = [variable for variable in block.vars.values() if variable.is_data and not variable.stop_gradient]

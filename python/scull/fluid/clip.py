@@ -24,7 +24,7 @@ class GradientClipBase:
     """`need_clip` chooses among the parameters."""
 
     def __init__(self, need_clip: _Filter | None = None) -> None:
-        self._need_clip = need_clip or (lambda parameter: True)
+        self._need_clip = need_clip or (lambda parameter: getattr(parameter, "need_clip", True))
 
     def __call__(self, params_grads: _Pairs) -> _Pairs:
         chosen = [pair for pair in params_grads if self._need_clip(pair[0])]

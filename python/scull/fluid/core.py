@@ -191,10 +191,14 @@ class _ScopeVariable(LoDTensor):
 class Scope(MissingNames):
     """Holds the persistable variables from run to run."""
 
+    _seed: int | None = None  # Of the random ops without one of their own, once scull.seed has been called.
+
     def __init__(self) -> None:
         self._native = _core.Scope()
         # For each program, by its settings. They go when the program does.
-        self._runners: weakref.WeakKeyDictionary[Any, dict[Any, tuple[int, _core.Runner]]] = weakref.WeakKeyDictionary()
+        self._runners: weakref.WeakKeyDictionary[Any, dict[Any, tuple[Any, ...]]] = weakref.WeakKeyDictionary()
+        if Scope._seed is not None:
+            self._native.seed(Scope._seed)
 
     def var(self, name: str) -> _ScopeVariable:
         return _ScopeVariable(self._native, name)

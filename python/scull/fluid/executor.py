@@ -10,6 +10,7 @@ from .._feeds import Sequences, as_feed
 from .._profile import record
 from .._unsupported import MissingNames, missing_names
 from . import framework
+from ._printing import Printer, printers_of
 from ._program import Program
 from ._variable import Variable, as_list, name_of
 from .compiler import CompiledProgram
@@ -55,6 +56,26 @@ def _as_batches(feed: Any) -> list[dict[str, Any]]:
     return [{name: batch[name] for name in feed[0]} for batch in feed]
 
 
+def _run_printing(
+    runner: _core.Runner,
+    printers: list[Printer],
+    batches: list[dict[str, Any]],
+    fetches: list[Any],
+    return_numpy: bool,
+    return_merged: bool,
+) -> list[Any]:
+    by_place = runner.run_apart(batches, fetches + [printer.name for printer in printers], True, return_merged)
+    for printer, value in zip(printers, by_place[0][len(fetches) :]):
+        printer.show(Sequences(*value))
+    wanted = [results[: len(fetches)] for results in by_place]
+    results = wanted[0] if return_merged else [list(of_fetch) for of_fetch in zip(*wanted)]
+    return [(_as_arrays if return_numpy else _as_tensors)(result) for result in results]
+
+
+def _as_arrays(result: Any) -> Any:
+    return [_as_arrays(element) for element in result] if isinstance(result, list) else result[0]
+
+
 def _only_initializes(program: Program) -> bool:
     return not any(op.input_names for op in program.global_block().ops)
 
@@ -66,7 +87,7 @@ class Executor(MissingNames):
         if not isinstance(place, (CPUPlace, CUDAPlace, type(None))):
             raise TypeError(f"Executor takes a CPUPlace or a CUDAPlace, not {type(place).__name__}")
         self.place = place or CPUPlace()
-        self._last: tuple[Any, ...] = (None,) * 6  # What the last run was given and looked up.
+        self._last: tuple[Any, ...] = (None,) * 7  # What the last run was given and looked up.
 
     def run(
         self,
@@ -84,14 +105,18 @@ class Executor(MissingNames):
         """Runs one step. Plans are always cached, and made again when the program changes."""
         given = framework._main if program is None else program
         scope = _scope if scope is None else scope
-        last_given, last_scope, pruned, plain, revision, runner = self._last
+        last_given, last_scope, pruned, plain, revision, runner, printers = self._last
         if given is not last_given or scope is not last_scope or revision != plain._revision or pruned or use_prune:
-            runner = self._find_runner(given, scope, as_list(fetch_list) if use_prune else None)
-            plain = self._last[3]
+            self._find_runner(given, scope, as_list(fetch_list) if use_prune else None)
+            plain, _, runner, printers = self._last[3:]
+        for name, rate in plain._schedules:
+            scope._native.set(name, as_feed(name, [rate()], "float32"))
         if plain._loaders:
             feed = self._add_loaded(given, feed)
         if type(fetch_list) is not list:
             fetch_list = as_list(fetch_list)
+        if printers:
+            return _run_printing(runner, printers, _as_batches(feed), fetch_list, return_numpy, return_merged)
         if type(feed) is dict and return_merged:
             results: list[Any] = runner.run(feed, fetch_list, not return_numpy)
         else:
@@ -102,11 +127,12 @@ class Executor(MissingNames):
     def _add_loaded(self, given: Program | CompiledProgram, feed: Any) -> list[dict[str, Any]] | dict[str, Any]:
         compiled = given if isinstance(given, CompiledProgram) else CompiledProgram(given)
         feeds = _as_batches(feed)
+        places = len(compiled._settings(self.place)[0])
         for loader in compiled._program._loaders:
-            feeds = loader._add_to(feeds, len(compiled._settings(self.place)[0]))
+            feeds = loader._add_to(feeds, places)
         return feeds if len(feeds) > 1 or isinstance(feed, (list, tuple)) else feeds[0]
 
-    def _find_runner(self, given: Any, scope: Scope, prune_to: list[Variable | str] | None) -> _core.Runner:
+    def _find_runner(self, given: Any, scope: Scope, prune_to: list[Variable | str] | None) -> None:
         compiled = given if isinstance(given, CompiledProgram) else CompiledProgram(given)
         program = compiled._program
         devices, scale, threads, passes = compiled._settings(self.place)
@@ -122,12 +148,11 @@ class Executor(MissingNames):
                 runner = _core.Runner(
                     data, program._loaded_from, scope._native, devices, scale, threads, passes, as_feed
                 )
-                runners[key] = program._revision, runner
+                runners[key] = program._revision, runner, printers_of(wanted)
         self._last = (given, scope, targets is not None, program, *runners[key])
-        return runners[key][1]
 
     def close(self) -> None:
-        self._last = (None,) * 6
+        self._last = (None,) * 7
 
 
 __getattr__ = missing_names(__name__)

@@ -43,8 +43,14 @@ class Initializer:
 def _fill(var: Variable, block: Block, op_type: str, **attrs: Any) -> None:
     if "seed" in attrs:
         attrs["seed"] = attrs["seed"] or block.program.random_seed
-    # In front, so that any layer in the startup program can read it.
-    block._insert_op(0, op_type, {}, {"Out": var}, {"shape": var.shape, "dtype": var.dtype, **attrs})
+    # Each release's order, on which the random numbers depend.
+    block._insert_op(
+        0 if block.program._is_fluid else len(block.ops),
+        op_type,
+        {},
+        {"Out": var},
+        {"shape": var.shape, "dtype": var.dtype, **attrs},
+    )
 
 
 def _fans(var: Variable) -> tuple[int, int]:

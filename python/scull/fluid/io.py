@@ -298,13 +298,18 @@ def load_inference_model(
     if any(map(is_persistable, program.list_vars())):
         path = os.fsencode(dirname) if params_filename is None else _file(dirname, os.path.basename(params_filename))
         global_scope()._native.load(data, path)
+    return [program, *_ends_of(program)]
+
+
+def _ends_of(program: Program) -> tuple[list[str], list[Variable]]:
+    """The names of a loaded model's feeds, and its results."""
     block = program.global_block()
 
     def by_column(op_type: str) -> list[Operator]:
         return sorted((op for op in block.ops if op.type == op_type), key=lambda op: int(op.attr("col")))
 
     feeds = [op.output("Out")[0] for op in by_column("feed")]
-    return [program, feeds, [block.var(op.input("X")[0]) for op in by_column("fetch")]]
+    return feeds, [block.var(op.input("X")[0]) for op in by_column("fetch")]
 
 
 def save(program: Program, model_path: _Path) -> None:
@@ -317,7 +322,8 @@ def save(program: Program, model_path: _Path) -> None:
         (prefix + ending, _names_with_values(each for each in variables if is_parameter(each) == wanted), True, b"")
         for ending, wanted in ((b".pdopt", False), (b".pdparams", True))
     ]
-    files.append((prefix + b".pdmodel", [], False, _program(program).desc.serialize_to_string()))
+    if _program(program)._json is None:
+        files.append((prefix + b".pdmodel", [], False, _program(program).desc.serialize_to_string()))
     _save(files, os.path.dirname(os.fspath(model_path)), variables)
 
 

@@ -107,6 +107,13 @@ def eigenvalues(p: Pir) -> list[Any]:
     return [values, p.paddle.matmul(vectors * values.unsqueeze(-2), vectors, transpose_y=True)]
 
 
+def least_squares(p: Pir) -> list[Any]:
+    rows = p.n.pick(2, 3, 5)
+    x = p.feed(p.n.tensor([rows, 3], low=-0.5, high=0.5) + 3 * np.eye(rows, 3, dtype="float32"))
+    solution, residuals, rank, sizes = p.api(x, p.x(rows, 2), driver="gelsd")
+    return [solution, rank, sizes] + [residuals] * (rows > 3)
+
+
 ALGEBRA: dict[str, Build] = {
     "dot": lambda p: [p.api(p.x(4), p.x(4)), p.api(p.x(2, 4), p.x(2, 4))],
     "mv": lambda p: p.api(p.x(3, 4), p.x(4)),
@@ -132,6 +139,9 @@ ALGEBRA: dict[str, Build] = {
     "svd": singular_values,
     "eigh": eigenvalues,
     "eigvalsh": lambda p: p.api(regular(p), p.n.pick("L", "U")),
+    "lu": lambda p: p.api(p.distinct(*p.n.pick([3, 3], [2, 4, 2], [2, 4])), True, True),
+    "lu_unpack": lambda p: p.api(*p.paddle.linalg.lu(p.distinct(*p.n.pick([3, 3], [2, 4, 2], [2, 4])))),
+    "lstsq": least_squares,
     "pinv": lambda p: p.api(regular(p)),
     "matrix_rank": lambda p: p.api(p.feed(f32([[1, 2, 0], [2, 4, 0], [0, 0, 0.5]])), p.n.pick(None, 1.0), p.n.flag()),
 }
@@ -257,7 +267,33 @@ COMPLEX: dict[str, Build] = {
     "stft": lambda p: p.api(p.x(2, 40), 16, 4).abs(),
 }
 
+
+def nearest_of_volumes(p: Pir) -> Any:
+    size = {"size": triple(p, 1, 7)} if p.n.flag() else {"scale_factor": p.n.pick(2, 1.5, [1, 2, 3])}
+    return p.F.interpolate(p.x(2, 2, 3, 4, 2), data_format=p.n.pick("NCDHW", "NDHWC"), **size)
+
+
+def fractional(p: Pir) -> Any:
+    axes = 3 if "3d" in p.n.name else 2
+    sizes, kernel = p.n.integers(axes, 5, 9), p.n.pick(None, 2)
+    return p.api(p.distinct(1, 2, *sizes), p.n.integers(axes, 2, 3), kernel, p.n.pick(0.3, 0.5, 0.9), True)
+
+
+RARE: dict[str, Build] = {
+    # With one possible outcome, since the two sides are not seeded alike here.
+    "multinomial": lambda p: p.api(p.feed(f32(np.eye(5)[p.n.integers(3, 0, 4)] * 3)), p.n.integer(1, 3), True),
+    "bernoulli": lambda p: p.api(p.feed(f32(p.n.tensor([2, 5], "bool")))),
+    "nearest_of_volumes": nearest_of_volumes,
+    "hsigmoid_loss": lambda p: p.api(p.x(4, 3), p.ints(4, 1, below=6), 6, p.x(5, 3), p.x(5, 1) if p.n.flag() else None),
+    "put_rows+": lambda p: p.paddle.index_put(
+        p.x(4, 3), (p.feed(i64([3, 0])),), p.x(*p.n.pick([2, 3], [3], [1])), p.n.flag()
+    ),
+}
+
 ONLY_IN_PADDLE_3: dict[str, Build] = {
+    "fractional_max_pool2d fractional_max_pool3d": fractional,
+    "lp_pool2d": lambda p: p.api(p.positive(2, 2, 5, 6), p.n.pick(1, 2, 3.5), [2, 3], 2, p.n.pick(0, 1), p.n.flag()),
+    "reduce_as": lambda p: p.api(p.x(2, 3, 4), p.x(*p.n.pick([4], [3, 1], [2, 1, 4], [2, 3, 4]))),
     "gammaln+": lambda p: p.api(p.x(2, 5, low=0.25, high=9)),
     "gammaincc": lambda p: p.api(p.x(9, low=0.25, high=9), p.x(9, low=0, high=9)),
     "copysign": lambda p: p.api(p.x(2, 3), p.x(3)),
@@ -272,5 +308,7 @@ ONLY_IN_PADDLE_3: dict[str, Build] = {
     "median_with_index": lambda p: p.paddle.median(p.distinct(3, 4), p.n.axis(2), p.n.flag(), "min"),
 }
 
-register(__name__, {**ELEMENTS, **ORDER, **INDEXING, **ALGEBRA, **IMAGES, **SEQUENCES, **COMPLEX}, releases="2.6")
+register(
+    __name__, {**ELEMENTS, **ORDER, **INDEXING, **ALGEBRA, **IMAGES, **SEQUENCES, **COMPLEX, **RARE}, releases="2.6"
+)
 register(__name__, ONLY_IN_PADDLE_3)

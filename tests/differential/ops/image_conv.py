@@ -147,3 +147,13 @@ def output_size_adds_real_sums(c: Case) -> None:
 @trap("conv2d_transpose", releases="2.6 3.3")
 def output_padding_adds_real_sums(c: Case) -> None:
     convolve(c, [1, 2, 3, 3], [2, 3, 3, 3], strides=[2, 2], paddings=[1, 1], output_padding=[1, 0])
+
+
+@trap("conv2d", releases="1.8")
+def applies_a_folded_activation_with_onednn_only(c: Case) -> None:
+    def convolve(**folded: Any) -> None:  # oneDNN's kernels are cached by their inputs' names.
+        c.op(out="Output", Input=c.tensor([1, 2, 4, 4], low=-4, high=4), Filter=c.tensor([3, 2, 2, 2]), **folded)
+
+    for name, alpha in (("relu", 0.0), ("relu6", 6.0), ("leaky_relu", 0.25), ("swish", 1.0)):
+        convolve(fuse_activation=name, fuse_alpha=alpha, use_mkldnn=True)
+    convolve(fuse_activation="relu", use_mkldnn=False)

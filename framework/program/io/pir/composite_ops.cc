@@ -63,6 +63,14 @@ void TranslateMaskedFill(Translator& translator, const Op& op) {
   EmitResult(translator, op, std::move(where));
 }
 
+// The sum over the axes along which the target would be broadcast, which is the gradient of that broadcast.
+void TranslateReduceAs(Translator& translator, const Op& op) {
+  const std::string& x = translator.Input(op, 0);
+  translator.Emit({.type = "elementwise_add_grad",
+                   .inputs = {{"X", {x}}, {"Y", {translator.Input(op, 1)}}, {"Out@GRAD", {x}}},
+                   .outputs = {{"Y@GRAD", {translator.Output(op, 0)}}}});
+}
+
 // An element of an array, where a negative index counts from the end.
 void TranslateArrayElement(Translator& translator, const Op& op) {
   const Type integer = TensorOf(DataType::kInt64, {1});
@@ -130,6 +138,7 @@ void AddCompositeOps(OpFunctions& functions) {
                     {"pd_op.arange", TranslateArange},
                     {"pd_op.masked_fill", TranslateMaskedFill},
                     {"pd_op.slice_array_dense", TranslateArrayElement},
+                    {"pd_op.reduce_as", TranslateReduceAs},
                     {"pd_op.array_pop", TranslateArrayPop},
                     {"pd_op.linear_v2", TranslateLinear},
                     {"pd_op.linear_v2_grad", TranslateLinearGrad}});

@@ -22,6 +22,8 @@ def _function(op_type: str) -> _Function:
 
 
 abs = _function("abs")
+acos = _function("acos")
+asin = _function("asin")
 atan = _function("atan")
 ceil = _function("ceil")
 cos = _function("cos")
@@ -40,6 +42,7 @@ softsign = _function("softsign")
 sqrt = _function("sqrt")
 square = _function("square")
 tanh = _function("tanh")
+tanh_shrink = _function("tanh_shrink")
 
 
 def erf(x: Variable) -> Variable:
@@ -106,3 +109,27 @@ def prelu(x: Variable, mode: str, param_attr: Any = None, name: str | None = Non
 
 def softmax(input: Variable, use_cudnn: bool = False, name: str | None = None, axis: int = -1) -> Variable:
     return apply("softmax", input, name, axis=axis)
+
+
+def hard_shrink(x: Variable, threshold: float | None = None) -> Variable:
+    return apply("hard_shrink", x, threshold=0.5 if threshold is None else float(threshold))
+
+
+def softshrink(x: Variable, alpha: float | None = None) -> Variable:
+    return apply("softshrink", x, **{"lambda": 0.5 if alpha is None else float(alpha)})
+
+
+def thresholded_relu(x: Variable, threshold: float | None = None) -> Variable:
+    return apply("thresholded_relu", x, threshold=1.0 if threshold is None else float(threshold))
+
+
+def stanh(x: Variable, scale_a: float = 0.67, scale_b: float = 1.7159, name: str | None = None) -> Variable:
+    return apply("stanh", x, name, scale_a=float(scale_a), scale_b=float(scale_b))
+
+
+def mish(x: Variable, threshold: float = 20, name: str | None = None) -> Variable:
+    return apply("mish", x, name, threshold=float(threshold))
+
+
+def maxout(x: Variable, groups: int, name: str | None = None, axis: int = 1) -> Variable:
+    return apply("maxout", x, name, groups=groups, axis=axis)

@@ -170,3 +170,38 @@ def gaussian_random(
     return layer.op(
         layer.kind, {}, shape=shape, dtype=_element_type(dtype), mean=float(mean), std=float(std), seed=seed
     )
+
+
+def linspace(start: float | Variable, stop: float | Variable, num: int | Variable, dtype: Any) -> Variable:
+    inputs = {
+        slot: value if isinstance(value, Variable) else fill_constant([1], kind, value)
+        for slot, value, kind in (("Start", start, dtype), ("Stop", stop, dtype), ("Num", num, "int32"))
+    }
+    return constant(Layer("linspace").op("linspace", inputs, dtype=_element_type(dtype)))
+
+
+def eye(
+    num_rows: int, num_columns: int | None = None, batch_shape: Sequence[int] | None = None, dtype: Any = "float32"
+) -> Variable:
+    layer, columns = Layer("eye"), num_rows if num_columns is None else num_columns
+    out = layer.op("eye", {}, num_rows=num_rows, num_columns=columns, dtype=_element_type(dtype))
+    if batch_shape:
+        out = layer.op("reshape", {"X": out}, shape=[1] * len(batch_shape) + [num_rows, columns])
+        out = layer.op("expand", {"X": out}, expand_times=[*batch_shape, 1, 1])
+    return constant(out)
+
+
+def uniform_random_batch_size_like(
+    input: Variable,
+    shape: Sequence[int],
+    dtype: Any = "float32",
+    input_dim_idx: int = 0,
+    output_dim_idx: int = 0,
+    min: float = -1.0,
+    max: float = 1.0,
+    seed: int = 0,
+) -> Variable:
+    layer = Layer("uniform_random_batch_size_like")
+    axes = {"input_dim_idx": input_dim_idx, "output_dim_idx": output_dim_idx}
+    attrs = {"shape": shape, "dtype": _element_type(dtype), "min": float(min), "max": float(max), "seed": seed}
+    return layer.op(layer.kind, {"Input": input}, **axes, **attrs)

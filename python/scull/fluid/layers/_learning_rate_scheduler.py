@@ -28,10 +28,15 @@ def autoincreased_step_counter(counter_name: str | None = None, begin: int = 1, 
     return block.var(name)
 
 
+def _decay_step_counter(begin: int = 0) -> Variable:
+    """Scripts with schedules of their own import this by name."""
+    return cast(autoincreased_step_counter("@LR_DECAY_COUNTER@", begin), "float32")
+
+
 @contextlib.contextmanager
 def _steps_run(begin: int = 0) -> Iterator[Variable]:
     with default_main_program()._marking(Role.SCHEDULE):
-        yield cast(autoincreased_step_counter("@LR_DECAY_COUNTER@", begin), "float32")
+        yield _decay_step_counter(begin)
 
 
 def _periods(step: Variable, length: int, staircase: bool) -> Variable:

@@ -1,12 +1,15 @@
-"""Losses and accuracy."""
+"""Losses."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from .._layer import Layer
+from .._layer import Layer, constant
 from .._variable import Variable
-from ._math import reduce_mean, topk
+from ._creation import zeros
+from ._math import reduce_mean, reduce_sum
+from ._sequence import sequence_pad
+from ._tensor import one_hot, reshape, transpose
 
 
 def cross_entropy(input: Variable, label: Variable, soft_label: bool = False, ignore_index: int = -100) -> Variable:
@@ -85,16 +88,31 @@ def label_smooth(
     return Layer("label_smooth", name).op("label_smooth", {"X": label, "PriorDist": prior_dist}, epsilon=float(epsilon))
 
 
-def accuracy(
-    input: Variable, label: Variable, k: int = 1, correct: Variable | None = None, total: Variable | None = None
+def kldiv_loss(x: Variable, target: Variable, reduction: str = "mean", name: str | None = None) -> Variable:
+    return Layer("kldiv_loss", name).ops("kldiv_loss", {"X": x, "Target": target}, "Loss", reduction=reduction)[0]
+
+
+def dice_loss(input: Variable, label: Variable, epsilon: float = 1e-05, name: str | None = None) -> Variable:
+    wanted, axes = one_hot(label, input.shape[-1]), list(range(1, len(input.shape)))
+    both = reduce_sum(input, axes) + reduce_sum(wanted, axes)
+    return reduce_mean(1 - reduce_sum(input * wanted, axes) * 2 / (both + epsilon))
+
+
+def warpctc(
+    input: Variable,
+    label: Variable,
+    blank: int = 0,
+    norm_by_times: bool = False,
+    input_length: Variable | None = None,
+    label_length: Variable | None = None,
 ) -> Variable:
-    """The share of rows whose label is among the `k` likeliest."""
-    layer = Layer("accuracy")
-    values, places = topk(input, k)
-    outputs = {
-        "Accuracy": layer.temporary(),
-        "Correct": correct or layer.temporary(),
-        "Total": total or layer.temporary(),
-    }
-    layer.block.append_op("accuracy", {"Out": values, "Indices": places, "Label": label}, outputs)
-    return outputs["Accuracy"]
+    """Of scores before a softmax: sequences, or with the lengths [frames, items, classes] and padded labels."""
+    layer = Layer("warpctc")
+    if input_length is None or label_length is None:
+        frames, input_length = sequence_pad(input, zeros([1], input.dtype))
+        labels, label_length = sequence_pad(label, zeros([1], label.dtype))
+        input, label = transpose(frames, [1, 0, 2]), reshape(labels, [0, -1])
+    inputs = {"Logits": input, "Label": label, "LogitsLength": input_length, "LabelLength": label_length}
+    slopes, loss = layer.ops("warpctc", inputs, "WarpCTCGrad Loss", blank=blank, norm_by_times=norm_by_times)
+    constant(slopes)
+    return loss

@@ -188,3 +188,17 @@ def logical_or(x: Variable, y: Variable, out: Variable | None = None, name: str 
 
 def logical_not(x: Variable, out: Variable | None = None, name: str | None = None) -> Variable:
     return Layer("logical_not", name).op("logical_not", {"X": x}, out)
+
+
+def logical_xor(x: Variable, y: Variable, out: Variable | None = None, name: str | None = None) -> Variable:
+    return Layer("logical_xor", name).op("logical_xor", {"X": x, "Y": y}, out)
+
+
+def bmm(x: Variable, y: Variable, name: str | None = None) -> Variable:
+    return Layer("bmm", name).op("bmm", {"X": x, "Y": y})
+
+
+def l2_normalize(x: Variable, axis: int, epsilon: float = 1e-12, name: str | None = None) -> Variable:
+    """Made of ops that have gradients, where Paddle's is one op."""
+    squares = reduce_sum(apply("square", x, name), 0 if len(x.shape) == 1 else axis, keep_dim=True)
+    return elementwise_div(x, apply("sqrt", scale(squares, bias=epsilon)))

@@ -183,3 +183,45 @@ def dropout(
     )
     constant(mask)
     return out
+
+
+def lrn(
+    input: Variable,
+    n: int = 5,
+    k: float = 1.0,
+    alpha: float = 0.0001,
+    beta: float = 0.75,
+    name: str | None = None,
+    data_format: str = "NCHW",
+) -> Variable:
+    attrs = {"n": n, "k": float(k), "alpha": float(alpha), "beta": float(beta), "data_format": data_format}
+    return Layer("lrn", name).ops("lrn", {"X": input}, "Out MidOut", **attrs)[0]
+
+
+def affine_channel(
+    x: Variable,
+    scale: Variable | None = None,
+    bias: Variable | None = None,
+    data_layout: str = "NCHW",
+    name: str | None = None,
+    act: str | None = None,
+) -> Variable:
+    """Made of ops that have gradients, where Paddle's is one op."""
+    layer, axis = Layer("affine_channel", name), 1 if data_layout == "NCHW" else -1
+    scaled = layer.op("elementwise_mul", {"X": x, "Y": scale}, axis=axis)
+    return layer.activate(layer.op("elementwise_add", {"X": scaled, "Y": bias}, axis=axis), act)
+
+
+def bilinear_tensor_product(
+    x: Variable,
+    y: Variable,
+    size: int,
+    act: str | None = None,
+    name: str | None = None,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+) -> Variable:
+    layer = Layer("bilinear_tensor_product", name)
+    weights = layer.parameter(param_attr, [size, x.shape[1], y.shape[1]], x.dtype)
+    inputs = {"X": x, "Y": y, "Weight": weights, "Bias": layer.bias(bias_attr, [1, size], x.dtype)}
+    return layer.activate(layer.op(layer.kind, inputs), act)

@@ -1,0 +1,141 @@
+"""Anchors, boxes and their suppression. None has a gradient."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+from .._layer import Layer, constant
+from .._variable import Variable, as_list
+
+
+def _reals(values: Any) -> list[float]:
+    return [float(value) for value in as_list(values)]
+
+
+def _two(layer: Layer, inputs: dict[str, Any], slots: str, /, **attrs: Any) -> tuple[Variable, Variable]:
+    first, second = layer.ops(layer.kind, inputs, slots, **attrs)
+    return constant(first), constant(second)
+
+
+def prior_box(
+    input: Variable,
+    image: Variable,
+    min_sizes: Any,
+    max_sizes: Any = None,
+    aspect_ratios: Any = [1.0],  # noqa: B006 (the signature is Paddle's)
+    variance: Sequence[float] = [0.1, 0.1, 0.2, 0.2],
+    flip: bool = False,
+    clip: bool = False,
+    steps: Sequence[float] = [0.0, 0.0],
+    offset: float = 0.5,
+    name: str | None = None,
+    min_max_aspect_ratios_order: bool = False,
+) -> tuple[Variable, Variable]:
+    return _two(
+        Layer("prior_box", name),
+        {"Input": input, "Image": image},
+        "Boxes Variances",
+        min_sizes=_reals(min_sizes),
+        max_sizes=_reals(max_sizes) or None,
+        aspect_ratios=_reals(aspect_ratios),
+        variances=_reals(variance),
+        flip=flip,
+        clip=clip,
+        step_w=float(steps[0]),
+        step_h=float(steps[1]),
+        offset=float(offset),
+        min_max_aspect_ratios_order=min_max_aspect_ratios_order,
+    )
+
+
+def anchor_generator(
+    input: Variable,
+    anchor_sizes: Any = None,
+    aspect_ratios: Any = None,
+    variance: Sequence[float] = [0.1, 0.1, 0.2, 0.2],
+    stride: Sequence[float] | None = None,
+    offset: float = 0.5,
+    name: str | None = None,
+) -> tuple[Variable, Variable]:
+    lists = {"anchor_sizes": anchor_sizes, "aspect_ratios": aspect_ratios, "variances": variance, "stride": stride}
+    attrs = {key: _reals(values) for key, values in lists.items()}
+    return _two(Layer("anchor_generator", name), {"Input": input}, "Anchors Variances", offset=float(offset), **attrs)
+
+
+def box_coder(
+    prior_box: Variable,
+    prior_box_var: Variable | Sequence[float] | None,
+    target_box: Variable,
+    code_type: str = "encode_center_size",
+    box_normalized: bool = True,
+    name: str | None = None,
+    axis: int = 0,
+) -> Variable:
+    tensor, numbers = (prior_box_var, None) if isinstance(prior_box_var, Variable) else (None, _reals(prior_box_var))
+    inputs = {"PriorBox": prior_box, "PriorBoxVar": tensor, "TargetBox": target_box}
+    attrs = {"code_type": code_type, "box_normalized": box_normalized, "axis": axis, "variance": numbers or None}
+    return Layer("box_coder", name).ops("box_coder", inputs, "OutputBox", **attrs)[0]
+
+
+def yolo_box(
+    x: Variable,
+    img_size: Variable,
+    anchors: Sequence[int],
+    class_num: int,
+    conf_thresh: float,
+    downsample_ratio: int,
+    clip_bbox: bool = True,
+    name: str | None = None,
+    scale_x_y: float = 1.0,
+) -> tuple[Variable, Variable]:
+    attrs = {"anchors": anchors, "class_num": class_num, "downsample_ratio": downsample_ratio, "clip_bbox": clip_bbox}
+    reals = {"conf_thresh": float(conf_thresh), "scale_x_y": float(scale_x_y)}
+    return _two(Layer("yolo_box", name), {"X": x, "ImgSize": img_size}, "Boxes Scores", **attrs, **reals)
+
+
+def multiclass_nms(
+    bboxes: Variable,
+    scores: Variable,
+    score_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    nms_threshold: float = 0.3,
+    normalized: bool = True,
+    nms_eta: float = 1.0,
+    background_label: int = 0,
+    name: str | None = None,
+) -> Variable:
+    """For each image, a sequence of rows of label, score and box."""
+    layer = Layer("multiclass_nms", name)
+    out = layer.block.create_var(name=layer.temporary_name(), shape=[-1, 6], dtype=bboxes.dtype, lod_level=1)
+    counts = {"nms_top_k": nms_top_k, "keep_top_k": keep_top_k, "background_label": background_label}
+    reals = {"score_threshold": score_threshold, "nms_threshold": nms_threshold, "nms_eta": nms_eta}
+    attrs = {"normalized": normalized, **counts, **{key: float(value) for key, value in reals.items()}}
+    return constant(layer.op(layer.kind, {"BBoxes": bboxes, "Scores": scores}, out, **attrs))
+
+
+def roi_align(
+    input: Variable,
+    rois: Variable,
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    name: str | None = None,
+    rois_lod: Variable | None = None,
+) -> Variable:
+    attrs = {"pooled_height": pooled_height, "pooled_width": pooled_width, "sampling_ratio": sampling_ratio}
+    inputs = {"X": input, "ROIs": rois, "RoisLod": rois_lod}
+    return Layer("roi_align", name).op("roi_align", inputs, spatial_scale=float(spatial_scale), **attrs)
+
+
+def roi_pool(
+    input: Variable,
+    rois: Variable,
+    pooled_height: int = 1,
+    pooled_width: int = 1,
+    spatial_scale: float = 1.0,
+    rois_lod: Variable | None = None,
+) -> Variable:
+    attrs = {"pooled_height": pooled_height, "pooled_width": pooled_width, "spatial_scale": float(spatial_scale)}
+    return Layer("roi_pool").ops("roi_pool", {"X": input, "ROIs": rois, "RoisLod": rois_lod}, "Out Argmax", **attrs)[0]
