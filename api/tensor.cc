@@ -16,11 +16,12 @@ static_assert(Same(DataType::kBool, core::DataType::kBool) && Same(DataType::kIn
               Same(DataType::kFloat16, core::DataType::kFloat16) &&
               Same(DataType::kFloat32, core::DataType::kFloat32) &&
               Same(DataType::kFloat64, core::DataType::kFloat64) && Same(DataType::kUint8, core::DataType::kUint8) &&
-              Same(DataType::kInt8, core::DataType::kInt8));
+              Same(DataType::kInt8, core::DataType::kInt8) && Same(DataType::kComplex64, core::DataType::kComplex64) &&
+              Same(DataType::kComplex128, core::DataType::kComplex128));
 
 std::shared_ptr<void> Zeros(DataType dtype, const std::vector<int64_t>& shape) {
   const std::optional<core::DataType> known = core::DataTypeFromPaddle(static_cast<int64_t>(dtype));
-  if (!known || core::IsComplex(*known)) core::Fail("{} is not a scull::DataType", static_cast<int>(dtype));
+  if (!known) core::Fail("{} is not a scull::DataType", static_cast<int>(dtype));
   const auto owner = std::make_shared<core::Tensor>(*known, core::Shape(shape));
   std::memset(owner->data(), 0, owner->type().bytes());
   return {owner, owner->data()};

@@ -122,9 +122,9 @@ std::vector<NamedTensor> RandomInputs(const Program& program, const InputTypeMap
   for (const auto& [name, type] : inputs) {
     core::Tensor& tensor = tensors.emplace_back(NamedTensor{name}).tensor;
     tensor.Reset(type);
-    const int64_t limit = IsFloat(type.dtype) ? 1 : IntegerLimit(program, name);
-    VisitDataType(type.dtype, [&]<typename T>(T) {
-      std::generate_n(tensor.data<T>(), tensor.shape().numel(), [&] {
+    const int64_t limit = IsFloat(PartOf(type.dtype)) ? 1 : IntegerLimit(program, name);
+    VisitDataType(PartOf(type.dtype), [&]<typename T>(T) {
+      std::generate_n(tensor.data<T>(), type.bytes() / sizeof(T), [&] {
         if constexpr (std::is_floating_point_v<T>) {
           return static_cast<T>(std::uniform_real_distribution<float>()(engine));
         } else {

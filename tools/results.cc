@@ -18,7 +18,7 @@ using namespace core;
 
 std::string FirstValues(const TensorView& array) {
   constexpr int64_t kShown = 6;
-  if (array.type.dtype == core::DataType::kFloat16) return "";
+  if (array.type.dtype == core::DataType::kFloat16 || IsComplex(array.type.dtype)) return "";
   const int64_t count = array.type.shape.numel();
   std::string text;
   VisitDataType(array.type.dtype, [&]<typename T>(T) {

@@ -42,7 +42,7 @@ std::optional<DataType> DataTypeFromPaddle(int64_t code) {
 
 std::optional<DataType> DataTypeFromNumpy(std::string_view code) {
   for (const Traits& traits : kTraits) {
-    if (traits.numpy_code == code && !IsComplex(traits.dtype)) return traits.dtype;
+    if (traits.numpy_code == code) return traits.dtype;
   }
   return std::nullopt;
 }

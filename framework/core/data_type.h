@@ -20,7 +20,6 @@ enum class DataType : uint8_t {
   kFloat64 = 6,
   kUint8 = 20,
   kInt8 = 21,
-  // These two live only within a program: they are neither fed nor fetched.
   kComplex64 = 23,
   kComplex128 = 24,
 };
@@ -43,6 +42,12 @@ constexpr DataType DataTypeOf() {
 
 inline bool IsFloat(DataType dtype) { return dtype >= DataType::kFloat16 && dtype <= DataType::kFloat64; }
 inline bool IsComplex(DataType dtype) { return dtype == DataType::kComplex64 || dtype == DataType::kComplex128; }
+// The type of a complex number's two parts. Any other type is its own.
+inline DataType PartOf(DataType dtype) {
+  return dtype == DataType::kComplex64    ? DataType::kFloat32
+         : dtype == DataType::kComplex128 ? DataType::kFloat64
+                                          : dtype;
+}
 
 [[noreturn]] void FailNoArithmetic(DataType dtype);
 

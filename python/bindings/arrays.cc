@@ -14,6 +14,7 @@ using core::DataType;
 // The struct module's codes, without a prefix, which would mean another byte order or no alignment.
 std::optional<DataType> DataTypeOf(const Py_buffer& buffer) {
   const std::string_view format = buffer.format != nullptr ? buffer.format : "B";
+  if (format == "Zf" || format == "Zd") return format == "Zf" ? DataType::kComplex64 : DataType::kComplex128;
   if (format.size() != 1) return std::nullopt;
   const auto is_in = [&](std::string_view codes) { return codes.find(format[0]) != std::string_view::npos; };
   const char kind = is_in("efd") ? 'f' : is_in("bhilq") ? 'i' : is_in("B") ? 'u' : is_in("?") ? 'b' : '-';
@@ -64,7 +65,7 @@ std::optional<core::TensorView> BorrowedArray::TryBorrow(nb::handle array) {
     return std::nullopt;
   }
   const std::optional<DataType> dtype = DataTypeOf(buffer_);
-  const bool is_aligned = dtype && reinterpret_cast<uintptr_t>(buffer_.buf) % buffer_.itemsize == 0;
+  const bool is_aligned = dtype && reinterpret_cast<uintptr_t>(buffer_.buf) % SizeOf(PartOf(*dtype)) == 0;
   if (!is_aligned || buffer_.ndim > core::kMaxRank) return std::nullopt;
   core::TensorView view{{.dtype = *dtype}, buffer_.buf};
   for (int axis = 0; axis < buffer_.ndim; ++axis) view.type.shape.push_back(buffer_.shape[axis]);

@@ -22,7 +22,7 @@ class Sequences(NamedTuple):
 
 
 def _converts_harmlessly(given: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
-    return (given.kind, wanted.kind) == ("f", "f") or (
+    return (given.kind, wanted.kind) in (("f", "f"), ("c", "c")) or (
         given.kind in "iu" and wanted.kind in "iu" and np.can_cast(given, wanted)
     )
 
@@ -91,7 +91,7 @@ def as_feed(name: str, value: Any, declared: str | None = None) -> Sequences:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"the feed {name!r} is not rectangular; pad it, or feed a LoD tensor") from error
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biufc":
         _require_no_image_file(name, value)
         raise TypeError(f"the feed {name!r} is a {type(value).__name__} of {array.dtype}; feed an array of numbers")
     dtype = array.dtype.newbyteorder("=")
@@ -99,6 +99,8 @@ def as_feed(name: str, value: Any, declared: str | None = None) -> Sequences:
         wanted = np.dtype(declared)
         _require_no_pixels(name, value, array, wanted)
         has_no_type = isinstance(value, (list, tuple, int, float))
-        if _converts_harmlessly(dtype, wanted) or (has_no_type and (array.astype(wanted) == array).all()):
+        if _converts_harmlessly(dtype, wanted) or (
+            has_no_type and dtype.kind != "c" and (array.astype(wanted) == array).all()
+        ):
             dtype = wanted
     return Sequences(np.require(array, dtype, ["C", "A"]), lod)

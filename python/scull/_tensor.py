@@ -16,14 +16,106 @@ from .fluid.layers._creation import Sizes, split_sizes
 from .static import create_parameter
 from .static._building import layer, op, ops
 
-__all__ = """
-    CPUPlace CUDAPlace ParamAttr abs acos add add_n all any arange argmax argmin argsort asin assign atan bmm bool cast
-    ceil clip concat cos cosh create_parameter cumsum divide equal erf exp expand flatten flip float32 float64 floor
-    floor_divide full full_like gather greater_equal greater_than index_select int32 int64 less_equal less_than log log10
-    log1p log2 logical_and logical_not logical_or matmul max maximum mean min minimum mod multiply normal not_equal ones
-    ones_like pow rand randn reciprocal reshape round rsqrt scale seed shape sign sin sinh slice split sqrt square squeeze
-    stack subtract sum tan tanh tile topk transpose uniform unsqueeze unstack where zeros zeros_like
-""".split()
+__all__ = [
+    "CPUPlace",
+    "CUDAPlace",
+    "ParamAttr",
+    "abs",
+    "acos",
+    "add",
+    "add_n",
+    "all",
+    "any",
+    "arange",
+    "argmax",
+    "argmin",
+    "argsort",
+    "asin",
+    "assign",
+    "atan",
+    "bmm",
+    "bool",
+    "cast",
+    "ceil",
+    "clip",
+    "concat",
+    "cos",
+    "cosh",
+    "create_parameter",
+    "cumsum",
+    "divide",
+    "equal",
+    "erf",
+    "exp",
+    "expand",
+    "flatten",
+    "flip",
+    "float32",
+    "float64",
+    "floor",
+    "floor_divide",
+    "full",
+    "full_like",
+    "gather",
+    "greater_equal",
+    "greater_than",
+    "index_select",
+    "int32",
+    "int64",
+    "less_equal",
+    "less_than",
+    "log",
+    "log10",
+    "log1p",
+    "log2",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "matmul",
+    "max",
+    "maximum",
+    "mean",
+    "min",
+    "minimum",
+    "mod",
+    "multiply",
+    "normal",
+    "not_equal",
+    "ones",
+    "ones_like",
+    "pow",
+    "rand",
+    "randn",
+    "reciprocal",
+    "reshape",
+    "round",
+    "rsqrt",
+    "scale",
+    "seed",
+    "shape",
+    "sign",
+    "sin",
+    "sinh",
+    "slice",
+    "split",
+    "sqrt",
+    "square",
+    "squeeze",
+    "stack",
+    "subtract",
+    "sum",
+    "tan",
+    "tanh",
+    "tile",
+    "topk",
+    "transpose",
+    "uniform",
+    "unsqueeze",
+    "unstack",
+    "where",
+    "zeros",
+    "zeros_like",
+]
 
 _Axes = Any  # None for all, one, or a list.
 
@@ -244,9 +336,9 @@ def ones_like(x: Variable, dtype: Any = None, name: str | None = None) -> Variab
 
 def arange(start: Any = 0, end: Any = None, step: Any = 1, dtype: Any = None, name: str | None = None) -> Variable:
     layer("arange", {})
-    bounds = (0, start, step) if end is None else (start, end, step)
-    is_real = builtins.any(isinstance(bound, float) for bound in bounds)
-    return layers.range(*bounds, ("float32" if is_real else "int64") if dtype is None else dtype)
+    start, end = (0, start) if end is None else (start, end)
+    is_real = builtins.any(isinstance(bound, float) for bound in (start, end, step))
+    return layers.range(start, end, step, ("float32" if is_real else "int64") if dtype is None else dtype)
 
 
 def uniform(

@@ -77,6 +77,7 @@ def public() -> Iterator[tuple[str, list[Callable[..., Any]]]]:
 def results_of(n: Network, call: Callable[..., Any], arguments: Build) -> list[Any]:
     n.paddle, n.static = paddle, paddle.static
     results = [result for result in flat(call(*arguments(Pir(n)))) if hasattr(result, "stop_gradient")]
+    # The tester compares real numbers.
     return [paddle.as_real(result) if "COMPLEX" in str(result.dtype).upper() else result for result in results]
 
 

@@ -35,25 +35,26 @@ CALLS = [
     ),
     *(f"parameter(P.nn.initializer.{kind}{law}())" for kind in ("Xavier", "Kaiming") for law in ("Normal", "Uniform")),
     *"""
-    parameter(P.nn.initializer.Assign(floats(2, 3, 4, 4))); parameter(P.nn.initializer.Bilinear()); F.swish(x); F.tanh(x)
-    x.sum(1).mean() ** 2; 1 / x.mean(); x[0, 1]; x[:, 1]; x @ fixed.transpose([1, 0]); whole / 2; whole * 0.5
+    parameter(P.nn.initializer.Assign(floats(2, 3, 4, 4))); parameter(P.nn.initializer.Bilinear()); F.swish(x)
+    F.tanh(x); x.sum(1).mean() ** 2; 1 / x.mean(); x[0, 1]; x[:, 1]; x @ fixed.transpose([1, 0]); whole / 2; whole * 0.5
     x.astype(P.float64) + y; x.reshape([-1, 2]).unsqueeze(0).squeeze(); P.mod(whole, whole + 2 - 1)
     P.floor_divide(whole * 3, whole); P.all(x < y, 1); P.any(x < y); P.logical_and(x < y, P.logical_not(x < 0))
-    P.logical_or(x < y, x < 0); P.sum(x < y); P.sum(whole, dtype='float32'); P.add_n([x, y]); P.cumsum(x, 1); P.sign(whole * 1.0)
-    P.pow(positive, 1.5); P.pow(positive, x); P.scale(x, 2, 1); P.clip(x, 0.1); P.matmul(x, y, transpose_y=True)
-    P.bmm(cube, cube.transpose([0, 2, 1])); P.where(x < y, x, y); P.where(x < y, row, P.zeros([1])); P.topk(x, 2)[1]
-    P.argsort(x, 0); P.flatten(cube, 1); P.concat([x, y], 1); P.stack([x, y]); P.split(x, 2, 1)[1]; P.flip(x, 1)
-    P.expand(row, [2, 4]); P.tile(x, [2, 1]); P.gather(x, index); P.index_select(x, index); P.shape(cube)
-    P.slice(x, [1], [1], [3]); P.unstack(cube, 1); P.cast(x * 9, P.int32); P.assign(floats(2, 2)); P.full([2], 3, P.int64)
-    P.ones([2, 1]); P.full_like(x, 2); P.zeros_like(x, P.bool); P.ones_like(whole); P.arange(4); P.arange(1, 2, 0.25)
-    P.uniform([2, 3]); P.rand([4]); P.randn([2, 3]); P.normal(1, 2, [3])
-    F.linear(x, fixed.transpose([1, 0]), one); F.embedding(label % 3, fixed, 1); F.one_hot(index, 3); F.normalize(x)
-    F.conv2d(image[:, :3], parameter(None), row[:2], 1, 1)
-    F.max_pool2d(image, 2); F.avg_pool2d(image, 3, 2, 1); F.adaptive_avg_pool2d(image, 1); F.cosine_similarity(x, y)
+    P.logical_or(x < y, x < 0); P.sum(x < y); P.sum(whole, dtype='float32'); P.add_n([x, y]); P.cumsum(x, 1)
+    P.sign(whole * 1.0); P.pow(positive, 1.5); P.pow(positive, x); P.scale(x, 2, 1); P.clip(x, 0.1)
+    P.matmul(x, y, transpose_y=True); P.bmm(cube, cube.transpose([0, 2, 1])); P.where(x < y, x, y)
+    P.where(x < y, row, P.zeros([1])); P.topk(x, 2)[1]; P.argsort(x, 0); P.flatten(cube, 1); P.concat([x, y], 1)
+    P.stack([x, y]); P.split(x, 2, 1)[1]; P.flip(x, 1); P.expand(row, [2, 4]); P.tile(x, [2, 1]); P.gather(x, index)
+    P.index_select(x, index); P.shape(cube); P.slice(x, [1], [1], [3]); P.unstack(cube, 1); P.cast(x * 9, P.int32)
+    P.assign(floats(2, 2)); P.full([2], 3, P.int64); P.ones([2, 1]); P.full_like(x, 2); P.zeros_like(x, P.bool)
+    P.ones_like(whole); P.arange(4); P.arange(1, 2, 0.25); P.uniform([2, 3]); P.rand([4]); P.randn([2, 3])
+    P.normal(1, 2, [3]); F.linear(x, fixed.transpose([1, 0]), one); F.embedding(label % 3, fixed, 1)
+    F.one_hot(index, 3); F.normalize(x); F.conv2d(image[:, :3], parameter(None), row[:2], 1, 1); F.max_pool2d(image, 2)
+    F.avg_pool2d(image, 3, 2, 1); F.adaptive_avg_pool2d(image, 1); F.cosine_similarity(x, y)
     F.interpolate(image, scale_factor=2); F.interpolate(image, [3, 7], mode='bilinear'); F.pad(image, [1, 0, 2, 1])
     F.pad(x, [0, 1, 2, 0], value=2.0); F.dropout(x, 0.3); F.dropout(x, 0.3, training=False, mode='downscale_in_infer')
-    F.cross_entropy(x, label); F.cross_entropy(x, label[:, 0], reduction='none'); F.cross_entropy(x, label, ignore_index=2)
-    F.cross_entropy(x, label, P.assign(floats(4) + 2)); F.cross_entropy(x, F.softmax(P.assign(floats(3, 4))), soft_label=True)
+    F.cross_entropy(x, label); F.cross_entropy(x, label[:, 0], reduction='none')
+    F.cross_entropy(x, label, ignore_index=2); F.cross_entropy(x, label, P.assign(floats(4) + 2))
+    F.cross_entropy(x, F.softmax(P.assign(floats(3, 4))), soft_label=True)
     F.cross_entropy(x, label[:, 0], label_smoothing=0.1); F.cross_entropy(F.softmax(x), label, use_softmax=False)
     F.binary_cross_entropy(positive, target); F.binary_cross_entropy_with_logits(x, target, reduction='sum')
     F.binary_cross_entropy_with_logits(x, target, pos_weight=P.ones([4])); F.kl_div(x, target, 'batchmean')
@@ -61,8 +62,9 @@ CALLS = [
     F.softmax_with_cross_entropy(x, label); P.static.accuracy(x, label); P.metric.accuracy(x, label, 2)
     F.ctc_loss(cube, P.ones([2, 2], 'int32'), P.full([2], 3, 'int64'), P.assign(np.int64([1, 2])))
     P.static.auc(F.softmax(x[:, :2]), label % 2)[0]; N.fc(cube, 2, activation='relu'); N.embedding(whole, [10, 2])
-    N.conv2d(image, 2, 3, act='tanh'); N.conv2d_transpose(image, 2, filter_size=2); N.batch_norm(image); N.layer_norm(cube)
-    N.group_norm(image, 2, 0.1, 'w', 'b'); N.instance_norm(image); N.prelu(image, 'channel'); N.sequence_pool(steps, 'max')
+    N.conv2d(image, 2, 3, act='tanh'); N.conv2d_transpose(image, 2, filter_size=2); N.batch_norm(image)
+    N.layer_norm(cube); N.group_norm(image, 2, 0.1, 'w', 'b'); N.instance_norm(image); N.prelu(image, 'channel')
+    N.sequence_pool(steps, 'max')
     """.replace("\n", ";").split(";"),
 ]
 CALLS = [call.strip() for call in CALLS if call.strip()]

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -190,3 +191,20 @@ def test_real_models(shared, executor, name):
     for results in found:
         for key, array in expected.items():
             np.testing.assert_allclose(results[key], array, atol=1e-3 * abs(array).max())
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_complex_numbers_are_fed_and_fetched(order):
+    Path("conj.pbtxt").write_text(
+        """blocks { idx: 0 parent_idx: -1
+          vars { name: "z" type { type: LOD_TENSOR lod_tensor { tensor { data_type: COMPLEX64 dims: 2 } } } }
+          vars { name: "out" type { type: LOD_TENSOR lod_tensor { tensor { data_type: COMPLEX64 dims: 2 } } } }
+          ops { type: "conj" inputs { parameter: "X" arguments: "z" }
+                outputs { parameter: "Out" arguments: "out" } } }"""
+    )
+    z = np.array([1 + 2j, 3 - 4j], f"{order}c8")
+    np.testing.assert_array_equal(scull.load("conj.pbtxt")(z=z), z.conj())
+    np.savez("feed.npz", z=z)
+    subprocess.run(["scull", "run", "conj.pbtxt", "--feed=feed.npz", "--out=out.npz"], check=True)
+    np.testing.assert_array_equal(np.load("out.npz")["out"], z.conj())
+    subprocess.run(["scull", "run", "conj.pbtxt"], check=True)

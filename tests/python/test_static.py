@@ -119,7 +119,8 @@ def test_paddle_runs_what_was_fine_tuned(root, release, peer, executor, paddle_p
     _, _, expected = fine_tune(root, release, executor)
     script = f"""
 import numpy as np, paddle.inference as inference
-predictor = inference.create_predictor(inference.Config("tuned/inference{EXPORTS[release]}", "tuned/inference.pdiparams"))
+config = inference.Config("tuned/inference{EXPORTS[release]}", "tuned/inference.pdiparams")
+predictor = inference.create_predictor(config)
 for name in predictor.get_input_names():
     predictor.get_input_handle(name).copy_from_cpu(np.load("net/feed.npz")[name])
 predictor.run()

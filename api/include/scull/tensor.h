@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -19,6 +20,8 @@ enum class DataType {
   kFloat64 = 6,
   kUint8 = 20,
   kInt8 = 21,
+  kComplex64 = 23,
+  kComplex128 = 24,
 };
 
 // A dense, row-major array in host memory. Copies share their elements.
@@ -70,6 +73,10 @@ class Tensor {
       return DataType::kInt8;
     else if constexpr (std::is_same_v<T, uint8_t>)
       return DataType::kUint8;
+    else if constexpr (std::is_same_v<T, std::complex<float>>)
+      return DataType::kComplex64;
+    else if constexpr (std::is_same_v<T, std::complex<double>>)
+      return DataType::kComplex128;
     else {
       static_assert(std::is_same_v<T, bool>, "A tensor cannot hold this type.");
       return DataType::kBool;

@@ -47,7 +47,8 @@ void PutInPlainOrder(const TensorType& type, ArrayOrder order, void* data) {
   const size_t size = SizeOf(type.dtype);
   char* const out = static_cast<char*>(data);
   if (order.is_big_endian) {
-    for (size_t at = 0; at < type.bytes(); at += size) std::reverse(out + at, out + at + size);
+    const size_t part = SizeOf(PartOf(type.dtype));
+    for (size_t at = 0; at < type.bytes(); at += part) std::reverse(out + at, out + at + part);
   }
   if (!order.is_fortran) return;
   const Tensor source(TensorView{type, data});

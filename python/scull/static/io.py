@@ -93,16 +93,19 @@ def load_inference_model(
     return [program, *_fluid._ends_of(program)]
 
 
+def _is_as_loaded(program: Program, feeds: list[str], targets: list[str]) -> bool:
+    return all(op._is_as_loaded for op in program._pruned(feeds, targets).global_block().ops)
+
+
 def _export(program: Program | None, feed_vars: Any, fetch_vars: Any) -> tuple[Program, bytes, str]:
     """The program for inference, its file, and that file's ending."""
     feeds, targets = ([name_of(item) for item in as_list(items)] for items in (feed_vars, fetch_vars))
     if not targets:
         raise ValueError("a model needs at least one of fetch_vars")
     program = _fluid._program(program)
-    if program._json is not None and (feeds, targets) == program._json[1:]:
+    if program._json is not None and (feeds, targets) == program._json[1:] and _is_as_loaded(program, feeds, targets):
         # Only its parameters have changed, so the file that it came from still says what it is.
-        if all(op._is_as_loaded for op in program._pruned(feeds, targets).global_block().ops):
-            return _parse(program._json[0], program._loaded_from), program._json[0], ".json"
+        return _parse(program._json[0], program._loaded_from), program._json[0], ".json"
     exported = _fluid._for_inference(program, feeds, targets)[0]
     return exported, exported.desc.serialize_to_string(), ".pdmodel"
 

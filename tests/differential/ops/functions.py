@@ -293,6 +293,9 @@ RARE: dict[str, Build] = {
 ONLY_IN_PADDLE_3: dict[str, Build] = {
     "fractional_max_pool2d fractional_max_pool3d": fractional,
     "lp_pool2d": lambda p: p.api(p.positive(2, 2, 5, 6), p.n.pick(1, 2, 3.5), [2, 3], 2, p.n.pick(0, 1), p.n.flag()),
+    "std var": lambda p: p.own(p.x(2, 3, 4), p.n.pick([], [1], [0, -1]), p.n.flag(), True, p.n.pick(0.0, 1.0)),
+    "nansum": lambda p: p.own(with_nans(p, 3, 4), p.n.pick([], [1], [0]), None, p.n.flag()),
+    "logspace": lambda p: p.api(0, p.n.pick(1, 2.5), p.n.integer(2, 5), p.n.pick(2.0, 10.0)),
     "reduce_as": lambda p: p.api(p.x(2, 3, 4), p.x(*p.n.pick([4], [3, 1], [2, 1, 4], [2, 3, 4]))),
     "gammaln+": lambda p: p.api(p.x(2, 5, low=0.25, high=9)),
     "gammaincc": lambda p: p.api(p.x(9, low=0.25, high=9), p.x(9, low=0, high=9)),

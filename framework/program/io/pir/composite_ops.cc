@@ -1,4 +1,5 @@
 // The PIR ops that take several ProgramDesc ops.
+#include <algorithm>
 #include <utility>
 
 #include "framework/program/io/pir/translator.h"
@@ -61,6 +62,63 @@ void TranslateMaskedFill(Translator& translator, const Op& op) {
   type.dtype = static_cast<int64_t>(DataType::kBool);
   where.inputs["Condition"] = {like_x(InputAs(translator, op, 1, type.dtype))};
   EmitResult(translator, op, std::move(where));
+}
+
+LegacyOp Unary(const char* type, const std::string& x) { return {.type = type, .inputs = {{"X", {x}}}}; }
+
+// Along the op's own axes.
+LegacyOp Reduction(const char* type, const Op& op, const std::string& x, bool keeps_axes) {
+  const auto* axes = op.Find<std::vector<int64_t>>("axis");
+  const bool* asked = op.Find<bool>("keepdim");
+  LegacyOp reduction = Unary(type, x);
+  reduction.attrs = {{"dim", axes != nullptr ? *axes : std::vector<int64_t>()},
+                     {"keep_dim", keeps_axes || (asked != nullptr && *asked)}};
+  return reduction;
+}
+
+// Paddle's builds for GPUs write this, var and std as one op each.
+void TranslateNanSum(Translator& translator, const Op& op) {
+  const std::string x = InputAs(translator, op, 0, ResultDtype(op));
+  Type type = translator.Operand(op, 0).type;
+  type.dtype = ResultDtype(op);
+  LegacyOp where = Binary("where", translator.Compute(Unary("fill_zeros_like", x), type), x);
+  where.inputs["Condition"] = {translator.Compute(Unary("isnan_v2", x), TensorOf(DataType::kBool, type.dims))};
+  LegacyOp sum = Reduction("reduce_sum", op, translator.Compute(std::move(where), type), false);
+  if (op.Operand(1) != kAbsent) sum.tensor_attrs["dim"] = translator.Operand(op, 1).names;
+  EmitResult(translator, op, std::move(sum));
+}
+
+void TranslateVariance(Translator& translator, const Op& op) {
+  const std::string& x = translator.Input(op, 0);
+  const Type type = translator.Operand(op, 0).type;
+  const Type reduced = op.results.empty() ? Type() : op.results[0].type;
+  Type kept = type;
+  std::ranges::fill(kept.dims, -1);
+  const std::string mean = translator.Compute(Reduction("reduce_mean", op, x, true), kept);
+  const std::string distances = translator.Compute(Binary("elementwise_sub", x, mean), type);
+  const auto sum = [&](LegacyOp terms) {
+    return translator.Compute(Reduction("reduce_sum", op, translator.Compute(std::move(terms), type), false), reduced);
+  };
+  LegacyOp ones = Unary("fill_any_like", x);
+  ones.attrs["value"] = 1.0;
+  LegacyOp freedom = Unary("scale", sum(std::move(ones)));
+  const double* correction = op.Find<double>("correction");
+  freedom.attrs["bias"] = correction != nullptr ? -*correction : -1.0;
+  LegacyOp variance = Binary("elementwise_div", sum(Unary("square", distances)), translator.Compute(freedom, reduced));
+  EmitResult(translator, op, op.name == "pd_op.std" ? Unary("sqrt", translator.Compute(variance, reduced)) : variance);
+}
+
+void TranslateLogspace(Translator& translator, const Op& op) {
+  const int64_t dtype = ResultDtype(op);
+  const LegacyOp exponents{.type = "linspace",
+                           .inputs = {{"Start", {InputAs(translator, op, 0, dtype)}},
+                                      {"Stop", {InputAs(translator, op, 1, dtype)}},
+                                      {"Num", {translator.Input(op, 2)}}},
+                           .attrs = {{"dtype", dtype}}};
+  const std::string base = InputAs(translator, op, 3, dtype);
+  EmitResult(
+      translator, op,
+      Binary("elementwise_pow", base, translator.Compute(exponents, op.results.empty() ? Type() : op.results[0].type)));
 }
 
 // The sum over the axes along which the target would be broadcast, which is the gradient of that broadcast.
@@ -138,6 +196,10 @@ void AddCompositeOps(OpFunctions& functions) {
                     {"pd_op.arange", TranslateArange},
                     {"pd_op.masked_fill", TranslateMaskedFill},
                     {"pd_op.slice_array_dense", TranslateArrayElement},
+                    {"pd_op.nansum", TranslateNanSum},
+                    {"pd_op.std", TranslateVariance},
+                    {"pd_op.var", TranslateVariance},
+                    {"pd_op.logspace", TranslateLogspace},
                     {"pd_op.reduce_as", TranslateReduceAs},
                     {"pd_op.array_pop", TranslateArrayPop},
                     {"pd_op.linear_v2", TranslateLinear},

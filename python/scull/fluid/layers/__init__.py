@@ -5,6 +5,8 @@ import sys
 from ..._unsupported import missing_names
 from ._activation import (
     abs,
+    acos,
+    asin,
     atan,
     brelu,
     ceil,
@@ -14,11 +16,14 @@ from ._activation import (
     exp,
     floor,
     gelu,
+    hard_shrink,
     hard_sigmoid,
     hard_swish,
     leaky_relu,
     log,
     logsigmoid,
+    maxout,
+    mish,
     pow,
     prelu,
     reciprocal,
@@ -32,11 +37,15 @@ from ._activation import (
     sin,
     softmax,
     softplus,
+    softshrink,
     softsign,
     sqrt,
     square,
+    stanh,
     swish,
     tanh,
+    tanh_shrink,
+    thresholded_relu,
 )
 from ._creation import (
     assign,
@@ -44,16 +53,20 @@ from ._creation import (
     create_parameter,
     create_tensor,
     data,
+    eye,
     fill_constant,
     fill_constant_batch_size_like,
     gaussian_random,
+    linspace,
     ones,
     ones_like,
     range,
     uniform_random,
+    uniform_random_batch_size_like,
     zeros,
     zeros_like,
 )
+from ._detection import anchor_generator, box_coder, multiclass_nms, prior_box, roi_align, roi_pool, yolo_box
 from ._image import (
     adaptive_pool2d,
     affine_grid,
@@ -65,6 +78,22 @@ from ._image import (
     resize_bilinear,
     resize_nearest,
 )
+from ._indexing import (
+    crop_tensor,
+    gather_nd,
+    index_sample,
+    index_select,
+    is_empty,
+    multiplex,
+    rank,
+    roll,
+    scatter,
+    scatter_nd_add,
+    sequence_mask,
+    size,
+    where,
+)
+from ._io import Print, create_py_reader_by_data, double_buffer, py_reader, read_file
 from ._learning_rate_scheduler import (
     autoincreased_step_counter,
     cosine_decay,
@@ -79,7 +108,9 @@ from ._learning_rate_scheduler import (
 from ._loss import (
     cos_sim,
     cross_entropy,
+    dice_loss,
     huber_loss,
+    kldiv_loss,
     label_smooth,
     log_loss,
     mse_loss,
@@ -87,11 +118,13 @@ from ._loss import (
     smooth_l1,
     softmax_with_cross_entropy,
     square_error_cost,
+    warpctc,
 )
 from ._math import (
     argmax,
     argmin,
     argsort,
+    bmm,
     clip,
     clip_by_norm,
     cumsum,
@@ -108,11 +141,13 @@ from ._math import (
     greater_equal,
     greater_than,
     increment,
+    l2_normalize,
     less_equal,
     less_than,
     logical_and,
     logical_not,
     logical_or,
+    logical_xor,
     matmul,
     mean,
     mul,
@@ -129,7 +164,20 @@ from ._math import (
     sums,
     topk,
 )
-from ._nn import batch_norm, dropout, embedding, fc, group_norm, instance_norm, layer_norm
+from ._metric import accuracy, auc, ctc_greedy_decoder
+from ._nn import (
+    affine_channel,
+    batch_norm,
+    bilinear_tensor_product,
+    dropout,
+    embedding,
+    fc,
+    group_norm,
+    instance_norm,
+    layer_norm,
+    lrn,
+)
+from ._pixels import im2sequence, pad2d, pixel_shuffle, shuffle_channel, temporal_shift, unfold
 from ._rnn import dynamic_gru, dynamic_lstm, gru_unit
 from ._sequence import (
     crf_decoding,
@@ -148,6 +196,7 @@ from ._sequence import (
     sequence_softmax,
     sequence_unpad,
 )
+from ._submodules import add_submodules
 from ._tensor import (
     cast,
     concat,
@@ -169,32 +218,7 @@ from ._tensor import (
     unsqueeze,
     unstack,
 )
-from ._activation import acos, asin, tanh_shrink, hard_shrink, softshrink, thresholded_relu, stanh, mish, maxout
-from ._math import logical_xor, bmm, l2_normalize
-from ._nn import lrn, affine_channel, bilinear_tensor_product
-from ._loss import kldiv_loss, dice_loss, warpctc
-from ._metric import accuracy, auc, ctc_greedy_decoder
-from ._indexing import (
-    gather_nd,
-    index_select,
-    index_sample,
-    scatter,
-    scatter_nd_add,
-    multiplex,
-    where,
-    crop_tensor,
-    roll,
-    sequence_mask,
-    size,
-    rank,
-    is_empty,
-)
-from ._creation import linspace, eye, uniform_random_batch_size_like
-from ._pixels import pad2d, pixel_shuffle, shuffle_channel, temporal_shift, unfold, im2sequence
 from ._volume import conv3d, conv3d_transpose, pool3d, resize_trilinear
-from ._detection import prior_box, anchor_generator, box_coder, yolo_box, multiclass_nms, roi_align, roi_pool
-from ._io import py_reader, create_py_reader_by_data, double_buffer, read_file, Print
-from ._submodules import add_submodules
 
 __all__ = [
     "Print",

@@ -18,7 +18,7 @@ def _sides(padding: Pair) -> list[int]:
 
 def pad2d(
     input: Variable,
-    paddings: Sequence[int] | Variable = [0, 0, 0, 0],
+    paddings: Sequence[int] | Variable = [0, 0, 0, 0],  # noqa: B006 (the signature is Paddle's)
     mode: str = "constant",
     pad_value: float = 0.0,
     data_format: str = "NCHW",

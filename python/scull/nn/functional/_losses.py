@@ -99,7 +99,7 @@ def cross_entropy(
     attrs = {"soft_label": soft_label, "ignore_index": ignore_index, "axis": axis, "use_softmax": use_softmax}
     losses = ops("softmax_with_cross_entropy", {"Logits": input, "Label": label}, "Softmax Loss", name, **attrs)[1]
     if not soft_label:
-        counts = label != ignore_index
+        counts = _tensor.not_equal(label, _tensor.full_like(label, ignore_index))
         shares = _tensor.cast(counts, input.dtype)
         if weight is not None:
             classes = _tensor.flatten(label * _tensor.cast(counts, label.dtype))
@@ -107,7 +107,7 @@ def cross_entropy(
             losses = losses * shares
         if reduction == "mean":
             total = constant(_tensor.sum(shares))
-            return _tensor.divide(_tensor.sum(losses), total + _tensor.cast(total == 0, total.dtype))
+            return _tensor.divide(_tensor.sum(losses), _tensor.where(total > 0, total, 1))
     return _reduced(_tensor.squeeze(losses, axis) if lacks_axis else losses, reduction)
 
 
