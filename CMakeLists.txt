@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(scull VERSION 0.1.0 LANGUAGES CXX)
+project(scull VERSION 0.1.0 LANGUAGES NONE)
 
 option(SCULL_BUILD_TESTS "Build the tests" ON)
 option(SCULL_BUILD_BENCHMARKS "Build the benchmarks" OFF)
@@ -8,27 +8,14 @@ option(SCULL_CUDA "Build the CUDA plug-in, if nvcc is present" ON)
 option(SCULL_MPI "Build the plug-in for mpirun, if Open MPI is present" ON)
 option(SCULL_WERROR "Treat warnings as errors" OFF)
 option(SCULL_SANITIZE_OPERATORS "Whether SCULL_SANITIZE covers operators/ too" ON)
+option(SCULL_KEEPS_LINK_PATHS "Whether installed files look for libraries where the build found them" ON)
 set(SCULL_SANITIZE "" CACHE STRING "The value of -fsanitize, if any")
 
+include(cmake/compiler.cmake)
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)
 
-# One shared library, so that the binary, its plug-ins and a user's program share one recorder.
-add_library(scull SHARED)
-add_library(scull::scull ALIAS scull)
-target_include_directories(scull PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api/include>)
-target_compile_features(scull PUBLIC cxx_std_20)
-target_link_libraries(scull PRIVATE scull_settings scull_proto scull_operators hwy::hwy PkgConfig::minizip simdjson::simdjson
-  ${CMAKE_DL_LIBS})
-# Calls within the library stay direct, though its plug-ins can see every symbol.
-target_compile_options(scull PRIVATE -fno-semantic-interposition)
-# The recorder's variables put the library's thread-local storage in the static block, so all can be reached quickly.
-target_compile_options(scull PRIVATE -ftls-model=initial-exec)
-target_link_options(scull PRIVATE LINKER:-Bsymbolic-functions)
-
-# What the project's own programs link to reach the library's insides.
-add_library(scull_internal INTERFACE)
-target_link_libraries(scull_internal INTERFACE scull scull_settings)
+include(cmake/library.cmake)
 
 file(GLOB_RECURSE SCULL_CUDA_KERNELS CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/operators/*.cu)
 list(APPEND SCULL_CUDA_KERNELS ${PROJECT_SOURCE_DIR}/platform/cuda/row_copies.cu)
@@ -39,8 +26,8 @@ include(cmake/page.cmake)
 scull_glob(core_sources platform/*.cc framework/*.cc report/*.cc api/*.cc)
 list(FILTER core_sources EXCLUDE REGEX "^platform/(cuda|mpi)/")
 scull_unite(core_sources)
-target_sources(scull PRIVATE ${core_sources})
-target_precompile_headers(scull PRIVATE <algorithm> <any> <atomic> <chrono> <cmath> <filesystem> <functional> <map>
+target_sources(scull_core PRIVATE ${core_sources})
+target_precompile_headers(scull_core PRIVATE <algorithm> <any> <atomic> <chrono> <cmath> <filesystem> <functional> <map>
   <memory> <mutex> <numeric> <optional> <set> <span> <string> <thread> <unordered_map> <variant> <vector> <fmt/core.h>
   <glog/logging.h> <google/protobuf/message.h> <google/protobuf/repeated_field.h>)
 
@@ -51,7 +38,7 @@ foreach(plugin scull_cuda scull_mpi)
   if(TARGET ${plugin})
     list(APPEND SCULL_PLUGINS ${plugin})
     set_property(TARGET ${plugin} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
-    set_target_properties(${plugin} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+    set_target_properties(${plugin} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ${SCULL_KEEPS_LINK_PATHS})
   endif()
 endforeach()
 add_subdirectory(tools)
@@ -59,6 +46,7 @@ add_custom_target(product DEPENDS scull_cli ${SCULL_PLUGINS})
 if(SCULL_PYTHON)
   add_subdirectory(python)
 endif()
+scull_export_what_clients_need()
 if(NOT SKBUILD)
   include(cmake/install.cmake)
   add_subdirectory(examples)

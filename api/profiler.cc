@@ -9,14 +9,7 @@
 #include "platform/profiler/names.h"
 
 namespace scull {
-namespace {
-
 namespace profiler = core::profiler;
-
-// Keeps a new recording from beginning while the last one's file is being moved.
-std::mutex session_mutex;
-
-}  // namespace
 
 void StartProfiler(std::string_view state, std::string_view tracer_option, const std::string& path) {
   StartProfiler(ProfilerOptions{std::string(state), std::string(tracer_option), path});
@@ -24,7 +17,7 @@ void StartProfiler(std::string_view state, std::string_view tracer_option, const
 
 void StartProfiler(const ProfilerOptions& options) {
   const core::LibraryCall call;
-  const std::lock_guard lock(session_mutex);
+  const std::lock_guard lock(core::ProfilerSessionMutex());
   if (core::HasOwnRecording()) return;
   const profiler::RecordingOptions recording = core::RecordingOptionsFrom(options);
   core::RequireNoModelAt(recording.path);
@@ -36,7 +29,7 @@ void ResumeProfiler() { profiler::SetRecordingPaused(false); }
 
 void StopProfiler(std::string_view sorted_key, const std::string& path) {
   const core::LibraryCall call;
-  const std::lock_guard lock(session_mutex);
+  const std::lock_guard lock(core::ProfilerSessionMutex());
   std::optional<profiler::FinishedRecording> finished = core::StopRecordingFor(sorted_key, path);
   if (!finished) return;
   core::MoveTimeline(*finished, path);
@@ -45,7 +38,7 @@ void StopProfiler(std::string_view sorted_key, const std::string& path) {
 
 void ResetProfiler() {
   const core::LibraryCall call;
-  const std::lock_guard lock(session_mutex);
+  const std::lock_guard lock(core::ProfilerSessionMutex());
   if (core::HasOwnRecording()) profiler::ResetRecording();
 }
 

@@ -56,6 +56,11 @@ void RequireRoomForReport(const std::string& path) {
   profiler::RequireNoOtherRecordingAt(path);
 }
 
+std::mutex& ProfilerSessionMutex() {
+  static std::mutex mutex;
+  return mutex;
+}
+
 bool HasOwnRecording() { return profiler::HasRecording() && !whole_run::IsRecording(); }
 
 std::optional<profiler::FinishedRecording> StopRecordingFor(std::string_view sorted_key, const std::string& path) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "platform/profiler/recording.h"
 #include "scull/profiler.h"
 
@@ -10,6 +12,9 @@ profiler::RecordingOptions RecordingOptionsFrom(const ProfilerOptions& options);
 
 // Throws unless a timeline or a report can be put at `path` without replacing a model's file or a running recording.
 void RequireRoomForReport(const std::string& path);
+
+// Keeps a new recording from beginning while the last one's file is being moved.
+std::mutex& ProfilerSessionMutex();
 
 // Whether a recording runs that the program started, as opposed to `scull exec`.
 bool HasOwnRecording();

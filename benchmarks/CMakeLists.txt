@@ -1,6 +1,8 @@
 find_package(benchmark REQUIRED)
 add_executable(overhead_benchmark overhead_benchmark.cc)
 target_link_libraries(overhead_benchmark PRIVATE scull_internal benchmark::benchmark_main)
+add_executable(interface_benchmark interface_benchmark.cc)
+target_link_libraries(interface_benchmark PRIVATE scull::scull benchmark::benchmark_main)
 
 foreach(name bandwidth_benchmark gemm_benchmark graph_benchmark peak_benchmark profiler_benchmark sizes_benchmark
     step_benchmark)

@@ -33,28 +33,31 @@ target_link_libraries(scull_cupti_records PRIVATE scull_settings)
 
 scull_glob(nvidia_sources platform/cuda/nvidia/*.cc platform/cuda/nvidia/*.cu)
 list(FILTER nvidia_sources EXCLUDE REGEX cupti_records)
-add_library(scull_cuda MODULE ${SCULL_CUDA_KERNELS} operators/cuda/plugin.cc ${nvidia_sources})
-target_link_libraries(scull_cuda PRIVATE
-  scull_internal scull_cuda_common scull_cupti_records CUDA::cudart_static CUDA::cublasLt ${CMAKE_DL_LIBS})
+add_library(scull_cuda_objects OBJECT ${SCULL_CUDA_KERNELS} operators/cuda/plugin.cc ${nvidia_sources})
+target_link_libraries(scull_cuda_objects PRIVATE
+  scull_settings scull_cupti_records CUDA::cudart_static CUDA::cublasLt ${CMAKE_DL_LIBS})
+add_library(scull_cuda MODULE)
+scull_client(scull_cuda scull_cuda_objects scull_cuda_common scull_cupti_records)
 
 # These two are loaded on first use, so the build needs only their headers.
 foreach(library cudnn nccl)
   string(TOUPPER ${library} name)
   find_path(SCULL_${name}_INCLUDE ${library}.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV ${name}_ROOT PATH_SUFFIXES include)
   if(SCULL_${name}_INCLUDE)
-    target_include_directories(scull_cuda SYSTEM PRIVATE ${SCULL_${name}_INCLUDE})
-    target_compile_definitions(scull_cuda PRIVATE SCULL_HAS_${name})
+    target_include_directories(scull_cuda_objects SYSTEM PRIVATE ${SCULL_${name}_INCLUDE})
+    target_compile_definitions(scull_cuda_objects PRIVATE SCULL_HAS_${name})
   else()
     message(WARNING "No ${library}.h, so the CUDA plug-in does without ${name}; set ${name}_ROOT to its folder")
   endif()
 endforeach()
 
 # The first lets kernels call std::min and such. A kernel that spills registers is several times slower.
-target_compile_options(scull_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xptxas=--warn-on-spills>"
+target_compile_options(scull_cuda_objects PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xptxas=--warn-on-spills>"
   "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${SCULL_WERROR}>>:-Xptxas=--warning-as-error>")
 # nvcc cannot evaluate fmt's checks of format strings. The tests' host build of the same files does.
-target_compile_definitions(scull_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:FMT_CONSTEVAL=;FMT_USE_CONSTEXPR=1>")
-set_target_properties(scull_cuda PROPERTIES CUDA_STANDARD 20 BUILD_RPATH ${SCULL_CUPTI_INCLUDE}/../lib64)
+target_compile_definitions(scull_cuda_objects PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:FMT_CONSTEVAL=;FMT_USE_CONSTEXPR=1>")
+set_target_properties(scull_cuda_objects PROPERTIES CUDA_STANDARD 20)
+set_target_properties(scull_cuda PROPERTIES BUILD_RPATH ${SCULL_CUPTI_INCLUDE}/../lib64)
 # pip puts NVIDIA's libraries beside the package: in one folder from CUDA 13 on, and before that in one each.
 foreach(folder cu${CUDAToolkit_VERSION_MAJOR} cublas cuda_cupti cudnn nccl)
   set_property(TARGET scull_cuda APPEND PROPERTY INSTALL_RPATH $ORIGIN/../nvidia/${folder}/lib)

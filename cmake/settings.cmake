@@ -34,7 +34,7 @@ if(SCULL_SANITIZE)
 endif()
 
 add_library(scull_settings INTERFACE)
-target_include_directories(scull_settings INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(scull_settings INTERFACE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/api/include)
 target_include_directories(scull_settings SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/generated)
 target_compile_definitions(scull_settings INTERFACE SCULL_VERSION="${PROJECT_VERSION}")
 target_compile_options(scull_settings INTERFACE
@@ -44,11 +44,22 @@ target_compile_options(scull_settings INTERFACE
   # GCC collects its garbage only past 512 MiB, which few files reach. That takes about a twentieth off the build.
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=524288>")
 
-# Kernels are compiled for AVX-512, AVX2, SSE4 and NEON, and chosen at run time. They keep vectors in arrays, which
-# rules out the targets whose vectors have no fixed size.
-target_compile_definitions(scull_settings INTERFACE
-  "SCULL_KERNEL_TARGETS=(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_NEON|HWY_EMU128|HWY_SCALAR)"
-  "HWY_DISABLED_TARGETS=(~SCULL_KERNEL_TARGETS)")
+# Kernels keep vectors in arrays, which rules out the targets whose vectors have no fixed size.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  # Every core has NEON. Highway 1.0's choice at run time would also ask for AES, which a Raspberry Pi lacks; its
+  # way to be told that it cannot ask is the second definition.
+  target_compile_definitions(scull_settings INTERFACE HWY_COMPILE_ONLY_STATIC TOOLCHAIN_MISS_SYS_AUXV_H
+    "SCULL_KERNEL_TARGETS=HWY_STATIC_TARGET" "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")
+  # Plain arithmetic rounds as on x86, where Paddle's seeded numbers and pixel positions come from. And GCC's first
+  # scheduling pass would move the loads of a tile so early that its sums spill.
+  target_compile_options(scull_settings INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>
+    "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-schedule-insns;-Wno-psabi>")
+else()
+  # They are compiled for AVX-512, AVX2 and SSE4, and chosen at run time.
+  target_compile_definitions(scull_settings INTERFACE
+    "SCULL_KERNEL_TARGETS=(HWY_AVX3|HWY_AVX2|HWY_SSE4|HWY_EMU128|HWY_SCALAR)"
+    "HWY_DISABLED_TARGETS=(~SCULL_KERNEL_TARGETS)")
+endif()
 
 function(scull_glob variable)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})

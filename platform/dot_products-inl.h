@@ -27,6 +27,7 @@ struct DotTraits {
   static constexpr bool kIsPortable = false;
   static constexpr bool kSumsFloats = false;  // Whose bits the words then hold.
   static constexpr int kTakenOff = 0;         // From each input, before it is multiplied.
+  static constexpr bool kReadsLanes = false;  // Whether it has AddByLane.
 };
 
 struct PortableByteDot : DotTraits {
@@ -105,6 +106,30 @@ struct SignDot : DotTraits {
 };
 #endif
 
+#if HWY_ARCH_ARM_A64
+// sdot takes signed inputs. The directive lets it be assembled in a build for every core.
+struct SignedDot : DotTraits {
+  static constexpr int kTakenOff = 128;
+  static constexpr bool kReadsLanes = true;
+
+  static HWY_INLINE WordVec Centred(WordVec inputs) {
+    return hn::Xor(inputs, hn::Set(Words(), static_cast<int32_t>(0x80808080)));
+  }
+  static HWY_INLINE void Add(WordVec inputs, const int32_t* weights, WordVec& sums) {
+    asm volatile(".arch armv8.2-a+dotprod; sdot %0.4s, %1.16b, %2.16b"
+                 : "+w"(sums.raw)
+                 : "w"(hn::Load(Words(), weights).raw), "w"(Centred(inputs).raw));
+  }
+  // With one word of the inputs for all the weights.
+  template <int Lane>
+  static HWY_INLINE void AddByLane(WordVec centred, WordVec weights, WordVec& sums) {
+    asm volatile(".arch armv8.2-a+dotprod; sdot %0.4s, %1.16b, %2.4b[%3]"
+                 : "+w"(sums.raw)
+                 : "w"(weights.raw), "w"(centred.raw), "i"(Lane));
+  }
+};
+#endif
+
 // Calls `use` with the struct of a form.
 template <typename Use>
 HWY_INLINE auto WithByteDot([[maybe_unused]] DotForm form, const Use& use) {
@@ -112,6 +137,8 @@ HWY_INLINE auto WithByteDot([[maybe_unused]] DotForm form, const Use& use) {
   if (form == DotForm::kVnni) return use(VnniDot());
 #elif HWY_TARGET == HWY_AVX2
   if (form == DotForm::kSigns) return use(SignDot());
+#elif HWY_ARCH_ARM_A64
+  if (form == DotForm::kSdot) return use(SignedDot());
 #endif
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
   if (form == DotForm::kPairs) return use(PairDot());

@@ -12,6 +12,7 @@ enum class DotForm {
   kVnni,
   kPairs,  // For ByteRange::kSmallPairs.
   kSigns,  // For ByteRange::kSymmetric.
+  kSdot,   // Arm's.
   kPortableBfloat16,
   kBfloat16,
 };
@@ -34,7 +35,7 @@ double GainOf(DotForm form);
 std::string KindOfCpu();
 
 struct DotOverride {
-  bool hides_instructions = false;  // VNNI and bfloat16.
+  bool hides_instructions = false;  // VNNI, bfloat16 and Arm's dot products.
   bool always_gains = false;        // Then the gain of every form is infinite, so that each layer takes it.
 };
 // No kernel may be running.

@@ -26,17 +26,20 @@ const char* TargetName() { return HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::Targ
 
 int64_t TargetNumber() { return HWY_TARGET; }
 
-// Returns the FLOPs done. The sums stay near `term`.
+// Returns the FLOPs done. On x86, where subnormal numbers are slow, the sums stay near `term`.
 double MultiplyAdd(float term, int turns) {
-  constexpr int kChains = 12;  // Enough to hide the latency.
+  constexpr int kChains = HWY_ARCH_ARM_A64 ? 16 : 12;  // Enough to hide the latency.
+  const hn::Vec<Tag> factor = hn::Set(Tag(), 0.4F);
+  const hn::Vec<Tag> terms = hn::Set(Tag(), term);
   hn::Vec<Tag> sums[kChains];
-#pragma GCC unroll 12
+#pragma GCC unroll 16
   for (int i = 0; i < kChains; ++i) sums[i] = hn::Set(Tag(), term * static_cast<float>(i));
   for (int turn = 0; turn < turns; ++turn) {
-#pragma GCC unroll 12
-    for (auto& sum : sums) sum = hn::MulAdd(sum, hn::Set(Tag(), 0.4F), hn::Set(Tag(), term));
+#pragma GCC unroll 16
+    // NEON's FMA overwrites what it adds to, so the other order would take a move as well.
+    for (auto& sum : sums) sum = HWY_ARCH_ARM_A64 ? hn::MulAdd(terms, factor, sum) : hn::MulAdd(sum, factor, terms);
   }
-#pragma GCC unroll 12
+#pragma GCC unroll 16
   for (int i = 1; i < kChains; ++i) sums[0] = hn::Add(sums[0], sums[i]);
   [[maybe_unused]] const volatile float kept = hn::GetLane(sums[0]);
   return 2.0 * static_cast<double>(hn::Lanes(Tag())) * kChains * turns;
@@ -77,6 +80,14 @@ HWY_EXPORT(AddDots);
 HWY_EXPORT(Negate);
 
 namespace {
+
+void FlushLine(const char* address) {
+#if HWY_ARCH_ARM_A64
+  asm volatile("dc civac, %0" : : "r"(address) : "memory");  // Highway's does nothing here.
+#else
+  hwy::FlushCacheline(address);
+#endif
+}
 
 // `work` returns how much it did.
 double BestRate(int rounds, FunctionRef<double()> work) {
@@ -128,7 +139,7 @@ std::vector<Bandwidth> MeasureBandwidths() {
   std::vector<Bandwidth> bandwidths = {{own_bytes, rate(kSmall, 8)}, {4 * kLarge, rate(kLarge, 3)}, {UINT64_MAX, 0}};
   // Flushing a little stands in for data too large for any cache, which would take long to allocate.
   for (int round = 0; round < 2; ++round) {
-    for (size_t at = 0; at < kFlushed; at += kCacheLineBytes) hwy::FlushCacheline(memory.data<char>() + at);
+    for (size_t at = 0; at < kFlushed; at += kCacheLineBytes) FlushLine(memory.data<char>() + at);
     bandwidths[2].bytes_per_ns = std::clamp(rate(kFlushed, 1), bandwidths[2].bytes_per_ns, bandwidths[1].bytes_per_ns);
   }
   return bandwidths;

@@ -3,7 +3,7 @@ file(MAKE_DIRECTORY ${generated})
 foreach(name framework nodetree pprof profiler timeline)
   add_custom_command(
     OUTPUT ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h
-    COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated} proto/${name}.proto
+    COMMAND ${SCULL_PROTOC} --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated} proto/${name}.proto
     DEPENDS ${name}.proto
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   list(APPEND sources ${generated}/proto/${name}.pb.cc)

@@ -77,6 +77,8 @@ endif()
 
 add_test(NAME example_train_spirals COMMAND train_spirals ${PROJECT_SOURCE_DIR}/examples/spirals)
 set_tests_properties(example_train_spirals PROPERTIES PASS_REGULAR_EXPRESSION "draw_batch +500 .*loss is now 0\\.0")
+add_test(NAME example_classify COMMAND classify ${CMAKE_CURRENT_SOURCE_DIR}/data/paddle-2.6/image_network)
+set_tests_properties(example_classify PROPERTIES PASS_REGULAR_EXPRESSION ": 0\\.[0-9]+ .*request +10 ")
 add_test(NAME example_service COMMAND service ${PROJECT_SOURCE_DIR}/examples/spirals ${CMAKE_CURRENT_BINARY_DIR}/service)
 set_tests_properties(example_service PROPERTIES PASS_REGULAR_EXPRESSION "request +4000 .*service\\.slow1")
 

@@ -57,6 +57,8 @@ class Tensor {
   // The contents start uninitialised.
   Tensor(DataType dtype, const Shape& shape) { Reset({dtype, shape}); }
   explicit Tensor(const TensorView& source);
+  // Without elements, until Reset gives it a type.
+  explicit Tensor(Memory room) : memory_(std::move(room)) {}
 
   // Keeps its memory if that is large enough.
   void Reset(const TensorType& type);

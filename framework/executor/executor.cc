@@ -178,13 +178,14 @@ class Executor::ActiveRun {
 
   bool StateIsReady() const {
     const uint64_t occasion = plan_->serial << 32 | static_cast<uint32_t>(scope_.mutex().writers());
-    if (executor_.ready_for_.load(std::memory_order_relaxed) == occasion) return true;
+    if (executor_.ready_for_.load(std::memory_order_acquire) == occasion) return true;
     const std::vector<StateUse>& states = plan_->common->states;
     for (size_t i = 0; i < states.size(); ++i) {
       if (!states[i].variable->IsReadyOn(DeviceOf(states[i]), plan_->state_bytes[i]) && IsNeeded(states[i]))
         return false;
     }
-    executor_.ready_for_.store(occasion, std::memory_order_relaxed);
+    // Whoever skips these checks must see all that they saw, such as weights that another reader has just packed.
+    executor_.ready_for_.store(occasion, std::memory_order_release);
     return true;
   }
 

@@ -46,6 +46,7 @@ OpDef MoveOp(const char* type, const char* doc) {
           .infer_shape = InferDense,
           .flops = NoFlops,
           .aliases = MoveAliases,
+          .takes_complex = true,
           .kernels = {{.dtype = std::nullopt, .run = MoveCpu}}};
 }
 

@@ -10,6 +10,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "operators/cpu/unary.h"
 
@@ -26,6 +27,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Vec = hn::Vec<Floats>;
 inline constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
+inline constexpr bool kHas32Registers = kLanes == 16 || HWY_ARCH_ARM_A64;
 
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
 // Touches only the first `count` floats. The other lanes are zero.
@@ -53,6 +55,20 @@ HWY_INLINE void StoreFirst(Vec v, float* to, int64_t count) {
   hn::BlendedStore(v, hn::FirstN(Floats(), count), Floats(), to);
 }
 #endif
+#elif HWY_ARCH_ARM_A64
+// A tail has the same length all through a loop, so these branches are predicted.
+HWY_INLINE Vec LoadFirst(const float* from, int64_t count) {
+  if (count == kLanes) return hn::LoadU(Floats(), from);
+  const float32x2_t zeros = vdup_n_f32(0);
+  const float32x2_t odd = (count & 1) != 0 ? vld1_lane_f32(from + count - 1, zeros, 0) : zeros;
+  return Vec((count & 2) != 0 ? vcombine_f32(vld1_f32(from), odd) : vcombine_f32(odd, zeros));
+}
+HWY_INLINE void StoreFirst(Vec v, float* to, int64_t count) {
+  if (count == kLanes) return hn::StoreU(v, Floats(), to);
+  if ((count & 2) != 0) vst1_f32(to, vget_low_f32(v.raw));
+  if (count == 3) vst1q_lane_f32(to + 2, v.raw, 2);
+  if (count == 1) vst1q_lane_f32(to, v.raw, 0);
+}
 #else
 // Without masks in hardware, Highway's versions touch the whole vector.
 HWY_INLINE Vec LoadFirst(const float* from, int64_t count) {
@@ -82,6 +98,23 @@ HWY_INLINE void AddProduct(V x, V y, V& sum) {
 #endif
   sum = hn::MulAdd(x, y, sum);
 }
+
+#if HWY_ARCH_ARM_A64
+// sum += x * y[Lane]. NEON's FMA reads one lane of a register, so one load of y serves four products.
+template <int Lane>
+HWY_INLINE void AddProductByLane(Vec x, Vec y, Vec& sum) {
+  asm volatile("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sum.raw) : "w"(x.raw), "w"(y.raw), "i"(Lane));
+}
+
+// A lane's number is part of an instruction, so it is given to `body` as a template's argument.
+template <typename Body>
+HWY_INLINE HWY_FLATTEN void ForEachLane(const Body& body) {
+  body.template operator()<0>();
+  body.template operator()<1>();
+  body.template operator()<2>();
+  body.template operator()<3>();
+}
+#endif
 
 // A loop body is written once, against `at.Load` and `at.Store`, and serves whole vectors and the last part of one.
 struct WholeVector {
@@ -118,11 +151,17 @@ inline constexpr bool kSecondOperandWins = HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE
 
 template <typename V>
 HWY_INLINE V AtLeast(V x, V low) {
+#if HWY_ARCH_ARM_A64
+  if constexpr (std::is_same_v<V, Vec>) return V(vmaxq_f32(x.raw, low.raw));  // Highway's would drop the NaN.
+#endif
   return kSecondOperandWins ? hn::Max(low, x) : hn::IfThenElse(hn::Lt(x, low), low, x);
 }
 
 template <typename V>
 HWY_INLINE V ClampKeepingNaN(V x, V low, V high) {
+#if HWY_ARCH_ARM_A64
+  if constexpr (std::is_same_v<V, Vec>) return V(vminq_f32(AtLeast(x, low).raw, high.raw));
+#endif
   return kSecondOperandWins ? hn::Min(high, AtLeast(x, low)) : hn::IfThenElse(hn::Gt(x, high), high, AtLeast(x, low));
 }
 

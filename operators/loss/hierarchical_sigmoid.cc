@@ -13,9 +13,10 @@ namespace scull::core {
 namespace hierarchical {
 namespace {
 
-enum { kX, kWeights, kLabel, kBias };
+enum { kX, kWeights, kLabel, kBias, kPathTable };
 
 void InferShape(ShapeContext& ctx) {
+  Require(!ctx.HasInput(kPathTable), "a tree of one's own is not supported; leave path_table and path_code out");
   const Shape& x = ctx.InputOfRank(kX, 2);
   const int64_t classes = ctx.params<int64_t>();
   const Shape& weights = ctx.InputOfRank(kWeights, 2);
@@ -56,7 +57,12 @@ void AddHierarchicalSigmoidOp(OpRegistry& registry) {
   using namespace hierarchical;
   registry.Add({.type = "hierarchical_sigmoid",
                 .doc = "The loss of the choices that lead to each label through a complete binary tree.",
-                .inputs = {"X", "W", {"Label", kAnyType}, {"Bias", kOptional}},
+                .inputs = {"X",
+                           "W",
+                           {"Label", kAnyType},
+                           {"Bias", kOptional},
+                           {"PathTable", kOptional | kAnyType},
+                           {"PathCode", kOptional | kAnyType}},
                 .outputs = {"Out"},
                 .parse = [](const Attributes& attrs) { return std::any(attrs.Int("num_classes", 2)); },
                 .infer_shape = InferShape,

@@ -30,7 +30,14 @@ class Memory {
   explicit Memory(size_t bytes, Allocator& allocator = HostAllocator())
       : allocator_(&allocator), data_(allocator.Allocate(bytes)), bytes_(bytes) {}
   ~Memory() {
-    if (data_ != nullptr) allocator_->Free(data_, bytes_);
+    if (data_ != nullptr && allocator_ != nullptr) allocator_->Free(data_, bytes_);
+  }
+  // Host memory that someone else frees. It must be aligned to a cache line.
+  static Memory Borrowing(void* data, size_t bytes) {
+    Memory memory;
+    memory.data_ = data;
+    memory.bytes_ = bytes;
+    return memory;
   }
   Memory(Memory&& other) noexcept { *this = std::move(other); }
   Memory& operator=(Memory&& other) noexcept {
@@ -42,7 +49,7 @@ class Memory {
 
   // Grows to hold `bytes`, dropping the contents if it has to grow.
   void Reserve(size_t bytes, Allocator& allocator = HostAllocator()) {
-    if (data_ != nullptr && bytes <= bytes_ && allocator_ == &allocator) return;
+    if (data_ != nullptr && bytes <= bytes_ && (allocator_ == &allocator || allocator_ == nullptr)) return;
     *this = Memory();  // Freed first, so that the two are never held at once.
     *this = Memory(bytes, allocator);
   }

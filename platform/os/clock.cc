@@ -1,5 +1,6 @@
 #include "platform/os/clock.h"
 
+#include <algorithm>
 #include <chrono>
 #include <thread>
 
@@ -14,9 +15,20 @@ bool HasInvariantCounter() {
 #if defined(__x86_64__)
   unsigned a = 0, b = 0, c = 0, d = 0;
   return __get_cpuid(0x80000007, &a, &b, &c, &d) != 0 && (d & (1U << 8)) != 0;
+#elif defined(__aarch64__)
+  return true;
 #else
   return false;
 #endif
+}
+
+// Firmware sometimes misstates the frequency, so the exact rate is measured all the same.
+uint64_t TicksPerCount() {
+  uint64_t hertz = 0;
+#if defined(__aarch64__)
+  asm volatile("mrs %0, cntfrq_el0" : "=r"(hertz));
+#endif
+  return hertz == 0 ? 1 : std::max<uint64_t>(1'000'000'000 / hertz, 1);
 }
 
 struct Reading {
@@ -50,6 +62,7 @@ double MeasureNanosecondsPerTick(const Reading& origin) {
 }  // namespace
 
 const bool kTicksAreCycles = HasInvariantCounter();
+const uint64_t kTicksPerCount = TicksPerCount();
 static const Reading kOrigin = ReadBothClocks();
 
 int64_t SteadyNanoseconds() {

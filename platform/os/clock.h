@@ -7,15 +7,21 @@ namespace scull::core {
 
 int64_t SteadyNanoseconds();
 
-// Whether the CPU's time-stamp counter runs at one rate on every core.
+// Whether the CPU's own counter runs at one rate on every core.
 extern const bool kTicksAreCycles;
+// Arm's virtual counter may be as slow as 25 MHz.
+extern const uint64_t kTicksPerCount;
 
-// The cheapest steady clock that the machine has, in units of its own.
+// The cheapest steady clock that the machine has, in units of its own, which are about a nanosecond or less.
 inline uint64_t Ticks() {
 #if defined(__x86_64__)
   if (kTicksAreCycles) [[likely]] {
     return __builtin_ia32_rdtsc();
   }
+#elif defined(__aarch64__)
+  uint64_t count = 0;
+  asm volatile("mrs %0, cntvct_el0" : "=r"(count));
+  return count * kTicksPerCount;
 #endif
   return SteadyNanoseconds();
 }

@@ -1,6 +1,7 @@
 #include "platform/os/machine.h"
 
 #include <sched.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -48,7 +49,20 @@ uint64_t PhysicalMemoryBytes() {
 
 int64_t OwnCacheBytes() { return std::max<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 0); }
 
-std::string CpuModel() { return RestOfLine("/proc/cpuinfo", "model name\t: "); }
+std::string CpuModel() {
+  const auto field = [](const char* marker) { return RestOfLine("/proc/cpuinfo", marker); };
+  // Linux gives Arm's cores no name, only their maker's number and their own.
+  const std::string part = field("CPU part\t: ");
+  return part.empty() ? field("model name\t: ") : "Arm part " + part + " of maker " + field("CPU implementer\t: ");
+}
+
+bool HasArmDotProducts() {
+#if defined(__aarch64__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return false;
+#endif
+}
 
 std::string HostName() {
   std::array<char, 256> name{};

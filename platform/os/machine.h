@@ -16,6 +16,7 @@ uint64_t AvailableMemoryBytes();
 // Of a core's second-level cache, or 0 if the system does not say.
 int64_t OwnCacheBytes();
 std::string CpuModel();
+bool HasArmDotProducts();
 std::string HostName();
 // "" if it is not set.
 std::string EnvironmentVariable(const char* name);

@@ -2,6 +2,7 @@
 #include "platform/os/fork.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace scull::core::profiler {
@@ -28,7 +29,7 @@ RecordedThread& ThreadRegistry::AddCurrentThread(int lane) {
   pthread_getname_np(pthread_self(), name.data(), name.size());
   const std::lock_guard lock(mutex_);
   RecordedThread& thread = threads_.emplace_back();
-  thread.identity = {++last_serial_, static_cast<uint64_t>(gettid()), name.data(), lane};
+  thread.identity = {++last_serial_, static_cast<uint64_t>(syscall(SYS_gettid)), name.data(), lane};
   if (lane > 0) thread.identity.name += ", task " + std::to_string(lane);
   return thread;
 }

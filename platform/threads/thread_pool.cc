@@ -79,6 +79,8 @@ void Backoff::Pause() {
   if (++spins_ < kSpinsBetweenLooks) {
 #if defined(__x86_64__)
     __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("isb");  // `yield` does nothing on most cores, and this takes about as long as x86's pause.
 #endif
     return;
   }

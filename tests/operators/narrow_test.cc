@@ -58,7 +58,7 @@ std::vector<Cpu> EveryCpu() {
   std::vector<Cpu> cpus;
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     cpus.emplace_back(target, false);
-    if (target == HWY_AVX3) cpus.emplace_back(target, true);
+    if (target == HWY_AVX3 || HWY_ARCH_ARM_A64) cpus.emplace_back(target, true);
   }
   return cpus;
 }

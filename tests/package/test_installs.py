@@ -2,51 +2,14 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
+from uses import LIMIT_BYTES, ROOT, install_and_use, run, use_exec, use_from_c_go_and_cpp
 
-ROOT = Path(__file__).resolve().parents[2]
-LIMIT_BYTES = 10_000_000
 # What every Linux with a C++ runtime has.
 SYSTEM_LIBRARIES = r"linux-vdso|ld-linux|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|z)\.so"
-
-
-def run(*command, path=None):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    if path:
-        environment["PATH"] = f"{path}:{environment['PATH']}"
-    done = subprocess.run([str(part) for part in command], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-@pytest.fixture(autouse=True)
-def elsewhere(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copytree(ROOT / "examples", "examples")
-
-
-def use_exec(scull, python):
-    script = Path("examples/profile_one_step.py").read_text().replace("from scull", "from paddle")
-    assert "mul_grad" in run(scull, "exec", "--profile=whole.timeline", "--", python, "-c", script)
-    assert "1 step" in run(scull, "report", "whole.timeline")
-
-
-def install_and_use(*pip_arguments):
-    run(sys.executable, "-m", "venv", "env")
-    tools = Path("env/bin").resolve()
-    run(tools / "pip", "install", *pip_arguments)
-    assert set(run(tools / "pip", "freeze").replace("==", " ").split()) >= {"numpy", "scull-runtime"}
-    assert len(run(tools / "pip", "freeze").splitlines()) == 2
-    assert "mul_grad" in run(tools / "python", "examples/profile_one_step.py")
-    assert "mul_grad" in run(tools / "scull", "report", "profile/test", "--view=events")
-    assert "adam" in run(tools / "python", "examples/find_bottleneck.py", "--steps=20", path=tools)
-    use_exec(tools / "scull", tools / "python")
-    return next(Path("env").resolve().glob("lib/*/site-packages"))
 
 
 def test_the_repaired_wheel():
@@ -73,10 +36,10 @@ def test_the_cpp_library():
     run("cmake", "--install", ROOT / "build", "--prefix", "first", "--strip")
     prefix = Path("first").rename("moved").resolve()
     assert next(prefix.glob("**/libscull.so")).stat().st_size < LIMIT_BYTES
-    for header in prefix.glob("include/scull/*"):
-        assert not re.search(r'#include (<.*[./].*>|"(?!scull/))', header.read_text()), f"{header} needs a library"
-    assert run(prefix / "bin/scull", "exec", "sh", "-c", "ls $PYTHONPATH").split() == ["paddle.py", "scull.py"]
-    run("cmake", "-S", "examples/service", "-B", "service", f"-DCMAKE_PREFIX_PATH={prefix}")
-    run("cmake", "--build", "service")
-    assert "profile/service.slow1" in run("service/service", "examples/spirals")
-    assert "request" in run(prefix / "bin/scull", "report", "profile/service.slow1", "--view=events")
+    use_from_c_go_and_cpp(prefix)
+
+
+def test_a_build_without_its_libraries_says_which_to_install():
+    hidden = [f"--config-settings=cmake.define.CMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("hwy", "simdjson")]
+    done = subprocess.run([sys.executable, "-m", "pip", "wheel", *hidden, ROOT], capture_output=True, text=True)
+    assert done.returncode != 0 and "sudo apt-get install libhwy-dev libsimdjson-dev\n" in done.stderr

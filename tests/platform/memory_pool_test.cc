@@ -1,6 +1,7 @@
 #include "platform/memory/memory_pool.h"
 
 #include <gtest/gtest.h>
+#include <algorithm>
 
 #include <thread>
 

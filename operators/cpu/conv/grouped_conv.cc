@@ -20,7 +20,7 @@ namespace scull::core::HWY_NAMESPACE {
 namespace {
 
 constexpr int kSums = 4;  // Of each pixel at a time.
-constexpr int kPixels = kLanes == 16 || HWY_ARCH_ARM_A64 ? 6 : 2;
+constexpr int kPixels = kHas32Registers ? 6 : 2;
 constexpr int64_t kFloatsAhead = 32;
 
 // Adds to `totals` the next kSums sums of a vector of channels. `sources` says which lane has each one for an output.

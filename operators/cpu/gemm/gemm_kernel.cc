@@ -18,7 +18,6 @@ HWY_BEFORE_NAMESPACE();
 namespace scull::core::HWY_NAMESPACE {
 namespace {
 
-constexpr bool kHas32Registers = kLanes == 16 || HWY_ARCH_ARM_A64;
 HWY_ALIGN constexpr float kNoBias[3 * kLanes] = {};
 
 // A tile of four vectors spans two panels. It loads a third less for each FMA than one of two, and needs 32 registers.
@@ -130,6 +129,36 @@ enum class Pace { kOneByOne, kInRounds, kLookingAhead, kRacingAhead };
 
 constexpr int FetchesInRound(Pace pace) { return pace == Pace::kRacingAhead ? 4 : pace == Pace::kLookingAhead ? 2 : 0; }
 
+// Adds the panel's rows from `b` on, times the elements of each run from `k` on.
+template <int Rows, int Vectors, Pace Way>
+HWY_INLINE void AddRound(const float* const* a, int64_t k, const float* b, int64_t panel_floats, Lookahead& ahead,
+                         Vec* sums) {
+  const auto fetch = [&](int i) HWY_ATTR {
+    if (i * FetchesInRound(Way) % kRound == 0 && Way != Pace::kInRounds) ahead.Fetch<kPanelsOfTile<Vectors>>();
+  };
+#if HWY_ARCH_ARM_A64
+  // A round of each run is one vector. With the sums, these leave two registers, so the weights come one at a time.
+  Vec runs[Rows];
+  SCULL_UNROLL_FULLY
+  for (int r = 0; r < Rows; ++r) runs[r] = hn::LoadU(Floats(), a[r] + k);
+  ForEachLane([&]<int Lane>() HWY_ATTR {
+    fetch(Lane);
+    SCULL_UNROLL_FULLY
+    for (int v = 0; v < Vectors; ++v) {
+      const Vec weights = LoadWeights<Vectors>(b + Lane * kPanelWidth<Vectors>, v, panel_floats);
+      SCULL_UNROLL_FULLY
+      for (int r = 0; r < Rows; ++r) AddProductByLane<Lane>(weights, runs[r], sums[r * Vectors + v]);
+    }
+  });
+#else
+  SCULL_UNROLL_FULLY
+  for (int i = 0; i < kRound; ++i) {
+    fetch(i);
+    AddRow<Rows, Vectors>(a, k + i, b + i * kPanelWidth<Vectors>, panel_floats, sums);
+  }
+#endif
+}
+
 template <int Rows, int Vectors, Pace Way>
 HWY_INLINE void AddRun(const float* const* a, int64_t step, const float*& b, const PanelWork& work, Lookahead& ahead,
                        Vec* sums) {
@@ -142,11 +171,7 @@ HWY_INLINE void AddRun(const float* const* a, int64_t step, const float*& b, con
       AddRow<Rows, Vectors>(a, k, b, panel_floats, sums);
   } else {
     do {
-      SCULL_UNROLL_FULLY
-      for (int i = 0; i < kRound; ++i) {
-        if (i * FetchesInRound(Way) % kRound == 0 && Way != Pace::kInRounds) ahead.Fetch<kPanelsOfTile<Vectors>>();
-        AddRow<Rows, Vectors>(a, k + i, b + i * kWidth, panel_floats, sums);
-      }
+      AddRound<Rows, Vectors, Way>(a, k, b, panel_floats, ahead, sums);
       b += kRound * kWidth;
     } while ((k += kRound) != run);
   }
@@ -366,7 +391,7 @@ HWY_INLINE void MultiplyWork(const PanelWork& work, int64_t vectors) {
   } else if (vectors == 2) {
     MultiplyRows<kHas32Registers ? 8 : 6, 2>(work);
   } else {
-    MultiplyRows<kHas32Registers ? 8 : 4, 3>(work);
+    MultiplyRows<HWY_ARCH_ARM_A64 ? 6 : kHas32Registers ? 8 : 4, 3>(work);
   }
 }
 

@@ -16,12 +16,13 @@ HWY_BEFORE_NAMESPACE();
 namespace scull::core::HWY_NAMESPACE {
 namespace {
 
-constexpr int kPanelVectors = kLanes == 16 ? 4 : 3;
+constexpr int kPanelVectors = kHas32Registers ? 4 : 3;
 constexpr int kLowTile = 2;
 
 // As many rows as the registers hold sums for.
 template <typename Dot, int Vectors>
-constexpr int kTallTile = Dot::kIsPortable ? kLowTile : std::min(8, (kLanes == 16 ? 24 : 12) / Vectors);
+constexpr int kTallTile = Dot::kIsPortable ? kLowTile
+                                           : std::min(Dot::kReadsLanes ? 6 : 8, (kHas32Registers ? 24 : 12) / Vectors);
 
 struct PanelWork {
   const NarrowBlock& block;
@@ -85,12 +86,41 @@ HWY_NOINLINE void FinishTile(const PanelWork& work, int64_t row, int64_t real_ro
   }
 }
 
+#if HWY_ARCH_ARM_A64
+// Four words of each row at once, as float32's tiles take four floats.
+template <typename Dot, int Rows, int Vectors>
+HWY_INLINE void AddFourWords(const uint8_t* const* a, int64_t k, const int32_t* b, WordVec* sums) {
+  WordVec runs[Rows];
+  SCULL_UNROLL_FULLY
+  for (int r = 0; r < Rows; ++r)
+    runs[r] = Dot::Centred(hn::BitCast(Words(), hn::LoadU(hn::ScalableTag<uint8_t>(), a[r] + k)));
+  ForEachLane([&]<int Lane>() HWY_ATTR {
+    SCULL_UNROLL_FULLY
+    for (int v = 0; v < Vectors; ++v) {
+      const WordVec weights = hn::Load(Words(), b + int64_t{Lane * Vectors + v} * kLanes);
+      SCULL_UNROLL_FULLY
+      for (int r = 0; r < Rows; ++r) Dot::template AddByLane<Lane>(runs[r], weights, sums[r * Vectors + v]);
+    }
+  });
+}
+#endif
+
 template <typename Dot, int Rows, int Vectors>
 HWY_INLINE void AddTap(PanelWork& work, const uint8_t* const* a, const int32_t*& b, WordVec* sums) {
   const int64_t run_bytes = work.run_bytes;
   const uintptr_t fetch_step = work.fetch_step;
   uintptr_t fetched = work.fetched;
   int64_t k = 0;
+#if HWY_ARCH_ARM_A64
+  if constexpr (Dot::kReadsLanes) {
+    for (; k + 16 <= run_bytes; k += 16, b += int64_t{4} * Vectors * kLanes) {
+      __builtin_prefetch(reinterpret_cast<const void*>(fetched += 4 * fetch_step), 0, 2);
+      AddFourWords<Dot, Rows, Vectors>(a, k, b, sums);
+    }
+    work.fetched = fetched;
+    if (k == run_bytes) return;
+  }
+#endif
   do {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the end of anything, and is never read.
     __builtin_prefetch(reinterpret_cast<const void*>(fetched += fetch_step), 0, 2);

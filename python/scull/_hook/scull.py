@@ -14,7 +14,9 @@ _BESIDE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
 def _has_module_for_this_python(package: str) -> bool:
-    return any(os.path.exists(os.path.join(package, "_core" + suffix)) for suffix in machinery.EXTENSION_SUFFIXES)
+    # Every Python looks for the stable ABI's ending, but ours is that of 3.12.
+    endings = [each for each in machinery.EXTENSION_SUFFIXES if "abi3" not in each or sys.version_info >= (3, 12)]
+    return any(os.path.exists(os.path.join(package, "_core" + ending)) for ending in endings)
 
 
 def _find_package() -> machinery.ModuleSpec:
