@@ -28,7 +28,9 @@ ITERATIONS = 200
 def disassemble(name: str, function: str) -> dict[int, str]:
     objdump = PORTABLE / "toolchain/bin/aarch64-conda-linux-gnu-objdump"
     text = subprocess.check_output([objdump, "-dC", "--no-show-raw-insn", OBJECTS / f"{name}.cc.o"], text=True)
-    body = next(part for part in text.split("\n\n") if re.search(function, part.partition(">:\n")[0] * (">:\n" in part)))
+    body = next(
+        part for part in text.split("\n\n") if re.search(function, part.partition(">:\n")[0] * (">:\n" in part))
+    )
     return {int(at, 16): line for at, line in re.findall(r"^ *(\w+):\t([^</\n]*)", body, re.MULTILINE)}
 
 

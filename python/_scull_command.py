@@ -6,6 +6,7 @@ import sys
 
 
 def main() -> None:
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the binary would inherit that.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and the binary would inherit that.
+        signal.signal(ignored, signal.SIG_DFL)
     binary = os.path.join(os.path.dirname(__file__), "scull", "scull")
     os.execv(binary, ["scull", *sys.argv[1:]])

@@ -13,7 +13,8 @@ endfunction()
 
 dependency(fmtlib -DFMT_TEST=OFF -DFMT_DOC=OFF)
 dependency(gflags -DREGISTER_INSTALL_PREFIX=OFF -DBUILD_gflags_nothreads_LIB=OFF "-DGFLAGS_NAMESPACE=gflags")
-dependency(google-glog -DWITH_GFLAGS=OFF -DWITH_GTEST=OFF -DWITH_UNWIND=OFF -DWITH_SYMBOLIZE=OFF)
+# Its thread-local buffer would take 30 kB of the 1.6 kB that a library loaded by dlopen can have.
+dependency(google-glog -DWITH_TLS=OFF -DWITH_GFLAGS=OFF -DWITH_GTEST=OFF -DWITH_UNWIND=OFF -DWITH_SYMBOLIZE=OFF)
 dependency(googletest)
 dependency(highway -DHWY_ENABLE_CONTRIB=OFF -DHWY_ENABLE_EXAMPLES=OFF -DHWY_ENABLE_TESTS=OFF)
 dependency(protobuf -Dprotobuf_BUILD_TESTS=OFF -Dprotobuf_BUILD_PROTOC_BINARIES=OFF)

@@ -110,6 +110,18 @@ void InferPad(ShapeContext& ctx) {
   ctx.SetPlan(std::move(moves));
 }
 
+void MakeSpatialGradient(GradientBuilder& builder) {
+  const OpDesc& op = builder.forward();
+  Require(
+      op.attrs.String("mode", "constant") == "constant" && !op.inputs.contains("Paddings") && op.tensor_attrs.empty(),
+      "scull has its gradient only for a constant padding of fixed sizes; train only the layers after it");
+  const auto padding = std::any_cast<Padding>(op.type == "pad2d" ? ParsePad2d(op.attrs) : ParsePad3d(op.attrs));
+  builder.Emit({.type = "pad_grad",
+                .inputs = {{"X", op.inputs.at("X")}, {"Out@GRAD", builder.OfOutput("Out")}},
+                .outputs = {{"X@GRAD", builder.ForInput("X")}},
+                .attrs = {{"paddings", padding.amounts}}});
+}
+
 // Paddle 1.8 calls them dims.
 Ints AxesOf(const Attributes& attrs) { return attrs.Ints("axis", attrs.Ints("dims")); }
 
@@ -168,6 +180,7 @@ void AddPadOps(OpRegistry& registry) {
        {ImageOp("pad2d", "Pads images with a constant, a reflection or their edge.", ParsePad2d, InferPad<1>),
         ImageOp("pad3d", "Pads volumes as pad2d does, or with their other end.", ParsePad3d, InferPad<1>)}) {
     op.attribute_inputs = {{"Paddings", "paddings"}};
+    op.make_gradient = MakeSpatialGradient;
     registry.Add(std::move(op));
   }
   for (const char* type : {"flip", "reverse"}) {

@@ -4,6 +4,7 @@
 
 #include "benchmarks/public_feeds.h"
 #include "scull/model.h"
+#include "scull/scull.h"
 #include "tests/support/files.h"
 
 namespace {
@@ -70,6 +71,31 @@ TEST(SteadyStep, AllocatesOnlyItsResults) {
     const std::string folder = core::SourcePath("tests/data/paddle-2.6/") + name;
     ExpectOnlyResults(folder, folder + "/feed.npz");
   }
+}
+
+TEST(SteadyStep, IntoTheCallersBufferAllocatesNothing) {
+  const std::string path = core::SourcePath("tests/data/paddle-2.6/image_network");
+  Tensor image = core::ReadPublicFeeds(path + "/feed.npz", path).at("x");
+  Tensor result = Model(path).Run({{"x", image}})[0];
+  const scull_model_options options = {.size = sizeof(options), .threads = 1};
+  scull_model* model = nullptr;
+  ASSERT_EQ(scull_model_load(path.c_str(), &options, &model, nullptr), SCULL_OK);
+  scull_tensor input;
+  scull_tensor output;
+  scull_model_input(model, 0, &input, nullptr);
+  scull_model_output(model, 0, &output, nullptr);
+  for (const auto& [tensor, buffer] : {std::pair(&input, &image), {&output, &result}}) {
+    std::ranges::copy(buffer->shape(), tensor->shape);
+    tensor->data = buffer->values<float>().data();
+    tensor->capacity = buffer->values<float>().size_bytes();
+  }
+  int64_t before = 0;
+  for (int step = 0; step < 5; ++step) {
+    before = allocations;
+    ASSERT_EQ(scull_model_run(model, &input, 1, &output, 1, nullptr, nullptr), SCULL_OK);
+  }
+  EXPECT_EQ(allocations, before);
+  scull_model_free(model);
 }
 
 TEST(SteadyStep, OfRealModelsAllocatesOnlyItsResults) {

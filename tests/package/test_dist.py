@@ -32,13 +32,13 @@ def built(pattern):
 
 def wheel(version, arch):
     minor = int(version.partition(".")[2])
-    return built(f"*-{'cp312-abi3' if minor >= 12 else f'cp3{minor}-cp3{minor}'}-manylinux_2_28_{arch}.whl")
+    return built(f"*-{'cp312-abi3' if minor >= 12 else f'cp3{minor}-cp3{minor}'}-manylinux_2_2[78]_{arch}.whl")
 
 
 def unpacked_wheel(version, arch):
     """With numpy, in the folder `site`."""
     target = ["--target=site", f"--python-version={version}", "--only-binary=:all:"]
-    platforms = [f"--platform=manylinux{glibc}_{arch}" for glibc in ("_2_28", "2014")]
+    platforms = [f"--platform=manylinux{glibc}_{arch}" for glibc in ("_2_28", "_2_27", "2014")]
     run(sys.executable, "-m", "pip", "install", *target, *platforms, wheel(version, arch))
     return Path("site").resolve()
 
@@ -69,16 +69,17 @@ def test_the_wheel_for_arm(version):
     # qemu cannot follow one Arm program into another, which rules out `scull exec`.
     script = "import scull; scull.install_as_paddle()" + APPLICATION
     assert run(*qemu, python / "bin/python", "-c", script) == "agrees\n"
-    assert "on NEON" in run(*qemu, site / "scull/scull", "run", NETWORK, f"--feed={NETWORK}/feed.npz", "--profile=run.timeline") + run(
-        *qemu, site / "scull/scull", "report", "run.timeline", "--view=ops"
-    )
+    run(*qemu, site / "scull/scull", "run", NETWORK, f"--feed={NETWORK}/feed.npz", "--profile=run.timeline")
+    assert "on NEON" in run(*qemu, site / "scull/scull", "report", "run.timeline", "--view=ops")
 
 
 def test_the_whole_python_suite_on_the_wheel():
     """Its binaries each have their own C++ library, which no other build tests."""
     run(PORTABLE / "x86_64/python3.12/bin/python", "-m", "venv", "env")
     run("env/bin/pip", "install", wheel("3.12", "x86_64"), "pytest", "prometheus-client")
-    run("env/bin/python", "-m", "pytest", "--quiet", ROOT / "tests/python", path=Path("env/bin").resolve())
+    # One takes the build's folders apart. For the other, a launcher in Python cannot see that SIGXFSZ was ignored.
+    chosen = "-k", "not test_a_command_without_the_package and not test_the_command_inherits_signals"
+    run("env/bin/python", "-m", "pytest", "--quiet", *chosen, ROOT / "tests/python", path=Path("env/bin").resolve())
 
 
 def test_the_tarball():

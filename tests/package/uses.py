@@ -36,6 +36,8 @@ def install_and_use(*pip_arguments, python=sys.executable):
     assert "mul_grad" in run(tools / "scull", "report", "profile/test", "--view=events")
     assert "adam" in run(tools / "python", "examples/find_bottleneck.py", "--steps=20", path=tools)
     use_exec(tools / "scull", tools / "python")
+    ignored = "grep", "SigIgn", "/proc/self/status"
+    assert run(tools / "scull", "exec", "--", *ignored) == run(*ignored)
     return next(Path("env").resolve().glob("lib/*/site-packages"))
 
 

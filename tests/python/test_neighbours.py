@@ -49,7 +49,9 @@ NET, answers = "{root}/tests/data/paddle-2.6/image_network", []
 x = np.load(NET + "/feed.npz")["x"]
 sys.setdlopenflags(os.RTLD_NOW | os.{scope})
 """
-    script += "".join(USES[name] for name in names * 2) + "np.testing.assert_allclose(answers[:2], answers[:1:-1], atol=1e-4)"
+    script += (
+        "".join(USES[name] for name in names * 2) + "np.testing.assert_allclose(answers[:2], answers[:1:-1], atol=1e-4)"
+    )
     Path("packages").mkdir()
     Path("packages/scull").symlink_to(Path(scull.__file__).parent)
     run([python, "-c", script], env={"PYTHONPATH": "packages"})

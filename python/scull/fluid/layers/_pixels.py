@@ -25,9 +25,6 @@ def pad2d(
     name: str | None = None,
 ) -> Variable:
     """Top, bottom, left and right. Only constant padding by numbers has a gradient."""
-    if mode == "constant" and not isinstance(paddings, Variable):
-        sides = [0, 0, 0, 0, *paddings] if data_format == "NCHW" else [0, 0, *paddings, 0, 0]
-        return apply("pad", input, name, paddings=sides, pad_value=float(pad_value))
     tensor, sizes = (paddings, []) if isinstance(paddings, Variable) else (None, paddings)
     attrs = {"paddings": sizes, "mode": mode, "pad_value": float(pad_value), "data_format": data_format}
     return Layer("pad2d", name).op("pad2d", {"X": input, "Paddings": tensor}, **attrs)
