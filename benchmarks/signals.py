@@ -21,11 +21,13 @@ def on_paddle(name: str, folder: str, x: Any) -> Callable[[], object]:
     """Also exports the model."""
     import paddle
 
-    layer = {
-        "conv3d": paddle.nn.Conv3D(32, 32, 3, padding=1),
-        "rfft": lambda x: paddle.fft.rfft(x).abs(),
-        "stft": lambda x: paddle.signal.stft(x, 400, 160).abs(),
-    }[name]
+    def rfft(x: Any) -> Any:
+        return paddle.fft.rfft(x).abs()
+
+    def stft(x: Any) -> Any:
+        return paddle.signal.stft(x, 400, 160).abs()
+
+    layer = {"conv3d": paddle.nn.Conv3D(32, 32, 3, padding=1), "rfft": rfft, "stft": stft}[name]
     function = paddle.jit.to_static(layer, input_spec=[paddle.static.InputSpec(x.shape, "float32", "x")])
     paddle.jit.save(function, f"{folder}/{name}")
     config = paddle.inference.Config(f"{folder}/{name}.pdmodel", f"{folder}/{name}.pdiparams" * (name == "conv3d"))
