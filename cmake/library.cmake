@@ -4,8 +4,6 @@ target_link_libraries(scull_core PRIVATE scull_settings hwy::hwy PkgConfig::mini
 add_dependencies(scull_core scull_proto)
 # Calls within the library stay direct.
 target_compile_options(scull_core PRIVATE -fno-semantic-interposition)
-# The recorder's variables put the library's thread-local storage in the static block, so all can be reached quickly.
-target_compile_options(scull_core PRIVATE -ftls-model=initial-exec)
 
 function(scull_link_library name)
   add_library(${name} SHARED)

@@ -13,7 +13,7 @@ endfunction()
 
 dependency(fmtlib -DFMT_TEST=OFF -DFMT_DOC=OFF)
 dependency(gflags -DREGISTER_INSTALL_PREFIX=OFF -DBUILD_gflags_nothreads_LIB=OFF "-DGFLAGS_NAMESPACE=gflags")
-# Its thread-local buffer would take 30 kB of the 1.6 kB that a library loaded by dlopen can have.
+# Its thread-local buffer would cost each thread 30 kB.
 dependency(google-glog -DWITH_TLS=OFF -DWITH_GFLAGS=OFF -DWITH_GTEST=OFF -DWITH_UNWIND=OFF -DWITH_SYMBOLIZE=OFF)
 dependency(googletest)
 dependency(highway -DHWY_ENABLE_CONTRIB=OFF -DHWY_ENABLE_EXAMPLES=OFF -DHWY_ENABLE_TESTS=OFF)

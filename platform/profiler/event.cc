@@ -20,8 +20,16 @@ struct ThreadContext {
   bool is_ending = false;
 };
 
-// Plain data in the static TLS block: reaching it is a single load, with no call and no guard.
-[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadContext context;
+// Plain data, so it needs no guard. The initial-exec model would save a call too, but a library that uses it fails to
+// load in a process whose other libraries have taken the little room that glibc keeps for that.
+constinit thread_local ThreadContext context;
+
+// The compiler would make that call again at each use, if it knew where the address came from.
+[[gnu::always_inline]] inline ThreadContext& OwnContext() noexcept {
+  ThreadContext* own = &context;
+  asm("" : "+r"(own));
+  return *own;
+}
 
 // The logs of a thread and of its tasks, by lane.
 class Membership {
@@ -68,13 +76,13 @@ void RecordCpuWait(uint64_t now, uint64_t ticks) {
   context.log->Append(name, detail, wait.now_ticks);
 }
 
-[[gnu::always_inline]] inline void AppendRecord(NameId name, uint32_t detail) noexcept {
+[[gnu::always_inline]] inline void AppendRecord(ThreadContext& own, NameId name, uint32_t detail) noexcept {
   const uint64_t ticks = Ticks();
-  if (context.cpu_watch.IsDue(ticks, context.last_ticks)) [[unlikely]] {
+  if (own.cpu_watch.IsDue(ticks, own.last_ticks)) [[unlikely]] {
     return LookAndAppend(name, detail);
   }
-  context.last_ticks = ticks;
-  context.log->Append(name, detail, ticks);
+  own.last_ticks = ticks;
+  own.log->Append(name, detail, ticks);
 }
 
 }  // namespace
@@ -82,26 +90,29 @@ void RecordCpuWait(uint64_t now, uint64_t ticks) {
 std::atomic<bool> recording = false;
 
 bool BeginEvent(uint32_t name, uint32_t detail) noexcept {
-  if (context.log == nullptr) [[unlikely]] {
-    if ((context.log = FindLog(context.lane)) == nullptr) return false;
+  ThreadContext& own = OwnContext();
+  if (own.log == nullptr) [[unlikely]] {
+    if ((own.log = FindLog(own.lane)) == nullptr) return false;
   }
-  AppendRecord(name, detail);
+  AppendRecord(own, name, detail);
   return true;
 }
 
 bool BeginEventAtOnce(uint32_t name, uint32_t detail) noexcept {
-  if (context.log == nullptr) [[unlikely]] {
+  ThreadContext& own = OwnContext();
+  if (own.log == nullptr) [[unlikely]] {
     return BeginEvent(name, detail);
   }
-  context.log->Append(name, detail, context.last_ticks);
+  own.log->Append(name, detail, own.last_ticks);
   return true;
 }
 
 void EndEvent(uint32_t outcome) noexcept {
-  if (context.log == nullptr) [[unlikely]] {
-    if ((context.log = FindLog(context.lane)) == nullptr) return;
+  ThreadContext& own = OwnContext();
+  if (own.log == nullptr) [[unlikely]] {
+    if ((own.log = FindLog(own.lane)) == nullptr) return;
   }
-  AppendRecord(kEndRecord, outcome);
+  AppendRecord(own, kEndRecord, outcome);
 }
 
 uint32_t MarkLaunch() noexcept {

@@ -17,7 +17,6 @@ namespace {
 
 constexpr size_t kTableLimitBytes = size_t{64} << 20;
 constexpr size_t kEntryOverheadBytes = 96;
-// Few, since all of the library's thread-local data must fit in the 1.6 kB that glibc keeps spare for dlopen.
 constexpr size_t kRecentNames = 16;
 
 struct Entry {

@@ -75,8 +75,8 @@ def test_the_wheel_for_arm(version):
 
 def test_the_whole_python_suite_on_the_wheel():
     """Its binaries each have their own C++ library, which no other build tests."""
-    run(PORTABLE / "x86_64/python3.12/bin/python", "-m", "venv", "env")
-    run("env/bin/pip", "install", wheel("3.12", "x86_64"), "pytest", "prometheus-client")
+    run(PORTABLE / "x86_64/python3.11/bin/python", "-m", "venv", "env")  # That of the peers.
+    run("env/bin/pip", "install", wheel("3.11", "x86_64"), "pytest", "prometheus-client")
     # One takes the build's folders apart. For the other, a launcher in Python cannot see that SIGXFSZ was ignored.
     chosen = "-k", "not test_a_command_without_the_package and not test_the_command_inherits_signals"
     run("env/bin/python", "-m", "pytest", "--quiet", *chosen, ROOT / "tests/python", path=Path("env/bin").resolve())

@@ -23,7 +23,11 @@ except scull.Error:
     "paddle": """
 import paddle
 config = paddle.inference.Config(NET + "/inference.pdmodel", NET + "/inference.pdiparams")
-answers.append(paddle.inference.create_predictor(config).run([paddle.to_tensor(x)])[0].numpy())
+config.disable_glog_info()
+predictor = paddle.inference.create_predictor(config)
+predictor.get_input_handle("x").copy_from_cpu(x)
+predictor.run()
+answers.append(predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu())
 """,
     "onnxruntime": """
 import onnxruntime, onnxruntime.datasets
@@ -39,6 +43,8 @@ assert (session.run(None, {"x": np.zeros((3, 4, 5), "float32")})[0] == 0.5).all(
 def test_beside_paddle_and_onnx_runtime(root, paddle_python, release, scope, order):
     """Some packages make every later library's names global."""
     python = paddle_python(release)
+    if scope == "RTLD_GLOBAL" and "libglog" in Path("/proc/self/maps").read_text():
+        pytest.skip("this build uses the system's glog and gflags, whose names then meet Paddle's")
     theirs = run([python, "-c", "import sys; print(sys.version_info[:2])"]).stdout.strip()
     if theirs != str(sys.version_info[:2]):
         pytest.skip("the peers have another Python")
@@ -63,4 +69,5 @@ def test_the_library_exports_only_its_own_names():
     names = [line.split()[0] for line in listed.splitlines()]
     assert {"scull_model_run", "_ZN5scull13ResetProfilerEv"} <= set(names)
     assert [name for name in names if "scull" not in name or name.startswith(("_ZNSt", "_ZSt"))] == []
+    assert "STATIC_TLS" not in subprocess.check_output(["readelf", "--dynamic", library], text=True)
     assert not any("AddConvOps" in name or "ThreadPool10WorkerLoop" in name for name in names)
