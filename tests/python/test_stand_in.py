@@ -25,6 +25,8 @@ def test_the_names_that_packages_use(app):
         assert list(map(int, paddle.__version__.split(".")))[0] == int(paddle.version.major) == 3
         assert paddle.is_compiled_with_cuda() == (paddle.device.cuda.device_count() > 0)
         assert not paddle.is_compiled_with_rocm() and not paddle.device.is_compiled_with_custom_device("npu")
+        with paddle.utils.unique_name.guard("my_"):
+            assert paddle.utils.unique_name.generate("fc") == "my_fc_0"
         paddle.set_device("cpu")
         assert paddle.device.get_device() == "cpu" and dist.get_rank() == 0 and try_import("os") is os
         assert not isinstance(np.ones(1), paddle.Tensor) and not hasattr(paddle, "to_tensor")

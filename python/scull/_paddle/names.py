@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import Any, Callable, NoReturn
 
 from .. import _mode, reader
 from .._unsupported import lacks, no_such_name
@@ -42,6 +42,11 @@ def at_top_level(package: str, name: str) -> Any:
     if tensor is None or name not in tensor.__all__:
         raise no_such_name(package, name)
     return getattr(tensor, name)
+
+
+def _of_unique_name(name: str) -> Callable[..., Any]:
+    """fluid's function, which is imported at its first use."""
+    return lambda *args, **kwargs: getattr(importlib.import_module("scull.fluid.unique_name"), name)(*args, **kwargs)
 
 
 def _no(*args: object) -> bool:
@@ -85,6 +90,7 @@ MODULES: dict[str, dict[str, Any]] = {
     "paddle.jit": _only_to_import("paddle.jit", "to_static"),
     "paddle.nn": _only_to_import("paddle.nn", "Layer"),
     "paddle.utils": {"try_import": _try_import},
+    "paddle.utils.unique_name": {name: _of_unique_name(name) for name in ("generate", "guard", "switch")},
     "paddle.version": {
         "full_version": _VERSION,
         **dict(zip(("major", "minor", "patch"), _VERSION.split("."))),
