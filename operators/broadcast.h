@@ -24,6 +24,9 @@ Shape BroadcastStrides(const TensorType& type, const Shape& aligned);
 // The shape that two aligned shapes broadcast to, if they do.
 std::optional<Shape> BroadcastShapes(const Shape& x, const Shape& y);
 
+// The same for any two shapes, as numpy has it. Throws if they do not fit.
+Shape BroadcastTogether(const Shape& x, const Shape& y);
+
 // A sum over some axes of a plain tensor. Neighbouring axes that are alike have been merged.
 struct Reduction {
   Shape sizes;

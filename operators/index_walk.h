@@ -36,14 +36,6 @@ inline Shape Joined(Shape first, const Shape& second) {
   return first;
 }
 
-// As numpy has it. Throws if they do not fit.
-inline Shape BroadcastTogether(const Shape& x, const Shape& y) {
-  const int rank = std::max(x.rank(), y.rank());
-  const std::optional<Shape> shape = BroadcastShapes(AlignShape(x, rank, -1), AlignShape(y, rank, -1));
-  if (!shape) Fail("the shapes {} and {} do not fit; from the last axis on, they must be equal or one must be 1", x, y);
-  return *shape;
-}
-
 // Where a tensor of `shape` has the element for an index of a shape that it is broadcast to.
 inline int64_t BroadcastPosition(const Shape& shape, const Shape& index) {
   int64_t position = 0;

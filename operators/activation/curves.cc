@@ -3,15 +3,13 @@
 #include <numbers>
 
 #include "operators/activation/unary.h"
+#include "operators/logistic.h"
 
 namespace scull::core {
 namespace curves {
 namespace {
 
 using namespace unary;
-
-double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-double Softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
 
 constexpr Unary kSigmoid{.type = "sigmoid",
                          .doc = "1 / (1 + exp(-X)).",

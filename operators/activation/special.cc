@@ -18,10 +18,14 @@ constexpr Unary kLogGamma{.type = "lgamma",
                           .value = [](double x, const Constants&) { return LogGamma(x); },
                           .slope = [](double x, const Constants&) { return Polygamma(0, x); }};
 
-constexpr Unary kDigamma{.type = "digamma",
-                         .doc = "The derivative of lgamma.",
-                         .value = [](double x, const Constants&) { return Polygamma(0, x); },
-                         .slope = [](double x, const Constants&) { return Polygamma(1, x); }};
+constexpr Unary kDigamma{
+    .type = "digamma",
+    .doc = "The derivative of lgamma.",
+    .constants = {{{"scull.nan_at_zero"}}},
+    .resolve = [](OpDesc& op,
+                  Release release) { op.attrs.Set("scull.nan_at_zero", int64_t{release != Release::k3_3}); },
+    .value = [](double x, const Constants& c) { return x == 0 && c[0] != 0 ? std::nan("") : Polygamma(0, x); },
+    .slope = [](double x, const Constants&) { return Polygamma(1, x); }};
 
 constexpr Unary kPolygamma{.type = "polygamma",
                            .doc = "The derivative of order n of digamma.",

@@ -2,6 +2,7 @@
 
 #include "operators/cpu/convert.h"
 #include "operators/cpu/parallel.h"
+#include "operators/typed_kernels.h"
 
 namespace scull::core::unary {
 namespace {
@@ -130,7 +131,7 @@ void AddOps(OpRegistry& registry, const Unary& function, std::any (*parse)(const
   const auto complete = [&](OpDef op, KernelFunction kernel) {
     op.resolve = function.resolve;
     op.parse = parse;
-    op.kernels = {{.run = kernel}, {.dtype = DataType::kFloat64, .run = kernel}};
+    op.kernels = ForFloats(kernel);
     return op;
   };
   OpDef forward = complete(ForwardOp(function.type, function.doc),

@@ -7,6 +7,7 @@ void AddFillOps(OpRegistry& registry);
 void AddRandomOps(OpRegistry& registry);
 void AddRangeOps(OpRegistry& registry);
 void AddSamplingOps(OpRegistry& registry);
+void AddIndexOps(OpRegistry& registry);
 
 void AddCreationFolder(OpRegistry& registry) {
   AddDropoutOps(registry);
@@ -14,6 +15,7 @@ void AddCreationFolder(OpRegistry& registry) {
   AddRandomOps(registry);
   AddRangeOps(registry);
   AddSamplingOps(registry);
+  AddIndexOps(registry);
 }
 
 }  // namespace scull::core

@@ -1,4 +1,4 @@
-// Ops that make a tensor by a rule: range, linspace and eye.
+// Ops that make a tensor by a rule: range, linspace, logspace and eye.
 #include <cmath>
 #include <cstring>
 
@@ -10,17 +10,21 @@ namespace scull::core {
 namespace range {
 namespace {
 
-enum { kStart, kEnd, kStep, kCount = kStep };
+enum { kStart, kEnd, kStep, kCount = kStep, kBase };
 
 // Far above any machine's memory, so that the shape is refused, and exact in a double.
 constexpr double kTooMany = 0x1p52;
 
-using OptionalType = std::optional<DataType>;
+struct Params {
+  std::optional<DataType> dtype;
+  bool includes_end;  // As paddle.range does, unlike paddle.arange.
+};
 
 // In the output's type, as ElementBits gives them. `second` is the step of a range, and the end of a linspace.
 struct Plan {
   uint64_t start;
   uint64_t second;
+  std::optional<uint64_t> base;  // Of a logspace.
 };
 
 template <typename T>
@@ -30,8 +34,9 @@ T FromBits(uint64_t bits) {
   return value;
 }
 
-std::any ParseType(const Attributes& attrs) {
-  return attrs.Has("dtype") ? OptionalType(attrs.Dtype("dtype")) : std::nullopt;
+std::any Parse(const Attributes& attrs) {
+  return Params{attrs.Has("dtype") ? std::optional(attrs.Dtype("dtype")) : std::nullopt,
+                attrs.Bool("scull.includes_end", false)};
 }
 
 // Checks the three inputs, and returns the output's type.
@@ -40,7 +45,7 @@ DataType CheckOperands(const ShapeContext& ctx) {
     Require(ctx.HasInput(slot), "one of its three inputs is missing; export the model again");
     ctx.RequireElements(slot, 1);
   }
-  return ctx.params<OptionalType>().value_or(ctx.InputType(kStart).dtype);
+  return ctx.params<Params>().dtype.value_or(ctx.InputType(kStart).dtype);
 }
 
 uint64_t OperandAs(const ShapeContext& ctx, int slot, DataType dtype) {
@@ -49,17 +54,20 @@ uint64_t OperandAs(const ShapeContext& ctx, int slot, DataType dtype) {
 }
 
 template <typename T>
-int64_t CountSteps(T start, T end, T step) {
+int64_t CountSteps(T start, T end, T step, bool includes_end) {
   Require(step != 0, "Step is 0; it must be positive or negative");
   if constexpr (std::is_floating_point_v<T>) {
-    const double count = std::ceil((end - start) / step);
+    const double count = includes_end ? std::floor((end - start) / step) + 1 : std::ceil((end - start) / step);
     Require(!std::isnan(count), "Start, End or Step is not finite; check how they are computed");
     return static_cast<int64_t>(std::clamp(count, 0.0, kTooMany));
   } else {
-    if (step > 0 ? end <= start : end >= start) return 0;
+    if (end == start) return includes_end ? 1 : 0;
+    if ((end > start) != (step > 0)) return 0;
     const uint64_t distance = static_cast<uint64_t>(std::max(start, end)) - static_cast<uint64_t>(std::min(start, end));
     const uint64_t stride = step > 0 ? static_cast<uint64_t>(step) : -static_cast<uint64_t>(step);
-    return static_cast<int64_t>(std::min((distance - 1) / stride + 1, static_cast<uint64_t>(kTooMany)));
+    return static_cast<int64_t>(
+               std::min((distance - (includes_end ? 0 : 1)) / stride, static_cast<uint64_t>(kTooMany))) +
+           1;
   }
 }
 
@@ -68,7 +76,8 @@ void InferRange(ShapeContext& ctx) {
   const Plan plan{OperandAs(ctx, kStart, dtype), OperandAs(ctx, kStep, dtype)};
   const uint64_t end = OperandAs(ctx, kEnd, dtype);
   const int64_t count = VisitDataType(dtype, [&]<typename T>(T) {
-    return CountSteps(FromBits<T>(plan.start), FromBits<T>(end), FromBits<T>(plan.second));
+    return CountSteps(FromBits<T>(plan.start), FromBits<T>(end), FromBits<T>(plan.second),
+                      ctx.params<Params>().includes_end);
   });
   ctx.SetOutputType(0, {dtype, {count}});
   ctx.SetPlan(plan);
@@ -89,17 +98,27 @@ void InferLinspace(ShapeContext& ctx) {
   ctx.SetPlan(Plan{OperandAs(ctx, kStart, dtype), OperandAs(ctx, kEnd, dtype)});
 }
 
+void InferLogspace(ShapeContext& ctx) {
+  InferLinspace(ctx);
+  Require(ctx.HasInput(kBase), "Base is missing; export the model again");
+  ctx.RequireElements(kBase, 1);
+  const DataType dtype = CheckOperands(ctx);
+  ctx.SetPlan(Plan{OperandAs(ctx, kStart, dtype), OperandAs(ctx, kEnd, dtype), OperandAs(ctx, kBase, dtype)});
+}
+
 // Each half is measured from its own end, so that both ends are exact.
 template <typename T>
 void LinspaceCpu(const KernelContext& ctx) {
   const auto start = static_cast<double>(FromBits<T>(ctx.plan<Plan>().start));
   const auto stop = static_cast<double>(FromBits<T>(ctx.plan<Plan>().second));
   const int64_t count = ctx.OutputShape(0)[0];
+  const std::optional<uint64_t> base = ctx.plan<Plan>().base;
   const double step = count > 1 ? (stop - start) / static_cast<double>(count - 1) : 0;
   for (int64_t i = 0; i < count; ++i) {
     const double value = i < std::max<int64_t>(count / 2, 1) ? start + step * static_cast<double>(i)
                                                              : stop - step * static_cast<double>(count - 1 - i);
-    ctx.Output<T>(0)[i] = FromBits<T>(ElementBits(value, DataTypeOf<T>()));
+    const double result = base ? std::pow(static_cast<double>(FromBits<T>(*base)), value) : value;
+    ctx.Output<T>(0)[i] = FromBits<T>(ElementBits(result, DataTypeOf<T>()));
   }
 }
 
@@ -125,15 +144,22 @@ void AddRangeOps(OpRegistry& registry) {
                 .doc = "The numbers from Start up to End, a Step apart.",
                 .inputs = {{"Start", kSizes}, {"End", kSizes}, {"Step", kSizes}},
                 .outputs = {"Out"},
-                .parse = ParseType,
+                .parse = Parse,
                 .infer_shape = InferRange,
                 .kernels = SCULL_NUMBER_KERNELS(RangeCpu)});
   registry.Add({.type = "linspace",
                 .doc = "Num evenly spaced numbers from Start to Stop.",
                 .inputs = {{"Start", kSizes}, {"Stop", kSizes}, {"Num", kSizes}},
                 .outputs = {"Out"},
-                .parse = ParseType,
+                .parse = Parse,
                 .infer_shape = InferLinspace,
+                .kernels = SCULL_NUMBER_KERNELS(LinspaceCpu)});
+  registry.Add({.type = "logspace",
+                .doc = "Base to the power of Num evenly spaced numbers from Start to Stop.",
+                .inputs = {{"Start", kSizes}, {"Stop", kSizes}, {"Num", kSizes}, {"Base", kSizes}},
+                .outputs = {"Out"},
+                .parse = Parse,
+                .infer_shape = InferLogspace,
                 .kernels = SCULL_NUMBER_KERNELS(LinspaceCpu)});
   registry.Add({.type = "eye",
                 .doc = "A matrix with ones on its diagonal.",

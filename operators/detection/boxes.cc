@@ -1,5 +1,7 @@
 #include "operators/detection/boxes.h"
 
+#include "operators/rows.h"
+
 namespace scull::core {
 
 Lod::Level RowsOfImages(const KernelContext& ctx, int rows_slot, int counts_slot) {
@@ -9,15 +11,24 @@ Lod::Level RowsOfImages(const KernelContext& ctx, int rows_slot, int counts_slot
     return rows.lod.innermost();
   }
   const TensorType& counts = ctx.InputType(counts_slot);
-  Require(counts.dtype == DataType::kInt32, "RoisNum is {}; it must be int32", NameOf(counts.dtype));
+  IntegerInput::Check(ctx, counts_slot, "RoisNum");
   Lod::Level offsets = {0};
   for (int64_t image = 0; image < counts.shape.numel(); ++image) {
-    offsets.push_back(offsets.back() + ctx.Input<int32_t>(counts_slot)[image]);
+    offsets.push_back(Plus(offsets.back(), IntegerInput(ctx, counts_slot)[image]));
   }
   Require(std::ranges::is_sorted(offsets) && offsets.back() == rows.shape[0],
           "RoisNum adds up to {} but there are {} boxes; it must count those of each image", offsets.back(),
           rows.shape[0]);
   return offsets;
+}
+
+std::vector<int64_t> ImageOfEachRow(const KernelContext& ctx, int rows_slot, int counts_slot, int64_t images) {
+  const Lod::Level offsets = RowsOfImages(ctx, rows_slot, counts_slot);
+  Require(std::ssize(offsets) - 1 == images, "the boxes are of {} images but X has {}; they must be as many",
+          offsets.size() - 1, images);
+  std::vector<int64_t> result;
+  for (int64_t image = 0; image < images; ++image) result.resize(offsets[image + 1], image);
+  return result;
 }
 
 void WriteCounts(const KernelContext& ctx, int slot, const Lod::Level& offsets, int index) {

@@ -10,6 +10,7 @@ void AddProposalOps(OpRegistry& registry);
 void AddRoiAlignOp(OpRegistry& registry);
 void AddYoloBoxOp(OpRegistry& registry);
 void AddRoiPoolOps(OpRegistry& registry);
+void AddYoloLossOp(OpRegistry& registry);
 
 void AddDetectionFolder(OpRegistry& registry) {
   AddBoxCoderOp(registry);
@@ -20,6 +21,7 @@ void AddDetectionFolder(OpRegistry& registry) {
   AddRoiAlignOp(registry);
   AddYoloBoxOp(registry);
   AddRoiPoolOps(registry);
+  AddYoloLossOp(registry);
 }
 
 }  // namespace scull::core

@@ -79,16 +79,14 @@ void RoiAlignCpu(const KernelContext& ctx) {
   const Shape& x = ctx.InputShape(kX);
   const int64_t rois = ctx.InputShape(kRois)[0];
   if (rois == 0) return;
-  const Lod::Level offsets = RowsOfImages(ctx, kRois, kRoisNum);
-  Require(std::ssize(offsets) - 1 == x[0], "the boxes are of {} images but X has {}; they must be as many",
-          offsets.size() - 1, x[0]);
+  const std::vector<int64_t> images = ImageOfEachRow(ctx, kRois, kRoisNum, x[0]);
   const int64_t channels = x[1];
   const int64_t per_roi = params.height * params.width * channels;
   ctx.team().ParallelFor(rois, 4.0 * static_cast<double>(per_roi), [&](int64_t begin, int64_t end) {
     std::fill_n(ctx.Output<T>(0) + begin * per_roi, (end - begin) * per_roi, 0);
     for (int64_t roi = begin; roi < end; ++roi) {
       const Corners<T>& box = ctx.Input<Corners<T>>(kRois)[roi];
-      const int64_t image = std::ranges::upper_bound(offsets, roi) - offsets.begin() - 1;
+      const int64_t image = images[roi];
       const auto columns = TapsOfCells(params, box.x1, box.x2, params.width, x[3]);
       T* out = ctx.Output<T>(0) + roi * per_roi;
       for (const auto& row_taps : TapsOfCells(params, box.y1, box.y2, params.height, x[2])) {

@@ -90,12 +90,10 @@ void PoolCpu(const KernelContext& ctx) {
   const Shape& x = ctx.InputShape(kX);
   const Shape& out = ctx.OutputShape(0);
   if (out[0] == 0) return;
-  const Lod::Level offsets = RowsOfImages(ctx, kRois, kRoisNum);
-  Require(std::ssize(offsets) - 1 == x[0], "the boxes are of {} images but X has {}; they must be as many",
-          offsets.size() - 1, x[0]);
+  const std::vector<int64_t> images = ImageOfEachRow(ctx, kRois, kRoisNum, x[0]);
   ctx.team().ParallelFor(out[0], 16.0 * static_cast<double>(out.Product(1, 4)), [&](int64_t begin, int64_t end) {
     for (int64_t roi = begin; roi < end; ++roi) {
-      const int64_t image = std::ranges::upper_bound(offsets, roi) - offsets.begin() - 1;
+      const int64_t image = images[roi];
       PoolBox(ctx.params<Params>(), ctx.Input<Corners<T>>(kRois)[roi], x, ctx.Input<T>(kX) + image * x.Product(1, 4),
               ctx.Output<T>(0) + roi * out.Product(1, 4));
     }

@@ -2,6 +2,7 @@
 
 #include "framework/op/op_registry.h"
 #include "operators/detection/boxes.h"
+#include "operators/logistic.h"
 #include "operators/typed_kernels.h"
 
 namespace scull::core {
@@ -55,11 +56,6 @@ void InferShape(ShapeContext& ctx) {
 }
 
 template <typename T>
-T Logistic(T x) {
-  return 1 / (1 + std::exp(-x));
-}
-
-template <typename T>
 void YoloBoxCpu(const KernelContext& ctx) {
   const auto& params = ctx.params<Params>();
   const Shape& x = ctx.InputShape(kX);
@@ -74,10 +70,10 @@ void YoloBoxCpu(const KernelContext& ctx) {
     const int64_t cell = i % cells;
     const T* at_cell = ctx.Input<T>(kX) + image * x[1] * cells + cell;
     const T* in = at_cell + ((params.has_overlaps ? anchors : 0) + anchor * (kClasses + params.classes)) * cells;
-    T confidence = Logistic(in[kObjectness * cells]);
+    T confidence = Sigmoid(in[kObjectness * cells]);
     if (params.has_overlaps) {
       const T weight = params.overlap_weight;
-      confidence = std::pow(confidence, 1 - weight) * std::pow(Logistic(at_cell[anchor * cells]), weight);
+      confidence = std::pow(confidence, 1 - weight) * std::pow(Sigmoid(at_cell[anchor * cells]), weight);
     }
     if (confidence < params.threshold) continue;
 
@@ -85,7 +81,7 @@ void YoloBoxCpu(const KernelContext& ctx) {
     for (const int axis : {0, 1}) {
       const auto extent = static_cast<T>(ctx.Input<int32_t>(kImageSizes)[2 * image + 1 - axis]);
       const auto position = static_cast<T>(axis == 0 ? cell % x[3] : cell / x[3]);
-      const T within = Logistic(in[(kCentre + axis) * cells]) * params.scale - (params.scale - 1) / 2;
+      const T within = Sigmoid(in[(kCentre + axis) * cells]) * params.scale - (params.scale - 1) / 2;
       const T centre = (position + within) * extent / grid[axis];
       const T size = std::exp(in[(kSize + axis) * cells]) * static_cast<T>(params.anchors[2 * anchor + axis]) * extent /
                      (params.stride * grid[axis]);
@@ -94,7 +90,7 @@ void YoloBoxCpu(const KernelContext& ctx) {
     }
     T* scores = ctx.Output<T>(kScores) + i * params.classes;
     for (int64_t label = 0; label < params.classes; ++label)
-      scores[label] = confidence * Logistic(in[(kClasses + label) * cells]);
+      scores[label] = confidence * Sigmoid(in[(kClasses + label) * cells]);
   }
 }
 

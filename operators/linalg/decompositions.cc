@@ -115,14 +115,30 @@ void RankCpu(const KernelContext& ctx) {
 
 enum { kSolution, kResiduals, kRank, kSingularValues };
 
+// Some of LAPACK's drivers leave some results empty.
+struct LeastSquares {
+  double threshold;
+  bool has_residuals;
+  bool has_rank;
+  bool has_singular_values;
+};
+
+std::any ParseLeastSquares(const Attributes& attrs) {
+  const std::string driver = attrs.String("driver", "gels");
+  return LeastSquares{std::max(attrs.Double("rcond", 0), 0.0),
+                      driver != "gelsy" || attrs.Bool("scull.gelsy_has_residuals", false), driver != "gels",
+                      driver != "gels" && driver != "gelsy"};
+}
+
 void InferLeastSquares(ShapeContext& ctx) {
+  const auto& params = ctx.params<LeastSquares>();
   const Matrices x = Matrices::In(ctx, 0);
   const Matrices y = Matrices::In(ctx, 1);
   ctx.RequireShape(1, Joined(x.batch, {x.rows, y.columns}));
   ctx.SetOutput(kSolution, Joined(x.batch, {x.columns, y.columns}));
-  ctx.SetOutput(kResiduals, x.rows > x.columns ? Joined(x.batch, {y.columns}) : Shape{0});
-  ctx.SetOutput(kRank, x.batch, DataType::kInt32);
-  ctx.SetOutput(kSingularValues, Joined(x.batch, {x.shorter()}));
+  ctx.SetOutput(kResiduals, params.has_residuals && x.rows > x.columns ? Joined(x.batch, {y.columns}) : Shape{0});
+  ctx.SetOutput(kRank, params.has_rank ? x.batch : Shape{0}, DataType::kInt32);
+  ctx.SetOutput(kSingularValues, params.has_singular_values ? Joined(x.batch, {x.shorter()}) : Shape{0});
 }
 
 // The shortest solution, whichever of LAPACK's drivers is named.
@@ -130,7 +146,7 @@ void LeastSquaresCpu(const KernelContext& ctx) {
   const Matrices targets = Matrices::In(ctx, 1);
   ForEachMatrix(ctx, [&](int64_t index, const Dense& x) {
     Svd svd(Finite(x, index), Eigen::ComputeThinU | Eigen::ComputeThinV);
-    svd.setThreshold(std::max(ctx.params<double>(), 0.0));
+    svd.setThreshold(ctx.params<LeastSquares>().threshold);
     const Dense y = ReadMatrix(ctx, 1, targets, index);
     const Dense solution = svd.solve(y);
     WriteMatrix(ctx, kSolution, index, solution);
@@ -167,7 +183,9 @@ void AddDecompositionOps(OpRegistry& registry) {
        .inputs = {"X", "Y"},
        .outputs =
            {{"Solution", kOptional}, {"Residuals", kOptional}, {"Rank", kOptional}, {"SingularValues", kOptional}},
-       .parse = [](const Attributes& attrs) { return std::any(attrs.Double("rcond", 0)); },
+       .resolve = [](OpDesc& op,
+                     Release release) { op.attrs.Set("scull.gelsy_has_residuals", int64_t{release != Release::k3_3}); },
+       .parse = ParseLeastSquares,
        .infer_shape = InferLeastSquares,
        .flops = CubicFlops,
        .kernels = ForFloats(LeastSquaresCpu)});

@@ -8,6 +8,7 @@ void AddDiagonalOps(OpRegistry& registry);
 void AddSolverOps(OpRegistry& registry);
 void AddDecompositionOps(OpRegistry& registry);
 void AddLuOps(OpRegistry& registry);
+void AddSpectralNormOp(OpRegistry& registry);
 
 void AddLinalgFolder(OpRegistry& registry) {
   AddProductOps(registry);
@@ -16,6 +17,7 @@ void AddLinalgFolder(OpRegistry& registry) {
   AddSolverOps(registry);
   AddDecompositionOps(registry);
   AddLuOps(registry);
+  AddSpectralNormOp(registry);
 }
 
 }  // namespace scull::core

@@ -42,10 +42,27 @@ void LuCpu(const KernelContext& ctx) {
   });
 }
 
+Matrices CheckFactors(const ShapeContext& ctx, int slot) {
+  const Matrices x = Matrices::In(ctx, slot);
+  ctx.RequireShape(slot + 1, Joined(x.batch, {x.shorter()}));
+  Require(ctx.InputType(slot + 1).dtype == DataType::kInt32, "Pivots must be int32, as lu gives them");
+  return x;
+}
+
+// The matrix that was factored is this times the two triangles. The swaps are in the slot after the factors.
+Dense Permutation(const KernelContext& ctx, int slot, int64_t index) {
+  const Matrices x = Matrices::In(ctx, slot);
+  Dense order = Dense::Identity(x.rows, x.rows);
+  for (int64_t k = 0; k < x.shorter(); ++k) {
+    const int64_t row = ctx.Input<int32_t>(slot + 1)[index * x.shorter() + k];
+    Require(row >= 1 && row <= x.rows, "Pivots holds {}; it must be a row from 1 to {}", row, x.rows);
+    order.col(k).swap(order.col(row - 1));
+  }
+  return order;
+}
+
 void InferUnpack(ShapeContext& ctx) {
-  const Matrices x = Matrices::In(ctx, kPacked);
-  ctx.RequireShape(kSwaps, Joined(x.batch, {x.shorter()}));
-  Require(ctx.InputType(kSwaps).dtype == DataType::kInt32, "Pivots must be int32, as lu gives them");
+  const Matrices x = CheckFactors(ctx, kPacked);
   ctx.SetOutput(0, Joined(x.batch, {x.rows, x.rows}));
   ctx.SetOutput(1, Joined(x.batch, {x.rows, x.shorter()}));
   ctx.SetOutput(2, Joined(x.batch, {x.shorter(), x.columns}));
@@ -54,15 +71,33 @@ void InferUnpack(ShapeContext& ctx) {
 void UnpackCpu(const KernelContext& ctx) {
   ForEachMatrix(ctx, [&](int64_t index, const Dense& x) {
     const int64_t steps = std::min(x.rows(), x.cols());
-    Dense order = Dense::Identity(x.rows(), x.rows());
-    for (int64_t k = 0; k < steps; ++k) {
-      const int64_t row = ctx.Input<int32_t>(kSwaps)[index * steps + k];
-      Require(row >= 1 && row <= x.rows(), "Pivots holds {}; it must be a row from 1 to {}", row, x.rows());
-      order.col(k).swap(order.col(row - 1));
-    }
-    WriteMatrix(ctx, 0, index, order);
+    WriteMatrix(ctx, 0, index, Permutation(ctx, kPacked, index));
     WriteMatrix(ctx, 1, index, x.leftCols(steps).triangularView<Eigen::UnitLower>());
     WriteMatrix(ctx, 2, index, x.topRows(steps).triangularView<Eigen::Upper>());
+  });
+}
+
+enum { kSides, kFactors };
+
+void InferSolve(ShapeContext& ctx) {
+  const Matrices factors = CheckFactors(ctx, kFactors);
+  Matrices::SquareIn(ctx, kFactors);
+  ctx.RequireShape(kSides, Joined(factors.batch, {factors.rows, Matrices::In(ctx, kSides).columns}));
+  InferSameShape(ctx);
+}
+
+void SolveCpu(const KernelContext& ctx) {
+  ForEachMatrix(ctx, [&](int64_t index, const Dense& sides) {
+    const Dense order = Permutation(ctx, kFactors, index);
+    const Dense upper = ReadMatrix(ctx, kFactors, Matrices::In(ctx, kFactors), index);
+    Dense lower = upper;
+    lower.diagonal().setOnes();
+    const bool is_transposed = ctx.params<bool>();
+    WriteMatrix(
+        ctx, 0, index,
+        is_transposed
+            ? Dense(order * SolveTriangle(lower.transpose(), true, SolveTriangle(upper.transpose(), false, sides)))
+            : SolveTriangle(upper, true, SolveTriangle(lower, false, Dense(order.transpose()) * sides)));
   });
 }
 
@@ -93,6 +128,14 @@ void AddLuOps(OpRegistry& registry) {
                 .infer_shape = InferUnpack,
                 .flops = OneFlopAnElement<>,
                 .kernels = ForFloats(UnpackCpu)});
+  registry.Add({.type = "lu_solve",
+                .doc = "Solves A * Out = B, or the same with A transposed, from what lu gives for A.",
+                .inputs = {"B", "Lu", {"Pivots", kAnyType}},
+                .outputs = {"Out"},
+                .parse = [](const Attributes& attrs) { return std::any(attrs.String("trans", "N") != "N"); },
+                .infer_shape = InferSolve,
+                .flops = CubicFlops,
+                .kernels = ForFloats(SolveCpu)});
 }
 
 }  // namespace scull::core

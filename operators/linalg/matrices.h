@@ -57,6 +57,12 @@ inline void WriteNumber(const KernelContext& ctx, int slot, int64_t index, doubl
   WriteMatrix(ctx, slot, index, Dense::Constant(1, 1, number));
 }
 
+inline Dense SolveTriangle(const Dense& matrix, bool is_upper, Dense sides) {
+  is_upper ? matrix.triangularView<Eigen::Upper>().solveInPlace(sides)
+           : matrix.triangularView<Eigen::Lower>().solveInPlace(sides);
+  return sides;
+}
+
 // Roughly those of factoring the first input.
 inline int64_t CubicFlops(const OpContext& ctx) {
   return FlopsOf(static_cast<double>(ctx.InputShape(0).numel()) * static_cast<double>(Matrices::In(ctx, 0).shorter()));

@@ -105,12 +105,6 @@ void InferSystem(ShapeContext& ctx) {
   ctx.SetOutput(0, Joined(batch, is_vector ? Shape{sides.rows} : Shape{sides.rows, sides.columns}));
 }
 
-Dense SolveTriangle(const Dense& matrix, bool is_upper, Dense sides) {
-  is_upper ? matrix.triangularView<Eigen::Upper>().solveInPlace(sides)
-           : matrix.triangularView<Eigen::Lower>().solveInPlace(sides);
-  return sides;
-}
-
 Dense Solve(const System& system, Dense matrix, const Dense& sides, int64_t index) {
   if (system.kind == System::kGeneral) return InvertibleLu(matrix, index).solve(sides);
   if (system.has_unit_diagonal) matrix.diagonal().setOnes();

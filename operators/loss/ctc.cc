@@ -3,6 +3,7 @@
 
 #include "framework/op/op_context.h"
 #include "framework/op/op_registry.h"
+#include "operators/logistic.h"
 #include "operators/rows.h"
 #include "operators/typed_kernels.h"
 
@@ -31,11 +32,6 @@ void InferShape(ShapeContext& ctx) {
   Require(blank >= 0 && blank < logits[2], "the blank is {}; it must be one of the {} classes", blank, logits[2]);
   ctx.SetOutput(kSlopes, logits);
   ctx.SetOutput(kLoss, {logits[1], 1});
-}
-
-double LogSum(double x, double y) {
-  const double larger = Larger(x, y);
-  return larger == -HUGE_VAL ? larger : larger + std::log1p(std::exp(Smaller(x, y) - larger));
 }
 
 // One item. Its states are its labels, with a blank around each.

@@ -13,6 +13,7 @@ void AddRobustLossOps(OpRegistry& registry);
 void AddCtcOps(OpRegistry& registry);
 void AddDivergenceOp(OpRegistry& registry);
 void AddHierarchicalSigmoidOp(OpRegistry& registry);
+void AddTransducerOp(OpRegistry& registry);
 
 void AddLossFolder(OpRegistry& registry) {
   AddAucOp(registry);
@@ -26,6 +27,7 @@ void AddLossFolder(OpRegistry& registry) {
   AddCtcOps(registry);
   AddDivergenceOp(registry);
   AddHierarchicalSigmoidOp(registry);
+  AddTransducerOp(registry);
 }
 
 }  // namespace scull::core

@@ -6,6 +6,7 @@
 #include "framework/program/autodiff/gradient_builder.h"
 #include "operators/cpu/broadcast_loop.h"
 #include "operators/cpu/lines.h"
+#include "operators/logistic.h"
 #include "operators/scalar_math.h"
 #include "operators/typed_kernels.h"
 
@@ -61,10 +62,7 @@ void CumprodCpu(const KernelContext& ctx) {
 
 template <typename T>
 void LogCumsumExpCpu(const KernelContext& ctx) {
-  Scan<T>(ctx, std::numeric_limits<T>::lowest(), [](T sum, T x) {
-    const T larger = Larger(sum, x);
-    return std::isinf(larger) ? larger : larger + std::log1p(std::exp(Smaller(sum, x) - larger));
-  });
+  Scan<T>(ctx, std::numeric_limits<T>::lowest(), LogSum<T>);
 }
 
 struct ExtremeParams {

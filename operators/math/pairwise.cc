@@ -23,7 +23,17 @@ struct InDoubles {
 };
 
 double Angle(double y, double x) { return std::atan2(y, x); }
-double WithSignOf(double x, double y) { return std::copysign(x, y); }
+
+struct WithSignOf {
+  template <typename T>
+  T operator()(T x, T y) const {
+    if constexpr (std::is_integral_v<T>) {
+      return (x < 0) == (y < 0) ? x : Minus<T>(0, x);
+    } else {
+      return std::copysign(x, y);
+    }
+  }
+};
 
 struct Step {
   template <typename T>
@@ -140,7 +150,8 @@ void AddPairwiseOps(OpRegistry& registry) {
   registry.Add(
       WithSlots(BinaryOpDef("nextafter", "The float next to x, towards y.", BinaryKernels<NextAfter, float, double>()),
                 "x", "y", "out"));
-  registry.Add(BinaryOpDef("copysign", "X with the sign of Y.", BinaryKernels<InDoubles<WithSignOf>, float, double>()));
+  registry.Add(
+      BinaryOpDef("copysign", "X with the sign of Y.", BinaryKernels<WithSignOf, float, double, int32_t, int64_t>()));
   registry.Add(BinaryOpDef("gammaincc", "The regularised upper incomplete gamma function.",
                            BinaryKernels<InDoubles<UpperIncompleteGamma>, float, double>()));
   registry.Add(BinaryOpDef("elementwise_heaviside", "1 above 0, 0 below it, and Y at it.",

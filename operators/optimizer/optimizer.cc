@@ -4,6 +4,7 @@
 #include "operators/rows.h"
 #include "operators/sequence/merged_rows.h"
 #include "operators/stored_elements.h"
+#include "operators/typed_kernels.h"
 
 namespace scull::core::optimizer {
 namespace {
@@ -41,7 +42,7 @@ OpDef Define(OpDef op, const std::vector<SlotDef>& state, KernelFunction run) {
     op.outputs.emplace_back((op.inputs[slot].name + "Out").c_str(), required ? 0U : kOptional);
     op.in_place.push_back({slot, OutputFor(slot)});
   }
-  op.kernels = {{.dtype = DataType::kFloat32, .run = run}, {.dtype = DataType::kFloat64, .run = run}};
+  op.kernels = ForFloats(run);
   return op;
 }
 

@@ -1,4 +1,5 @@
 // Ops that repeat elements.
+#include "operators/broadcast.h"
 #include "operators/cpu/reduce.h"
 #include "operators/creation/literal.h"
 #include "operators/tensor/moves.h"
@@ -118,7 +119,7 @@ void InferMeshgrid(ShapeContext& ctx) {
 
 void InferBroadcastTensors(ShapeContext& ctx) {
   Shape out;
-  for (int i = 0; i < ctx.InputCount(kX); ++i) out = CommonShape(out, ctx.InputShape(kX, i));
+  for (int i = 0; i < ctx.InputCount(kX); ++i) out = BroadcastTogether(out, ctx.InputShape(kX, i));
   SetEachBroadcast(ctx, out, [&](int i) { return Box(ctx.InputShape(kX, i)); });
 }
 

@@ -1,4 +1,5 @@
 // Ops that give their first input with values written at indices.
+#include "operators/broadcast.h"
 #include "operators/cpu/parallel.h"
 #include "operators/index_walk.h"
 #include "operators/tensor/moves.h"
@@ -208,7 +209,7 @@ struct IndexedPlaces {
     Shape places;
     int axis = 0;
     for (int i = 0; i < ctx.InputCount(kIndices); ++i)
-      places = CommonShape(places, terms.emplace_back(TermOf(ctx, i, axis)).shape);
+      places = BroadcastTogether(places, terms.emplace_back(TermOf(ctx, i, axis)).shape);
     selected = {ctx.InputType(kIndexed).dtype, places};
     for (const int64_t size : x.Axes(axis, x.rank())) selected.shape.push_back(size);
     selected.RequireValid();

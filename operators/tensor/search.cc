@@ -2,6 +2,7 @@
 #include <compare>
 #include <numeric>
 
+#include "operators/broadcast.h"
 #include "operators/tensor/moves.h"
 #include "operators/tensor/selection.h"
 #include "operators/tensor/sizes.h"
@@ -37,7 +38,7 @@ void InferMaskedSelect(ShapeContext& ctx) {
 }
 
 void MaskedSelectCpu(const KernelContext& ctx) {
-  const TensorType both{.shape = CommonShape(ctx.InputShape(kX), ctx.InputShape(kMask))};
+  const TensorType both{.shape = BroadcastTogether(ctx.InputShape(kX), ctx.InputShape(kMask))};
   both.RequireValid();
   const int64_t elements = both.shape.numel();
   const Scratch<int64_t> in_x(elements);

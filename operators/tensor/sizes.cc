@@ -1,6 +1,5 @@
 #include "operators/tensor/sizes.h"
 
-#include "operators/broadcast.h"
 #include "platform/error.h"
 
 namespace scull::core {
@@ -30,12 +29,6 @@ int InsertAxis(Shape& shape, int64_t axis, int64_t size) {
 Shape WithRank(Shape shape, int rank) {
   while (shape.rank() < rank) InsertAxis(shape, 0, 1);
   return shape;
-}
-
-Shape CommonShape(const Shape& a, const Shape& b) {
-  const std::optional<Shape> common = BroadcastShapes(WithRank(a, b.rank()), WithRank(b, a.rank()));
-  if (!common) Fail("the shapes {} and {} do not broadcast; each pair of sizes must be equal or have a 1", a, b);
-  return *common;
 }
 
 }  // namespace scull::core

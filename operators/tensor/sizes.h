@@ -13,7 +13,5 @@ int64_t SizeProduct(int64_t a, int64_t b);
 int InsertAxis(Shape& shape, int64_t axis, int64_t size);
 // With leading 1s, if it has fewer axes.
 Shape WithRank(Shape shape, int rank);
-// What numpy broadcasts the two to. Throws if there is no such shape.
-Shape CommonShape(const Shape& a, const Shape& b);
 
 }  // namespace scull::core

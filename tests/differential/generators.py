@@ -77,8 +77,8 @@ def network(
 
 def find(words: Sequence[str]) -> list[Generator]:
     """Those of the named families, ops and generators, or all. An op's name brings its gradient and its traps."""
-    if list(words) == ["sweep"]:
-        importlib.import_module(f"{__package__}.sweep")
+    if list(words) in (["sweep"], ["examples"]):
+        importlib.import_module(f"{__package__}.{words[0]}")
         return _registered
     families = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent / "ops")])]
     for family in words if words and set(words) <= set(families) else families:

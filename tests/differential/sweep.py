@@ -16,12 +16,11 @@ from .draw import Skipped, f32
 from .generators import network
 from .network import Network
 from .oracle import HAS_PIR, fresh_programs, paddle
-from .pir_draw import Build, Pir, flat
+from .pir_draw import Build, Pir
+from .public_names import is_layer, public_names, real_tensors
 
 # A function whose first parameter has another name does not work on a tensor, and may change Paddle's settings.
 TENSOR_PARAMETERS = ("x", "input", "inputs", "logit", "logits", "input1", "x1", "a", "condition", "arr", "tensor")
-# Their answers are random, or are whatever the memory held.
-UNCOMPARABLE = ("rand", "bernoulli", "poisson", "multinomial", "gumbel", "standard_gamma", "empty_like", "lowrank")
 
 ARGUMENTS: list[Build] = [
     lambda p: [p.positive(3, 4)],
@@ -59,26 +58,21 @@ def evaluating(layer: Any, arguments: tuple[int, ...]) -> Callable[..., Any]:
 
 def public() -> Iterator[tuple[str, list[Callable[..., Any]]]]:
     """Each name, and the ways to call it."""
-    for module in (paddle, paddle.nn, paddle.nn.functional, paddle.linalg, paddle.fft, paddle.vision.ops):
-        for name in sorted(set(module.__all__)):
-            value = getattr(module, name, None)
-            if name.endswith("_") or any(word in name.lower() for word in UNCOMPARABLE):
-                continue
-            if inspect.isclass(value) and issubclass(value, paddle.nn.Layer):
-                yield f"{module.__name__}.{name}", [evaluating(value, arguments) for arguments in LAYER_ARGUMENTS]
-            elif inspect.isfunction(value):
-                parameters = list(inspect.signature(value).parameters)
-                if "training" in parameters:
-                    yield f"{module.__name__}.{name}", [lambda *inputs, call=value: call(*inputs, training=False)]
-                elif parameters and parameters[0] in TENSOR_PARAMETERS:
-                    yield f"{module.__name__}.{name}", [value]
+    for module, name in public_names():
+        value, full_name = getattr(module, name), f"{module.__name__}.{name}"
+        if is_layer(value):
+            yield full_name, [evaluating(value, arguments) for arguments in LAYER_ARGUMENTS]
+            continue
+        parameters = list(inspect.signature(value).parameters)
+        if "training" in parameters:
+            yield full_name, [lambda *inputs, call=value: call(*inputs, training=False)]
+        elif parameters and parameters[0] in TENSOR_PARAMETERS:
+            yield full_name, [value]
 
 
 def results_of(n: Network, call: Callable[..., Any], arguments: Build) -> list[Any]:
     n.paddle, n.static = paddle, paddle.static
-    results = [result for result in flat(call(*arguments(Pir(n)))) if hasattr(result, "stop_gradient")]
-    # The tester compares real numbers.
-    return [paddle.as_real(result) if "COMPLEX" in str(result.dtype).upper() else result for result in results]
+    return real_tensors(call(*arguments(Pir(n))))
 
 
 def is_accepted(n: Network, call: Callable[..., Any], arguments: Build) -> bool:

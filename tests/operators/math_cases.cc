@@ -233,6 +233,22 @@ void AddMathRefusals(OpCases& cases) {
       "accuracy", "TooFewLabels",
       {{"Out", two}, {"Indices", Ints({2, 1}, {0, 1}, DataType::kInt64)}, {"Label", Ints({1}, {0}, DataType::kInt64)}},
       {}, "Label has 1 elements");
+  refuse("shard_index", "TooLarge", {{"X", Ints({1, 1}, {4})}}, {{"index_num", 4}, {"nshards", 2}}, "X holds 4");
+  refuse("shard_index", "NoShards", {{"X", zero}}, {{"index_num", 4}}, "shard 0 of 0");
+  refuse("tril_indices", "Negative", {}, {{"rows", -1}, {"cols", 2}, {"dtype", 3}}, "is -1 by 2");
+  refuse("spectral_norm", "ShortU", {{"Weight", Random({3, 2})}, {"U", two}, {"V", two}}, {}, "U has 2 elements");
+  refuse("lu_solve", "NoSuchRow", {{"B", Random({2, 1})}, {"Lu", Random({2, 2})}, {"Pivots", Ints({2}, {1, 3})}}, {},
+         "Pivots holds 3");
+  refuse("warprnnt", "TooManyLabels",
+         {{"input", Random({1, 2, 2, 3})},
+          {"label", Ints({1, 1}, {1})},
+          {"input_lengths", Ints({1}, {2})},
+          {"label_lengths", Ints({1}, {2})}},
+         {}, "2 frames and 2 labels");
+  refuse("yolov3_loss", "BoxInPixels",
+         {{"X", Random({1, 6, 2, 2})}, {"GTBox", Array{{1, 1, 4}, {20, 30, 8, 8}}}, {"GTLabel", Ints({1, 1}, {0})}},
+         {{"anchors", std::vector<int64_t>{8, 8}}, {"anchor_mask", std::vector<int64_t>{0}}, {"class_num", 1}},
+         "in fractions of the image");
   refuse("einsum", "BadTerm", {{"Operands", two}}, {{"equation", "i.->i"}}, "it must be letters");
   refuse("einsum", "UnknownOutput", {{"Operands", two}}, {{"equation", "i->j"}}, "output has 'j'");
   refuse("einsum", "WrongRank", {{"Operands", two}}, {{"equation", "ij->i"}},

@@ -135,7 +135,8 @@ def test_a_plan_that_fails_on_the_feeds_held_out_is_not_kept(mlp):
     file = Path("mlp/fc_0.w_0")
     file.write_bytes(file.read_bytes()[: -muted.nbytes] + muted.tobytes())
     run(TUNE)
-    assert "fc_0.w_0" not in layers_in("tuning.json")
+    # bfloat16 has float32's range, so it may take the layer on a CPU where it is fast.
+    assert layers_in("tuning.json").get("fc_0.w_0") in (None, {"precision": "bfloat16"})
 
 
 @needs_fast_int8

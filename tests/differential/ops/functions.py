@@ -279,7 +279,42 @@ def fractional(p: Pir) -> Any:
     return p.api(p.distinct(1, 2, *sizes), p.n.integers(axes, 2, 3), kernel, p.n.pick(0.3, 0.5, 0.9), True)
 
 
+def shuffled(p: Pir) -> Any:
+    """Regular matrices whose rows must be swapped to factor them."""
+    return (p.n.tensor([2, 3, 3], low=-1, high=1) + np.diag(f32([4, -4, 4])))[:, p.n.rng.permutation(3)]
+
+
+def spectral_norm(p: Pir) -> Any:
+    shape = p.n.pick([3, 4], [2, 3, 2, 2])
+    return p.nn.SpectralNorm(shape, p.n.pick(0, 1), p.n.integer(0, 3))(p.x(*shape))
+
+
+def transducer(p: Pir) -> Any:
+    lengths = p.feed(i32([4, 1, 3])), p.feed(i32([1, 2, 0]))
+    labels = p.ints(3, 2, least=1, below=4, dtype="int32")
+    return p.api(p.F.log_softmax(p.x(3, 4, 3, 5)), labels, *lengths, p.n.pick(0, 4), p.n.pick(0.0, 0.25), "none")
+
+
+def yolo_loss(p: Pir) -> Any:
+    truths = p.n.tensor([2, 4, 4], low=0.125, high=0.875)
+    truths[1, 2] = 0  # Padding.
+    inputs = p.x(2, 16, 3, 3, low=-1, high=1), p.feed(truths), p.ints(2, 4, dtype="int32")
+    options = {"gt_score": p.n.maybe(p.positive(2, 4)), "use_label_smooth": p.n.flag(), "scale_x_y": p.n.pick(1.0, 1.2)}
+    return p.api(*inputs, [7, 9, 11, 19, 17, 10], p.n.pick([0, 1], [2, 0]), 3, p.n.pick(0.3, 0.7), 8, **options)
+
+
 RARE: dict[str, Build] = {
+    "logspace": lambda p: [
+        p.api(0, p.n.pick(2, 3.5), p.n.integer(1, 5), p.n.pick(2.5, 7.0), dtype) for dtype in ("float32", "int32")
+    ],
+    "tril_indices triu_indices": lambda p: p.api(
+        *p.n.integers(2, 2, 5), p.n.integer(-1, 1), p.n.pick("int32", "int64")
+    ),
+    "shard_index": lambda p: p.api(p.ints(9, 1, below=20), 20, 3, p.n.integer(0, 2), p.n.pick(-1, 99)),
+    "digamma_at_zero": lambda p: p.paddle.digamma(p.feed(f32([0, -0.0, -1]))),
+    "spectral_norm": spectral_norm,
+    "rnnt_loss": transducer,
+    "yolo_loss": yolo_loss,
     # With one possible outcome, since the two sides are not seeded alike here.
     "multinomial": lambda p: p.api(p.feed(f32(np.eye(5)[p.n.integers(3, 0, 4)] * 3)), p.n.integer(1, 3), True),
     "bernoulli": lambda p: p.api(p.feed(f32(p.n.tensor([2, 5], "bool")))),
@@ -295,11 +330,20 @@ ONLY_IN_PADDLE_3: dict[str, Build] = {
     "lp_pool2d": lambda p: p.api(p.positive(2, 2, 5, 6), p.n.pick(1, 2, 3.5), [2, 3], 2, p.n.pick(0, 1), p.n.flag()),
     "std var": lambda p: p.own(p.x(2, 3, 4), p.n.pick([], [1], [0, -1]), p.n.flag(), True, p.n.pick(0.0, 1.0)),
     "nansum": lambda p: p.own(with_nans(p, 3, 4), p.n.pick([], [1], [0]), None, p.n.flag()),
-    "logspace": lambda p: p.api(0, p.n.pick(1, 2.5), p.n.integer(2, 5), p.n.pick(2.0, 10.0)),
+    "range": lambda p: [
+        p.api(0, 1, p.n.pick(0.1, 0.25, 0.3)),
+        p.api(p.n.integer(-3, 0), p.n.integer(0, 6), p.n.integer(1, 3), "int64"),
+        p.api(5, p.n.integer(-1, 5), -2, p.n.pick("int32", "float64")),
+    ],
+    "lu_solve": lambda p: p.api(p.x(2, 3, 2), *p.paddle.linalg.lu(p.feed(shuffled(p))), p.n.pick("N", "T")),
+    "lstsq_drivers": lambda p: [
+        p.paddle.linalg.lstsq(p.distinct(5, 2), p.x(5, 3), driver=driver) for driver in ("gels", "gelsy", "gelss")
+    ],
+    "long_counts": lambda p: p.paddle.vision.ops.roi_align(p.x(2, 2, 8, 9), boxes(p)[0], p.feed(i64([1, 2])), 2),
     "reduce_as": lambda p: p.api(p.x(2, 3, 4), p.x(*p.n.pick([4], [3, 1], [2, 1, 4], [2, 3, 4]))),
     "gammaln+": lambda p: p.api(p.x(2, 5, low=0.25, high=9)),
     "gammaincc": lambda p: p.api(p.x(9, low=0.25, high=9), p.x(9, low=0, high=9)),
-    "copysign": lambda p: p.api(p.x(2, 3), p.x(3)),
+    "copysign": lambda p: [p.api(p.x(2, 3), p.x(3)), p.api(p.ints(9, least=-3), p.ints(9, least=-3))],
     "bitwise_left_shift bitwise_right_shift": lambda p: p.api(p.ints(9, least=-99, below=99), p.ints(9), p.n.flag()),
     "swiglu": lambda p: [p.own(p.x(2, 4), p.x(2, 4)), p.own(p.x(2, 4), None)],
     "baddbmm": lambda p: p.api(p.x(2, 2, 4), p.x(2, 2, 3), p.x(2, 3, 4), 0.5, 2.0),

@@ -108,19 +108,6 @@ void TranslateVariance(Translator& translator, const Op& op) {
   EmitResult(translator, op, op.name == "pd_op.std" ? Unary("sqrt", translator.Compute(variance, reduced)) : variance);
 }
 
-void TranslateLogspace(Translator& translator, const Op& op) {
-  const int64_t dtype = ResultDtype(op);
-  const LegacyOp exponents{.type = "linspace",
-                           .inputs = {{"Start", {InputAs(translator, op, 0, dtype)}},
-                                      {"Stop", {InputAs(translator, op, 1, dtype)}},
-                                      {"Num", {translator.Input(op, 2)}}},
-                           .attrs = {{"dtype", dtype}}};
-  const std::string base = InputAs(translator, op, 3, dtype);
-  EmitResult(
-      translator, op,
-      Binary("elementwise_pow", base, translator.Compute(exponents, op.results.empty() ? Type() : op.results[0].type)));
-}
-
 // The sum over the axes along which the target would be broadcast, which is the gradient of that broadcast.
 void TranslateReduceAs(Translator& translator, const Op& op) {
   const std::string& x = translator.Input(op, 0);
@@ -199,7 +186,6 @@ void AddCompositeOps(OpFunctions& functions) {
                     {"pd_op.nansum", TranslateNanSum},
                     {"pd_op.std", TranslateVariance},
                     {"pd_op.var", TranslateVariance},
-                    {"pd_op.logspace", TranslateLogspace},
                     {"pd_op.reduce_as", TranslateReduceAs},
                     {"pd_op.array_pop", TranslateArrayPop},
                     {"pd_op.linear_v2", TranslateLinear},
