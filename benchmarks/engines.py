@@ -1,8 +1,9 @@
 """Times one model in scull, ONNX Runtime, OpenVINO and MNN, in turn and in float32. Run it with a Python that has them.
 
-usage: python -m benchmarks.engines FOLDER THREADS ROUNDS
+usage: python -m benchmarks.engines FOLDER THREADS ROUNDS [bfloat16]
 FOLDER has the model, feed.npz and expect.npz, and FOLDER.onnx lies beside it. MNN runs if FOLDER.mnn does too. The last
 line is JSON: how far each engine's first output is from Paddle's, and its median milliseconds in each round.
+With bfloat16, the engines are scull in float32, and scull and OpenVINO in bfloat16.
 """
 
 import json
@@ -10,6 +11,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -23,8 +25,8 @@ ROUND_SECONDS = 0.5
 SPINNING_SECONDS = 0.1  # An engine's threads go on spinning after its turn.
 
 
-def in_scull(folder: Path, threads: int, feed: dict[str, Any]) -> Step:
-    model = import_module("scull").load(folder, threads=threads)
+def in_scull(folder: Path, threads: int, feed: dict[str, Any], precision: str = "float32") -> Step:
+    model = import_module("scull").load(folder, threads=threads, precision=precision)
     return lambda feed: next(iter(model.run(feed).values()))
 
 
@@ -37,11 +39,13 @@ def in_onnxruntime(folder: Path, threads: int, feed: dict[str, Any]) -> Step:
     return lambda feed: session.run(None, feed)[0]
 
 
-def in_openvino(folder: Path, threads: int, feed: dict[str, Any], change: Callable[[Any], Any] | None = None) -> Step:
+def in_openvino(
+    folder: Path, threads: int, feed: dict[str, Any], change: Callable[[Any], Any] | None = None, precision: str = "f32"
+) -> Step:
     core = import_module("openvino").Core()
     model = core.read_model(folder.with_suffix(".onnx"))
     model.reshape({name: list(array.shape) for name, array in feed.items()})  # It is fastest on fixed shapes.
-    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32", "ENABLE_HYPER_THREADING": True}
+    settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": precision, "ENABLE_HYPER_THREADING": True}
     settings["ENABLE_CPU_PINNING"] = False  # It would pin this thread, and so the other engines too.
     request = core.compile_model(change(model) if change else model, "CPU", settings).create_infer_request()
     return lambda feed: request.infer(feed, share_inputs=True, share_outputs=True)[0]
@@ -86,6 +90,8 @@ def main() -> None:
     expected = next(iter(np.load(folder / "expect.npz").values()))
     loaders: list[Callable[..., Any]] = [in_scull, in_onnxruntime, in_openvino]
     loaders += [in_mnn] if folder.with_suffix(".mnn").exists() else []
+    if "bfloat16" in sys.argv[4:]:
+        loaders = [in_scull, partial(in_scull, precision="bfloat16"), partial(in_openvino, precision="bf16")]
     steps = [load(folder, threads, feed) for load in loaders]
     errors = [error_of(np.asarray(step(feed)), expected) for step in steps]
     print(json.dumps({"errors": errors, "rounds": [[median_ms(step, feed) for step in steps] for _ in range(rounds)]}))

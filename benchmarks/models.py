@@ -7,6 +7,7 @@ import json
 import statistics
 import subprocess
 import sys
+from typing import Any
 
 from benchmarks.cases import BIN, PEERS, SHARED, WEIGHTS, cost_of_process, output_of, print_header, print_row
 
@@ -40,24 +41,32 @@ ROUNDS = 5
 PYTHON = PEERS / "ocr3/bin/python"
 
 
-def prepare(name: str) -> None:
+def export(name: str) -> None:
     folder, paddle = WEIGHTS / name, PEERS / "onnx3/bin/python"
-    onnx, mnn = folder.with_suffix(".onnx"), folder.with_suffix(".mnn")
+    onnx = folder.with_suffix(".onnx")
     if not onnx.exists() and name in PUBLISHED:
         output_of([paddle, SHARED / "peers/make_document_cases.py", WEIGHTS, name])
     elif not onnx.exists():
         output_of([paddle, "-m", "benchmarks.exports", folder])
+
+
+def convert_for_mnn(name: str) -> None:
+    onnx, mnn = WEIGHTS / f"{name}.onnx", WEIGHTS / f"{name}.mnn"
     if not mnn.exists():
         # MNN's own command would report each conversion to its makers. It does not convert every model.
         convert = [str(PYTHON), "-c", "import sys, _tools; _tools.mnnconvert(sys.argv)", "-f", "ONNX"]
         subprocess.run([*convert, "--modelFile", str(onnx), "--MNNModel", str(mnn)], capture_output=True, check=False)
 
 
+def measure(name: str, *options: str) -> Any:
+    said = output_of([PYTHON, "-m", "benchmarks.engines", WEIGHTS / name, THREADS, ROUNDS, *options])
+    return json.loads(said.splitlines()[-1])
+
+
 def compare(name: str) -> float:
-    prepare(name)
-    measured = json.loads(
-        output_of([PYTHON, "-m", "benchmarks.engines", WEIGHTS / name, THREADS, ROUNDS]).split("\n")[-2]
-    )
+    export(name)
+    convert_for_mnn(name)
+    measured = measure(name)
     rounds = measured["rounds"]
     our_ms, *their_ms = (float(statistics.median(column)) for column in zip(*rounds, strict=True))
     ratios = [min(theirs) / ours for ours, *theirs in rounds]

@@ -1,6 +1,7 @@
 """Times int8 on two threads: a model that Paddle has quantized, encoders beside their peers, and a tuned application.
+Also times document models in bfloat16, on a CPU that has it.
 
-usage: tools/dev bench-precision [avx2] [quantized] [encoders] [application]
+usage: tools/dev bench-precision [avx2] [quantized] [encoders] [application] [bfloat16]
 With avx2, AVX-512 is hidden from scull and from its peers.
 """
 
@@ -21,6 +22,7 @@ import scull
 
 from benchmarks.cases import BIN, PEERS, SHARED, WEIGHTS, output_of, print_header, print_row
 from benchmarks.engines import median_ms
+from benchmarks.models import GROUPS, export, measure
 from benchmarks.profiler import scull as json_from_scull
 from tests.applications.folders import SCULL_EXEC, environment_for, ocr_folder, python_for
 
@@ -61,6 +63,19 @@ def encoders(scratch: Path) -> None:
             speeds = [ratio_text(results[base]["ms"], own["ms"]) for base in ("scull, float32", "scull, int8")]
             ms = f"{statistics.median(own['ms']):.3g}"
             print_row(name, engine, ms, *speeds, f"{own['error']:.3f}", f"{own['agreement']:.1%}")
+
+
+def bfloat16(scratch: Path) -> None:
+    if "avx512_bf16" not in Path("/proc/cpuinfo").read_text().split() or "LD_PRELOAD" in os.environ:
+        print("\nThis CPU has no bfloat16 instructions, or they are hidden.")
+        return
+    print_header("Model", "bfloat16, ms", "Over float32", "Over OpenVINO", "Error: scull, OpenVINO")
+    for name in [*GROUPS["Document model"], "encoder_768_x128"]:
+        export(name)
+        measured = measure(name, "bfloat16")
+        floats, ours, theirs = map(list, zip(*measured["rounds"], strict=True))
+        errors = ", ".join(f"{error:.0e}" for error in measured["errors"][1:])
+        print_row(name, f"{statistics.median(ours):.3g}", ratio_text(floats, ours), ratio_text(theirs, ours), errors)
 
 
 def read_pages(folder: Path, *flags: str) -> dict[str, Any]:
@@ -133,7 +148,7 @@ def predictions(scratch: Path, said: str, tuned: list[str]) -> None:
 
 
 def main() -> None:
-    parts = {"quantized": quantized, "encoders": encoders, "application": application}
+    parts = {"quantized": quantized, "encoders": encoders, "application": application, "bfloat16": bfloat16}
     if not SHARED.is_dir() or not set(sys.argv[1:]) <= {"avx2", *parts}:
         sys.exit(f"{__doc__}It needs ../shared and its peers.")
     if "avx2" in sys.argv:
