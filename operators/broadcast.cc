@@ -64,7 +64,8 @@ std::optional<Shape> BroadcastShapes(const Shape& x, const Shape& y) {
 Shape BroadcastTogether(const Shape& x, const Shape& y) {
   const int rank = std::max(x.rank(), y.rank());
   const std::optional<Shape> shape = BroadcastShapes(AlignShape(x, rank, -1), AlignShape(y, rank, -1));
-  if (!shape) Fail("the shapes {} and {} do not fit; from the last axis on, they must be equal or one must be 1", x, y);
+  if (!shape)
+    Fail("the shapes {} and {} do not broadcast; from the last axis on, they must be equal or one must be 1", x, y);
   return *shape;
 }
 
