@@ -3,6 +3,19 @@
 #include "operators/rows.h"
 
 namespace scull::core {
+namespace {
+
+Lod::Level GivenOffsets(const KernelContext& ctx, int rows_slot, int offsets_slot) {
+  IntegerInput::Check(ctx, offsets_slot, "RoisLod");
+  Lod::Level offsets(ctx.InputShape(offsets_slot).numel());
+  for (int64_t at = 0; at < std::ssize(offsets); ++at) offsets[at] = IntegerInput(ctx, offsets_slot)[at];
+  const int64_t rows = ctx.InputShape(rows_slot)[0];
+  Require(!offsets.empty() && offsets[0] == 0 && offsets.back() == rows && std::ranges::is_sorted(offsets),
+          "RoisLod must rise from 0 to the number of boxes, which is {}", rows);
+  return offsets;
+}
+
+}  // namespace
 
 Lod::Level RowsOfImages(const KernelContext& ctx, int rows_slot, int counts_slot) {
   const TensorType& rows = ctx.InputType(rows_slot);
@@ -22,8 +35,10 @@ Lod::Level RowsOfImages(const KernelContext& ctx, int rows_slot, int counts_slot
   return offsets;
 }
 
-std::vector<int64_t> ImageOfEachRow(const KernelContext& ctx, int rows_slot, int counts_slot, int64_t images) {
-  const Lod::Level offsets = RowsOfImages(ctx, rows_slot, counts_slot);
+std::vector<int64_t> ImageOfEachRow(const KernelContext& ctx, int rows_slot, int counts_slot, int offsets_slot,
+                                    int64_t images) {
+  const Lod::Level offsets = ctx.HasInput(offsets_slot) ? GivenOffsets(ctx, rows_slot, offsets_slot)
+                                                        : RowsOfImages(ctx, rows_slot, counts_slot);
   Require(std::ssize(offsets) - 1 == images, "the boxes are of {} images but X has {}; they must be as many",
           offsets.size() - 1, images);
   std::vector<int64_t> result;

@@ -107,8 +107,9 @@ struct Suppression {
 // Where each image's rows of an input begin, and the end: from the counts in an input, or else from its LoD.
 Lod::Level RowsOfImages(const KernelContext& ctx, int rows_slot, int counts_slot);
 
-// The same by row, for boxes that must be of so many images.
-std::vector<int64_t> ImageOfEachRow(const KernelContext& ctx, int rows_slot, int counts_slot, int64_t images);
+// The same by row, for boxes that must be of so many images. Paddle 1.8 may give the offsets themselves as an input.
+std::vector<int64_t> ImageOfEachRow(const KernelContext& ctx, int rows_slot, int counts_slot, int offsets_slot,
+                                    int64_t images);
 
 // Sets an output to the int32 number of rows that each image has.
 void WriteCounts(const KernelContext& ctx, int slot, const Lod::Level& offsets, int index = 0);

@@ -10,7 +10,7 @@ namespace scull::core {
 namespace roi_align {
 namespace {
 
-enum { kX, kRois, kRoisNum };
+enum { kX, kRois, kRoisNum, kRoisLod };
 
 // Along one axis of one output cell. A box that needs more is far larger than any image.
 constexpr int64_t kMostSamples = 1 << 14;
@@ -79,7 +79,7 @@ void RoiAlignCpu(const KernelContext& ctx) {
   const Shape& x = ctx.InputShape(kX);
   const int64_t rois = ctx.InputShape(kRois)[0];
   if (rois == 0) return;
-  const std::vector<int64_t> images = ImageOfEachRow(ctx, kRois, kRoisNum, x[0]);
+  const std::vector<int64_t> images = ImageOfEachRow(ctx, kRois, kRoisNum, kRoisLod, x[0]);
   const int64_t channels = x[1];
   const int64_t per_roi = params.height * params.width * channels;
   ctx.team().ParallelFor(rois, 4.0 * static_cast<double>(per_roi), [&](int64_t begin, int64_t end) {
@@ -112,7 +112,7 @@ void AddRoiAlignOp(OpRegistry& registry) {
   using namespace roi_align;
   registry.Add({.type = "roi_align",
                 .doc = "Each box of a feature map resampled to a fixed size.",
-                .inputs = {{"X", kImage}, "ROIs", {"RoisNum", kOptional | kAnyType}},
+                .inputs = {{"X", kImage}, "ROIs", {"RoisNum", kOptional | kAnyType}, {"RoisLod", kOptional | kAnyType}},
                 .outputs = {{"Out", kImage}},
                 .parse = Parse,
                 .infer_shape = InferShape,

@@ -11,7 +11,7 @@ namespace scull::core {
 namespace roi_pool {
 namespace {
 
-enum { kX, kRois, kRoisNum };
+enum { kX, kRois, kRoisNum, kRoisLod };
 
 struct Params {
   int64_t height;
@@ -90,7 +90,7 @@ void PoolCpu(const KernelContext& ctx) {
   const Shape& x = ctx.InputShape(kX);
   const Shape& out = ctx.OutputShape(0);
   if (out[0] == 0) return;
-  const std::vector<int64_t> images = ImageOfEachRow(ctx, kRois, kRoisNum, x[0]);
+  const std::vector<int64_t> images = ImageOfEachRow(ctx, kRois, kRoisNum, kRoisLod, x[0]);
   ctx.team().ParallelFor(out[0], 16.0 * static_cast<double>(out.Product(1, 4)), [&](int64_t begin, int64_t end) {
     for (int64_t roi = begin; roi < end; ++roi) {
       const int64_t image = images[roi];
@@ -107,7 +107,7 @@ void AddRoiPoolOps(OpRegistry& registry) {
   using namespace roi_pool;
   OpDef op{.type = "roi_pool",
            .doc = "The maximum of each cell of each box of a feature map.",
-           .inputs = {"X", "ROIs", {"RoisNum", kOptional | kAnyType}},
+           .inputs = {"X", "ROIs", {"RoisNum", kOptional | kAnyType}, {"RoisLod", kOptional | kAnyType}},
            .outputs = {"Out"},
            .parse = Parse<false>,
            .infer_shape = InferShape,

@@ -71,6 +71,9 @@ void ReadCpu(const KernelContext& ctx) {
 
 void ResolveTrace(OpDesc& op, Release release) {
   ResolveScalarRank(op, release);
+  for (const auto& [old_name, name] : {std::pair("dim1", "axis1"), std::pair("dim2", "axis2")}) {  // Paddle 1.8's.
+    if (op.attrs.Has(old_name)) op.attrs.Set(name, op.attrs.Int(old_name, 0));
+  }
   op.attrs.Set("scull.sorts_axes", int64_t{release == Release::k3_3 ? 0 : 1});
 }
 

@@ -1,7 +1,7 @@
 """A sweep with other arguments: the calls in the examples of each public function's and layer's own docstring.
 
-The examples run eagerly, in the peer, while the calls are noted. Each is then made again in a static program, whose feeds
-are the call's tensors. Importing this starts Paddle, so it is not among the families, and nothing of it is stored.
+The examples run eagerly, in the peer, while the calls are noted. Each is then made again in a static program, whose
+feeds are the call's tensors. Importing this starts Paddle, so it is not among the families, and none of it is stored.
 """
 
 from __future__ import annotations

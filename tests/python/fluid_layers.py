@@ -24,6 +24,8 @@ INPUTS = {
     "scores": ([-1, 1], floats(6, 1), [[2, 1, 3]]),
 }
 
+SIZES = np.float32([[3, 4, 1], [6, 5, 2]])  # The height, width and scale of two images.
+
 # scull has no gradients for these, so their results are marked as constants.
 FORWARD_ONLY = """
     L.maxout(image, 2); L.lrn(image, 3); L.bilinear_tensor_product(x, y, 2); L.kldiv_loss(x, positive)
@@ -34,6 +36,14 @@ FORWARD_ONLY = """
     L.conv3d(volume, 3, 2, padding=1, act='relu'); L.conv3d_transpose(volume, 3, filter_size=2, stride=2)
     L.pool3d(volume, 2, 'avg', 2); L.resize_trilinear(volume, [2, 5, 3]); L.roi_align(image, boxes, 2, 2)
     L.roi_pool(image, boxes, 2, 2); L.box_coder(boxes, [0.1, 0.1, 0.2, 0.2], boxes * 2)
+    L.addmm(x, y, L.concat([fixed, y[:1]]), 0.5, 2); L.dot(x, y); L.cross(cube[:2], cube[1:]); L.kron(x, fixed)
+    L.dist(x, y, 3); L.trace(cube, 1, 1, 2); L.diag_embed(x, 1); L.tril(fixed, 1); L.triu(fixed)
+    L.meshgrid([row, one])[0]
+    L.spectral_norm(fixed, 1, 2); L.psroi_pool(image, boxes, 2, 1.0, 2, 1); L.box_clip(boxes, L.assign(SIZES))
+    L.roi_align(image, boxes, 2, 2, rois_lod=L.cast(L.assign(np.int32([0, 2, 3])), 'int64'))
+    L.roi_pool(image, boxes, 2, 2, rois_lod=L.cast(L.assign(np.int32([0, 2, 3])), 'int64'))
+    L.distribute_fpn_proposals(boxes, 2, 3, 3, 3)[0][0]
+    L.collect_fpn_proposals([boxes], [L.lod_reset(x[:, :1], boxes)], 2, 2, 5)
     L.uniform_random_batch_size_like(x, [-1, 2], seed=3)
     L.yolo_box(L.concat([image, image[:, :2]], 1)[:, :, :, :5], L.ones([2, 2], 'int32') * 9, [3, 4], 1, 0.1, 2)
 """
@@ -113,6 +123,13 @@ CALLS = [
     L.im2sequence(image, 2, 2); L.prior_box(image, image, [2.0], [3.0], [2.0], flip=True); L.Print(x, summarize=2)
     L.anchor_generator(image, [4, 8], [0.5, 1], stride=[2, 2])
     L.multiclass_nms(L.unsqueeze(L.assign(INPUTS['boxes'][1]), 0), L.assign(floats(1, 2, 3) + 1), 0.1, 9, 2)
+    L.matrix_nms(L.unsqueeze(L.assign(INPUTS['boxes'][1]), 0), L.assign(floats(1, 2, 3) + 1), 0.1, 0.1, 9, 2)
+    L.detection_output(L.unsqueeze(x, 0), L.unsqueeze(y, 0), L.assign(INPUTS['boxes'][1]), positive)
+    L.density_prior_box(image[:, :, :2, :3], image, [2], [3.0], [1.0, 2.0], clip=True)
+    L.allclose(x, y, 1.0, 1.0); L.flip(x, [1])
+    L.generate_proposals(image[:, :1], image, L.assign(SIZES), *L.anchor_generator(image, [2], [1], stride=[1, 1]), 9)
+    L.log1p(positive); L.log_softmax(cube, 1); L.logsumexp(cube, 1); L.unique(L.reshape(whole, [-1]))
+    L.shard_index(label, 4, 2, 1); L.gather_tree(L.reshape(whole, [3, 2, 2]), L.reshape(whole % 2, [3, 2, 2]))
     fluid.nets.glu(x); L.autoincreased_step_counter(begin=3)
     """.replace("\n", ";").split(";"),
     *(

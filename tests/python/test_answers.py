@@ -42,6 +42,14 @@ def test_model_on_two_places(name):
         assert ours == pytest.approx(theirs, rel=1e-3)
 
 
+def test_the_calls_that_only_saved_memory_change_nothing():
+    program = fluid_layers.build(fluid, "L.relu(x)")[0]
+    before = program.desc.serialize_to_string()
+    fluid.memory_optimize(program, level=1)
+    fluid.release_memory(program)
+    assert program.desc.serialize_to_string() == before
+
+
 @pytest.mark.parametrize("call", fluid_layers.CALLS)
 def test_layer(call):
     ours, theirs = fluid_layers.evaluate(fluid, call), ANSWERS["layers"][call]

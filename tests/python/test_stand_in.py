@@ -21,6 +21,8 @@ def test_the_names_that_packages_use(app):
         from paddle.nn import functional
         from paddle.utils import try_import
         assert fc is scull.fluid.layers.fc and layers.fc is fc and Executor is scull.fluid.Executor
+        from paddle.base import core
+        assert paddle.base.ParamAttr is ParamAttr and core.Scope is Scope
         assert paddle.profiler.Profiler is scull.profiler.Profiler and paddle.batch is scull.batch
         assert list(map(int, paddle.__version__.split(".")))[0] == int(paddle.version.major) == 3
         assert paddle.is_compiled_with_cuda() == (paddle.device.cuda.device_count() > 0)

@@ -18,6 +18,8 @@ _HOOK = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 def _module_of_scull(name: str) -> ModuleType | None:
     """The one that `name` stands for, such as scull.fluid.layers for paddle.fluid.layers."""
     _, *parts = name.split(".")
+    if parts[:1] == ["base"]:  # Its name since Paddle 2.6.
+        parts[0] = "fluid"
     if not parts or parts[0] not in ALIASES or any(part.startswith("_") for part in parts):
         return None
     found: Any = importlib.import_module(f"scull.{parts[0]}")

@@ -23,7 +23,7 @@ from . import (
     unique_name,
 )
 from .backward import gradients
-from .compiler import BuildStrategy, CompiledProgram, ExecutionStrategy
+from .compiler import BuildStrategy, CompiledProgram, ExecutionStrategy, memory_optimize, release_memory
 from .core import CPUPlace, CUDAPinnedPlace, CUDAPlace, LoDTensor, Scope
 from .data_feeder import DataFeeder, create_lod_tensor, create_random_int_lodtensor
 from .executor import Executor, global_scope, scope_guard
@@ -87,6 +87,7 @@ __all__ = [
     "layers",
     "load",
     "load_program_state",
+    "memory_optimize",
     "metrics",
     "name_scope",
     "nets",
@@ -98,6 +99,7 @@ __all__ = [
     "program_guard",
     "reader",
     "regularizer",
+    "release_memory",
     "require_version",
     "save",
     "scope_guard",

@@ -144,4 +144,14 @@ class CompiledProgram(MissingNames):
         return devices, int(build.gradient_scale_strategy), execution.num_threads, build._passes(devices)
 
 
+def memory_optimize(
+    input_program: Program, skip_opt_set: Any = None, print_log: bool = False, level: int = 0, skip_grads: bool = True
+) -> None:
+    """Does nothing, as in Paddle 1.8. Every program reuses its memory unasked."""
+
+
+def release_memory(input_program: Program, skip_opt_set: Any = None) -> None:
+    """Does nothing either."""
+
+
 __getattr__ = missing_names(__name__)

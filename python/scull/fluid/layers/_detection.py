@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
-from .._layer import Layer, constant
+from ..._unsupported import refuse
+from .._layer import Layer, apply, constant
 from .._variable import Variable, as_list
+from ._proposals import rows_found
+from ._tensor import transpose
 
 
 def _reals(values: Any) -> list[float]:
@@ -45,6 +48,35 @@ def prior_box(
         step_h=float(steps[1]),
         offset=float(offset),
         min_max_aspect_ratios_order=min_max_aspect_ratios_order,
+    )
+
+
+def density_prior_box(
+    input: Variable,
+    image: Variable,
+    densities: Any = None,
+    fixed_sizes: Any = None,
+    fixed_ratios: Any = None,
+    variance: Sequence[float] = [0.1, 0.1, 0.2, 0.2],
+    clip: bool = False,
+    steps: Sequence[float] = [0.0, 0.0],
+    offset: float = 0.5,
+    flatten_to_2d: bool = False,
+    name: str | None = None,
+) -> tuple[Variable, Variable]:
+    return _two(
+        Layer("density_prior_box", name),
+        {"Input": input, "Image": image},
+        "Boxes Variances",
+        densities=[int(density) for density in as_list(densities)],
+        fixed_sizes=_reals(fixed_sizes),
+        fixed_ratios=_reals(fixed_ratios),
+        variances=_reals(variance),
+        clip=clip,
+        step_w=float(steps[0]),
+        step_h=float(steps[1]),
+        offset=float(offset),
+        flatten_to_2d=flatten_to_2d,
     )
 
 
@@ -107,11 +139,57 @@ def multiclass_nms(
 ) -> Variable:
     """For each image, a sequence of rows of label, score and box."""
     layer = Layer("multiclass_nms", name)
-    out = layer.block.create_var(name=layer.temporary_name(), shape=[-1, 6], dtype=bboxes.dtype, lod_level=1)
+    out = rows_found(layer, 6, bboxes.dtype)
     counts = {"nms_top_k": nms_top_k, "keep_top_k": keep_top_k, "background_label": background_label}
     reals = {"score_threshold": score_threshold, "nms_threshold": nms_threshold, "nms_eta": nms_eta}
     attrs = {"normalized": normalized, **counts, **{key: float(value) for key, value in reals.items()}}
     return constant(layer.op(layer.kind, {"BBoxes": bboxes, "Scores": scores}, out, **attrs))
+
+
+def matrix_nms(
+    bboxes: Variable,
+    scores: Variable,
+    score_threshold: float,
+    post_threshold: float,
+    nms_top_k: int,
+    keep_top_k: int,
+    use_gaussian: bool = False,
+    gaussian_sigma: float = 2.0,
+    background_label: int = 0,
+    normalized: bool = True,
+    return_index: bool = False,
+    name: str | None = None,
+) -> Variable | tuple[Variable, Variable]:
+    layer = Layer("matrix_nms", name)
+    out, index = rows_found(layer, 6, bboxes.dtype), rows_found(layer, 1, "int32")
+    counts = {"nms_top_k": nms_top_k, "keep_top_k": keep_top_k, "background_label": background_label}
+    reals = {"score_threshold": score_threshold, "post_threshold": post_threshold, "gaussian_sigma": gaussian_sigma}
+    attrs: dict[str, Any] = {"normalized": normalized, "use_gaussian": use_gaussian, **counts}
+    attrs.update({key: float(value) for key, value in reals.items()})
+    layer.block.append_op(layer.kind, {"BBoxes": bboxes, "Scores": scores}, {"Out": out, "Index": index}, attrs)
+    return (out, index) if return_index else out
+
+
+def detection_output(
+    loc: Variable,
+    scores: Variable,
+    prior_box: Variable,
+    prior_box_var: Variable,
+    background_label: int = 0,
+    nms_threshold: float = 0.3,
+    nms_top_k: int = 400,
+    keep_top_k: int = 200,
+    score_threshold: float = 0.01,
+    nms_eta: float = 1.0,
+    return_index: bool = False,
+) -> Variable:
+    """The boxes that an SSD has found."""
+    refuse("detection_output", return_index=return_index)
+    boxes = box_coder(prior_box, prior_box_var, loc, "decode_center_size")
+    by_class = transpose(apply("softmax", scores, axis=-1), [0, 2, 1])
+    return multiclass_nms(
+        boxes, by_class, score_threshold, nms_top_k, keep_top_k, nms_threshold, True, nms_eta, background_label
+    )
 
 
 def roi_align(

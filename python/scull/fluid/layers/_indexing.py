@@ -43,6 +43,24 @@ def where(condition: Variable) -> Variable:
     return constant(layer.op("where_index", {"Condition": condition}, out))
 
 
+def unique(x: Variable, dtype: Any = "int32") -> tuple[Variable, Variable]:
+    """The distinct elements in the order in which they first occur, and each element's place among them."""
+    layer = Layer("unique")
+    values = layer.block.create_var(name=layer.temporary_name(), shape=[-1], dtype=x.dtype)
+    places = layer.block.create_var(name=layer.temporary_name(), shape=x.shape, dtype=dtype)
+    layer.block.append_op("unique", {"X": x}, {"Out": values, "Index": places}, {"dtype": _element_type(dtype)})
+    return constant(values), constant(places)
+
+
+def shard_index(input: Variable, index_num: int, nshards: int, shard_id: int, ignore_value: int = -1) -> Variable:
+    attrs = {"index_num": index_num, "nshards": nshards, "shard_id": shard_id, "ignore_value": ignore_value}
+    return constant(apply("shard_index", input, **attrs))
+
+
+def gather_tree(ids: Variable, parents: Variable) -> Variable:
+    return Layer("gather_tree").op("gather_tree", {"Ids": ids, "Parents": parents})
+
+
 def crop_tensor(
     x: Variable, shape: Sizes | None = None, offsets: Sizes | None = None, name: str | None = None
 ) -> Variable:
