@@ -25,13 +25,13 @@ struct Params {
 };
 
 std::any Parse(const Attributes& attrs) {
-  const Params params{attrs.Ints("anchors"),
-                      attrs.Ints("anchor_mask"),
-                      attrs.Int("class_num", 0),
-                      attrs.Int("downsample_ratio", 32),
-                      attrs.Float("ignore_thresh", 0.7F),
-                      attrs.Float("scale_x_y", 1),
-                      attrs.Bool("use_label_smooth", true)};
+  Params params{attrs.Ints("anchors"),
+                attrs.Ints("anchor_mask"),
+                attrs.Int("class_num", 0),
+                attrs.Int("downsample_ratio", 32),
+                attrs.Float("ignore_thresh", 0.7F),
+                attrs.Float("scale_x_y", 1),
+                attrs.Bool("use_label_smooth", true)};
   Require(params.classes > 0 && params.cell_pixels > 0, "class_num and downsample_ratio must be positive");
   for (const int64_t anchor : params.own) {
     Require(anchor >= 0 && anchor < std::ssize(params.anchors) / 2,
