@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 import textwrap
 from pathlib import Path
@@ -8,6 +9,10 @@ import pytest
 from scull import fluid
 
 ROOT = Path(__file__).resolve().parents[2]
+
+# A shell's background job ignores SIGINT, and nohup SIGHUP. The programs that the tests stop would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 # How a package uses Paddle.
 PREDICT = """
