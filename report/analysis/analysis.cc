@@ -114,8 +114,10 @@ void Analysis::SumModels(std::span<const Budgets> budgets) {
       ModelTimes& times = model_at(model);
       for (size_t kind = 0; kind < times.steps.groups.size(); ++kind)
         AddTotals(steps.totals[model + 1].groups[kind], times.steps.groups[kind]);
-      if (model != profiler::kNoModel)
-        std::ranges::transform(times.parts, budgets[index].by_model[model], times.parts.begin(), std::plus());
+      if (model == profiler::kNoModel) continue;
+      std::ranges::transform(times.parts, budgets[index].by_model[model], times.parts.begin(), std::plus());
+      std::ranges::transform(times.unsettled_parts, budgets[index].unsettled_by_model[model],
+                             times.unsettled_parts.begin(), std::plus());
     }
     ++index;
   }

@@ -111,7 +111,7 @@ void FitRanges(double wall_ns, Thread& thread) {
 class BudgetVisitor final : public Measure<Budgets> {
  public:
   explicit BudgetVisitor(const profiler::Timeline& timeline)
-      : timeline_(timeline), by_model_(timeline.models().size()) {}
+      : timeline_(timeline), by_model_(timeline.models().size()), unsettled_by_model_(by_model_.size()) {}
 
   void Begin(const TimelineEvent& event) override {
     Thread& thread = threads_[event.thread];
@@ -154,6 +154,10 @@ class BudgetVisitor final : public Measure<Budgets> {
       add(outer.part, -half_cost_ns, outer.in_step);
       add(Part::kProfiler, half_cost_ns, outer.in_step);
     }
+    if (!event.finished && event.aggregated == nullptr && closed.in_step && event.model != profiler::kNoModel) {
+      unsettled_by_model_[event.model][static_cast<size_t>(closed.part)] +=
+          static_cast<double>(event.end_ns - std::min(closed.covered_to_ns, event.end_ns));
+    }
     if (closed.part == Part::kWaitingForCpu && !closed.in_step && thread.steps > 0)
       thread.cpu_wait_since_step_ns += own_ns;
     if (closed.range != nullptr) {
@@ -188,7 +192,7 @@ class BudgetVisitor final : public Measure<Budgets> {
       for (double& ns : parts) ns = std::max(ns, 0.0);
     }
     GiveTasksToTheirThreads();
-    return {OfBusiestThread(), std::move(by_model_)};
+    return {OfBusiestThread(), std::move(by_model_), std::move(unsettled_by_model_)};
   }
 
  private:
@@ -326,6 +330,7 @@ class BudgetVisitor final : public Measure<Budgets> {
   PerName<std::optional<Part>> parts_by_name_;
   PerName<std::pair<const Thread*, CallersRange*>> last_ranges_;  // Spares a search of the thread's.
   std::vector<PartTimes> by_model_;
+  std::vector<PartTimes> unsettled_by_model_;
   StepGaps gaps_;
   bool has_aggregated_steps_ = false;
 };

@@ -83,6 +83,8 @@ struct Budgets {
   // model, the wall time is that thread's time in the model's steps.
   Budget whole;
   std::vector<PartTimes> by_model;  // Of each model's steps, on whichever threads called them.
+  // Of that, the time since a running step's last record. It may yet turn out to have been a wait for a CPU.
+  std::vector<PartTimes> unsettled_by_model;
 };
 
 std::unique_ptr<Measure<Budgets>> MeasureBudgets(const profiler::Timeline& timeline);

@@ -56,7 +56,8 @@ class ForeignBudget final : public Measure<Budgets> {
   }
 
   Budgets Finish() override {
-    Budgets budgets{.by_model = std::vector<PartTimes>(timeline_.models().size())};
+    const std::vector<PartTimes> none(timeline_.models().size());
+    Budgets budgets{.by_model = none, .unsettled_by_model = none};
     Budget& budget = budgets.whole;
     Lane* main = nullptr;
     uint64_t end_ns = timeline_.totals().time_ns();

@@ -39,6 +39,7 @@ struct ModelTimes {
   StepGroup all;     // The steps of every kind. Its percentiles are of the warm ones, if there are any.
   double share = 0;  // Of the time in all models' steps.
   PartTimes parts{};
+  PartTimes unsettled_parts{};  // See Budgets.
   std::vector<const StepSample*> samples;
   std::vector<SizeGroup> sizes;  // From the smallest up. Empty unless its warm steps had several shapes.
   SlowStep slowest;

@@ -60,12 +60,12 @@ Part LastingPart(Part part) {
 void WriteParts(const ModelTimes& model, TextSink sink) {
   PartTimes parts{};
   for (size_t part = 0; part < parts.size(); ++part)
-    parts[static_cast<size_t>(LastingPart(static_cast<Part>(part)))] += model.parts[part];
+    parts[static_cast<size_t>(LastingPart(static_cast<Part>(part)))] += model.parts[part] - model.unsettled_parts[part];
   for (size_t part = 0; part < parts.size(); ++part) {
     // A series that begins with a value would hide that first rise from an alert, and this one is worth alerting on.
-    if (parts[part] == 0 && static_cast<Part>(part) != Part::kWaitingForCpu) continue;
+    if (parts[part] <= 0 && static_cast<Part>(part) != Part::kWaitingForCpu) continue;
     sink(fmt::format("scull_step_budget_seconds_total{{{},part=\"{}\"}} {:.6f}\n", ModelLabel(model),
-                     kPartTexts[part].key, parts[part] / kNsPerSecond));
+                     kPartTexts[part].key, std::max(parts[part], 0.0) / kNsPerSecond));
   }
 }
 
