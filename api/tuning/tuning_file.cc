@@ -75,12 +75,6 @@ TunedModel ParseModel(simdjson::dom::element json) {
   return model;
 }
 
-std::string JsonString(std::string_view text) {
-  std::string quoted;
-  JsonWriter([&](std::string_view part) { quoted += part; }).BeginArray().String(text).EndArray();
-  return quoted.substr(quoted.find('"'), quoted.rfind('"') - quoted.find('"') + 1);
-}
-
 std::string TextOfLayer(const std::string& name, const LayerChoice& choice) {
   std::string more = choice.is_direct ? R"(, "algorithm": "direct")" : "";
   if (!choice.shifts.empty()) {

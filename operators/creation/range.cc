@@ -92,18 +92,16 @@ void RangeCpu(const KernelContext& ctx) {
   for (int64_t i = 0; i < ctx.OutputShape(0)[0]; ++i) out[i] = i == 0 ? start : out[i - 1] + step;
 }
 
-void InferLinspace(ShapeContext& ctx) {
+void InferSpace(ShapeContext& ctx, bool has_base) {
   const DataType dtype = CheckOperands(ctx);
   ctx.SetOutputType(0, {dtype, {ctx.Ints(kCount)[0]}});
-  ctx.SetPlan(Plan{OperandAs(ctx, kStart, dtype), OperandAs(ctx, kEnd, dtype)});
-}
-
-void InferLogspace(ShapeContext& ctx) {
-  InferLinspace(ctx);
-  Require(ctx.HasInput(kBase), "Base is missing; export the model again");
-  ctx.RequireElements(kBase, 1);
-  const DataType dtype = CheckOperands(ctx);
-  ctx.SetPlan(Plan{OperandAs(ctx, kStart, dtype), OperandAs(ctx, kEnd, dtype), OperandAs(ctx, kBase, dtype)});
+  Plan plan{OperandAs(ctx, kStart, dtype), OperandAs(ctx, kEnd, dtype)};
+  if (has_base) {
+    Require(ctx.HasInput(kBase), "Base is missing; export the model again");
+    ctx.RequireElements(kBase, 1);
+    plan.base = OperandAs(ctx, kBase, dtype);
+  }
+  ctx.SetPlan(plan);
 }
 
 // Each half is measured from its own end, so that both ends are exact.
@@ -152,14 +150,14 @@ void AddRangeOps(OpRegistry& registry) {
                 .inputs = {{"Start", kSizes}, {"Stop", kSizes}, {"Num", kSizes}},
                 .outputs = {"Out"},
                 .parse = Parse,
-                .infer_shape = InferLinspace,
+                .infer_shape = [](ShapeContext& ctx) { InferSpace(ctx, /*has_base=*/false); },
                 .kernels = SCULL_NUMBER_KERNELS(LinspaceCpu)});
   registry.Add({.type = "logspace",
                 .doc = "Base to the power of Num evenly spaced numbers from Start to Stop.",
                 .inputs = {{"Start", kSizes}, {"Stop", kSizes}, {"Num", kSizes}, {"Base", kSizes}},
                 .outputs = {"Out"},
                 .parse = Parse,
-                .infer_shape = InferLogspace,
+                .infer_shape = [](ShapeContext& ctx) { InferSpace(ctx, /*has_base=*/true); },
                 .kernels = SCULL_NUMBER_KERNELS(LinspaceCpu)});
   registry.Add({.type = "eye",
                 .doc = "A matrix with ones on its diagonal.",

@@ -1,11 +1,11 @@
 // The loss of the choices that lead to a class through a complete binary tree.
 #include <bit>
-#include <cmath>
 #include <numeric>
 
 #include "framework/op/op_context.h"
 #include "framework/op/op_registry.h"
 #include "operators/index_walk.h"
+#include "operators/logistic.h"
 #include "operators/rows.h"
 #include "operators/typed_kernels.h"
 
@@ -44,7 +44,7 @@ void LossCpu(const KernelContext& ctx) {
       double score = parent >= 0 && ctx.HasInput(kBias) ? ctx.Input<T>(kBias)[parent] : 0;
       if (parent >= 0) score = std::inner_product(x, x + width, ctx.Input<T>(kWeights) + parent * width, score);
       score = std::clamp(score, -40.0, 40.0);
-      loss += std::log1p(std::exp(score)) - static_cast<double>(node % 2) * score;
+      loss += Softplus(score) - static_cast<double>(node % 2) * score;
     }
     ctx.Output<T>(0)[row] = static_cast<T>(loss);
   }

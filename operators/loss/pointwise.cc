@@ -4,6 +4,7 @@
 #include "framework/op/op_context.h"
 #include "framework/op/op_registry.h"
 #include "operators/cpu/parallel.h"
+#include "operators/logistic.h"
 #include "operators/loss/pointwise.h"
 #include "operators/scalar_math.h"
 
@@ -67,9 +68,8 @@ class LogitLoss {
   }
   T Slope(T x, T label, int64_t index) const {
     if (Convert<int64_t>(label) == params_.ignore_index) return 0;
-    const T sigmoid = 1 / (1 + std::exp(-x));
     const T excess = params_.weighs_whole_log ? 1 - Weight(index) : 0;
-    return (sigmoid * Weight(index) - label + excess) / divisor_;
+    return (Sigmoid(x) * Weight(index) - label + excess) / divisor_;
   }
 
  private:

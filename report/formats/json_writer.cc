@@ -10,6 +10,26 @@ std::string MicrosecondsText(uint64_t nanoseconds) {
   return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
 }
 
+std::string JsonString(std::string_view text) {
+  std::string quoted = "\"";
+  quoted.reserve(text.size() + 2);
+  while (!text.empty()) {
+    const size_t length = Utf8Length(text);
+    const auto byte = static_cast<unsigned char>(text[0]);
+    if (length == 0) {
+      quoted += fmt::format("\\\\x{:02x}", byte);
+    } else if (byte < 0x20 || byte == 0x7f) {
+      quoted += fmt::format("\\u{:04x}", byte);
+    } else {
+      if (byte == '"' || byte == '\\') quoted += '\\';
+      quoted += text.substr(0, length);
+    }
+    text.remove_prefix(length == 0 ? 1 : length);
+  }
+  quoted += '"';
+  return quoted;
+}
+
 // Each member of the document, and each object in those members' arrays, gets a line.
 void JsonWriter::Separate(bool opens_object) {
   if (needs_comma_) buffer_ += ',';
@@ -25,26 +45,6 @@ JsonWriter& JsonWriter::Key(std::string_view key) {
   String(key);
   buffer_ += ": ";
   needs_comma_ = false;
-  return *this;
-}
-
-JsonWriter& JsonWriter::String(std::string_view text) {
-  Separate();
-  buffer_ += '"';
-  while (!text.empty()) {
-    const size_t length = Utf8Length(text);
-    const auto byte = static_cast<unsigned char>(text[0]);
-    if (length == 0) {
-      buffer_ += fmt::format("\\\\x{:02x}", byte);
-    } else if (byte < 0x20 || byte == 0x7f) {
-      buffer_ += fmt::format("\\u{:04x}", byte);
-    } else {
-      if (byte == '"' || byte == '\\') buffer_ += '\\';
-      buffer_ += text.substr(0, length);
-    }
-    text.remove_prefix(length == 0 ? 1 : length);
-  }
-  buffer_ += '"';
   return *this;
 }
 

@@ -14,6 +14,9 @@ using TextSink = FunctionRef<void(std::string_view)>;
 // Exactly, to the nanosecond.
 std::string MicrosecondsText(uint64_t nanoseconds);
 
+// With its quotes.
+std::string JsonString(std::string_view text);
+
 class JsonWriter {
  public:
   explicit JsonWriter(TextSink sink) : sink_(sink) {}
@@ -23,7 +26,7 @@ class JsonWriter {
   JsonWriter& EndObject() { return Close('}'); }
   JsonWriter& BeginArray() { return Open('['); }
   JsonWriter& EndArray() { return Close(']'); }
-  JsonWriter& String(std::string_view text);
+  JsonWriter& String(std::string_view text) { return Literal(JsonString(text)); }
   JsonWriter& Int(int64_t value);
   JsonWriter& Count(uint64_t value);
   JsonWriter& Microseconds(uint64_t nanoseconds) { return Literal(MicrosecondsText(nanoseconds)); }

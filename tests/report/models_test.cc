@@ -2,6 +2,7 @@
 #include "platform/profiler/well_known.h"
 #include "report/analysis/findings.h"
 #include "report/diff.h"
+#include "report/live/prometheus.h"
 #include "report/report.h"
 #include "report/whatif.h"
 #include "tests/report/made_up_timeline.h"
@@ -144,6 +145,22 @@ TEST(Delays, WaitingForACpuIsNoOpsTime) {
   const Diff diff = Compare(quiet.Analyse(), analysis);
   EXPECT_EQ(diff.after_ns, diff.before_ns);
   EXPECT_THAT(AsText(DiffView(diff)), AllOf(HasSubstr("No significant change"), HasSubstr("66.7% after")));
+}
+
+TEST(Delays, ARunningOpIsNotCountedWhileItMayTurnOutToHaveWaited) {
+  MadeUpTimeline made;
+  made.SwitchToModel("det", "/det");
+  const int node = made.Node("a");
+  const auto metrics = [&] { return Collect([&](TextSink sink) { WritePrometheus(made.Analyse(), sink); }); };
+  made.Steps(1, [&] { made.Op(node, 1 * kMs); });
+  made.Steps(1, [&] {
+    made.Op(node, [&] {
+      // A wait is recorded only once it is over, so this scrape cannot tell it from the op's work.
+      made.Wait(6 * kMs);
+      EXPECT_THAT(metrics(), HasSubstr("part=\"ops\"} 0.001000"));
+    });
+  });
+  EXPECT_THAT(metrics(), HasSubstr("part=\"ops\"} 0.007000"));
 }
 
 TEST(Delays, ContentionIsPutDownToItsCause) {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "framework/core/half.h"
+#include "operators/detection/boxes.h"
 #include "platform/error.h"
 
 namespace scull::tools {
@@ -57,19 +58,13 @@ Squares CompareElements(const core::Tensor& result, const core::Tensor& exact) {
 
 // A row of Paddle's detectors.
 struct Detection {
-  float label, score, left, top, right, bottom;
+  float label;
+  float score;
+  Corners<float> box;
 
-  float area() const { return std::max(right - left, 0.0F) * std::max(bottom - top, 0.0F); }
+  // Two empty boxes are alike, though they have no area to share.
   double Overlap(const Detection& other) const {
-    const float shared = Detection{0,
-                                   0,
-                                   std::max(left, other.left),
-                                   std::max(top, other.top),
-                                   std::min(right, other.right),
-                                   std::min(bottom, other.bottom)}
-                             .area();
-    const float either = area() + other.area() - shared;
-    return either > 0 ? shared / either : 1;
+    return box.Area(0) + other.box.Area(0) > 0 ? box.Overlap(other.box, 0) : 1;
   }
 };
 

@@ -48,8 +48,13 @@ std::vector<StandIn> StandInsFor(const Program& program) {
           static_cast<int64_t>(std::min<double>(KnownProduct(Shape(*sizes)) / KnownProduct(var.shape), kLargeSize)));
     }
   }
+  const bool has_sequences =
+      std::ranges::any_of(program.blocks[0].vars, [](const auto& named) { return named.second.lod_level > 0; });
   for (const int64_t size : known) {
-    if (size > 0 && size < kLargeSize) stand_ins.push_back({size});
+    if (size <= 0 || size >= kLargeSize) continue;
+    stand_ins.push_back({size});
+    // What is fixed may be the number of sequences, which leaves the number of their rows open.
+    if (has_sequences) stand_ins.push_back({2 * size, 2});
   }
   stand_ins.insert(stand_ins.end(), multiples.begin(), multiples.end());
   return stand_ins;

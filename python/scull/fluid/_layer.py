@@ -43,11 +43,9 @@ class Layer:
         self.name = name or unique_name.generate(kind)
         self.block = default_main_program().global_block()
 
-    def temporary_name(self) -> str:
-        return self.block._new_name(self.name + ".tmp")
-
-    def temporary(self, stop_gradient: bool = False) -> Variable:
-        return self.block.create_var(name=self.temporary_name(), stop_gradient=stop_gradient)
+    def temporary(self, **traits: Any) -> Variable:
+        """An output. Give its shape and dtype if they depend on the data; otherwise its op declares them."""
+        return self.block.create_var(name=self.block._new_name(self.name + ".tmp"), **traits)
 
     def ops(self, op_type: str, inputs: Mapping[str, Any], slots: str, /, **attrs: Any) -> list[Variable]:
         """Adds an op with a new variable in each of the output `slots`, which spaces separate."""

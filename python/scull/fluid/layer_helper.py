@@ -58,7 +58,7 @@ class LayerHelper(MissingNames):
         return parameter
 
     def create_variable_for_type_inference(self, dtype: Any, stop_gradient: bool = False) -> Variable:
-        return self.create_variable(name=self._layer.temporary_name(), dtype=dtype, stop_gradient=stop_gradient)
+        return self._layer.temporary(dtype=dtype, stop_gradient=stop_gradient)
 
     def create_variable(self, **kwargs: Any) -> Variable:
         return self._layer.block.create_var(**kwargs)

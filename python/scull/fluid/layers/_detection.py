@@ -143,7 +143,7 @@ def multiclass_nms(
     counts = {"nms_top_k": nms_top_k, "keep_top_k": keep_top_k, "background_label": background_label}
     reals = {"score_threshold": score_threshold, "nms_threshold": nms_threshold, "nms_eta": nms_eta}
     attrs = {"normalized": normalized, **counts, **{key: float(value) for key, value in reals.items()}}
-    return constant(layer.op(layer.kind, {"BBoxes": bboxes, "Scores": scores}, out, **attrs))
+    return layer.op(layer.kind, {"BBoxes": bboxes, "Scores": scores}, out, **attrs)
 
 
 def matrix_nms(

@@ -39,15 +39,15 @@ def multiplex(inputs: Sequence[Variable], index: Variable) -> Variable:
 def where(condition: Variable) -> Variable:
     """The coordinates of the elements that are true."""
     layer = Layer("where_index")
-    out = layer.block.create_var(name=layer.temporary_name(), shape=[-1, len(condition.shape)], dtype="int64")
+    out = layer.temporary(shape=[-1, len(condition.shape)], dtype="int64")
     return constant(layer.op("where_index", {"Condition": condition}, out))
 
 
 def unique(x: Variable, dtype: Any = "int32") -> tuple[Variable, Variable]:
     """The distinct elements in the order in which they first occur, and each element's place among them."""
     layer = Layer("unique")
-    values = layer.block.create_var(name=layer.temporary_name(), shape=[-1], dtype=x.dtype)
-    places = layer.block.create_var(name=layer.temporary_name(), shape=x.shape, dtype=dtype)
+    values = layer.temporary(shape=[-1], dtype=x.dtype)
+    places = layer.temporary(shape=x.shape, dtype=dtype)
     layer.block.append_op("unique", {"X": x}, {"Out": values, "Index": places}, {"dtype": _element_type(dtype)})
     return constant(values), constant(places)
 
@@ -79,7 +79,7 @@ def sequence_mask(
 ) -> Variable:
     tensor, number = (maxlen, None) if isinstance(maxlen, Variable) else (None, -1 if maxlen is None else maxlen)
     layer = Layer("sequence_mask", name)
-    out = layer.block.create_var(name=layer.temporary_name(), shape=[*x.shape, number or -1], dtype=dtype)
+    out = layer.temporary(shape=[*x.shape, number or -1], dtype=dtype)
     attrs = {"maxlen": number, "out_dtype": _element_type(dtype)}
     layer.block.append_op("sequence_mask", {"X": x, "MaxLenTensor": tensor}, {"Y": out}, attrs)
     return constant(out)

@@ -57,7 +57,7 @@ def ctc_greedy_decoder(
     attrs = {"blank": blank, "merge_repeated": True, "padding_value": padding_value}
     # Only the kernel knows how many labels are left, so no rule declares the results.
     labels, lengths = (
-        layer.block.create_var(name=layer.temporary_name(), shape=shape, dtype="int64", stop_gradient=True)
+        layer.temporary(shape=shape, dtype="int64", stop_gradient=True)
         for shape in ([-1, 1] if input_length is None else input.shape[:2], [input.shape[0], 1])
     )
     if input_length is None:

@@ -11,14 +11,11 @@ from .._variable import Variable
 
 def rows_found(layer: Layer, width: int, dtype: Any, lod_level: int = 1) -> Variable:
     """An output whose number of rows depends on the data."""
-    name = layer.temporary_name()
-    return layer.block.create_var(name=name, shape=[-1, width], dtype=dtype, lod_level=lod_level, stop_gradient=True)
+    return layer.temporary(shape=[-1, width], dtype=dtype, lod_level=lod_level, stop_gradient=True)
 
 
 def box_clip(input: Variable, im_info: Variable, name: str | None = None) -> Variable:
-    (clipped,) = Layer("box_clip", name).ops("box_clip", {"Input": input, "ImInfo": im_info}, "Output")
-    clipped.shape = input.shape  # A fixed number of images would be taken for a fixed number of boxes.
-    return clipped
+    return Layer("box_clip", name).ops("box_clip", {"Input": input, "ImInfo": im_info}, "Output")[0]
 
 
 def generate_proposals(
