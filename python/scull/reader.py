@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 import random
-from typing import Any, Callable, Iterable, Iterator, TypeVar
+from typing import Any, Callable, Iterable, Iterator, Sequence, TypeVar
 
 from ._prefetch import Prefetched
 from ._unsupported import missing_names
@@ -19,6 +19,7 @@ __all__ = [
     "compose",
     "firstn",
     "map_readers",
+    "multiprocess_reader",
     "shuffle",
     "xmap_readers",
 ]
@@ -120,6 +121,18 @@ def xmap_readers(
                     unwanted.cancel()
 
     return mapped
+
+
+def multiprocess_reader(readers: Sequence[_Reader], use_pipe: bool = True, queue_size: int = 1000) -> _Reader:
+    """A sample from each in turn, until all have ended. Each reads ahead on a thread, where Paddle forks a process."""
+
+    def mingled() -> Iterator[Any]:
+        ended = object()
+        sources = (Prefetched(reader, max(queue_size // len(readers), 1)) for reader in readers)
+        for samples in itertools.zip_longest(*sources, fillvalue=ended):
+            yield from (sample for sample in samples if sample is not ended)
+
+    return mingled
 
 
 __getattr__ = missing_names(__name__)

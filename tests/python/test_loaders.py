@@ -91,7 +91,14 @@ def test_the_thread_reads_a_bounded_way_ahead_and_ends_with_the_loop():
     assert read == [0, 1, 2, 3]
 
 
-@pytest.mark.parametrize("decorate", [lambda r: reader.buffered(r, 1), lambda r: reader.xmap_readers(abs, r, 2, 1)])
+@pytest.mark.parametrize(
+    "decorate",
+    [
+        lambda r: reader.buffered(r, 1),
+        lambda r: reader.xmap_readers(abs, r, 2, 1),
+        lambda r: reader.multiprocess_reader([r, r]),
+    ],
+)
 def test_a_readers_error_reaches_the_loop(decorate):
     with pytest.raises(ZeroDivisionError):
         list(decorate(lambda: (1 / number for number in (2, 1, 0)))())
@@ -102,6 +109,7 @@ def test_decorators():
     three, pairs = range(3).__iter__, [(5, 6), (7, 8)].__iter__
     assert list(reader.firstn(reader.chain(three, three), 4)()) == [0, 1, 2, 0]
     assert list(reader.xmap_readers(str, three, 2, 1)()) == ["0", "1", "2"]
+    assert list(reader.multiprocess_reader([pairs, three])()) == [(5, 6), 0, (7, 8), 1, 2]
     cached = reader.cache(iter(range(3)).__iter__)
     assert [*cached(), *cached()] == [0, 1, 2] * 2
     assert list(reader.compose(three, pairs, check_alignment=False)()) == [(0, 5, 6), (1, 7, 8)]

@@ -13,7 +13,18 @@ import numpy as np
 from .. import _core
 from .._feeds import Array, as_feed
 from .._unsupported import missing_names, refuse
-from ..reader import batch, buffered, cache, chain, compose, firstn, map_readers, shuffle, xmap_readers
+from ..reader import (
+    batch,
+    buffered,
+    cache,
+    chain,
+    compose,
+    firstn,
+    map_readers,
+    multiprocess_reader,
+    shuffle,
+    xmap_readers,
+)
 from ._layer import Layer
 from ._operator import Operator
 from ._program import Program
@@ -42,6 +53,7 @@ __all__ = [
     "load_program_state",
     "load_vars",
     "map_readers",
+    "multiprocess_reader",
     "save",
     "save_inference_model",
     "save_params",

@@ -9,7 +9,7 @@ from . import layers
 from ._variable import Variable
 from .layers._image import Pair
 
-__all__ = ["glu", "img_conv_group", "sequence_conv_pool", "simple_img_conv_pool"]
+__all__ = ["glu", "img_conv_group", "scaled_dot_product_attention", "sequence_conv_pool", "simple_img_conv_pool"]
 
 
 def simple_img_conv_pool(
@@ -85,6 +85,22 @@ def glu(input: Variable, dim: int = -1) -> Variable:
     """The first half, gated by the second."""
     value, gate = layers.split(input, 2, dim)
     return layers.elementwise_mul(value, layers.sigmoid(gate))
+
+
+def scaled_dot_product_attention(
+    queries: Variable, keys: Variable, values: Variable, num_heads: int = 1, dropout_rate: float = 0.0
+) -> Variable:
+    """Of [batch, length, width]. With several heads, each of the three first goes through a dense layer."""
+    if keys.shape[-1] % num_heads or values.shape[-1] % num_heads:
+        raise ValueError(f"keys of {keys.shape} and values of {values.shape} cannot be split into {num_heads} heads")
+    operands = [queries, keys, values]
+    if num_heads > 1:
+        operands = [layers.fc(x, x.shape[-1], num_flatten_dims=2) for x in operands]
+    heads = [layers.reshape(x, [0, 0, num_heads, x.shape[-1] // num_heads]) for x in operands]
+    q, k, v = (layers.transpose(x, [0, 2, 1, 3]) for x in heads)
+    weights = layers.softmax(layers.matmul(q, k, transpose_y=True, alpha=k.shape[-1] ** -0.5))
+    mixed = layers.matmul(layers.dropout(weights, dropout_rate) if dropout_rate else weights, v)
+    return layers.reshape(layers.transpose(mixed, [0, 2, 1, 3]), [0, 0, values.shape[-1]])
 
 
 __getattr__ = missing_names(__name__)

@@ -102,3 +102,14 @@ def spectral_norm(
     )
     inputs = {"Weight": weight, "U": left, "V": right}
     return layer.op(layer.kind, inputs, dim=dim, power_iters=power_iters, eps=float(eps))
+
+
+def addcmul(
+    input: Variable,
+    tensor1: Variable,
+    tensor2: Variable,
+    value: float = 1.0,
+    out: Variable | None = None,
+    name: str | None = None,
+) -> Variable:
+    return Layer("addcmul", name).op("elementwise_add", {"X": input, "Y": tensor1 * tensor2 * value}, out)

@@ -217,3 +217,29 @@ def roi_pool(
 ) -> Variable:
     attrs = {"pooled_height": pooled_height, "pooled_width": pooled_width, "spatial_scale": float(spatial_scale)}
     return Layer("roi_pool").ops("roi_pool", {"X": input, "ROIs": rois, "RoisLod": rois_lod}, "Out Argmax", **attrs)[0]
+
+
+def yolov3_loss(
+    x: Variable,
+    gt_box: Variable,
+    gt_label: Variable,
+    anchors: Sequence[int],
+    anchor_mask: Sequence[int],
+    class_num: int,
+    ignore_thresh: float,
+    downsample_ratio: int,
+    gt_score: Variable | None = None,
+    use_label_smooth: bool = True,
+    name: str | None = None,
+    scale_x_y: float = 1.0,
+) -> Variable:
+    """It has no gradient."""
+    layer, inputs = Layer("yolov3_loss", name), {"X": x, "GTBox": gt_box, "GTLabel": gt_label, "GTScore": gt_score}
+    grid = {
+        "anchors": anchors,
+        "anchor_mask": anchor_mask,
+        "class_num": class_num,
+        "downsample_ratio": downsample_ratio,
+    }
+    attrs = {"ignore_thresh": float(ignore_thresh), "use_label_smooth": use_label_smooth, "scale_x_y": float(scale_x_y)}
+    return layer.ops(layer.kind, inputs, "Loss ObjectnessMask GTMatchMask", **grid, **attrs)[0]

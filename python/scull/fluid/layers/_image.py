@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any, Sequence, Union
 
 from ..._unsupported import refuse
 from .._layer import Layer, pair
 from .._variable import Variable
-from ..initializer import Normal
 from ._creation import Sizes, split_sizes
-from ._nn import _channels
+from ._nn import _channels, new_filters
+from ._volume import resize_trilinear
 
 Pair = Union[int, Sequence[int]]
 
@@ -57,9 +56,7 @@ def conv2d(
     is_depthwise = channels == groups and num_filters % channels == 0 and not use_cudnn
     layer = Layer("depthwise_conv2d" if is_depthwise else "conv2d", name)
     groups = groups or 1
-    window = pair(filter_size)
-    spread = Normal(0.0, math.sqrt(2 / max(math.prod(window) * channels, 1)))
-    filters = layer.parameter(param_attr, [num_filters, channels // groups, *window], input.dtype, spread)
+    filters = new_filters(layer, param_attr, input.dtype, num_filters, channels, groups, pair(filter_size))
     attrs = {"strides": pair(stride), "dilations": pair(dilation), **_padding("conv2d", padding, data_format)}
     out = _convolve(layer, layer.kind, input, filters, bias_attr, groups=groups, data_format=data_format, **attrs)
     return layer.activate(out, act)
@@ -99,6 +96,33 @@ def conv2d_transpose(
     filters = layer.parameter(param_attr, [channels, num_filters // groups, *pair(filter_size)], input.dtype)
     out = _convolve(layer, layer.kind, input, filters, bias_attr, groups=groups, data_format=data_format, **attrs)
     return layer.activate(out, act)
+
+
+def deformable_conv(
+    input: Variable,
+    offset: Variable,
+    mask: Variable | None,
+    num_filters: int,
+    filter_size: Pair,
+    stride: Pair = 1,
+    padding: Pair = 0,
+    dilation: Pair = 1,
+    groups: int | None = None,
+    deformable_groups: int | None = None,
+    im2col_step: int | None = None,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    modulated: bool = True,
+    name: str | None = None,
+) -> Variable:
+    """Unless `modulated`, it takes no mask. It has no gradient."""
+    layer, groups, channels = Layer("deformable_conv", name), groups or 1, _channels("deformable_conv", input, "NCHW")
+    filters = new_filters(layer, param_attr, input.dtype, num_filters, channels, groups, pair(filter_size))
+    inputs = {"Input": input, "Filter": filters, "Offset": offset, "Mask": mask if modulated else None}
+    window = {"strides": pair(stride), "paddings": pair(padding), "dilations": pair(dilation)}
+    counts = {"groups": groups, "deformable_groups": deformable_groups or 1, "im2col_step": im2col_step}
+    (out,) = layer.ops(layer.kind if modulated else "deformable_conv_v1", inputs, "Output", **window, **counts)
+    return layer.add_bias(out, bias_attr, 1)
 
 
 def pool2d(
@@ -147,10 +171,10 @@ def image_resize(
     data_format: str = "NCHW",
 ) -> Variable:
     method = resample.lower()
+    if method == "trilinear":
+        return resize_trilinear(input, out_shape, scale, name, actual_shape, align_corners, align_mode, data_format)
     if method not in ("bilinear", "nearest", "bicubic"):
-        raise NotImplementedError(
-            f"image_resize: {resample} is not supported by scull; use BILINEAR, NEAREST or BICUBIC"
-        )
+        raise ValueError(f"image_resize: resample is {resample!r}; use BILINEAR, TRILINEAR, NEAREST or BICUBIC")
     layer = Layer(f"{method}_interp", name)
     inputs: dict[str, Any] = {"X": input, "OutSize": actual_shape}
     attrs: dict[str, Any] = {"align_corners": align_corners, "align_mode": align_mode, "data_layout": data_format}
@@ -165,6 +189,14 @@ def image_resize(
     else:
         raise ValueError("image_resize needs an out_shape or a scale")
     return layer.op(layer.kind, inputs, interp_method=method, **attrs)
+
+
+def image_resize_short(input: Variable, out_short_len: int, resample: str = "BILINEAR") -> Variable:
+    """Keeps the proportions."""
+    sides = input.shape[2:]
+    if len(sides) != 2 or min(sides) <= 0:
+        raise ValueError(f"image_resize_short was given {input.shape}; it needs images of a known height and width")
+    return image_resize(input, [int(side * (out_short_len / min(sides)) + 0.5) for side in sides], resample=resample)
 
 
 def resize_bilinear(

@@ -32,6 +32,10 @@ def scatter_nd_add(ref: Variable, index: Variable, updates: Variable, name: str 
     return Layer("scatter_nd_add", name).op("scatter_nd_add", {"X": ref, "Index": index, "Updates": updates})
 
 
+def scatter_nd(index: Variable, updates: Variable, shape: Sizes, name: str | None = None) -> Variable:
+    return scatter_nd_add(fill_constant(shape, updates.dtype, 0), index, updates, name)
+
+
 def multiplex(inputs: Sequence[Variable], index: Variable) -> Variable:
     return Layer("multiplex").op("multiplex", {"X": inputs, "Ids": index})
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..._unsupported import refuse
 from .._layer import Layer, constant
 from .._variable import Variable
 from ._creation import zeros
-from ._math import reduce_mean, reduce_sum
+from ._math import matmul, reduce_mean, reduce_sum
 from ._sequence import sequence_pad
 from ._tensor import one_hot, reshape, transpose
 
@@ -116,3 +117,39 @@ def warpctc(
     slopes, loss = layer.ops("warpctc", inputs, "WarpCTCGrad Loss", blank=blank, norm_by_times=norm_by_times)
     constant(slopes)
     return loss
+
+
+def npair_loss(anchor: Variable, positive: Variable, labels: Variable, l2_reg: float = 0.002) -> Variable:
+    """Draws each anchor to the positives that have its label."""
+    column = reshape(labels, [-1, 1]).astype("float32")
+    alike = (column - transpose(column, [1, 0]) == 0).astype(anchor.dtype)
+    wanted = alike / reduce_sum(alike, 1, keep_dim=True)
+    entropy = softmax_with_cross_entropy(matmul(anchor, positive, transpose_y=True), wanted, soft_label=True)
+    squares = reduce_mean(reduce_sum(anchor * anchor + positive * positive, 1))
+    loss: Variable = reduce_mean(reduce_sum(wanted * entropy, 0)) + squares * (l2_reg / 4)
+    return loss
+
+
+def hsigmoid(
+    input: Variable,
+    label: Variable,
+    num_classes: int,
+    param_attr: Any = None,
+    bias_attr: Any = None,
+    name: str | None = None,
+    path_table: None = None,
+    path_code: None = None,
+    is_custom: bool = False,
+    is_sparse: bool = False,
+) -> Variable:
+    """It has no gradient."""
+    refuse("hsigmoid", "use the default tree", path_table=path_table, path_code=path_code, is_custom=is_custom)
+    layer = Layer("hierarchical_sigmoid", name)
+    weights = layer.parameter(param_attr, [num_classes - 1, input.shape[1]], input.dtype)
+    inputs = {
+        "X": input,
+        "W": weights,
+        "Label": label,
+        "Bias": layer.bias(bias_attr, [num_classes - 1, 1], input.dtype),
+    }
+    return layer.ops(layer.kind, inputs, "Out PreOut", num_classes=num_classes)[0]

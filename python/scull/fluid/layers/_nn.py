@@ -9,7 +9,7 @@ from ..._unsupported import refuse
 from .._layer import Layer, constant, require_variable
 from .._operator import Long
 from .._variable import Parameter, Variable, as_list
-from ..initializer import Constant
+from ..initializer import Constant, Normal
 from ..param_attr import ParamAttr, _as_param_attr
 
 
@@ -65,6 +65,14 @@ def embedding(
 def _scale_and_shift(layer: Layer, x: Variable, size: int, param_attr: Any, bias_attr: Any) -> dict[str, Any]:
     scale = None if param_attr is False else layer.parameter(param_attr, [size], x.dtype, Constant(1.0))
     return {"X": x, "Scale": scale, "Bias": layer.bias(bias_attr, [size], x.dtype)}
+
+
+def new_filters(
+    layer: Layer, attr: Any, dtype: Any, count: int, channels: int, groups: int, window: Sequence[int]
+) -> Variable:
+    """Of a convolution. By default they are spread as He's, by all the channels even where there are groups."""
+    spread = Normal(0.0, math.sqrt(2 / max(math.prod(window) * channels, 1)))
+    return layer.parameter(attr, [count, channels // groups, *window], dtype, spread)
 
 
 def _channels(function: str, x: Variable, layout: str) -> int:

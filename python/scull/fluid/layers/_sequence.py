@@ -89,6 +89,12 @@ def lod_reset(x: Variable, y: Variable | None = None, target_lod: Sequence[int] 
     return Layer("lod_reset").op("lod_reset", {"X": x, "Y": y}, target_lod=target_lod if y is None else None)
 
 
+def lod_append(x: Variable, level: Variable | Sequence[int]) -> Variable:
+    """`x` with one more level of sequences, the innermost, given by its offsets."""
+    tensor, offsets = (level, None) if isinstance(level, Variable) else (None, level)
+    return Layer("lod_append").op("lod_reset", {"X": x, "Y": tensor}, target_lod=offsets, append=True)
+
+
 def linear_chain_crf(
     input: Variable, label: Variable, param_attr: Any = None, length: Variable | None = None
 ) -> Variable:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
-from typing import Any, Sequence
+from typing import Any
 
 from ..._unsupported import refuse
 from .._layer import Layer
 from .._variable import Variable
-from ..initializer import Normal
+from ._creation import Sizes, split_sizes
+from ._nn import new_filters
 
 
 def _triple(value: Any) -> list[int]:
@@ -43,8 +43,7 @@ def conv3d(
 ) -> Variable:
     layer, groups, window = Layer("conv3d", name), groups or 1, _triple(filter_size)
     channels = input.shape[1 if data_format == "NCDHW" else -1]
-    spread = Normal(0.0, math.sqrt(2 / max(math.prod(window) * channels, 1)))
-    filters = layer.parameter(param_attr, [num_filters, channels // groups, *window], input.dtype, spread)
+    filters = new_filters(layer, param_attr, input.dtype, num_filters, channels, groups, window)
     attrs = {"strides": _triple(stride), "dilations": _triple(dilation), **_padding(padding)}
     return _convolve(layer, input, filters, bias_attr, act, groups=groups, data_format=data_format, **attrs)
 
@@ -94,8 +93,8 @@ def pool3d(
 
 def resize_trilinear(
     input: Variable,
-    out_shape: Sequence[int] | None = None,
-    scale: float | None = None,
+    out_shape: Sizes | None = None,
+    scale: float | Variable | None = None,
     name: str | None = None,
     actual_shape: Variable | None = None,
     align_corners: bool = True,
@@ -104,7 +103,12 @@ def resize_trilinear(
 ) -> Variable:
     layer = Layer("trilinear_interp", name)
     attrs = {"align_corners": align_corners, "align_mode": align_mode, "data_layout": data_format.replace("D", "")}
-    sizes = dict(zip(("out_d", "out_h", "out_w"), out_shape or [-1] * 3))
-    factor = 0.0 if out_shape else float(scale or 0)
-    inputs = {"X": input, "OutSize": actual_shape}
-    return layer.op(layer.kind, inputs, interp_method="trilinear", scale=factor, **sizes, **attrs)
+    inputs, sizes = split_sizes(layer, [-1] * 3 if out_shape is None else out_shape, "OutSize", "SizeTensor")
+    inputs.setdefault("OutSize", actual_shape)
+    attrs.update(zip(("out_d", "out_h", "out_w"), sizes))
+    if out_shape is None and scale is not None:
+        if isinstance(scale, Variable):
+            inputs["Scale"] = scale
+        else:
+            attrs["scale"] = float(scale)
+    return layer.op(layer.kind, {"X": input, **inputs}, interp_method="trilinear", **attrs)
