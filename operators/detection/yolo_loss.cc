@@ -10,7 +10,7 @@ namespace scull::core {
 namespace yolo_loss {
 namespace {
 
-enum { kX, kBoxes, kLabels, kScores };
+enum { kX, kBoxes, kLabels, kScores, kLossGrad };
 // An anchor's channels.
 enum { kCentreX, kCentreY, kWidth, kHeight, kObject, kFirstClass };
 
@@ -40,7 +40,7 @@ std::any Parse(const Attributes& attrs) {
   return params;
 }
 
-void InferShape(ShapeContext& ctx) {
+void CheckShapes(const ShapeContext& ctx) {
   const auto& params = ctx.params<Params>();
   const Shape& x = ctx.InputOfRank(kX, 4);
   const int64_t anchors = std::ssize(params.own);
@@ -52,7 +52,23 @@ void InferShape(ShapeContext& ctx) {
   ctx.RequireShape(kBoxes, {x[0], boxes, 4});
   IntegerInput::Check(ctx, kLabels, "GTLabel");
   for (const int slot : {kLabels, kScores}) ctx.RequireElements(slot, x[0] * boxes);
-  ctx.SetOutput(0, {x[0]});
+}
+
+void InferShape(ShapeContext& ctx) {
+  CheckShapes(ctx);
+  ctx.SetOutput(0, {ctx.InputShape(kX)[0]});
+}
+
+// Paddle's gradient reads what its loss noted of each box. Ours matches the boxes again.
+void ResolveGradient(OpDesc& op, Release /*release*/) {
+  op.inputs.erase("ObjectnessMask");
+  op.inputs.erase("GTMatchMask");
+}
+
+void InferGradShape(ShapeContext& ctx) {
+  CheckShapes(ctx);
+  ctx.RequireElements(kLossGrad, ctx.InputShape(kX)[0]);
+  SetOutputLike(ctx, 0, kX);
 }
 
 // In fractions of the image.
@@ -63,7 +79,13 @@ struct Box {
   Corners<double> corners() const { return {x - width / 2, y - height / 2, x + width / 2, y + height / 2}; }
 };
 
-double CrossEntropy(double logit, double target) { return Softplus(logit) - logit * target; }
+// A part of the loss, which depends on one element of X.
+struct Term {
+  int64_t element;
+  double loss;
+  double slope;
+};
+using Visit = FunctionRef<void(const Term&)>;
 
 template <typename T>
 class Image {
@@ -72,7 +94,7 @@ class Image {
       : ctx_(ctx),
         params_(ctx.params<Params>()),
         side_(ctx.InputShape(kX)[2]),
-        x_(ctx.Input<T>(kX) + image * ctx.InputShape(kX).Product(1, 4)),
+        first_(image * ctx.InputShape(kX).Product(1, 4)),
         scores_(params_.own.size() * side_ * side_) {
     const int64_t most = ctx.InputShape(kBoxes)[1];
     for (int64_t row = image * most; row < (image + 1) * most; ++row) {
@@ -81,22 +103,32 @@ class Image {
     }
   }
 
-  double Loss() {
-    double loss = 0;
-    for (const auto& [row, truth] : truths_) loss += LossOfTruth(row, truth);
+  void ForEachTerm(Visit visit) {
+    for (const auto& [row, truth] : truths_) VisitTruth(row, truth, visit);
     for (int64_t guess = 0; guess < std::ssize(scores_); ++guess) {
       const double score = scores_[guess].value_or(0);
       if (scores_[guess] || !IsNearTruth(guess))
-        loss += score > 1e-5 ? score * CrossEntropy(At(guess, kObject), 1) : CrossEntropy(At(guess, kObject), 0);
+        visit(score > 1e-5 ? CrossEntropy(guess, kObject, 1, score) : CrossEntropy(guess, kObject, 0, 1));
     }
-    return loss;
   }
 
  private:
   // A guess is one of this grid's anchors in one cell.
-  double At(int64_t guess, int64_t channel) const {
+  int64_t Element(int64_t guess, int64_t channel) const {
     const int64_t cells = side_ * side_;
-    return x_[(guess / cells * (kFirstClass + params_.classes) + channel) * cells + guess % cells];
+    return first_ + (guess / cells * (kFirstClass + params_.classes) + channel) * cells + guess % cells;
+  }
+
+  double At(int64_t guess, int64_t channel) const { return ctx_.Input<T>(kX)[Element(guess, channel)]; }
+
+  Term CrossEntropy(int64_t guess, int64_t channel, double target, double weight) const {
+    const double logit = At(guess, channel);
+    return {Element(guess, channel), weight * (Softplus(logit) - logit * target), weight * (Sigmoid(logit) - target)};
+  }
+
+  Term Distance(int64_t guess, int64_t channel, double target, double weight) const {
+    const double excess = At(guess, channel) - target;
+    return {Element(guess, channel), weight * std::abs(excess), excess > 0 ? weight : -weight};
   }
 
   Box Anchor(int64_t index) const {
@@ -117,14 +149,14 @@ class Image {
                                [&](const auto& truth) { return box.Overlap(truth.second) > params_.ignored_overlap; });
   }
 
-  double LossOfTruth(int64_t row, const Box& truth) {
+  void VisitTruth(int64_t row, const Box& truth, Visit visit) {
     const Box shape{0, 0, truth.width, truth.height};
     int64_t nearest = 0;
     for (int64_t index = 1; index < std::ssize(params_.anchors) / 2; ++index) {
       if (shape.Overlap(Anchor(index)) > shape.Overlap(Anchor(nearest))) nearest = index;
     }
     const int64_t own = std::ranges::find(params_.own, nearest) - params_.own.begin();
-    if (own == std::ssize(params_.own)) return 0;
+    if (own == std::ssize(params_.own)) return;
 
     // In the tensors' own type, since rounding decides the cell of a centre that lies on a border.
     const T x = static_cast<T>(truth.x) * static_cast<T>(side_);
@@ -133,31 +165,46 @@ class Image {
             "a box has its centre at ({}, {}); give it in fractions of the image, from 0 up to 1", truth.x, truth.y);
     const int64_t guess = (own * side_ + static_cast<int64_t>(y)) * side_ + static_cast<int64_t>(x);
     const Box anchor = Anchor(nearest);
-    double loss = CrossEntropy(At(guess, kCentreX), x - std::floor(x)) +
-                  CrossEntropy(At(guess, kCentreY), y - std::floor(y)) +
-                  std::abs(At(guess, kWidth) - std::log(truth.width / anchor.width)) +
-                  std::abs(At(guess, kHeight) - std::log(truth.height / anchor.height));
-    loss *= 2 - truth.width * truth.height;  // Small boxes count for more.
+    const double score = scores_[guess].emplace(ctx_.HasInput(kScores) ? ctx_.Input<T>(kScores)[row] : 1);
+    const double weight = score * (2 - truth.width * truth.height);  // Small boxes count for more.
+    visit(CrossEntropy(guess, kCentreX, x - std::floor(x), weight));
+    visit(CrossEntropy(guess, kCentreY, y - std::floor(y), weight));
+    visit(Distance(guess, kWidth, std::log(truth.width / anchor.width), weight));
+    visit(Distance(guess, kHeight, std::log(truth.height / anchor.height), weight));
 
     const double doubt = params_.smooths_labels ? 1 / std::max(static_cast<double>(params_.classes), 40.0) : 0;
+    const int64_t right = IntegerInput(ctx_, kLabels)[row];
     for (int64_t label = 0; label < params_.classes; ++label)
-      loss +=
-          CrossEntropy(At(guess, kFirstClass + label), label == IntegerInput(ctx_, kLabels)[row] ? 1 - doubt : doubt);
-    return loss * scores_[guess].emplace(ctx_.HasInput(kScores) ? ctx_.Input<T>(kScores)[row] : 1);
+      visit(CrossEntropy(guess, kFirstClass + label, label == right ? 1 - doubt : doubt, score));
   }
 
   const KernelContext& ctx_;
   const Params& params_;
   int64_t side_;
-  const T* x_;
+  int64_t first_;
   std::vector<std::pair<int64_t, Box>> truths_;  // With their rows. Boxes of no size are padding.
   std::vector<std::optional<double>> scores_;    // For each guess, that of the true box which is its concern.
 };
 
 template <typename T>
 void LossCpu(const KernelContext& ctx) {
-  for (int64_t image = 0; image < ctx.OutputShape(0)[0]; ++image)
-    ctx.Output<T>(0)[image] = static_cast<T>(Image<T>(ctx, image).Loss());
+  for (int64_t image = 0; image < ctx.InputShape(kX)[0]; ++image) {
+    double loss = 0;
+    Image<T>(ctx, image).ForEachTerm([&](const Term& term) { loss += term.loss; });
+    ctx.Output<T>(0)[image] = static_cast<T>(loss);
+  }
+}
+
+template <typename T>
+void GradientCpu(const KernelContext& ctx) {
+  T* out = ctx.Output<T>(0);
+  std::fill_n(out, ctx.OutputShape(0).numel(), T{0});
+  for (int64_t image = 0; image < ctx.InputShape(kX)[0]; ++image) {
+    const double factor = ctx.Input<T>(kLossGrad)[image];
+    Image<T>(ctx, image).ForEachTerm([&](const Term& term) {
+      out[term.element] += static_cast<T>(factor * term.slope);
+    });
+  }
 }
 
 }  // namespace
@@ -172,7 +219,22 @@ void AddYoloLossOp(OpRegistry& registry) {
                 .parse = Parse,
                 .infer_shape = InferShape,
                 .flops = OneFlopAnElement<>,
+                .gradient = "yolov3_loss_grad",
                 .kernels = SCULL_FLOAT_KERNELS(LossCpu)});
+  registry.Add({.type = "yolov3_loss_grad",
+                .doc = "The gradient of yolov3_loss.",
+                .inputs = {"X",
+                           "GTBox",
+                           {"GTLabel", kAnyType},
+                           {"GTScore", kOptional},
+                           "Loss@GRAD",
+                           {"ObjectnessMask", kOptional},
+                           {"GTMatchMask", kOptional}},
+                .outputs = {"X@GRAD"},
+                .resolve = ResolveGradient,
+                .parse = Parse,
+                .infer_shape = InferGradShape,
+                .kernels = SCULL_FLOAT_KERNELS(GradientCpu)});
 }
 
 }  // namespace scull::core

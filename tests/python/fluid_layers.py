@@ -38,11 +38,11 @@ FORWARD_ONLY = """
     L.roi_pool(image, boxes, 2, 2); L.box_coder(boxes, [0.1, 0.1, 0.2, 0.2], boxes * 2)
     L.addmm(x, y, L.concat([fixed, y[:1]]), 0.5, 2); L.dot(x, y); L.cross(cube[:2], cube[1:]); L.kron(x, fixed)
     L.dist(x, y, 3); L.trace(cube, 1, 1, 2); L.diag_embed(x, 1); L.tril(fixed, 1); L.triu(fixed)
-    L.meshgrid([row, one])[0]; L.scatter_nd(label % 3, y, [3, 4]); L.hsigmoid(x, label, 5)
+    L.meshgrid([row, one])[0]; L.scatter_nd(label % 3, y, [3, 4])
     L.deformable_conv(image, image[:, :2], image[:, 2:3], 2, 1, groups=2, deformable_groups=1, im2col_step=1)
-    L.deformable_conv(image, image[:, :2], None, 3, 1, groups=1, deformable_groups=1, im2col_step=2, modulated=False)
-    L.interpolate(volume, scale=2, resample='TRILINEAR'); L.resize_trilinear(volume, L.assign(np.int32([2, 5, 3])))
-    L.yolov3_loss(L.reshape(image, [1, 6, 5, 8])[:, :, :, :5], *truths(L, positive, label), [3, 4], [0], 1, 0.7, 2)
+    L.deformable_conv(image, image[:, :2], None, 3, 1, groups=1, deformable_groups=1, im2col_step=1, modulated=False)
+    L.interpolate(volume, scale=2, resample='TRILINEAR', data_format='NCDHW')
+    L.resize_trilinear(volume, L.assign(np.int32([2, 5, 3])))
     L.spectral_norm(fixed, 1, 2); L.psroi_pool(image, boxes, 2, 1.0, 2, 1); L.box_clip(boxes, L.assign(SIZES))
     L.roi_align(image, boxes, 2, 2, rois_lod=L.cast(L.assign(np.int32([0, 2, 3])), 'int64'))
     L.roi_pool(image, boxes, 2, 2, rois_lod=L.cast(L.assign(np.int32([0, 2, 3])), 'int64'))
@@ -138,6 +138,8 @@ CALLS = [
     L.elementwise_equal(label, label % 2); L.nonzero(x < y); L.nonzero(x < y, True); L.t(x); L.addcmul(x, y, x, 0.5)
     L.lod_append(boxes, [0, 1, 2, 3]); L.image_resize_short(image, 7); L.interpolate(image, [3, 7])
     L.npair_loss(fixed, fixed * fixed, L.assign(np.float32([1, 0, 1])), 0.1)
+    L.yolov3_loss(L.reshape(image, [1, 6, 5, 8])[:, :, :, :5], *truths(L, positive, label), [3, 4], [0], 1, 0.7, 2)
+    L.hsigmoid(x, label, 5); L.hsigmoid(x, label, 4, bias_attr=False)
     fluid.nets.scaled_dot_product_attention(cube, cube * 2, cube + 1)
     fluid.nets.scaled_dot_product_attention(image[:, 0], image[:, 1], image[:, 2], 3)
     fluid.nets.glu(x); L.autoincreased_step_counter(begin=3)
@@ -173,7 +175,7 @@ def digest(tensor, with_lod):
 
 def truths(layers, boxes, labels):
     """Of one image, for YOLO's loss, which has one class."""
-    return layers.reshape(boxes, [1, 3, 4]), layers.cast(layers.reshape(labels * 0, [1, 3]), "int32")
+    return constant(layers.reshape(boxes, [1, 3, 4])), layers.cast(layers.reshape(labels * 0, [1, 3]), "int32")
 
 
 def constant(result):

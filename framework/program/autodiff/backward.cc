@@ -34,6 +34,12 @@ bool ReadsNoElements(const OpDef* def, const std::string& slot) {
   return position >= 0 && (def->inputs[position].Is(kShapeOnly) || def->inputs[position].Is(kSizes));
 }
 
+// Some of Paddle's ops name an input as an output too, for a parameter server's sake, and never write it.
+bool OnlyPassesOn(const OpDef* def, const OpDesc& op, const std::string& slot) {
+  const auto holds_the_same = [&](const auto& input) { return input.second == op.outputs.at(slot); };
+  return def != nullptr && def->OutputSlot(slot) < 0 && std::ranges::any_of(op.inputs, holds_the_same);
+}
+
 // For each op, its inputs that depend on a source at the time that it reads them.
 std::vector<std::set<std::string>> FindActiveInputs(const Program& program, const BackwardRequest& request,
                                                     const OpRegistry& registry, std::set<std::string>& active) {
@@ -190,7 +196,10 @@ class Differentiation final : private GradientBuilder {
 
   void VisitOp() {
     output_gradients_.clear();
-    for (const auto& [slot, names] : forward().outputs) {
+    Arguments written = forward().outputs;
+    const OpDef* def = registry_.Find(forward().type);
+    std::erase_if(written, [&](const auto& output) { return OnlyPassesOn(def, forward(), output.first); });
+    for (const auto& [slot, names] : written) {
       for (const std::string& name : names) {
         if (std::string total = TakeTotal(name); !total.empty()) output_gradients_[name] = std::move(total);
       }
@@ -202,7 +211,7 @@ class Differentiation final : private GradientBuilder {
         throw Error({.place = program_.Locate(0, index_), .cause = error.what(), .source_line = forward().source_line});
       }
     }
-    for (const auto& [slot, names] : forward().outputs) overwritten_.insert(names.begin(), names.end());
+    for (const auto& [slot, names] : written) overwritten_.insert(names.begin(), names.end());
   }
 
   void EmitGradient() {

@@ -78,7 +78,7 @@ def deformable(c: Case) -> None:
         dilations=dilations,
         groups=groups,
         deformable_groups=offset_groups,
-        im2col_step=1,
+        im2col_step=1,  # With more, Paddle mixes up the images of the batch.
     )
 
 

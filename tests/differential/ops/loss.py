@@ -44,6 +44,28 @@ def cross_entropy(c: Case) -> None:
     differentiate(c, scores)
 
 
+@ops("hierarchical_sigmoid+")
+def hierarchical_sigmoid(c: Case) -> None:
+    x, classes = c.tensor(c.shape(2, 2), c.dtype()), c.integer(2, 9)
+    weights, bias = c.tensor([classes - 1, x.shape[1]], x.dtype), c.maybe(c.tensor([classes - 1, 1], x.dtype))
+    label = c.tensor([len(x), 1], "int64", 0, classes - 1)
+    c.op(X=x, W=weights, Bias=bias, Label=label, num_classes=classes)
+    differentiate(c, x, weights, *([] if bias is None else [bias]))
+
+
+@ops("yolov3_loss+")
+def yolov3_loss(c: Case) -> None:
+    x = c.tensor([2, 16, 3, 3], c.dtype(), -1, 1)
+    truths = c.tensor([2, 3, 4], x.dtype, 0.125, 0.875)
+    truths[:, :, 0] = (np.arange(3) + truths[:, :, 0]) / 3  # Of two boxes in one cell, Paddle's gradient drops one.
+    truths[1, 1] = 0  # Padding.
+    labels, scores = c.tensor([2, 3], "int32", 0, 2), c.maybe(c.tensor([2, 3], x.dtype, 0.1, 1))
+    grid = {"anchors": [7, 9, 11, 19, 17, 10], "anchor_mask": c.pick([0, 1], [2, 0]), "downsample_ratio": 8}
+    attrs = {"class_num": 3, "ignore_thresh": c.pick(0.3, 0.7), "use_label_smooth": c.flag()}
+    c.op(out="Loss", X=x, GTBox=truths, GTLabel=labels, GTScore=scores, **grid, **attrs)
+    differentiate(c, x)
+
+
 @ops("log_loss+")
 def log_loss(c: Case) -> None:
     predicted = c.tensor([c.integer(1, 9), 1], "float32", 0, 1)

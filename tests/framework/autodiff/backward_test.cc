@@ -81,6 +81,29 @@ TEST(Backward, FollowsAxesThatAreTensors) {
   EXPECT_TRUE(Agrees(program.Run({"x@GRAD"})[0], {{2, 2}, {2, 0, 6, 0}}, 1e-6));
 }
 
+TEST(Backward, AWeightThatAnOpOnlyNamesAsAnOutputKeepsItsLaterReadersGradient) {
+  TestProgram program;
+  program.Feed("x", {{1, 1}, {3}}).Feed("label", Ints({1, 1}, {0})).State("w", {{1, 1}, {0}});
+  program
+      .Op("hierarchical_sigmoid", {{"X", {"x"}}, {"W", {"w"}}, {"Label", {"label"}}},
+          {{"Out", {"choice"}}, {"W_Out", {"w"}}})
+      .Op("elementwise_add", {{"X", {"choice"}}, {"Y", {"w"}}}, {{"Out", {"both"}}})
+      .Op("mean", {{"X", {"both"}}}, {{"Out", {"loss"}}});
+  EXPECT_TRUE(Agrees(program.Run(OfLoss(program, {"w"}).gradients)[0], {{1, 1}, {0.5 * 3 + 1}}, 1e-6));
+}
+
+TEST(Backward, TwoTrueBoxesInOneOfYolosCellsBothPull) {
+  TestProgram program;
+  program.Feed("x", {{1, 6, 1, 1}, {0, 0, 0, 0, 0, 0}}).Feed("labels", Ints({1, 2}, {0, 0}));
+  program.Feed("boxes", {{1, 2, 4}, {0.25, 0.25, 0.5, 0.5, 0.25, 0.75, 0.5, 0.5}});
+  program
+      .Op("yolov3_loss", {{"X", {"x"}}, {"GTBox", {"boxes"}}, {"GTLabel", {"labels"}}}, {{"Loss", {"losses"}}},
+          {{"anchors", IntList{8, 8}}, {"anchor_mask", IntList{0}}, {"class_num", int64_t{1}}})
+      .Op("mean", {{"X", {"losses"}}}, {{"Out", {"loss"}}});
+  const Array slopes{{1, 6, 1, 1}, {0.875, 0, -3.5, -3.5, -0.5, -0.95}};
+  EXPECT_TRUE(Agrees(program.Run(OfLoss(program, {"x"}).gradients)[0], slopes, 1e-6));
+}
+
 TEST(Backward, AnOpWithoutARuleIsAnErrorUnlessItIsStopped) {
   TestProgram program;
   program.Feed("x", Random({3}))

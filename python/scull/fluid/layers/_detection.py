@@ -233,7 +233,6 @@ def yolov3_loss(
     name: str | None = None,
     scale_x_y: float = 1.0,
 ) -> Variable:
-    """It has no gradient."""
     layer, inputs = Layer("yolov3_loss", name), {"X": x, "GTBox": gt_box, "GTLabel": gt_label, "GTScore": gt_score}
     grid = {
         "anchors": anchors,

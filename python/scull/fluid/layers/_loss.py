@@ -142,7 +142,6 @@ def hsigmoid(
     is_custom: bool = False,
     is_sparse: bool = False,
 ) -> Variable:
-    """It has no gradient."""
     refuse("hsigmoid", "use the default tree", path_table=path_table, path_code=path_code, is_custom=is_custom)
     layer = Layer("hierarchical_sigmoid", name)
     weights = layer.parameter(param_attr, [num_classes - 1, input.shape[1]], input.dtype)
@@ -152,4 +151,4 @@ def hsigmoid(
         "Label": label,
         "Bias": layer.bias(bias_attr, [num_classes - 1, 1], input.dtype),
     }
-    return layer.ops(layer.kind, inputs, "Out PreOut", num_classes=num_classes)[0]
+    return layer.ops(layer.kind, inputs, "Out PreOut W_Out", num_classes=num_classes, is_sparse=False)[0]
