@@ -47,6 +47,20 @@ void InferGradShape(ShapeContext& ctx) {
   SetOutputLike(ctx, kBiasGrad, kBias);
 }
 
+int64_t LongestPath(const OpContext& ctx) {
+  return static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(ctx.params<int64_t>() - 1)));
+}
+
+int64_t TouchesPaths(const OpContext& ctx, int slot) {
+  const Shape& x = ctx.InputShape(kX);
+  return slot == kWeights ? x.numel() * LongestPath(ctx) : slot == kBias ? x[0] * LongestPath(ctx) : kAllElements;
+}
+
+template <int kProducts>
+int64_t Flops(const OpContext& ctx) {
+  return FlopsOf(2.0 * kProducts * static_cast<double>(TouchesPaths(ctx, kWeights)));
+}
+
 // Calls visit(the row of W, its score, the choice of 0 or 1) for each fork on the way to the class of X's `row`.
 template <typename T, typename Visit>
 void ForEachFork(const KernelContext& ctx, int64_t row, const Visit& visit) {
@@ -67,7 +81,7 @@ template <typename T>
 void LossCpu(const KernelContext& ctx) {
   for (int64_t row = 0; row < ctx.InputShape(kX)[0]; ++row) {
     // As in Paddle, a path shorter than the longest is filled up with scores of 0.
-    auto unused = std::bit_width(static_cast<uint64_t>(ctx.params<int64_t>() - 1));
+    int64_t unused = LongestPath(ctx);
     double loss = 0;
     ForEachFork<T>(ctx, row, [&](int64_t /*fork*/, double score, double choice) {
       loss += Softplus(score) - choice * score;
@@ -112,7 +126,8 @@ void AddHierarchicalSigmoidOp(OpRegistry& registry) {
                 .outputs = {"Out"},
                 .parse = Parse,
                 .infer_shape = InferShape,
-                .flops = OneFlopAnElement<>,
+                .flops = Flops<1>,
+                .touched = TouchesPaths,
                 .gradient = "hierarchical_sigmoid_grad",
                 .kernels = SCULL_FLOAT_KERNELS(LossCpu)});
   inputs.insert(inputs.end(), {"Out@GRAD", {"PreOut", kOptional}});
@@ -123,6 +138,8 @@ void AddHierarchicalSigmoidOp(OpRegistry& registry) {
                 .resolve = ResolveGradient,
                 .parse = Parse,
                 .infer_shape = InferGradShape,
+                .flops = Flops<3>,
+                .touched = TouchesPaths,
                 .kernels = SCULL_FLOAT_KERNELS(GradientCpu)});
 }
 
