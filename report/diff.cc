@@ -178,6 +178,14 @@ std::vector<std::string> ChangedSettings(const Analysis& before, const Analysis&
   return changed;
 }
 
+std::vector<float> LogRatios(const std::vector<Pair>& pairs, double least_ns) {
+  std::vector<float> ratios;
+  for (const Pair& pair : pairs) {
+    if (pair.is_matched() && pair.before.ns() >= least_ns) ratios.push_back(static_cast<float>(pair.log_ratio()));
+  }
+  return ratios;
+}
+
 double CpuWaitShare(const Analysis& analysis) {
   return Share(analysis.budget[Part::kWaitingForCpu], analysis.budget.wall_ns);
 }
@@ -208,11 +216,7 @@ Diff Compare(const Analysis& before, const Analysis& after) {
   }
 
   // Ops seldom change together unless the machine or a setting did. How far they scatter is noise too.
-  std::vector<float> ratios;
-  for (const Pair& pair : pairs) {
-    if (pair.is_matched() && pair.before.ns() >= kLeastShareToCount * diff.before_ns)
-      ratios.push_back(static_cast<float>(pair.log_ratio()));
-  }
+  std::vector<float> ratios = LogRatios(pairs, kLeastShareToCount * diff.before_ns);
   double common = 0;
   double scatter = 0;
   if (ratios.size() >= kLeastOpsForMachine && diff.changed_settings.empty()) {
@@ -222,9 +226,14 @@ Diff Compare(const Analysis& before, const Analysis& after) {
     scatter =
         std::max(Quantile(ratios, 0.5) / 0.67, ratios.size() >= kLeastOpsForTail ? Quantile(ratios, 0.85) / 1.44 : 0);
   }
-  if (scatter > kMostScatter && std::min(before.events.steps.count(), after.events.steps.count()) >= kFewCalls) {
+  // Tiny ops gain much once a large one stops emptying the caches, which says nothing of the machine.
+  const std::vector<float> of_large = LogRatios(pairs, kLeastShareOfStep * diff.before_ns);
+  const double common_to_large =
+      of_large.size() >= kLeastOpsForMachine && diff.changed_settings.empty() ? Quantile(of_large, 0.5) : common;
+  if (std::max(scatter, std::abs(common_to_large - common)) > kMostScatter &&
+      std::min(before.events.steps.count(), after.events.steps.count()) >= kFewCalls) {
     scatter = kMostScatter;
-    common = std::clamp(common, -kMostOfMachine, kMostOfMachine);
+    common = std::clamp(common_to_large, -kMostOfMachine, kMostOfMachine);
   }
   diff.machine_factor = std::exp(common);
   const bool is_contended = wait_share >= kLeastShareOfContention;

@@ -47,4 +47,7 @@ def test_find_bottleneck(run):
     rank = 2 if "1. cpu_contention" in report else 1
     finding = rf"{rank}\. dominant_op.*adam.*find_bottleneck.py.*Remedy: Each step updates every row"
     assert re.search(finding, report, re.S)
-    assert re.search(r"Source\n[^\n]*\* +adam ", diff)
+    # There the update's own time also swings, as its second thread comes and goes, so diff may withhold its star.
+    star = r"\*?" if "Waiting for a CPU" in diff else r"\*"
+    assert re.search(rf"Source\n[^\n]* -[\d.]+ .s [^\n]*{star} +adam ", diff)
+    assert "No significant change" not in diff

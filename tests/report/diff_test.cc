@@ -89,6 +89,22 @@ TEST(Diff, ALargeChangeToMostOpsIsNotTakenForNoise) {
   EXPECT_TRUE(Compare(fast.Analyse(), slow.Analyse()).RegressesBy(0.5));
 }
 
+TEST(Diff, TinyOpsThatGainFromALargeOnesChangeDoNotSpeakForTheMachine) {
+  MadeUpTimeline slow;
+  MadeUpTimeline fast;
+  for (MadeUpTimeline* made : {&slow, &fast}) {
+    for (int node = 0; node < 9; ++node) made->Node("op" + std::to_string(node));
+    made->Steps(20, [&] {
+      made->Op(0, made == &fast ? kMs / 4 : kMs);
+      for (int node = 1; node < 4; ++node) made->Op(node, kMs / 20);
+      for (int node = 4; node < 9; ++node) made->Op(node, kMs / (made == &fast ? 400 : 200));
+    });
+  }
+  const Diff diff = Compare(slow.Analyse(), fast.Analyse());
+  EXPECT_NEAR(diff.machine_factor, 1, 0.02);
+  EXPECT_THAT(Flagged(diff), ElementsAre("op0"));
+}
+
 TEST(Diff, AChangedSettingIsNotPutDownToTheMachine) {
   const Diff diff = Between({.threads = 2}, {.seed = 1, .machine = 1.8});
   EXPECT_THAT(diff.changed_settings, ElementsAre(HasSubstr("threads went from \"2\" to \"1\"")));
