@@ -5,7 +5,6 @@
 
 #include "framework/op/op_context.h"
 #include "framework/op/op_registry.h"
-#include "operators/index_walk.h"
 #include "operators/logistic.h"
 #include "operators/rows.h"
 #include "operators/typed_kernels.h"

@@ -1,6 +1,7 @@
 // The RNN transducer's loss: that of a labelling, summed over all the paths through a grid of frames and labels.
 #include "framework/op/op_context.h"
 #include "framework/op/op_registry.h"
+#include "operators/index_walk.h"
 #include "operators/logistic.h"
 #include "operators/rows.h"
 #include "operators/typed_kernels.h"

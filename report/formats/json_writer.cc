@@ -5,28 +5,35 @@
 #include "platform/text.h"
 
 namespace scull::core {
+namespace {
+
+void AppendQuoted(std::string_view text, std::string& out) {
+  out += '"';
+  while (!text.empty()) {
+    const size_t length = Utf8Length(text);
+    const auto byte = static_cast<unsigned char>(text[0]);
+    if (length == 0) {
+      out += fmt::format("\\\\x{:02x}", byte);
+    } else if (byte < 0x20 || byte == 0x7f) {
+      out += fmt::format("\\u{:04x}", byte);
+    } else {
+      if (byte == '"' || byte == '\\') out += '\\';
+      out += text.substr(0, length);
+    }
+    text.remove_prefix(length == 0 ? 1 : length);
+  }
+  out += '"';
+}
+
+}  // namespace
 
 std::string MicrosecondsText(uint64_t nanoseconds) {
   return fmt::format("{}.{:03}", nanoseconds / 1000, nanoseconds % 1000);
 }
 
 std::string JsonString(std::string_view text) {
-  std::string quoted = "\"";
-  quoted.reserve(text.size() + 2);
-  while (!text.empty()) {
-    const size_t length = Utf8Length(text);
-    const auto byte = static_cast<unsigned char>(text[0]);
-    if (length == 0) {
-      quoted += fmt::format("\\\\x{:02x}", byte);
-    } else if (byte < 0x20 || byte == 0x7f) {
-      quoted += fmt::format("\\u{:04x}", byte);
-    } else {
-      if (byte == '"' || byte == '\\') quoted += '\\';
-      quoted += text.substr(0, length);
-    }
-    text.remove_prefix(length == 0 ? 1 : length);
-  }
-  quoted += '"';
+  std::string quoted;
+  AppendQuoted(text, quoted);
   return quoted;
 }
 
@@ -45,6 +52,12 @@ JsonWriter& JsonWriter::Key(std::string_view key) {
   String(key);
   buffer_ += ": ";
   needs_comma_ = false;
+  return *this;
+}
+
+JsonWriter& JsonWriter::String(std::string_view text) {
+  Separate();
+  AppendQuoted(text, buffer_);
   return *this;
 }
 

@@ -26,7 +26,7 @@ class JsonWriter {
   JsonWriter& EndObject() { return Close('}'); }
   JsonWriter& BeginArray() { return Open('['); }
   JsonWriter& EndArray() { return Close(']'); }
-  JsonWriter& String(std::string_view text) { return Literal(JsonString(text)); }
+  JsonWriter& String(std::string_view text);
   JsonWriter& Int(int64_t value);
   JsonWriter& Count(uint64_t value);
   JsonWriter& Microseconds(uint64_t nanoseconds) { return Literal(MicrosecondsText(nanoseconds)); }

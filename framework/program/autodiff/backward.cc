@@ -206,7 +206,7 @@ class Differentiation final : private GradientBuilder {
     }
     if (!output_gradients_.empty() && !active_inputs_[index_].empty()) {
       try {
-        EmitGradient();
+        EmitGradient(def);
       } catch (const Error& error) {
         throw Error({.place = program_.Locate(0, index_), .cause = error.what(), .source_line = forward().source_line});
       }
@@ -214,8 +214,7 @@ class Differentiation final : private GradientBuilder {
     for (const auto& [slot, names] : written) overwritten_.insert(names.begin(), names.end());
   }
 
-  void EmitGradient() {
-    const OpDef* def = registry_.Find(forward().type);
+  void EmitGradient(const OpDef* def) {
     if (def != nullptr && def->make_gradient != nullptr) return def->make_gradient(*this);
     if (def == nullptr || def->gradient.empty()) {
       Fail("scull has no gradient for this op; set stop_gradient on {}, or use other ops",

@@ -9,7 +9,6 @@ from .._layer import Layer, pair
 from .._variable import Variable
 from ._creation import Sizes, split_sizes
 from ._nn import _channels, new_filters
-from ._volume import resize_trilinear
 
 Pair = Union[int, Sequence[int]]
 
@@ -171,17 +170,17 @@ def image_resize(
     data_format: str = "NCHW",
 ) -> Variable:
     method = resample.lower()
-    if method == "trilinear":
-        return resize_trilinear(input, out_shape, scale, name, actual_shape, align_corners, align_mode, data_format)
-    if method not in ("bilinear", "nearest", "bicubic"):
+    if method not in ("bilinear", "trilinear", "nearest", "bicubic"):
         raise ValueError(f"image_resize: resample is {resample!r}; use BILINEAR, TRILINEAR, NEAREST or BICUBIC")
     layer = Layer(f"{method}_interp", name)
     inputs: dict[str, Any] = {"X": input, "OutSize": actual_shape}
-    attrs: dict[str, Any] = {"align_corners": align_corners, "align_mode": align_mode, "data_layout": data_format}
+    layout = data_format.replace("D", "")  # The op names a volume's layout as it would an image's.
+    attrs: dict[str, Any] = {"align_corners": align_corners, "align_mode": align_mode, "data_layout": layout}
     if out_shape is not None:
         tensors, sizes = split_sizes(layer, out_shape, "OutSize", "SizeTensor")
         inputs.update(tensors)
-        attrs.update(zip(("out_h", "out_w"), sizes))
+        axes = ("out_d", "out_h", "out_w") if method == "trilinear" else ("out_h", "out_w")
+        attrs.update(zip(axes, sizes))
     elif isinstance(scale, Variable):
         inputs["Scale"] = scale
     elif scale is not None:

@@ -7,7 +7,8 @@ from typing import Any
 from ..._unsupported import refuse
 from .._layer import Layer
 from .._variable import Variable
-from ._creation import Sizes, split_sizes
+from ._creation import Sizes
+from ._image import image_resize
 from ._nn import new_filters
 
 
@@ -101,14 +102,6 @@ def resize_trilinear(
     align_mode: int = 1,
     data_format: str = "NCDHW",
 ) -> Variable:
-    layer = Layer("trilinear_interp", name)
-    attrs = {"align_corners": align_corners, "align_mode": align_mode, "data_layout": data_format.replace("D", "")}
-    inputs, sizes = split_sizes(layer, [-1] * 3 if out_shape is None else out_shape, "OutSize", "SizeTensor")
-    inputs.setdefault("OutSize", actual_shape)
-    attrs.update(zip(("out_d", "out_h", "out_w"), sizes))
-    if out_shape is None and scale is not None:
-        if isinstance(scale, Variable):
-            inputs["Scale"] = scale
-        else:
-            attrs["scale"] = float(scale)
-    return layer.op(layer.kind, {"X": input, **inputs}, interp_method="trilinear", **attrs)
+    return image_resize(
+        input, out_shape, scale, name, "TRILINEAR", actual_shape, align_corners, align_mode, data_format
+    )
